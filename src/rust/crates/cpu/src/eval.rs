@@ -1,0 +1,289 @@
+//! Runs a program over one tile at a time.
+
+use std::ptr::null;
+
+use mxnd_tensor::{Dims, Instr, Job, Scalar, Space};
+use smallvec::SmallVec;
+
+use crate::copy::{Patch, copy};
+use crate::kernel::{self, Kernel};
+use crate::memory::Line;
+use crate::simd::Simd;
+
+/// Positions `start..start + width` of the inner space, at `rows` neighbouring points of the
+/// outer space from `row` on. The rows never run past the end of the outer space's first axis.
+#[derive(Clone, Copy, Debug)]
+pub struct Tile {
+    pub start: usize,
+    pub width: usize,
+    pub row: usize,
+    pub rows: usize,
+}
+
+impl Tile {
+    pub fn len(&self) -> usize {
+        self.width * self.rows
+    }
+}
+
+enum Action {
+    Load { input: usize, size: usize, dense: bool },
+    Constant(Scalar),
+    Position,
+    Call(Kernel, [usize; 3]),
+}
+
+/// A job made ready for tiles of at most `capacity` elements; threads share it.
+pub struct Plan<'a> {
+    job: &'a Job,
+    inner: &'a Space,
+    outer: &'a Space,
+    simd: Simd,
+    capacity: usize,
+    /// For each step, what to do and which scratch slot takes the values.
+    actions: Vec<(Action, usize)>,
+    slots: usize,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(
+        job: &'a Job,
+        inner: &'a Space,
+        outer: &'a Space,
+        capacity: usize,
+        simd: Simd,
+    ) -> Self {
+        let steps = &job.program.steps;
+        let mut last_use: SmallVec<[usize; 16]> = SmallVec::from_elem(usize::MAX, steps.len());
+        for (reg, step) in steps.iter().enumerate() {
+            if let Instr::Apply(_, args) = &step.instr {
+                args.iter().for_each(|&arg| last_use[arg] = reg);
+            }
+        }
+        // Slots are reused as soon as they die, which keeps a long program within the L1 cache.
+        let mut actions: Vec<(Action, usize)> = Vec::with_capacity(steps.len());
+        let (mut slots, mut free) = (0, Dims::new());
+        for (reg, step) in steps.iter().enumerate() {
+            // A constant is filled in once, so it needs a slot that nothing else has used.
+            let reused = if matches!(step.instr, Instr::Scalar(_)) { None } else { free.pop() };
+            let slot = reused.unwrap_or(slots);
+            slots = slots.max(slot + 1);
+            let action = match &step.instr {
+                &Instr::Input(input) => {
+                    Action::Load { input, size: step.lane.size(), dense: inner.is_dense(input) }
+                }
+                &Instr::Scalar(index) => Action::Constant(job.scalars[index]),
+                Instr::Position => Action::Position,
+                Instr::Apply(op, args) => {
+                    for &arg in args.iter().filter(|&&arg| last_use[arg] == reg) {
+                        let (action, slot) = &actions[arg];
+                        if !matches!(action, Action::Constant(_)) && !free.contains(slot) {
+                            free.push(*slot);
+                        }
+                    }
+                    let regs = std::array::from_fn(|k| args[k.min(args.len() - 1)]);
+                    Action::Call(kernel::mapping(*op, steps[args[0]].lane, simd), regs)
+                }
+            };
+            actions.push((action, slot));
+        }
+        Plan { job, inner, outer, simd, capacity, actions, slots }
+    }
+
+    /// The values of `input` over `tile`: in place if they lie dense there, else copied to `to`.
+    unsafe fn load(
+        &self,
+        input: usize,
+        size: usize,
+        dense: bool,
+        tile: &Tile,
+        to: *mut u8,
+    ) -> *const u8 {
+        let at = |offset: isize| {
+            self.job.inputs[input].wrapping_add_signed(offset * size as isize) as *const u8
+        };
+        let across = self.outer.along(0, input).1;
+        let (extent, step) = if dense { (usize::MAX, 1) } else { self.inner.along(0, input) };
+        let (count, jump) = self.inner.along(1, input);
+        let mut walk = Walk::new(self.inner, input, tile.start, dense);
+        walk.offset += self.outer.offset(input, tile.row);
+        let one_run = walk.index[0] + tile.width <= extent;
+        if one_run && step == 1 && (tile.rows == 1 || across == tile.width as isize) {
+            return at(walk.offset);
+        }
+        let mut done = 0;
+        loop {
+            let left = tile.width - done;
+            let mut patch = Patch {
+                from: at(walk.offset),
+                strides: [step, across],
+                to: to.wrapping_add(done * size),
+                pitch: tile.width,
+                width: left.min(extent - walk.index[0]),
+                rows: tile.rows,
+            };
+            let mut runs = 1;
+            if tile.rows == 1 && patch.width == extent && left > extent {
+                // Whole runs of the first axis go together, or short ones would cost a call each.
+                runs = (left / extent).min(count - walk.index[1]);
+                patch = Patch { strides: [step, jump], pitch: extent, rows: runs, ..patch };
+            }
+            // SAFETY: the patch is part of the tile, which is in the input's bounds and fits `to`.
+            unsafe { copy(&patch, size, self.simd) };
+            done += patch.width * runs;
+            if done == tile.width {
+                return to;
+            }
+            walk.skip_runs(self.inner, input, runs);
+        }
+    }
+}
+
+/// An odometer over a space, so that division happens once a tile.
+struct Walk {
+    index: Dims,
+    offset: isize,
+}
+
+impl Walk {
+    fn new(space: &Space, input: usize, mut position: usize, dense: bool) -> Walk {
+        let mut walk = Walk { index: Dims::new(), offset: 0 };
+        if dense {
+            walk.index.push(position);
+            walk.offset = position as isize;
+            return walk;
+        }
+        for axis in &space.axes {
+            walk.index.push(position % axis.extent);
+            walk.offset += (position % axis.extent) as isize * axis.strides[input];
+            position /= axis.extent;
+        }
+        walk
+    }
+
+    /// Moves to the start of the run that is `runs` further along the second axis.
+    fn skip_runs(&mut self, space: &Space, input: usize, mut runs: usize) {
+        self.offset -= std::mem::take(&mut self.index[0]) as isize * space.axes[0].strides[input];
+        for (axis, index) in space.axes.iter().zip(&mut self.index).skip(1) {
+            *index += runs;
+            self.offset += runs as isize * axis.strides[input];
+            if *index < axis.extent {
+                return;
+            }
+            self.offset -= std::mem::take(index) as isize * axis.strides[input];
+            runs = 1;
+        }
+    }
+}
+
+/// Unfilled, aligned room for one thread.
+pub struct Scratch(Vec<Line>);
+
+impl Scratch {
+    pub fn new(bytes: usize) -> Scratch {
+        Scratch(Vec::with_capacity(bytes.div_ceil(size_of::<Line>())))
+    }
+
+    pub fn at(&mut self, offset: usize) -> *mut u8 {
+        self.0.as_mut_ptr().cast::<u8>().wrapping_add(offset)
+    }
+}
+
+/// Writes `len` copies of a value of a computing lane.
+///
+/// # Safety
+/// `to` must be aligned and have room for them.
+pub unsafe fn fill(to: *mut u8, len: usize, value: Scalar) {
+    // SAFETY: the caller's duties.
+    unsafe {
+        match value.lane.size() {
+            4 => (0..len).for_each(|i| to.cast::<u32>().add(i).write(value.bits as u32)),
+            _ => (0..len).for_each(|i| to.cast::<u64>().add(i).write(value.bits)),
+        }
+    }
+}
+
+/// One thread's registers for a plan.
+pub struct Evaluator<'a> {
+    plan: &'a Plan<'a>,
+    scratch: Scratch,
+    slot_bytes: usize,
+    values: SmallVec<[*const u8; 16]>,
+    pub flags: u32,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(plan: &'a Plan<'a>) -> Self {
+        // The extra line keeps slots from sharing cache sets.
+        let slot_bytes = (plan.capacity * 8).next_multiple_of(64) + 64;
+        let mut scratch = Scratch::new(plan.slots * slot_bytes);
+        for (action, slot) in &plan.actions {
+            if let Action::Constant(value) = action {
+                // SAFETY: a slot has room for `capacity` values of any lane.
+                unsafe { fill(scratch.at(slot * slot_bytes), plan.capacity, *value) };
+            }
+        }
+        let values = SmallVec::from_elem(null(), plan.actions.len());
+        Evaluator { plan, scratch, slot_bytes, values, flags: 0 }
+    }
+
+    /// The results over `tile`, row after row, valid until the next call. If the last step writes
+    /// anything, it writes to `target` where there is one.
+    ///
+    /// # Safety
+    /// The tile must lie in the plan's spaces, over which the job's inputs must be readable.
+    /// `target` must have room for the results and overlap no input.
+    pub unsafe fn run(&mut self, tile: &Tile, target: Option<*mut u8>) -> *const u8 {
+        let plan = self.plan;
+        assert!(tile.len() <= plan.capacity);
+        let last = plan.actions.len() - 1;
+        for (reg, (action, slot)) in plan.actions.iter().enumerate() {
+            let own = self.scratch.at(slot * self.slot_bytes);
+            let to = target.filter(|_| reg == last).unwrap_or(own);
+            // SAFETY: `to` has room for the tile, and no live value is in its slot. The builder
+            // checked each kernel's arguments against its row.
+            self.values[reg] = unsafe {
+                match *action {
+                    Action::Constant(_) => own,
+                    Action::Load { input, size, dense } => plan.load(input, size, dense, tile, to),
+                    Action::Position => {
+                        for row in 0..tile.rows {
+                            let first = (tile.row + row) * plan.inner.points() + tile.start;
+                            let to = to.cast::<u64>().add(row * tile.width);
+                            (0..tile.width).for_each(|i| to.add(i).write((first + i) as u64));
+                        }
+                        to
+                    }
+                    Action::Call(kernel, args) => {
+                        self.flags |= kernel(&args.map(|arg| self.values[arg]), to, tile.len());
+                        to
+                    }
+                }
+            };
+        }
+        self.values[last]
+    }
+}
+
+/// Cuts an outer space into groups of at most `rows` neighbours along its first axis.
+#[derive(Clone, Copy)]
+pub struct Bands {
+    extent: usize,
+    rows: usize,
+    per_run: usize,
+    pub count: usize,
+}
+
+impl Bands {
+    pub fn new(outer: &Space, rows: usize) -> Bands {
+        let extent = outer.axes.first().map_or(1, |axis| axis.extent);
+        let per_run = extent.div_ceil(rows);
+        Bands { extent, rows, per_run, count: outer.points() / extent * per_run }
+    }
+
+    /// The first row of a band, and how many it has.
+    pub fn get(&self, band: usize) -> (usize, usize) {
+        let first = band % self.per_run * self.rows;
+        (band / self.per_run * self.extent + first, self.rows.min(self.extent - first))
+    }
+}

@@ -1,0 +1,104 @@
+//! Each row of the op table as a loop, compiled once for each instruction set.
+
+use mxnd_tensor::scalar::{Mode, ScalarFn, Visitor};
+use mxnd_tensor::{Lane, Op, flag};
+
+use crate::simd::{Level, Simd};
+
+/// Computes `len` results from up to three arguments and gives the flags raised.
+///
+/// # Safety
+/// Each argument that the row takes must hold `len` aligned values of its lane, and `out` must
+/// have room for as many results and overlap none of them.
+pub type Kernel = unsafe fn(args: &[*const u8; 3], out: *mut u8, len: usize) -> u32;
+
+/// The loop `out[i] = op(args[0][i], ...)`.
+pub fn mapping(op: Op, lane: Lane, simd: Simd) -> Kernel {
+    op.visit(lane, Select::<false>(simd)).flatten().expect("a row of the op table")
+}
+
+/// The loop `out[i] = op(out[i], args[1][i])`.
+pub fn accumulating(op: Op, lane: Lane, simd: Simd) -> Kernel {
+    op.visit(lane, Select::<true>(simd)).flatten().expect("a row that accumulates")
+}
+
+struct Select<const IN_PLACE: bool>(Simd);
+
+impl<const IN_PLACE: bool> Visitor for Select<IN_PLACE> {
+    type Output = Option<Kernel>;
+
+    fn visit<F: ScalarFn>(self) -> Option<Kernel> {
+        if const { IN_PLACE && !F::OP.accumulates() } {
+            return None;
+        }
+        Some(match self.0.0 {
+            Level::Baseline => run::<F, IN_PLACE, { cfg!(target_arch = "aarch64") }>,
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => run_avx2::<F, IN_PLACE>,
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => run_avx512::<F, IN_PLACE>,
+        })
+    }
+}
+
+macro_rules! with_features {
+    ($name:ident, $features:literal) => {
+        #[cfg(target_arch = "x86_64")]
+        #[target_feature(enable = $features)]
+        unsafe fn $name<F: ScalarFn, const IN_PLACE: bool>(
+            args: &[*const u8; 3],
+            out: *mut u8,
+            len: usize,
+        ) -> u32 {
+            // SAFETY: the caller's duties are those of `run`.
+            unsafe { run::<F, IN_PLACE, true>(args, out, len) }
+        }
+    };
+}
+
+with_features!(run_avx2, "avx2,fma");
+with_features!(run_avx512, "avx2,fma,avx512f,avx512bw,avx512dq,avx512vl");
+
+struct Pass<const FMA: bool, const CAREFUL: bool>;
+
+impl<const FMA: bool, const CAREFUL: bool> Mode for Pass<FMA, CAREFUL> {
+    const FMA: bool = FMA;
+    const CAREFUL: bool = CAREFUL;
+}
+
+#[inline(always)]
+unsafe fn run<F: ScalarFn, const IN_PLACE: bool, const FMA: bool>(
+    args: &[*const u8; 3],
+    out: *mut u8,
+    len: usize,
+) -> u32 {
+    // SAFETY: the caller's duties are those of `pass`, and a pass leaves its arguments intact.
+    unsafe {
+        let flags = pass::<F, Pass<FMA, false>, IN_PLACE>(args, out, len);
+        if const { F::OP.retries() } && flags & flag::RETRY != 0 {
+            return pass::<F, Pass<FMA, true>, IN_PLACE>(args, out, len) & !flag::RETRY;
+        }
+        flags
+    }
+}
+
+#[inline(always)]
+unsafe fn pass<F: ScalarFn, M: Mode, const IN_PLACE: bool>(
+    &[a, b, c]: &[*const u8; 3],
+    out: *mut u8,
+    len: usize,
+) -> u32 {
+    let a = if IN_PLACE { out.cast_const() } else { a };
+    let mut flags = 0;
+    for i in 0..len {
+        // SAFETY: `i < len`, and only the arguments that the row takes are read.
+        unsafe {
+            let b = if F::ARITY > 1 { *b.cast::<F::B>().add(i) } else { Default::default() };
+            let c = if F::ARITY > 2 { *c.cast::<F::C>().add(i) } else { Default::default() };
+            let (value, raised) = F::call::<M>(*a.cast::<F::A>().add(i), b, c);
+            out.cast::<F::Out>().add(i).write(value);
+            flags |= raised;
+        }
+    }
+    flags
+}

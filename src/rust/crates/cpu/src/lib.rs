@@ -1,0 +1,26 @@
+//! The primitives on the CPU: fused map (which is also the strided copy) and fused map-reduce.
+//!
+//! A program runs op by op over tiles that fit the L1 cache, so memory is crossed once and each
+//! op is still a plain vector loop.
+
+mod copy;
+mod eval;
+mod kernel;
+mod map;
+mod memory;
+mod reduce;
+mod simd;
+mod threads;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+pub use memory::{HostBuffer, capacity, release_idle, usage};
+pub use simd::Simd;
+pub use threads::default_threads;
+
+/// How work runs. Neither field changes the order in which a reduction combines values.
+#[derive(Clone, Copy, Debug)]
+pub struct Cpu {
+    pub threads: usize,
+    pub simd: Simd,
+}

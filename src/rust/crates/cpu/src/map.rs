@@ -1,0 +1,79 @@
+//! The fused map.
+
+use mxnd_tensor::{Job, Space};
+
+use crate::Cpu;
+use crate::copy::{fence, stream};
+use crate::eval::{Bands, Evaluator, Plan, Tile};
+
+/// Elements in a tile when nothing is transposed: a few of them fit the L1 cache.
+const TILE: usize = 1024;
+/// The side of a transposing tile. It fits the L2 cache, and its runs span enough cache lines for
+/// the hardware to fetch ahead.
+const SIDE: usize = 128;
+/// A result of this many bytes would not stay in the cache anyway.
+const STREAM_FROM: usize = 16 << 20;
+
+/// The width and rows of a tile, for an inner space of `span` points.
+fn tile_shape(job: &Job, span: usize, outer: &Space) -> (usize, usize) {
+    let Some(across) = outer.axes.first() else { return (span.min(TILE), 1) };
+    // Each live value of a long program takes a tile of scratch space.
+    let side = if job.program.steps.len() > 4 { SIDE / 2 } else { SIDE };
+    let width = match span <= 2 * side {
+        true => span,
+        false => span.min(side * (side / across.extent).max(1)),
+    };
+    (width, (side * side / width).min(across.extent))
+}
+
+impl Cpu {
+    /// Writes the job's result at each position of `space` to the dense array at `out`, and gives
+    /// the flags raised.
+    ///
+    /// # Safety
+    /// The job's inputs must be readable and aligned over all of `space`. `out` must be aligned,
+    /// have room for the results and overlap no input.
+    pub unsafe fn map(&self, job: &Job, space: &Space, out: usize) -> u32 {
+        let points = space.points();
+        if points == 0 {
+            return 0;
+        }
+        let size = job.program.result().size();
+        let split = job.program.inputs().find_map(|(input, _)| space.transposed_axis(input));
+        let (inner, outer) = space.axes.split_at(split.unwrap_or(space.axes.len()));
+        let (inner, outer) = (Space { axes: inner.into() }, Space { axes: outer.into() });
+        let span = inner.points();
+        let (width, rows) = tile_shape(job, span, &outer);
+        let plan = Plan::new(job, &inner, &outer, width * rows, self.simd);
+        let bands = Bands::new(&outer, rows);
+        let columns = span.div_ceil(width);
+        let streaming = points * size >= STREAM_FROM;
+
+        self.share(columns * bands.count, points * job.program.cost(), &|queue| {
+            let mut evaluator = Evaluator::new(&plan);
+            for task in queue.flatten() {
+                let (row, rows) = bands.get(task % bands.count);
+                let start = task / bands.count * width;
+                let tile = Tile { start, width: width.min(span - start), row, rows };
+                let to = (out + (row * span + start) * size) as *mut u8;
+                let (runs, bytes) = match rows == 1 || tile.width == span {
+                    true => (1, tile.len() * size),
+                    false => (rows, tile.width * size),
+                };
+                // SAFETY: tiles lie in `space`, and each has its own part of `out`.
+                unsafe {
+                    let from = evaluator.run(&tile, (runs == 1 && !streaming).then_some(to));
+                    for run in (0..runs).filter(|_| from != to) {
+                        let (from, to) = (from.add(run * bytes), to.add(run * span * size));
+                        match streaming {
+                            true => stream(from, to, bytes, self.simd),
+                            false => to.copy_from_nonoverlapping(from, bytes),
+                        }
+                    }
+                }
+            }
+            fence();
+            evaluator.flags
+        })
+    }
+}

@@ -1,0 +1,80 @@
+//! Our own rayon pool, which a forked child leaves alone.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::Cpu;
+
+/// The work, in additions, that pays for waking one more thread.
+const WORK_PER_THREAD: usize = 1 << 18;
+
+/// The cores that this process may use.
+pub fn default_threads() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// A pool of `size` helpers, or none if threads cannot be had.
+fn helpers(size: usize) -> Option<Arc<ThreadPool>> {
+    static POOL: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
+    let mut slot = POOL.lock().unwrap_or_else(PoisonError::into_inner);
+    match &*slot {
+        // A fork copies the pool without its threads: using it or dropping it would hang.
+        Some((owner, _)) if *owner != std::process::id() => None,
+        Some((_, pool)) if pool.current_num_threads() == size => Some(pool.clone()),
+        _ => {
+            let builder =
+                ThreadPoolBuilder::new().num_threads(size).thread_name(|i| format!("mxnd-{i}"));
+            let pool = Arc::new(builder.build().ok()?);
+            *slot = Some((std::process::id(), pool.clone()));
+            Some(pool)
+        }
+    }
+}
+
+/// Hands out ranges of task numbers to the threads of one [`Cpu::share`].
+pub struct Queue {
+    next: AtomicUsize,
+    tasks: usize,
+    batch: usize,
+}
+
+impl Iterator for &Queue {
+    type Item = Range<usize>;
+
+    fn next(&mut self) -> Option<Range<usize>> {
+        let start = self.next.fetch_add(self.batch, Relaxed);
+        (start < self.tasks).then(|| start..(start + self.batch).min(self.tasks))
+    }
+}
+
+impl Cpu {
+    /// Runs `worker` on this thread and as many others as `work` pays for, all drawing on one
+    /// queue of `tasks`. Gives the union of the flags that they return.
+    pub(crate) fn share(
+        &self,
+        tasks: usize,
+        work: usize,
+        worker: &(dyn Fn(&Queue) -> u32 + Sync),
+    ) -> u32 {
+        let threads = self.threads.min(tasks).min(work / WORK_PER_THREAD).max(1);
+        // Long batches keep each thread's memory streams long; enough of them even out the end.
+        let batch =
+            tasks.div_ceil(threads * (work / (threads * WORK_PER_THREAD)).clamp(1, 32)).max(1);
+        let queue = Queue { next: AtomicUsize::new(0), tasks, batch };
+        let Some(pool) = (threads > 1).then(|| helpers(self.threads - 1)).flatten() else {
+            return worker(&queue);
+        };
+        let flags = AtomicU32::new(0);
+        let run = || {
+            flags.fetch_or(worker(&queue), Relaxed);
+        };
+        pool.in_place_scope(|scope| {
+            (1..threads).for_each(|_| scope.spawn(|_| run()));
+            run();
+        });
+        flags.into_inner()
+    }
+}

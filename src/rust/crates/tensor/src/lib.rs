@@ -1,0 +1,21 @@
+//! What both back ends share: element types, layouts, the scalar op table and fused programs.
+//!
+//! Axes are listed fastest first, as R lists them. Read backwards, the same list is the shape of
+//! a row-major tensor over the same memory.
+
+mod convert;
+mod dtype;
+mod error;
+mod layout;
+mod pool;
+mod program;
+pub mod scalar;
+mod space;
+
+pub use dtype::{DType, Lane, Scalar};
+pub use error::{Error, Kind, Result};
+pub use layout::{Dims, Layout, MAX_LEN, MAX_RANK, Order, broadcast, checked_len, show_dims};
+pub use pool::{Pool, Usage, show_bytes};
+pub use program::{Builder, Instr, Job, Program, Reducer, Reg, Step};
+pub use scalar::{Op, flag};
+pub use space::{Axis, Fold, Space};

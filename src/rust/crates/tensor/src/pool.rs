@@ -1,0 +1,126 @@
+//! The free list that host and device buffers return to.
+
+use std::collections::BTreeMap;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// Bytes held by arrays, including arrays that R has yet to collect.
+    pub live: usize,
+    /// Bytes kept for reuse.
+    pub pooled: usize,
+}
+
+/// Keeps freed blocks by size class. Dropping a `B` gives its memory back to the system.
+pub struct Pool<B> {
+    free: BTreeMap<usize, Vec<B>>,
+    usage: Usage,
+    /// Bytes that may lie idle when little is live.
+    idle_limit: usize,
+}
+
+impl<B> Pool<B> {
+    pub const fn new(idle_limit: usize) -> Self {
+        Pool { free: BTreeMap::new(), usage: Usage { live: 0, pooled: 0 }, idle_limit }
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    /// A block of at least `bytes`, and its size. `allocate` makes one if none is free.
+    pub fn take<E>(
+        &mut self,
+        bytes: usize,
+        allocate: impl Fn(usize) -> Result<B, E>,
+    ) -> Result<(B, usize), E> {
+        let size = size_class(bytes);
+        let block = match self.pop(size) {
+            Some(block) => block,
+            None => {
+                // Idle blocks of other sizes make way, so a change of sizes does not add up.
+                let modest = self.idle_limit / 8;
+                if size > modest / 16 {
+                    self.trim(self.usage.pooled.saturating_sub(size).max(modest));
+                }
+                allocate(size).or_else(|_| {
+                    self.trim(0);
+                    allocate(size)
+                })?
+            }
+        };
+        self.usage.live += size;
+        Ok((block, size))
+    }
+
+    pub fn give(&mut self, block: B, size: usize) {
+        self.usage.live -= size;
+        self.usage.pooled += size;
+        self.free.entry(size).or_default().push(block);
+        // A loop over large arrays needs a few spare ones, or each round would fault in pages.
+        self.trim(self.idle_limit.max(2 * self.usage.live));
+    }
+
+    /// Frees idle blocks, largest first, until at most `bytes` remain.
+    pub fn trim(&mut self, bytes: usize) {
+        while self.usage.pooled > bytes {
+            let Some(&size) = self.free.keys().next_back() else { break };
+            self.pop(size);
+        }
+    }
+
+    fn pop(&mut self, size: usize) -> Option<B> {
+        let blocks = self.free.get_mut(&size)?;
+        let block = blocks.pop();
+        if blocks.is_empty() {
+            self.free.remove(&size);
+        }
+        self.usage.pooled -= size;
+        block
+    }
+}
+
+/// Rounds up by at most a sixteenth, so that nearly equal sizes share blocks.
+fn size_class(bytes: usize) -> usize {
+    let bytes = bytes.max(1);
+    bytes.next_multiple_of((bytes.next_power_of_two() / 32).max(64))
+}
+
+pub fn show_bytes(bytes: usize) -> String {
+    const UNITS: [&str; 6] = ["bytes", "kB", "MB", "GB", "TB", "PB"];
+    match (bytes.max(1).ilog10() as usize / 3).min(UNITS.len() - 1) {
+        0 => format!("{bytes} bytes"),
+        unit => format!("{:.1} {}", bytes as f64 / 1000f64.powi(unit as i32), UNITS[unit]),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_freed_block_serves_a_request_of_nearly_its_size() {
+        let mut pool = Pool::new(1 << 20);
+        let (block, size) = pool.take(100_000, |_| Ok::<_, ()>("first")).unwrap();
+        pool.give(block, size);
+        assert_eq!(pool.usage(), Usage { live: 0, pooled: size });
+        assert_eq!(pool.take(99_990, |_| Err(())), Ok(("first", size)));
+        assert_eq!(pool.usage(), Usage { live: size, pooled: 0 });
+    }
+
+    #[test]
+    fn idle_bytes_stay_under_the_limit() {
+        let mut pool = Pool::new(4096);
+        let blocks: Vec<_> = (0..9).map(|_| pool.take(1024, Ok::<_, ()>).unwrap()).collect();
+        blocks.into_iter().for_each(|(block, size)| pool.give(block, size));
+        assert_eq!(pool.usage(), Usage { live: 0, pooled: 4096 });
+    }
+
+    #[test]
+    fn a_failed_allocation_empties_the_pool() {
+        let mut pool = Pool::new(1 << 20);
+        let (block, size) = pool.take(64, Ok::<_, ()>).unwrap();
+        pool.give(block, size);
+        assert_eq!(pool.take(128, |_| Err("full")), Err("full"));
+        assert_eq!(pool.usage(), Usage::default());
+    }
+}

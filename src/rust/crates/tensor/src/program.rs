@@ -1,0 +1,163 @@
+//! Fused programs: straight-line code that computes one element. Both back ends run the same one.
+
+use smallvec::SmallVec;
+
+use crate::{Lane, Op, Scalar};
+
+/// The value of an earlier step.
+pub type Reg = usize;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Instr {
+    /// The current element of this input.
+    Input(usize),
+    /// This entry of the job's scalars. They stay out of the program so that a loop which only
+    /// changes numbers reuses its GPU kernel.
+    Scalar(usize),
+    /// The current position in the space.
+    Position,
+    Apply(Op, SmallVec<[Reg; 3]>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Step {
+    pub instr: Instr,
+    pub lane: Lane,
+}
+
+/// The last step is the result.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Program {
+    pub steps: Vec<Step>,
+}
+
+impl Program {
+    pub fn result(&self) -> Lane {
+        self.steps[self.steps.len() - 1].lane
+    }
+
+    /// Whether the program only moves its one input.
+    pub fn is_copy(&self) -> bool {
+        matches!(self.steps[..], [Step { instr: Instr::Input(_), .. }])
+    }
+
+    /// The ops in order, each with the lane that selects its row of the table.
+    pub fn ops(&self) -> impl Iterator<Item = (Op, Lane)> {
+        self.steps.iter().filter_map(|step| match &step.instr {
+            Instr::Apply(op, args) => Some((*op, self.steps[args[0]].lane)),
+            _ => None,
+        })
+    }
+
+    /// Each input that is read, with its lane.
+    pub fn inputs(&self) -> impl Iterator<Item = (usize, Lane)> {
+        self.steps.iter().filter_map(|step| match step.instr {
+            Instr::Input(input) => Some((input, step.lane)),
+            _ => None,
+        })
+    }
+
+    /// Rough work for one element, where an addition is 1.
+    pub fn cost(&self) -> usize {
+        1 + self.ops().map(|(op, _)| op.cost()).sum::<usize>()
+    }
+}
+
+/// A program with what it reads.
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub program: Program,
+    pub scalars: SmallVec<[Scalar; 4]>,
+    /// The address of each input's element at position 0, in the memory of the back end.
+    pub inputs: SmallVec<[usize; 4]>,
+}
+
+impl Job {
+    pub fn copy(lane: Lane, address: usize) -> Job {
+        let mut builder = Builder::default();
+        let value = builder.input(0, lane);
+        let mut job = builder.finish(value);
+        job.inputs.push(address);
+        job
+    }
+}
+
+/// How a reduction combines values: two rows of the op table, and where to start.
+#[derive(Clone, Copy, Debug)]
+pub struct Reducer {
+    /// Takes an accumulator and a result of the program.
+    pub step: Op,
+    /// Takes two accumulators.
+    pub merge: Op,
+    pub identity: Scalar,
+}
+
+impl Reducer {
+    /// The reducer for partial results of this one.
+    pub fn merging(self) -> Reducer {
+        Reducer { step: self.merge, ..self }
+    }
+}
+
+#[derive(Default)]
+pub struct Builder {
+    pub(crate) steps: Vec<Step>,
+    scalars: SmallVec<[Scalar; 4]>,
+}
+
+impl Builder {
+    pub fn input(&mut self, input: usize, lane: Lane) -> Reg {
+        self.push(Instr::Input(input), lane)
+    }
+
+    pub fn scalar(&mut self, value: impl Into<Scalar>) -> Reg {
+        let value = value.into();
+        self.scalars.push(value);
+        self.push(Instr::Scalar(self.scalars.len() - 1), value.lane)
+    }
+
+    pub fn position(&mut self) -> Reg {
+        self.push(Instr::Position, Lane::I64)
+    }
+
+    /// # Panics
+    /// If the table has no such row: kernels read their arguments by the row's types.
+    pub fn apply(&mut self, op: Op, args: &[Reg]) -> Reg {
+        let lanes = args.iter().map(|&arg| self.steps[arg].lane);
+        let row = op.row(self.steps[args[0]].lane);
+        match row.filter(|row| lanes.clone().eq(row.args.iter().copied())) {
+            Some(row) => self.push(Instr::Apply(op, args.into()), row.result),
+            None => panic!("no row for {op:?} on {:?}", lanes.collect::<Vec<_>>()),
+        }
+    }
+
+    /// A job, still without inputs, of the steps that `result` needs.
+    pub fn finish(mut self, result: Reg) -> Job {
+        self.steps.truncate(result + 1);
+        let mut renamed: SmallVec<[Option<Reg>; 16]> = SmallVec::from_elem(None, result + 1);
+        renamed[result] = Some(0);
+        for reg in (0..=result).rev() {
+            if let (Some(_), Instr::Apply(_, args)) = (renamed[reg], &self.steps[reg].instr) {
+                args.iter().for_each(|&arg| renamed[arg] = Some(0));
+            }
+        }
+        renamed.iter_mut().flatten().enumerate().for_each(|(new, name)| *name = new);
+        let mut names = renamed.iter();
+        self.steps.retain_mut(|step| {
+            if let Instr::Apply(_, args) = &mut step.instr {
+                args.iter_mut().for_each(|arg| *arg = renamed[*arg].unwrap_or_default());
+            }
+            names.next().is_some_and(Option::is_some)
+        });
+        Job {
+            program: Program { steps: self.steps },
+            scalars: self.scalars,
+            inputs: SmallVec::new(),
+        }
+    }
+
+    fn push(&mut self, instr: Instr, lane: Lane) -> Reg {
+        self.steps.push(Step { instr, lane });
+        self.steps.len() - 1
+    }
+}

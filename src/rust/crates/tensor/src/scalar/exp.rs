@@ -1,0 +1,181 @@
+//! Exponentials and logarithms without branches or tables, so that loops over them vectorise.
+//!
+//! The polynomials are Chebyshev fits over the reduced ranges, with the stated absolute errors.
+
+use std::f64::consts::LOG2_E;
+
+use super::{Mode, Real};
+
+pub trait Exponential: Real {
+    /// `(exp(r) - 1 - r) / r^2` for `|r| <= ln(2) / 2`.
+    const EXP: &'static [Self];
+    /// `(2 atanh(s) - 2 s) / s^3` in `s^2`, for `|s| <= 3 - 2 sqrt(2)`.
+    const LOG: &'static [Self];
+    /// ln(2) in two parts; a multiple of the first by any exponent is exact.
+    const LN2: [Self; 2];
+    /// `exp` is 0 below the first and infinite above the second.
+    const EXP_RANGE: [Self; 2];
+    const MIN_NORMAL: Self;
+}
+
+impl Exponential for f32 {
+    // Errors 6.6e-8 and 1.9e-7.
+    const EXP: &[f32] = &[1.392625e-3, 8.363233e-3, 4.1666552e-2, 1.6666576e-1, 0.5];
+    const LOG: &[f32] = &[0.29580986, 0.3998876, 0.66666687];
+    const LN2: [f32; 2] = [22713.0 / 32768.0, 1.4286068e-6];
+    const EXP_RANGE: [f32; 2] = [-105.0, 89.0];
+    const MIN_NORMAL: f32 = f32::MIN_POSITIVE;
+}
+
+impl Exponential for f64 {
+    // Errors 1.5e-18 and 3.2e-16.
+    const EXP: &[f64] = &[
+        2.09147553258932e-9,
+        2.5105312729622103e-8,
+        2.755727347871858e-7,
+        2.755725517000089e-6,
+        2.480158732567746e-5,
+        0.0001984126987500228,
+        0.0013888888888883711,
+        0.008333333333326084,
+        0.04166666666666667,
+        0.1666666666666667,
+        0.5,
+    ];
+    const LOG: &[f64] = &[
+        0.14617807153417325,
+        0.15331611722055008,
+        0.1818289243253687,
+        0.22222211089379496,
+        0.28571428626253836,
+        0.3999999999989889,
+        0.666666666666667,
+    ];
+    const LN2: [f64; 2] = [0.6931471805592082, 7.371002565167799e-13];
+    const EXP_RANGE: [f64; 2] = [-746.0, 710.0];
+    const MIN_NORMAL: f64 = f64::MIN_POSITIVE;
+}
+
+/// Limits `x` and lets NaN through.
+#[inline(always)]
+fn clamp<T: Real>(x: T, low: T, high: T) -> T {
+    let x = if x < low { low } else { x };
+    if x > high { high } else { x }
+}
+
+/// `value`, unless `x` is NaN: then `x`, so that NA stays NA.
+#[inline(always)]
+pub fn keep_nan<T: Real>(x: T, value: T) -> T {
+    if x.nan() { x } else { value }
+}
+
+/// `(p, k)` with `exp(x) = (1 + p) * 2^k`.
+#[inline(always)]
+fn exp_parts<M: Mode, T: Exponential>(x: T) -> (T, T) {
+    let k = x.mad::<M>(T::of(LOG2_E), T::shifter()) - T::shifter();
+    let r = k.mad::<M>(-T::LN2[1], k.mad::<M>(-T::LN2[0], x));
+    ((r * r).mad::<M>(r.poly::<M>(T::EXP), r), k)
+}
+
+/// `(1 + p) * 2^k`, in two factors because `2^k` alone may overflow or be subnormal.
+#[inline(always)]
+fn scale<M: Mode, T: Real>(p: T, k: T) -> T {
+    let half = k.mad::<M>(T::of(0.5), T::shifter()) - T::shifter();
+    let factor = half.two_to();
+    p.mad::<M>(factor, factor) * (k - half).two_to()
+}
+
+#[inline(always)]
+pub fn exp<M: Mode, T: Exponential>(x: T) -> T {
+    let (p, k) = exp_parts::<M, T>(clamp(x, T::EXP_RANGE[0], T::EXP_RANGE[1]));
+    keep_nan(x, scale::<M, T>(p, k))
+}
+
+#[inline(always)]
+pub fn expm1<M: Mode, T: Exponential>(x: T) -> T {
+    let (p, k) = exp_parts::<M, T>(clamp(x, T::of(-40.0), T::EXP_RANGE[1]));
+    let half = (k - T::of(1.0)).two_to();
+    let value = p.mad::<M>(half, half - T::of(0.5)) * T::of(2.0);
+    keep_nan(x, if k == T::of(0.0) { p.with_sign(x) } else { value })
+}
+
+#[inline(always)]
+pub fn tanh<M: Mode, T: Exponential>(x: T) -> T {
+    let size = x.magnitude();
+    let size = if size < T::of(20.0) { size } else { T::of(20.0) };
+    let (p, k) = exp_parts::<M, T>(size + size);
+    let factor = k.two_to();
+    let grown = p.mad::<M>(factor, factor - T::of(1.0));
+    keep_nan(x, (grown / (grown + T::of(2.0))).with_sign(x))
+}
+
+/// `(p, 2^k, exp(|x|) / 2)`. The last is finite wherever it can be; the first two hold while
+/// `exp(-|x|)` still matters.
+#[inline(always)]
+fn half_exp<M: Mode, T: Exponential>(x: T) -> (T, T, T) {
+    let size = clamp(x.magnitude(), T::of(0.0), T::EXP_RANGE[1] + T::of(1.0));
+    let (p, k) = exp_parts::<M, T>(size);
+    (p, k.two_to(), scale::<M, T>(p, k - T::of(1.0)))
+}
+
+#[inline(always)]
+pub fn sinh<M: Mode, T: Exponential>(x: T) -> T {
+    let (p, factor, half) = half_exp::<M, T>(x);
+    let grown = p.mad::<M>(factor, factor - T::of(1.0));
+    let near = (grown + grown / (grown + T::of(1.0))) * T::of(0.5);
+    keep_nan(x, (if x.magnitude() < T::of(20.0) { near } else { half }).with_sign(x))
+}
+
+#[inline(always)]
+pub fn cosh<M: Mode, T: Exponential>(x: T) -> T {
+    let half = half_exp::<M, T>(x).2;
+    keep_nan(x, half + T::of(0.25) / half)
+}
+
+/// `(l, k)` with `log(x) = l + k * ln(2)`, for a finite positive `x`.
+#[inline(always)]
+fn log_parts<M: Mode, T: Exponential>(x: T) -> (T, T) {
+    let tiny = x < T::MIN_NORMAL;
+    let (m, k) = (if tiny { x * T::of((1u64 << 60) as f64) } else { x }).split_near_one();
+    let f = m - T::of(1.0);
+    let s = f / (f + T::of(2.0));
+    let z = s * s;
+    // log(m) = 2 atanh(s), and 2 s = f - s f, which keeps the exact `f` as the leading term.
+    let l = s.mad::<M>(z.mad::<M>(z.poly::<M>(T::LOG), -f), f);
+    (l, if tiny { k - T::of(60.0) } else { k })
+}
+
+/// `value` for a finite positive `x`, and any logarithm's limit elsewhere.
+#[inline(always)]
+fn log_domain<T: Real>(x: T, value: T) -> T {
+    let (zero, infinity) = (T::of(0.0), T::of(f64::INFINITY));
+    let limit = if x == zero {
+        -infinity
+    } else if x < zero {
+        T::of(f64::NAN)
+    } else {
+        x
+    };
+    if (x > zero) & (x < infinity) { value } else { limit }
+}
+
+#[inline(always)]
+pub fn log<M: Mode, T: Exponential>(x: T) -> T {
+    let (l, k) = log_parts::<M, T>(x);
+    log_domain(x, k.mad::<M>(T::LN2[0], k.mad::<M>(T::LN2[1], l)))
+}
+
+#[inline(always)]
+pub fn log2<M: Mode, T: Exponential>(x: T) -> T {
+    let (l, k) = log_parts::<M, T>(x);
+    log_domain(x, l.mad::<M>(T::of(LOG2_E), k))
+}
+
+#[inline(always)]
+pub fn log1p<M: Mode, T: Exponential>(x: T) -> T {
+    let sum = x + T::of(1.0);
+    let (l, k) = log_parts::<M, T>(sum);
+    let lost = (x - (sum - T::of(1.0))) / sum;
+    let value = k.mad::<M>(T::LN2[0], k.mad::<M>(T::LN2[1], lost) + l);
+    log_domain(sum, value.with_sign(x))
+}

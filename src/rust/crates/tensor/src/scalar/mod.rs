@@ -1,0 +1,36 @@
+//! Scalar ops: the table, and the functions that its rows call.
+
+mod arith;
+mod declare;
+mod exp;
+mod number;
+mod philox;
+mod table;
+mod trig;
+
+pub use declare::{Element, Mode, Row, ScalarFn, Visitor};
+pub use number::{Int, Real, narrow, widen};
+pub use table::Op;
+
+/// What an op can report besides its value. `kernels/scalar.cuh` repeats these numbers.
+pub mod flag {
+    /// Integer arithmetic overflowed to NA.
+    pub const OVERFLOW: u32 = 1;
+    /// A function turned a number into NaN.
+    pub const NAN: u32 = 2;
+    /// A cast met a value that the new type cannot hold.
+    pub const RANGE: u32 = 4;
+    /// A cast met NA, which the new type cannot hold.
+    pub const LOST_NA: u32 = 8;
+    /// A 64-bit integer has no equal among doubles.
+    pub const INEXACT: u32 = 16;
+    /// The flags above take this many bits.
+    pub const COUNT: usize = 5;
+    /// CPU only: the vector code cannot take this argument, so run the block again with care.
+    pub const RETRY: u32 = 1 << 31;
+
+    #[inline(always)]
+    pub fn when(condition: bool, flag: u32) -> u32 {
+        if condition { flag } else { 0 }
+    }
+}

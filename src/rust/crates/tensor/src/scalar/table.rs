@@ -1,0 +1,272 @@
+//! Every scalar op, declared once for both devices.
+//!
+//! An entry gives the op's name (R's, where it has one), its cost in additions, and rows of the
+//! form `[types of T] (arguments) -> result = Rust, "CUDA C";`. The type of the first argument
+//! selects the row. A Rust body gives a value or `(value, flags)`, and may name the kernel's
+//! [`Mode`] `M`. A CUDA body may raise `flags` and call `crates/cuda/kernels/scalar.cuh`; after
+//! changing one, run `tools/generate`.
+//!
+//! Logicals are `i32` here: 0, 1 or NA.
+
+use std::f64::consts::LOG10_E;
+
+use super::arith::{self, extreme, logical};
+use super::declare::{Outcome, scalar_ops};
+use super::exp::{self, keep_nan};
+use super::number::{self, lengthen, narrow, widen};
+use super::{Element, Int, Mode, Real, Row, ScalarFn, Visitor, flag, philox, trig};
+use crate::Lane;
+
+/// Rounds an outcome computed in float64 to the row's type.
+#[inline(always)]
+fn rounded<T: Real>((value, flags): (f64, u32)) -> (T, u32) {
+    (T::of(value), flags)
+}
+
+/// Calls a float64 function that is not known to keep the payload of NA.
+#[inline(always)]
+fn via_f64<T: Real + Into<f64>>(x: T, function: fn(f64) -> f64) -> T {
+    keep_nan(x, T::of(function(x.into())))
+}
+
+scalar_ops! {
+    // Arithmetic.
+    Add "+" cost 1 {
+        [f32, f64] (a: T, b: T) -> T = a + b, "a + b";
+        [i32, i64] (a: T, b: T) -> T = a.plus(b), "plus(a, b, flags)";
+    }
+    Sub "-" cost 1 {
+        [f32, f64] (a: T, b: T) -> T = a - b, "a - b";
+        [i32, i64] (a: T, b: T) -> T = a.minus(b), "plus(a, negate(b), flags)";
+    }
+    Mul "*" cost 1 {
+        [f32, f64] (a: T, b: T) -> T = a * b, "a * b";
+        [i32, i64] (a: T, b: T) -> T = a.times(b), "times(a, b, flags)";
+    }
+    Div "/" cost 2 {
+        [f32, f64] (a: T, b: T) -> T = a / b, "a / b";
+    }
+    Pow "^" cost 40 {
+        [f32] (a: T, b: T) -> T = arith::pow_f32::<M>(a, b), "power(a, b)";
+        [f64] (a: T, b: T) -> T = arith::pow(a, b), "power(a, b)";
+    }
+    Mod "%%" cost 6 {
+        [f32, f64] (a: T, b: T) -> T = arith::modulo::<M, T>(a, b), "modulo(a, b)";
+        [i32, i64] (a: T, b: T) -> T = a.div_mod(b).1, "int_modulo(a, b)";
+    }
+    FloorDiv "%/%" cost 6 {
+        [f32, f64] (a: T, b: T) -> T = arith::floor_div(a, b), "floor_div(a, b)";
+        [i32, i64] (a: T, b: T) -> T = a.div_mod(b).0, "int_floor_div(a, b)";
+    }
+    Neg "negate" cost 1 {
+        [f32, f64] (a: T) -> T = -a, "-a";
+        [i32, i64] (a: T) -> T = a.wrapping_neg(), "negate(a)";
+    }
+    Min "min" cost 2 {
+        [f32, f64] (a: T, b: T) -> T = extreme(a, b, a < b), "extreme(a, b, a < b)";
+        [i32, i64] (a: T, b: T) -> T = a.min(b), "a < b ? a : b";
+    }
+    Max "max" cost 2 {
+        [f32, f64] (a: T, b: T) -> T = extreme(a, b, a > b), "extreme(a, b, a > b)";
+        [i32, i64] (a: T, b: T) -> T = if a.is_na() | b.is_na() { T::NA } else { a.max(b) },
+            "missing(a) || missing(b) ? na<T>() : a > b ? a : b";
+    }
+
+    // Comparison and logic.
+    Eq "==" cost 1 {
+        [f32, f64] (a: T, b: T) -> i32 = logical(a == b, a.nan() | b.nan()), "logical(a == b, a, b)";
+        [i32, i64] (a: T, b: T) -> i32 = logical(a == b, a.is_na() | b.is_na()), "logical(a == b, a, b)";
+    }
+    Ne "!=" cost 1 {
+        [f32, f64] (a: T, b: T) -> i32 = logical(a != b, a.nan() | b.nan()), "logical(a != b, a, b)";
+        [i32, i64] (a: T, b: T) -> i32 = logical(a != b, a.is_na() | b.is_na()), "logical(a != b, a, b)";
+    }
+    Lt "<" cost 1 {
+        [f32, f64] (a: T, b: T) -> i32 = logical(a < b, a.nan() | b.nan()), "logical(a < b, a, b)";
+        [i32, i64] (a: T, b: T) -> i32 = logical(a < b, a.is_na() | b.is_na()), "logical(a < b, a, b)";
+    }
+    Le "<=" cost 1 {
+        [f32, f64] (a: T, b: T) -> i32 = logical(a <= b, a.nan() | b.nan()), "logical(a <= b, a, b)";
+        [i32, i64] (a: T, b: T) -> i32 = logical(a <= b, a.is_na() | b.is_na()), "logical(a <= b, a, b)";
+    }
+    And "&" cost 1 {
+        [i32] (a: T, b: T) -> T = arith::and(a, b), "a == 0 || b == 0 ? 0 : min(a, b)";
+    }
+    Or "|" cost 1 {
+        [i32] (a: T, b: T) -> T = arith::or(a, b), "a == 1 || b == 1 ? 1 : min(a, b)";
+    }
+    Not "!" cost 1 {
+        [i32] (a: T) -> T = logical(a == 0, a.is_na()), "logical(a == 0, a, a)";
+    }
+
+    // Missing values.
+    IsNa "is.na" cost 1 {
+        [f32, f64] (a: T) -> i32 = i32::from(a.nan()), "missing(a)";
+        [i32, i64] (a: T) -> i32 = i32::from(a.is_na()), "missing(a)";
+    }
+    /// `a`, or `b` where `a` is NA or NaN.
+    Coalesce "coalesce" cost 1 {
+        [f32, f64] (a: T, b: T) -> T = if a.nan() { b } else { a }, "missing(a) ? b : a";
+        [i32, i64] (a: T, b: T) -> T = if a.is_na() { b } else { a }, "missing(a) ? b : a";
+    }
+    /// `a`, which was computed from `b`, with R's warning if that made a NaN.
+    CheckNan "check_nan" cost 1 {
+        [f32, f64] (a: T, b: T) -> T = (a, flag::when(a.nan() & !b.nan(), flag::NAN)),
+            "raise(flags, missing(a) && !missing(b), MADE_NAN, a)";
+    }
+
+    // R's Math group.
+    Abs "abs" cost 1 {
+        [f32, f64] (a: T) -> T = a.abs(), "fabs(a)";
+        [i32, i64] (a: T) -> T = a.wrapping_abs(), "a < 0 ? negate(a) : a";
+    }
+    Sign "sign" cost 1 {
+        [f32, f64] (a: T) -> T = arith::sign(a), "missing(a) ? a : T((a > 0) - (a < 0))";
+    }
+    Floor "floor" cost 1 { [f32, f64] (a: T) -> T = a.floor(), "floor(a)"; }
+    Ceiling "ceiling" cost 1 { [f32, f64] (a: T) -> T = a.ceil(), "ceil(a)"; }
+    Trunc "trunc" cost 1 { [f32, f64] (a: T) -> T = a.trunc(), "trunc(a)"; }
+    Round "round" cost 1 { [f32, f64] (a: T) -> T = a.round_ties_even(), "rint(a)"; }
+    Sqrt "sqrt" cost 3 { [f32, f64] (a: T) -> T = a.sqrt(), "sqrt(a)"; }
+    Exp "exp" cost 10 { [f32, f64] (a: T) -> T = exp::exp::<M, T>(a), "exp(a)"; }
+    Expm1 "expm1" cost 10 { [f32, f64] (a: T) -> T = exp::expm1::<M, T>(a), "expm1(a)"; }
+    Log "log" cost 10 { [f32, f64] (a: T) -> T = exp::log::<M, T>(a), "log(a)"; }
+    Log1p "log1p" cost 12 { [f32, f64] (a: T) -> T = exp::log1p::<M, T>(a), "log1p(a)"; }
+    Log2 "log2" cost 10 { [f32, f64] (a: T) -> T = exp::log2::<M, T>(a), "log2(a)"; }
+    /// Exact at powers of ten, which `floor(log10(x))` relies on.
+    Log10 "log10" cost 20 {
+        [f32] (a: T) -> T = (exp::log::<M, f64>(a.into()) * LOG10_E) as f32, "log10(double(a))";
+        [f64] (a: T) -> T = a.log10(), "log10(a)";
+    }
+    Sinh "sinh" cost 12 { [f32, f64] (a: T) -> T = exp::sinh::<M, T>(a), "sinh(a)"; }
+    Cosh "cosh" cost 12 { [f32, f64] (a: T) -> T = exp::cosh::<M, T>(a), "cosh(a)"; }
+    Tanh "tanh" cost 10 { [f32, f64] (a: T) -> T = exp::tanh::<M, T>(a), "tanh(a)"; }
+    Sin "sin" cost 20 {
+        [f32, f64] (a: T) -> T = rounded(trig::circular::<M>(a.into(), |s, _| s, f64::sin)), "sin(a)";
+    }
+    Cos "cos" cost 20 {
+        [f32, f64] (a: T) -> T = rounded(trig::circular::<M>(a.into(), |_, c| c, f64::cos)), "cos(a)";
+    }
+    Tan "tan" cost 20 {
+        [f32, f64] (a: T) -> T = rounded(trig::circular::<M>(a.into(), |s, c| s / c, f64::tan)), "tan(a)";
+    }
+    Sinpi "sinpi" cost 20 {
+        [f32, f64] (a: T) -> T = T::of(trig::sincospi::<M>(a.into()).0), "sinpi(a) + T(0)";
+    }
+    Cospi "cospi" cost 20 {
+        [f32, f64] (a: T) -> T = T::of(trig::sincospi::<M>(a.into()).1), "cospi(a) + T(0)";
+    }
+    Tanpi "tanpi" cost 20 { [f32, f64] (a: T) -> T = T::of(trig::tanpi::<M>(a.into())), "tan_pi(a)"; }
+    Asin "asin" cost 40 { [f32, f64] (a: T) -> T = keep_nan(a, a.asin()), "asin(a)"; }
+    Acos "acos" cost 40 { [f32, f64] (a: T) -> T = keep_nan(a, a.acos()), "acos(a)"; }
+    Atan "atan" cost 40 { [f32, f64] (a: T) -> T = keep_nan(a, a.atan()), "atan(a)"; }
+    Asinh "asinh" cost 60 { [f32, f64] (a: T) -> T = via_f64(a, libm::asinh), "asinh(a)"; }
+    Acosh "acosh" cost 60 {
+        [f32, f64] (a: T) -> T = if a < 1.0 { T::NAN } else { via_f64(a, libm::acosh) }, "acosh(a)";
+    }
+    Atanh "atanh" cost 60 { [f32, f64] (a: T) -> T = via_f64(a, libm::atanh), "atanh(a)"; }
+    Gamma "gamma" cost 200 {
+        [f32, f64] (a: T) -> T = via_f64(a, arith::gamma), "a == 0 ? not_a_number() : tgamma(double(a))";
+    }
+    Lgamma "lgamma" cost 100 { [f32, f64] (a: T) -> T = via_f64(a, libm::lgamma), "lgamma(double(a))"; }
+
+    // Pieces of reductions and samplers.
+    /// Adds to a wider accumulator.
+    AddWide "add_wide" cost 1 {
+        [f64] (a: T, b: f32) -> T = a + f64::from(b), "a + b";
+        [i64] (a: T, b: i32) -> T = if a.is_na() | b.is_na() { T::NA } else { a.wrapping_add(b.into()) },
+            "missing(a) || missing(b) ? na<T>() : a + b";
+    }
+    /// Finds the float32 NA that `AddWide` carried into its sum.
+    RecoverNa "recover_na" cost 1 { [f64] (a: T) -> T = number::recover_na(a), "recover_na(a)"; }
+    /// The halves of an int64, which can be summed apart without overflow and then joined.
+    HighHalf "high_half" cost 1 {
+        [i64] (a: T) -> T = if a.is_na() { a } else { a >> 32 }, "missing(a) ? a : a >> 32";
+    }
+    LowHalf "low_half" cost 1 { [i64] (a: T) -> T = a & 0xFFFF_FFFF, "a & 0xFFFFFFFFll"; }
+    JoinHalves "join_halves" cost 4 {
+        [i64] (a: T, b: T) -> T = arith::join_halves(a, b), "join_halves(a, b, flags)";
+    }
+    /// Draw `a` of stream `b` under key `c`, strictly between 0 and 1.
+    Uniform "uniform" cost 40 {
+        [i64] (a: T, b: T, c: T) -> f64 = philox::uniform(a, b, c), "uniform(a, b, c)";
+    }
+
+    // Casts between the types that compute natively. All keep NA.
+    ToF32 "to_float32" cost 1 {
+        [f64] (a: T) -> f32 = narrow(a), "is_na(a) ? na<float>() : float(a)";
+        [i32, i64] (a: T) -> f32 = if a.is_na() { f32::NA } else { a as f32 }, "missing(a) ? na<float>() : float(a)";
+    }
+    ToF64 "to_float64" cost 1 {
+        [f32] (a: T) -> f64 = widen(a), "is_na(a) ? na<double>() : double(a)";
+        [i32, i64] (a: T) -> f64 = if a.is_na() { f64::NA } else { a as f64 }, "missing(a) ? na<double>() : double(a)";
+    }
+    ToI32 "to_int32" cost 1 {
+        [f32, f64] (a: T) -> i32 = number::truncate_i32(a.into()), "truncate<int>(a, flags)";
+        [i64] (a: T) -> i32 = number::shorten(a), "shorten(a, flags)";
+    }
+    ToI64 "to_int64" cost 1 {
+        [f32, f64] (a: T) -> i64 = number::truncate_i64(a.into()), "truncate<i64>(a, flags)";
+        [i32] (a: T) -> i64 = lengthen(a), "missing(a) ? na<i64>() : i64(a)";
+    }
+    ToBool "to_bool" cost 1 {
+        [f32, f64] (a: T) -> i32 = logical(a != 0.0, a.nan()), "logical(a != 0, a, a)";
+        [i32, i64] (a: T) -> i32 = logical(a != 0, a.is_na()), "logical(a != 0, a, a)";
+    }
+    /// `a`, flagged if a double cannot hold it.
+    CheckExact "check_exact" cost 2 {
+        [i64] (a: T) -> T = (a, number::inexact(a.unsigned_abs())), "inexact(a < 0 ? negate(a) : a, flags, a)";
+    }
+    /// The same for the bits of a uint64.
+    CheckExactUnsigned "check_exact_unsigned" cost 2 {
+        [i64] (a: T) -> T = (a, number::inexact(a.cast_unsigned())), "inexact(a, flags, a)";
+    }
+
+    // From stored bits to values.
+    FromBool "from_bool" cost 1 {
+        [u8] (a: T) -> i32 = logical(a != 0, a == 0x80), "a == 0x80 ? na<int>() : a != 0";
+    }
+    FromF16 "from_float16" cost 4 { [u16] (a: T) -> f32 = number::from_f16(a), "from_f16(a)"; }
+    FromBF16 "from_bfloat16" cost 1 { [u16] (a: T) -> f32 = number::from_bf16(a), "from_bf16(a)"; }
+    FromSigned "from_signed" cost 1 {
+        [u8] (a: T) -> i32 = i32::from(a.cast_signed()), "(signed char)a";
+        [u16] (a: T) -> i32 = i32::from(a.cast_signed()), "short(a)";
+    }
+    FromUnsigned "from_unsigned" cost 1 {
+        [u8, u16] (a: T) -> i32 = i32::from(a), "a";
+        [i32] (a: T) -> i64 = i64::from(a.cast_unsigned()), "unsigned(a)";
+        [i64] (a: T) -> f64 = a.cast_unsigned() as f64, "u64(a)";
+    }
+    /// The bits of a uint64 as an int64.
+    Resign "resign" cost 1 {
+        [i64] (a: T) -> T = (if a < 0 { T::NA } else { a }, flag::when(a < 0, flag::RANGE)),
+            "raise(flags, a < 0, RANGE, a < 0 ? na<T>() : a)";
+    }
+
+    // From values to stored bits.
+    PackBool "pack_bool" cost 1 { [i32] (a: T) -> u8 = (a | (a >> 24)) as u8, "a | a >> 24"; }
+    RoundToOdd "round_to_odd" cost 2 { [f64] (a: T) -> f32 = number::round_to_odd(a), "round_to_odd(a)"; }
+    ToF16 "to_float16" cost 4 { [f32] (a: T) -> u16 = number::to_f16(a), "to_f16(a)"; }
+    ToBF16 "to_bfloat16" cost 2 { [f32] (a: T) -> u16 = number::to_bf16(a), "to_bf16(a)"; }
+    ToU64 "to_uint64" cost 2 { [f64] (a: T) -> i64 = number::truncate_u64(a), "truncate_u64(a, flags)"; }
+    /// `a`, flagged if it is NA or outside `b..=c`.
+    Bounded "bounded" cost 1 {
+        [i32, i64] (a: T, b: T, c: T) -> T = number::bounded(a, b, c),
+            "raise(flags, a < b || a > c, missing(a) ? LOST_NA : RANGE, a)";
+    }
+    Low8 "low8" cost 1 { [i32] (a: T) -> u8 = a as u8, "a"; }
+    Low16 "low16" cost 1 { [i32] (a: T) -> u16 = a as u16, "a"; }
+    Low32 "low32" cost 1 { [i64] (a: T) -> i32 = a as i32, "a"; }
+}
+
+impl Op {
+    /// Whether a [`crate::Reducer`] may use this op, for which the CPU compiles an in-place loop.
+    pub const fn accumulates(self) -> bool {
+        matches!(self, Op::Add | Op::AddWide | Op::Mul | Op::Min | Op::Max | Op::And | Op::Or)
+    }
+
+    /// Whether a row may raise [`flag::RETRY`], for which the CPU compiles a careful loop.
+    pub const fn retries(self) -> bool {
+        matches!(self, Op::Pow | Op::Mod | Op::Sin | Op::Cos | Op::Tan)
+    }
+}
