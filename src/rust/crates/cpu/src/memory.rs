@@ -1,5 +1,6 @@
 //! Pooled host memory.
 
+use std::any::Any;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
@@ -110,5 +111,31 @@ impl Drop for HostBuffer {
     fn drop(&mut self) {
         // SAFETY: the block is taken once, and `self` is not used again.
         pool().give(unsafe { ManuallyDrop::take(&mut self.block) }, self.size);
+    }
+}
+
+/// Memory of another owner, which is only ever read and never pooled.
+pub struct Borrowed {
+    address: usize,
+    bytes: usize,
+    _owner: Box<dyn Any>,
+}
+
+impl Borrowed {
+    /// # Safety
+    /// The `bytes` bytes at `address` must stay readable and unchanged while `owner` lives.
+    pub unsafe fn new(address: usize, bytes: usize, owner: Box<dyn Any>) -> Borrowed {
+        pool().note_borrowed(bytes as isize);
+        Borrowed { address, bytes, _owner: owner }
+    }
+
+    pub fn address(&self) -> usize {
+        self.address
+    }
+}
+
+impl Drop for Borrowed {
+    fn drop(&mut self) {
+        pool().note_borrowed(-(self.bytes as isize));
     }
 }

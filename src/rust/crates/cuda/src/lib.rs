@@ -1,1 +1,19 @@
+//! The primitives on NVIDIA GPUs, through cust, needing only the driver at run time.
+//!
+//! Work is queued on one stream for each device and returns at once. A [`Gpu`] belongs to the
+//! thread that opened it.
 
+pub mod codegen;
+mod device;
+mod driver;
+mod launch;
+mod map;
+mod memory;
+mod ptx;
+mod reduce;
+mod transfer;
+mod transpose;
+
+pub use device::{Description, Gpu, count, describe};
+pub use driver::{forked, note_process};
+pub use memory::DeviceBuffer;

@@ -1,5 +1,7 @@
 //! Element types as users see them, and the register types that kernels work in.
 
+use std::fmt;
+
 use crate::scalar::{Int, Real, narrow};
 
 /// A register type. `B8` and `B16` are raw bits on their way to or from memory.
@@ -144,6 +146,18 @@ impl Scalar {
 
     pub fn na(lane: Lane) -> Scalar {
         Scalar::new(f64::NA, lane)
+    }
+}
+
+impl fmt::Display for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.lane {
+            lane if *self == Scalar::na(lane) => f.write_str("NA"),
+            Lane::F32 => write!(f, "{:?}", f32::from_bits(self.bits as u32)),
+            Lane::F64 => write!(f, "{:?}", f64::from_bits(self.bits)),
+            Lane::I64 => write!(f, "{}", self.bits as i64),
+            _ => write!(f, "{}", self.bits as i32),
+        }
     }
 }
 

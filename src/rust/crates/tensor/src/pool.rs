@@ -8,6 +8,8 @@ pub struct Usage {
     pub live: usize,
     /// Bytes kept for reuse.
     pub pooled: usize,
+    /// Bytes that arrays read in place from another owner, such as R.
+    pub borrowed: usize,
 }
 
 /// Keeps freed blocks by size class. Dropping a `B` gives its memory back to the system.
@@ -20,7 +22,7 @@ pub struct Pool<B> {
 
 impl<B> Pool<B> {
     pub const fn new(idle_limit: usize) -> Self {
-        Pool { free: BTreeMap::new(), usage: Usage { live: 0, pooled: 0 }, idle_limit }
+        Pool { free: BTreeMap::new(), usage: Usage { live: 0, pooled: 0, borrowed: 0 }, idle_limit }
     }
 
     pub fn usage(&self) -> Usage {
@@ -57,7 +59,12 @@ impl<B> Pool<B> {
         self.usage.pooled += size;
         self.free.entry(size).or_default().push(block);
         // A loop over large arrays needs a few spare ones, or each round would fault in pages.
-        self.trim(self.idle_limit.max(2 * self.usage.live));
+        self.trim(self.idle_limit.max(2 * (self.usage.live + self.usage.borrowed)));
+    }
+
+    /// Counts memory as borrowed, or with a negative `bytes` as returned.
+    pub fn note_borrowed(&mut self, bytes: isize) {
+        self.usage.borrowed = self.usage.borrowed.wrapping_add_signed(bytes);
     }
 
     /// Frees idle blocks, largest first, until at most `bytes` remain.
@@ -102,9 +109,9 @@ mod tests {
         let mut pool = Pool::new(1 << 20);
         let (block, size) = pool.take(100_000, |_| Ok::<_, ()>("first")).unwrap();
         pool.give(block, size);
-        assert_eq!(pool.usage(), Usage { live: 0, pooled: size });
+        assert_eq!(pool.usage(), Usage { live: 0, pooled: size, borrowed: 0 });
         assert_eq!(pool.take(99_990, |_| Err(())), Ok(("first", size)));
-        assert_eq!(pool.usage(), Usage { live: size, pooled: 0 });
+        assert_eq!(pool.usage(), Usage { live: size, pooled: 0, borrowed: 0 });
     }
 
     #[test]
@@ -112,7 +119,7 @@ mod tests {
         let mut pool = Pool::new(4096);
         let blocks: Vec<_> = (0..9).map(|_| pool.take(1024, Ok::<_, ()>).unwrap()).collect();
         blocks.into_iter().for_each(|(block, size)| pool.give(block, size));
-        assert_eq!(pool.usage(), Usage { live: 0, pooled: 4096 });
+        assert_eq!(pool.usage(), Usage { live: 0, pooled: 4096, borrowed: 0 });
     }
 
     #[test]

@@ -269,4 +269,11 @@ impl Op {
     pub const fn retries(self) -> bool {
         matches!(self, Op::Pow | Op::Mod | Op::Sin | Op::Cos | Op::Tan)
     }
+
+    /// Whether some numbers are outside the function's domain, so that R warns of NaNs.
+    pub const fn has_gaps(self) -> bool {
+        use Op::*;
+        matches!(self, Sqrt | Log | Log1p | Log2 | Log10 | Gamma | Acosh | Atanh | Asin | Acos)
+            || matches!(self, Sin | Cos | Tan | Sinpi | Cospi | Tanpi)
+    }
 }

@@ -1,0 +1,139 @@
+// The frames of fused kernels. They decide which positions a thread takes; src/codegen.rs splices
+// in the loads and ops of a program at each `//#` mark, and resizes the first parameter to hold
+// its operands. Values cross the marks as the low bits of 64-bit registers.
+
+typedef unsigned long long u64;
+
+#define INLINE static __device__ __forceinline__
+#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS)
+
+constexpr int THREADS = 256;
+constexpr int FLAG_COUNT = 5;
+
+struct Operands {
+    u64 words[1];
+};
+
+// Four positions, `gap` apart, of which those before `end` are real.
+struct Quad {
+    u64 first, gap, end;
+
+    __device__ u64 at(int j) const { return first + j * gap; }
+    __device__ bool has(int j) const { return at(j) < end; }
+};
+
+// A thread's share of 4 * `group` positions from `base`: neighbours if vector loads can be used,
+// otherwise spread out so that each load of the group is still contiguous.
+INLINE Quad share(u64 base, unsigned member, unsigned group, u64 end, bool aligned) {
+    return {base + (aligned ? 4 * member : member), aligned ? 1 : group, end};
+}
+
+INLINE Quad share_of_block(u64 end, bool aligned) {
+    return share(blockIdx.x * u64(4 * THREADS), threadIdx.x, THREADS, end, aligned);
+}
+
+INLINE void declare() { asm volatile("//#declare"); }
+
+// Positions past the end repeat the first, so that the program needs no bounds checks.
+INLINE void evaluate(Quad quad, bool aligned, u64 (&values)[4]) {
+    auto at = [&](int j) { return quad.has(j) ? quad.at(j) : quad.first; };
+    asm volatile(
+        "mov.b64 %%at0, %4; mov.b64 %%at1, %5; mov.b64 %%at2, %6; mov.b64 %%at3, %7;\n"
+        "setp.ne.b32 %%packed, %8, 0;\n"
+        "//#evaluate\n"
+        "mov.b64 %0, %%value0; mov.b64 %1, %%value1; mov.b64 %2, %%value2; mov.b64 %3, %%value3;"
+        : "=l"(values[0]), "=l"(values[1]), "=l"(values[2]), "=l"(values[3])
+        : "l"(quad.first), "l"(at(1)), "l"(at(2)), "l"(at(3)), "r"(int(aligned && quad.has(3))));
+}
+
+#define COMBINE(mark, total, value)                                                       \
+    asm volatile("mov.b64 %%total, %0; mov.b64 %%next, %1;\n//#" mark "\nmov.b64 %0, %%total;" \
+                 : "+l"(total)                                                            \
+                 : "l"(value))
+
+// `flags` is host memory, one word a flag, so nothing is copied back unless one is raised.
+INLINE void report(unsigned *flags) {
+    unsigned raised;
+    asm volatile("mov.b32 %0, %%flags;" : "=r"(raised));
+    if (raised == 0) return;
+    for (int bit = 0; bit < FLAG_COUNT; bit++)
+        if (raised >> bit & 1) flags[bit] = 1;
+}
+
+template <class T> struct alignas(sizeof(T) < 8 ? 4 * sizeof(T) : 16) Vector {
+    T values[4];
+};
+
+template <class T> INLINE void map(unsigned *flags, T *out, u64 len, bool aligned) {
+    declare();
+    Quad quad = share_of_block(len, aligned);
+    if (!quad.has(0)) return;
+    u64 values[4];
+    evaluate(quad, aligned, values);
+    if (aligned && quad.has(3)) {
+        *(Vector<T> *)(out + quad.first) = {T(values[0]), T(values[1]), T(values[2]), T(values[3])};
+    } else {
+        for (int j = 0; j < 4; j++)
+            if (quad.has(j)) out[quad.at(j)] = T(values[j]);
+    }
+    report(flags);
+}
+
+#define MAP(name, T) \
+    KERNEL name(Operands, unsigned *flags, T *out, u64 aligned, u64 len) { map(flags, out, len, aligned); }
+
+MAP(map1, unsigned char)
+MAP(map2, unsigned short)
+MAP(map4, unsigned)
+MAP(map8, u64)
+
+INLINE void store(void *out, u64 size, u64 index, u64 total) {
+    if (size == 8) ((u64 *)out)[index] = total;
+    else ((unsigned *)out)[index] = total;
+}
+
+// Reduces `runs` runs of `len` positions, each into `parts` totals. A part is the work of
+// 2^`shift` threads of one warp, and the parts of a run take its stretches in turn.
+KERNEL reduce_runs(Operands, unsigned *flags, void *out, u64 aligned, u64 size, u64 identity, u64 runs,
+                   u64 len, u64 parts, u64 shift) {
+    declare();
+    unsigned group = 1 << shift, member = threadIdx.x & (group - 1);
+    u64 task = (blockIdx.x * u64(THREADS) + threadIdx.x) >> shift;
+    u64 run = parts == 1 ? task : task / parts, part = task - run * parts;
+    u64 total = identity;
+    Quad quad = share(run * len + part * 4 * group, member, group, run < runs ? (run + 1) * len : 0, aligned);
+#pragma unroll 1
+    for (; quad.has(0); quad.first += parts * 4 * group) {
+        u64 values[4];
+        evaluate(quad, aligned, values);
+        for (int j = 0; j < 4; j++)
+            if (quad.has(j)) COMBINE("step", total, values[j]);
+    }
+#pragma unroll 1
+    for (unsigned distance = group / 2; distance > 0; distance /= 2) {
+        u64 other = __shfl_xor_sync(~0u, total, distance);
+        COMBINE("merge", total, other);
+    }
+    if (member == 0 && run < runs) store(out, size, task, total);
+    report(flags);
+}
+
+// Reduces `len` positions into `slots` totals: position i goes to total i modulo `slots`.
+KERNEL reduce_columns(Operands, unsigned *flags, void *out, u64 aligned, u64 size, u64 identity, u64 slots,
+                      u64 len) {
+    declare();
+    Quad own = share_of_block(slots, aligned);
+    if (!own.has(0)) return;
+    u64 totals[4] = {identity, identity, identity, identity};
+#pragma unroll 1
+    for (u64 base = 0; base + own.first < len; base += slots) {
+        Quad quad = {base + own.first, own.gap, min(base + slots, len)};
+        u64 values[4];
+        evaluate(quad, aligned, values);
+        for (int j = 0; j < 4; j++)
+            if (quad.has(j)) COMBINE("step", totals[j], values[j]);
+    }
+    for (int j = 0; j < 4; j++)
+        if (own.has(j)) store(out, size, own.at(j), totals[j]);
+    report(flags);
+}

@@ -1,0 +1,175 @@
+//! Finding and opening devices.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::ptr::null_mut;
+
+use cust::context::Context;
+use cust::device::{Device, DeviceAttribute};
+use cust::module::Module;
+use cust::stream::{Stream, StreamFlags};
+use cust::sys::{CUcontext, cuCtxGetCurrent, cuCtxSetCurrent};
+use mxnd_tensor::{Error, Kind, Pool, Result, flag};
+
+use crate::codegen::Signature;
+use crate::driver::{Checked, forked};
+use crate::memory::{Block, Pinned};
+use crate::transfer::Staging;
+
+/// The compute capability that the shipped PTX is written for.
+const OLDEST: i32 = 7;
+
+thread_local! {
+    static COUNT: OnceCell<Result<u32>> = const { OnceCell::new() };
+    static OPEN: RefCell<Vec<&'static Gpu>> = const { RefCell::new(Vec::new()) };
+}
+
+fn refuse_fork() -> Result<()> {
+    if !forked() {
+        return Ok(());
+    }
+    let message = "A forked process cannot use the GPU. Bring arrays to the CPU with `mx.nd.copyto()` before forking.";
+    Err(Error::new(Kind::Device, message))
+}
+
+/// The number of devices, or why there are none. The first call starts the driver.
+pub fn count() -> Result<u32> {
+    refuse_fork()?;
+    let find = || {
+        cust::init(cust::CudaFlags::empty())
+            .and_then(|()| Device::num_devices())
+            .or_cannot("use a GPU")
+    };
+    COUNT.with(|count| count.get_or_init(find).clone())
+}
+
+pub struct Description {
+    pub name: String,
+    pub memory: usize,
+    pub capability: (i32, i32),
+}
+
+fn find(id: u32) -> Result<Device> {
+    let count = count()?;
+    Device::get_device(id).or_cannot(&format!("use GPU {id} of {count}, counted from 0"))
+}
+
+pub fn describe(id: u32) -> Result<Description> {
+    let device = find(id)?;
+    let ask = || {
+        let major = device.get_attribute(DeviceAttribute::ComputeCapabilityMajor)?;
+        let minor = device.get_attribute(DeviceAttribute::ComputeCapabilityMinor)?;
+        Ok(Description {
+            name: device.name()?,
+            memory: device.total_memory()?,
+            capability: (major, minor),
+        })
+    };
+    ask().or_cannot("describe the GPU")
+}
+
+/// Puts the caller's context back, since other libraries share this thread.
+pub(crate) struct Restore(CUcontext);
+
+impl Restore {
+    fn current() -> Result<Restore> {
+        let mut context = null_mut();
+        // SAFETY: the driver writes one pointer.
+        unsafe { cuCtxGetCurrent(&mut context) }.or_cannot("use the GPU")?;
+        Ok(Restore(context))
+    }
+}
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        // SAFETY: this context was current a moment ago.
+        unsafe { cuCtxSetCurrent(self.0) };
+    }
+}
+
+/// An open device. It stays open until the process ends.
+pub struct Gpu {
+    pub id: u32,
+    /// The card's memory in bytes.
+    pub capacity: usize,
+    /// The primary context, which CuPy, PyTorch and XGBoost use too.
+    context: Context,
+    pub(crate) stream: Stream,
+    pub(crate) pool: RefCell<Pool<Block>>,
+    pub(crate) kernels: RefCell<HashMap<Signature, Module>>,
+    pub(crate) transposes: OnceCell<Module>,
+    pub(crate) staging: RefCell<Staging>,
+    /// One word for each flag, which kernels set directly.
+    pub(crate) flags: Pinned,
+}
+
+impl Gpu {
+    pub fn open(id: u32) -> Result<&'static Gpu> {
+        refuse_fork()?;
+        if let Some(gpu) = OPEN.with_borrow(|open| open.iter().copied().find(|gpu| gpu.id == id)) {
+            return Ok(gpu);
+        }
+        let Description { name, memory, capability: (major, minor) } = describe(id)?;
+        if major < OLDEST {
+            let message = format!(
+                "GPU {id} ({name}) has compute capability {major}.{minor}; mxnd needs {OLDEST}.0 or later."
+            );
+            return Err(Error::new(Kind::Device, message));
+        }
+        let _restore = Restore::current()?;
+        let context = Context::new(find(id)?).or_cannot("open the GPU")?;
+        let flags = Pinned::new(4 * flag::COUNT)?;
+        // SAFETY: the words were just allocated.
+        unsafe { flags.0.write_bytes(0, 4 * flag::COUNT) };
+        let gpu = Box::leak(Box::new(Gpu {
+            id,
+            capacity: memory,
+            stream: Stream::new(StreamFlags::DEFAULT, None).or_cannot("open the GPU")?,
+            context,
+            pool: RefCell::new(Pool::new(memory / 4)),
+            kernels: RefCell::default(),
+            transposes: OnceCell::new(),
+            staging: RefCell::default(),
+            flags,
+        }));
+        OPEN.with_borrow_mut(|open| open.push(gpu));
+        Ok(gpu)
+    }
+
+    /// The devices opened so far.
+    pub fn all_open() -> Vec<&'static Gpu> {
+        OPEN.with_borrow(Vec::clone)
+    }
+
+    /// Makes this device current until the result is dropped.
+    pub(crate) fn enter(&self) -> Result<Restore> {
+        refuse_fork()?;
+        let restore = Restore::current()?;
+        // SAFETY: the context is retained for as long as `self` lives.
+        unsafe { cuCtxSetCurrent(self.context.as_raw()) }.or_cannot("use the GPU")?;
+        Ok(restore)
+    }
+
+    /// Waits for all queued work.
+    pub fn wait(&self) -> Result<()> {
+        let _current = self.enter()?;
+        self.stream.synchronize().or_cannot("finish work on the GPU")
+    }
+
+    /// The flags that kernels have raised since the last call. This does not wait for them.
+    pub fn take_flags(&self) -> u32 {
+        // A forked child does not inherit pinned memory.
+        if forked() {
+            return 0;
+        }
+        let words = self.flags.0.cast::<u32>();
+        // SAFETY: there is a word for each flag. Kernels only ever write 1 to them.
+        (0..flag::COUNT).fold(0, |flags, bit| unsafe {
+            let raised = words.add(bit).read_volatile();
+            if raised != 0 {
+                words.add(bit).write_volatile(0);
+            }
+            flags | raised << bit
+        })
+    }
+}

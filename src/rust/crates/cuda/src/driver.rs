@@ -1,0 +1,143 @@
+//! The `cu*` symbols that cust links to, forwarded to the driver once it is first needed.
+//!
+//! So the package builds and loads on machines without CUDA. The linker keeps these symbols
+//! private to our library, where they cannot shadow the real ones for anyone else.
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::sync::{LazyLock, OnceLock};
+
+use libloading::Library;
+use mxnd_tensor::{Error, Kind};
+
+const DRIVER: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+
+const OUT_OF_MEMORY: c_uint = 2;
+const NOT_INITIALIZED: c_uint = 3;
+const NO_DEVICE: c_uint = 100;
+const UNKNOWN: c_uint = 999;
+
+// SAFETY: the driver is made to be loaded into any process.
+static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| unsafe { Library::new(DRIVER) }.ok());
+static PROCESS: LazyLock<u32> = LazyLock::new(std::process::id);
+
+thread_local! {
+    /// The driver's own code for the last failure. cust's enum predates many of them.
+    static FAILURE: Cell<c_uint> = const { Cell::new(0) };
+}
+
+/// Marks this process as the one that may use CUDA.
+pub fn note_process() {
+    LazyLock::force(&PROCESS);
+}
+
+/// Whether this is a forked child, in which CUDA is unusable.
+pub fn forked() -> bool {
+    *PROCESS != std::process::id()
+}
+
+/// # Safety
+/// `F` must be the type of the driver's function `name`.
+unsafe fn symbol<F: Copy>(name: &str) -> Option<F> {
+    // SAFETY: the caller's duty; the library is never unloaded.
+    unsafe { LIBRARY.as_ref()?.get::<F>(name.as_bytes()) }.ok().map(|symbol| *symbol)
+}
+
+macro_rules! forward {
+    ($($name:ident($($arg:ident: $type:ty),*);)*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($($arg: $type),*) -> c_uint {
+            type Function = unsafe extern "C" fn($($type),*) -> c_uint;
+            static REAL: OnceLock<Option<Function>> = OnceLock::new();
+            // SAFETY: the signature is the driver's, and the arguments are passed on as they came.
+            let code = unsafe {
+                match forked() {
+                    true => NOT_INITIALIZED,
+                    false => REAL.get_or_init(|| symbol(stringify!($name))).map_or(NO_DEVICE, |real| real($($arg),*)),
+                }
+            };
+            if code == 0 {
+                return 0;
+            }
+            FAILURE.set(code);
+            UNKNOWN
+        }
+    )*};
+}
+
+type Ptr = *mut c_void;
+
+forward! {
+    cuCtxGetCurrent(context: Ptr);
+    cuCtxSetCurrent(context: Ptr);
+    cuDeviceGet(device: Ptr, ordinal: c_int);
+    cuDeviceGetAttribute(value: Ptr, attribute: c_uint, device: c_int);
+    cuDeviceGetCount(count: Ptr);
+    cuDeviceGetName(name: Ptr, len: c_int, device: c_int);
+    cuDevicePrimaryCtxRelease_v2(device: c_int);
+    cuDevicePrimaryCtxRetain(context: Ptr, device: c_int);
+    cuDeviceTotalMem_v2(bytes: Ptr, device: c_int);
+    cuEventCreate(event: Ptr, flags: c_uint);
+    cuEventDestroy_v2(event: Ptr);
+    cuEventRecord(event: Ptr, stream: Ptr);
+    cuEventSynchronize(event: Ptr);
+    cuGetErrorString(code: c_uint, text: Ptr);
+    cuInit(flags: c_uint);
+    cuLaunchKernel(
+        function: Ptr, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint, block_x: c_uint,
+        block_y: c_uint, block_z: c_uint, shared: c_uint, stream: Ptr, params: Ptr, extra: Ptr
+    );
+    cuMemAllocHost_v2(address: Ptr, bytes: usize);
+    cuMemAlloc_v2(address: Ptr, bytes: usize);
+    cuMemFreeHost(address: Ptr);
+    cuMemFree_v2(address: u64);
+    cuMemcpyDtoHAsync_v2(to: Ptr, from: u64, bytes: usize, stream: Ptr);
+    cuMemcpyHtoDAsync_v2(to: u64, from: Ptr, bytes: usize, stream: Ptr);
+    cuModuleGetFunction(function: Ptr, module: Ptr, name: Ptr);
+    cuModuleLoadDataEx(module: Ptr, image: Ptr, count: c_uint, options: Ptr, values: Ptr);
+    cuModuleUnload(module: Ptr);
+    cuStreamCreateWithPriority(stream: Ptr, flags: c_uint, priority: c_int);
+    cuStreamDestroy_v2(stream: Ptr);
+    cuStreamSynchronize(stream: Ptr);
+}
+
+fn error_text(getter: &str, code: c_uint) -> Option<String> {
+    let mut text: *const c_char = std::ptr::null();
+    // SAFETY: both getters have this signature, and on success give a static C string.
+    unsafe {
+        let get = symbol::<unsafe extern "C" fn(c_uint, *mut *const c_char) -> c_uint>(getter)?;
+        (get(code, &mut text) == 0).then(|| CStr::from_ptr(text).to_string_lossy().into_owned())
+    }
+}
+
+/// The last failure of a driver call, under CUDA's own name for it.
+fn failure(doing: &str) -> Error {
+    let code = FAILURE.get();
+    let name = error_text("cuGetErrorName", code).zip(error_text("cuGetErrorString", code));
+    let cause = match name {
+        Some((name, meaning)) => format!("{name} ({meaning})"),
+        None if code == NO_DEVICE => {
+            format!("CUDA_ERROR_NO_DEVICE (the NVIDIA driver, {DRIVER}, was not found)")
+        }
+        None => format!("CUDA error {code}"),
+    };
+    let kind = if code == OUT_OF_MEMORY { Kind::Memory } else { Kind::Device };
+    Error::new(kind, format!("Cannot {doing}: {cause}."))
+}
+
+/// Turns the outcome of a driver call into ours. `doing` continues "Cannot".
+pub trait Checked<T> {
+    fn or_cannot(self, doing: &str) -> Result<T, Error>;
+}
+
+impl<T> Checked<T> for cust::error::CudaResult<T> {
+    fn or_cannot(self, doing: &str) -> Result<T, Error> {
+        self.map_err(|_| failure(doing))
+    }
+}
+
+impl Checked<()> for cust::sys::CUresult {
+    fn or_cannot(self, doing: &str) -> Result<(), Error> {
+        if self == cust::sys::CUresult::CUDA_SUCCESS { Ok(()) } else { Err(failure(doing)) }
+    }
+}

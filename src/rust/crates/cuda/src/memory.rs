@@ -1,0 +1,90 @@
+//! Pooled device memory, and pinned host memory.
+
+use std::mem::ManuallyDrop;
+
+use cust::memory::{DevicePointer, cuda_free, cuda_free_locked, cuda_malloc, cuda_malloc_locked};
+use mxnd_tensor::{Result, Usage, show_bytes};
+
+use crate::Gpu;
+use crate::driver::Checked;
+
+pub(crate) struct Block {
+    gpu: &'static Gpu,
+    pointer: DevicePointer<u8>,
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        // Without a context, as in a forked child, the memory is not ours to free.
+        if let Ok(_current) = self.gpu.enter() {
+            let _ = self.gpu.stream.synchronize();
+            // SAFETY: the pointer came from `cuda_malloc`, and no queued work is left to use it.
+            let _ = unsafe { cuda_free(self.pointer) };
+        }
+    }
+}
+
+/// Unfilled device memory that returns to the pool when dropped. Queued work may still be using
+/// it then: whatever takes it next is queued behind that work.
+pub struct DeviceBuffer {
+    block: ManuallyDrop<Block>,
+    size: usize,
+}
+
+impl DeviceBuffer {
+    pub fn address(&self) -> usize {
+        self.block.pointer.as_raw() as usize
+    }
+
+    pub fn gpu(&self) -> &'static Gpu {
+        self.block.gpu
+    }
+}
+
+impl Drop for DeviceBuffer {
+    fn drop(&mut self) {
+        // SAFETY: the block is taken once, and `self` is not used again.
+        let block = unsafe { ManuallyDrop::take(&mut self.block) };
+        let gpu = block.gpu;
+        gpu.pool.borrow_mut().give(block, self.size);
+    }
+}
+
+impl Gpu {
+    pub fn allocate(&'static self, bytes: usize) -> Result<DeviceBuffer> {
+        let (block, size) = self.pool.borrow_mut().take(bytes, |size| {
+            let _current = self.enter()?;
+            // SAFETY: the memory is only ever handled as raw bytes.
+            let pointer = unsafe { cuda_malloc(size) };
+            let doing = format!("allocate {} on GPU {}", show_bytes(bytes), self.id);
+            pointer.or_cannot(&doing).map(|pointer| Block { gpu: self, pointer })
+        })?;
+        Ok(DeviceBuffer { block: ManuallyDrop::new(block), size })
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.pool.borrow().usage()
+    }
+
+    /// Gives idle buffers back to the driver.
+    pub fn release_idle(&self) {
+        self.pool.borrow_mut().trim(0);
+    }
+}
+
+/// Page-locked host memory, which kernels and the copy engines reach at the same address.
+pub(crate) struct Pinned(pub *mut u8);
+
+impl Pinned {
+    pub fn new(bytes: usize) -> Result<Pinned> {
+        // SAFETY: the memory is only ever handled as raw bytes.
+        unsafe { cuda_malloc_locked(bytes) }.or_cannot("allocate pinned memory").map(Pinned)
+    }
+}
+
+impl Drop for Pinned {
+    fn drop(&mut self) {
+        // SAFETY: the pointer came from `cuda_malloc_locked`.
+        let _ = unsafe { cuda_free_locked(self.0) };
+    }
+}
