@@ -1,1 +1,24 @@
+//! Lazy values, fusion, routing and memory accounting.
+//!
+//! An [`Array`] is a value and never changes; a [`Handle`] is what `out =` points at a new one.
+//! Everything here lives on R's thread, and only the back ends use others.
 
+mod array;
+mod context;
+mod execute;
+mod explain;
+mod graph;
+mod handle;
+pub mod memory;
+mod moves;
+mod storage;
+mod views;
+
+pub use array::Array;
+pub use context::{Device, Placement, Settings, configure, settings};
+pub use execute::take_flags;
+pub use explain::Explanation;
+pub use handle::Handle;
+pub use moves::HostView;
+pub use mxnd_cpu::{Borrowed, Cpu, HostBuffer, Simd, default_threads};
+pub use mxnd_cuda as cuda;

@@ -1,1 +1,12 @@
+//! Operators, composed once from the array layer's primitives, so that they run on both devices.
 
+pub mod create;
+pub mod elementwise;
+mod operand;
+mod packer;
+mod recycle;
+pub mod reduce;
+
+pub use operand::{Operand, promote};
+pub use packer::Packer;
+pub use recycle::{Alignment, align};

@@ -1,0 +1,201 @@
+//! The array value: stored, or still a recipe.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use mxnd_cpu::{Borrowed, HostBuffer};
+use mxnd_tensor::{DType, Dims, Layout, Op, Result, Scalar, broadcast, checked_len};
+use smallvec::SmallVec;
+
+use crate::graph::Graph;
+use crate::storage::{Host, Storage, Stored};
+use crate::{Device, Placement, settings};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Recipe {
+    Constant(Scalar),
+    Cast,
+    Apply(Op),
+}
+
+pub(crate) enum State {
+    Stored(Stored),
+    Pending(Recipe, SmallVec<[Use; 2]>),
+}
+
+/// An array as the argument of a pending one.
+pub(crate) struct Use(pub Array);
+
+impl Use {
+    fn new(array: &Array) -> Use {
+        array.0.uses.set(array.0.uses.get() + 1);
+        Use(array.clone())
+    }
+}
+
+impl Drop for Use {
+    fn drop(&mut self) {
+        self.0.0.uses.set(self.0.0.uses.get() - 1);
+    }
+}
+
+pub(crate) struct Node {
+    dims: Dims,
+    dtype: DType,
+    placement: Placement,
+    /// Only ever goes from pending to stored.
+    pub state: RefCell<State>,
+    /// Pending arrays that have this one as an argument.
+    pub uses: Cell<usize>,
+    /// Times that this was computed on the way to something else, and not kept.
+    pub passes: Cell<usize>,
+}
+
+/// An immutable value. Clones are the same array.
+#[derive(Clone)]
+pub struct Array(pub(crate) Rc<Node>);
+
+impl Array {
+    fn new(dims: Dims, dtype: DType, placement: Placement, state: State) -> Array {
+        Array(Rc::new(Node {
+            dims,
+            dtype,
+            placement,
+            state: state.into(),
+            uses: 0.into(),
+            passes: 0.into(),
+        }))
+    }
+
+    pub(crate) fn of(stored: Stored, placement: Placement) -> Array {
+        Array::new(stored.layout.dims.clone(), stored.dtype, placement, State::Stored(stored))
+    }
+
+    fn on_host(host: Host, dims: &[usize], dtype: DType) -> Result<Array> {
+        let storage = Storage::on_host(host, checked_len(dims)? * dtype.size());
+        Ok(Array::of(
+            Stored { storage, dtype, layout: Layout::column_major(dims) },
+            Placement::Auto,
+        ))
+    }
+
+    /// # Safety
+    /// `memory` must hold an aligned, dense, column-major array of these dims and this dtype.
+    pub unsafe fn borrowing(memory: Borrowed, dims: &[usize], dtype: DType) -> Result<Array> {
+        Array::on_host(Host::Borrowed(memory), dims, dtype)
+    }
+
+    /// # Safety
+    /// As for [`Array::borrowing`], and nothing may write to `buffer` any more.
+    pub unsafe fn owning(buffer: HostBuffer, dims: &[usize], dtype: DType) -> Result<Array> {
+        Array::on_host(Host::Owned(buffer), dims, dtype)
+    }
+
+    /// A number of a type that computes natively. It takes no memory in a fused program.
+    pub fn constant(value: Scalar, dtype: DType) -> Array {
+        assert!(dtype == dtype.widened() && value.lane == dtype.lane());
+        Array::new(
+            Dims::new(),
+            dtype,
+            Placement::Auto,
+            State::Pending(Recipe::Constant(value), SmallVec::new()),
+        )
+    }
+
+    pub fn number(value: f64, dtype: DType) -> Array {
+        Array::constant(Scalar::new(value, dtype.lane()), dtype)
+    }
+
+    /// Records `op` on arguments that broadcast together and whose lanes fit a row of it.
+    pub fn apply(op: Op, dtype: DType, args: &[&Array]) -> Result<Array> {
+        Array::record(Recipe::Apply(op), dtype, args)
+    }
+
+    /// Records a cast to a type that computes natively. An array that widens to it is left as is.
+    pub fn cast(&self, dtype: DType) -> Result<Array> {
+        match self.dtype().widened() == dtype {
+            true => Ok(self.clone()),
+            false => Array::record(Recipe::Cast, dtype, &[self]),
+        }
+    }
+
+    fn record(recipe: Recipe, dtype: DType, args: &[&Array]) -> Result<Array> {
+        let (mut dims, mut placement) = (Dims::new(), Placement::Auto);
+        for arg in args {
+            dims = broadcast(&dims, arg.dims()).expect("arguments that broadcast");
+            placement = placement.join(arg.placement())?;
+        }
+        let len = checked_len(&dims)?;
+        // Fused, an argument that is repeated would be computed again for each repeat.
+        for arg in args.iter().filter(|arg| arg.len() < len && !arg.is_constant()) {
+            arg.stored()?;
+        }
+        let array = Array::new(
+            dims,
+            dtype,
+            placement,
+            State::Pending(recipe, args.iter().map(|arg| Use::new(arg)).collect()),
+        );
+        let mut graph = Graph::of(&array);
+        while graph.is_too_large() {
+            let Some(arg) = graph.costliest_argument() else { break };
+            arg.stored()?;
+            graph = Graph::of(&array);
+        }
+        if len < settings().lazy_from && graph.route().0 == Device::Cpu {
+            array.store(graph)?;
+        }
+        Ok(array)
+    }
+
+    pub fn dims(&self) -> &[usize] {
+        &self.0.dims
+    }
+
+    pub fn len(&self) -> usize {
+        self.dims().iter().product()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn dtype(&self) -> DType {
+        self.0.dtype
+    }
+
+    pub fn placement(&self) -> Placement {
+        self.0.placement
+    }
+
+    /// Where work on this array alone would run. Nothing is computed.
+    pub fn device(&self) -> Device {
+        Graph::of(self).route().0
+    }
+
+    pub fn is(&self, other: &Array) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+
+    pub fn is_constant(&self) -> bool {
+        matches!(*self.0.state.borrow(), State::Pending(Recipe::Constant(_), _))
+    }
+
+    pub(crate) fn if_stored(&self) -> Option<Stored> {
+        match &*self.0.state.borrow() {
+            State::Stored(stored) => Some(stored.clone()),
+            State::Pending(..) => None,
+        }
+    }
+
+    /// The values, computed now if they were pending.
+    pub(crate) fn stored(&self) -> Result<Stored> {
+        self.if_stored().map_or_else(|| self.store(Graph::of(self)), Ok)
+    }
+
+    fn store(&self, graph: Graph) -> Result<Stored> {
+        let stored = graph.settled()?.compute(self.dtype(), None)?;
+        self.0.state.replace(State::Stored(stored.clone()));
+        Ok(stored)
+    }
+}

@@ -1,0 +1,163 @@
+//! Runs graphs on a back end.
+
+use std::cell::Cell;
+
+use mxnd_cuda::Gpu;
+use mxnd_tensor::{
+    Builder, DType, Dims, Fold, Job, Order, Reducer, Reg, Result, Space, checked_len,
+};
+
+use crate::graph::Graph;
+use crate::storage::Stored;
+use crate::{Array, Device, Placement, settings};
+
+thread_local! {
+    static FLAGS: Cell<u32> = const { Cell::new(0) };
+}
+
+pub(crate) fn raise(flags: u32) {
+    FLAGS.set(FLAGS.get() | flags);
+}
+
+/// The flags that finished work has raised since the last call.
+pub fn take_flags() -> u32 {
+    Gpu::all_open().into_iter().fold(FLAGS.take(), |flags, gpu| flags | gpu.take_flags())
+}
+
+impl Device {
+    /// # Safety
+    /// As for the back end's `map`.
+    pub(crate) unsafe fn map(self, job: &Job, space: &Space, out: usize) -> Result<()> {
+        // SAFETY: the caller's duties.
+        unsafe {
+            match self {
+                Device::Cpu => raise(settings().cpu.map(job, space, out)),
+                Device::Gpu(id) => Gpu::open(id)?.map(job, space, out)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for the back end's `reduce`.
+    unsafe fn reduce(self, job: &Job, fold: &Fold, reducer: Reducer, out: usize) -> Result<()> {
+        // SAFETY: the caller's duties.
+        unsafe {
+            match self {
+                Device::Cpu => raise(settings().cpu.reduce(job, fold, reducer, out)?),
+                Device::Gpu(id) => Gpu::open(id)?.reduce(job, fold, reducer, out)?,
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn wait(self) -> Result<()> {
+        match self {
+            Device::Cpu => Ok(()),
+            Device::Gpu(id) => Gpu::open(id)?.wait(),
+        }
+    }
+}
+
+impl Graph {
+    /// The root as a new dense array of `dtype`, with its axes in `order` or else the best one.
+    pub fn compute(&self, dtype: DType, order: Option<Order>) -> Result<Stored> {
+        self.compute_on(self.route().0, dtype, order)
+    }
+
+    pub fn compute_on(&self, device: Device, dtype: DType, order: Option<Order>) -> Result<Stored> {
+        let dims = self.root().dims();
+        let axes = order.map_or_else(
+            || Space::best_order(dims, &self.layouts()),
+            |order| order.axes(dims.len()),
+        );
+        let (stored, out) = Stored::allocate(device, dtype, dims, &axes)?;
+        // SAFETY: `out` is new, and of the root's length.
+        unsafe { self.write(device, dtype, &axes, out) }?;
+        Ok(stored)
+    }
+
+    /// # Safety
+    /// `out` must be aligned room on `device` for the root as `dtype`, apart from every input.
+    pub unsafe fn write(
+        &self,
+        device: Device,
+        dtype: DType,
+        axes: &[usize],
+        out: usize,
+    ) -> Result<()> {
+        if self.root().is_empty() {
+            return Ok(());
+        }
+        let job = self
+            .bind(self.lower(|builder, value, from| builder.store(value, from, dtype)), device)?;
+        // SAFETY: each input broadcasts to the root's dims and stays within its storage.
+        unsafe { device.map(&job, &Space::new(self.root().dims(), axes, &self.layouts()), out) }
+    }
+}
+
+impl Array {
+    /// Computes the array and waits for its device.
+    pub fn wait(&self) -> Result<()> {
+        match self.stored()?.storage.holder() {
+            Some((gpu, _)) if !mxnd_cuda::forked() => gpu.wait(),
+            _ => Ok(()),
+        }
+    }
+
+    /// A new column-major array of a program without inputs, which `build` gives with its type.
+    /// The program's position is the element's index.
+    pub fn generate(
+        dims: &[usize],
+        dtype: DType,
+        placement: Placement,
+        build: impl FnOnce(&mut Builder) -> (Reg, DType),
+    ) -> Result<Array> {
+        let len = checked_len(dims)?;
+        let device = placement.route(len, None).0;
+        let mut builder = Builder::default();
+        let (value, from) = build(&mut builder);
+        let result = builder.store(value, from, dtype);
+        let (stored, out) = Stored::allocate(device, dtype, dims, &Order::Column.axes(dims.len()))?;
+        // SAFETY: `out` is new and has `len` elements.
+        unsafe { device.map(&builder.finish(result), &Space::flat(len, 0), out) }?;
+        Ok(Array::of(stored, placement))
+    }
+
+    /// Reduces the marked axes to extent 1, fusing whatever is pending. `dtype` is the type of
+    /// the reducer's totals.
+    pub fn reduce(&self, reducer: Reducer, dtype: DType, marked: &[bool]) -> Result<Array> {
+        let dims: Dims = self
+            .dims()
+            .iter()
+            .zip(marked)
+            .map(|(&extent, &gone)| if gone { 1 } else { extent })
+            .collect();
+        let dtype = if dtype == DType::Bool { DType::I32 } else { dtype };
+        assert_eq!(dtype.stored(), reducer.identity.lane);
+        if self.is_empty() {
+            return Array::generate(&dims, dtype, self.placement(), |builder| {
+                (builder.scalar(reducer.identity), dtype)
+            });
+        }
+        let graph = Graph::of(self).settled_with_root()?;
+        let (device, layouts) = (graph.route().0, graph.layouts());
+        let order = Space::best_order(self.dims(), &layouts);
+        let (reduced, kept): (Dims, Dims) = order.iter().copied().partition(|&axis| marked[axis]);
+        let fold = Fold {
+            kept: Space::new(self.dims(), &kept, &layouts),
+            reduced: Space::new(self.dims(), &reduced, &layouts),
+            along_memory: order
+                .iter()
+                .find(|&&axis| self.dims()[axis] > 1)
+                .is_none_or(|&axis| marked[axis]),
+        };
+        let job = graph.bind(graph.lower(|_, value, _| value), device)?;
+        let takes = reducer.step.row(reducer.identity.lane).map(|row| row.args[1]);
+        assert_eq!(takes, Some(job.program.result()));
+        let (stored, out) = Stored::allocate(device, dtype, &dims, &order)?;
+        // SAFETY: the two spaces make up the array, and `out` is new and dense over `kept`.
+        unsafe { device.reduce(&job, &fold, reducer, out) }?;
+        Ok(Array::of(stored, self.placement()))
+    }
+}

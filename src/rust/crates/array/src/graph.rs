@@ -1,0 +1,205 @@
+//! The pending work behind an array: its limits, what to keep, and its lowering to a program.
+
+use std::rc::Rc;
+
+use mxnd_cuda::Gpu;
+use mxnd_tensor::{Builder, DType, Job, Layout, Reg, Result};
+use smallvec::SmallVec;
+
+use crate::array::{Recipe, State};
+use crate::context::Reason;
+use crate::storage::Stored;
+use crate::{Array, Device};
+
+/// Past these, recording computes part of the graph. They bound compile time, kernel parameters
+/// and scratch space; longer programs would save next to no memory traffic.
+const MAX_NODES: usize = 96;
+const MAX_INPUTS: usize = 16;
+const MAX_COST: usize = 400;
+/// A graph may keep any few buffers alive, but more only up to this many bytes on the host, or an
+/// eighth of a card.
+const FEW_BUFFERS: usize = 4;
+const MAX_HOST_BYTES: usize = 256 << 20;
+
+/// Reading an input, and storing a value to read it again later, in additions.
+const READ_COST: usize = 2;
+const KEEP_COST: usize = 20;
+
+pub(crate) enum Work {
+    /// This entry of [`Graph::inputs`].
+    Read(usize),
+    Make(Recipe, SmallVec<[usize; 3]>),
+}
+
+pub(crate) struct Entry {
+    pub array: Array,
+    pub work: Work,
+    /// Entries that have this one as an argument.
+    uses: usize,
+    /// The cost of this entry and all that it is made from.
+    cost: usize,
+}
+
+/// Each array once, arguments first. The last entry is the root.
+pub(crate) struct Graph {
+    pub entries: Vec<Entry>,
+    pub inputs: Vec<Stored>,
+}
+
+impl Graph {
+    pub fn of(root: &Array) -> Graph {
+        let mut graph = Graph { entries: Vec::new(), inputs: Vec::new() };
+        graph.visit(root);
+        graph
+    }
+
+    fn visit(&mut self, array: &Array) -> usize {
+        if let Some(seen) = self.entries.iter().rposition(|entry| entry.array.is(array)) {
+            return seen;
+        }
+        let (work, cost) = match &*array.0.state.borrow() {
+            State::Stored(stored) => {
+                self.inputs.push(stored.clone());
+                (Work::Read(self.inputs.len() - 1), READ_COST)
+            }
+            State::Pending(recipe, args) => {
+                let args: SmallVec<[usize; 3]> =
+                    args.iter().map(|arg| self.visit(&arg.0)).collect();
+                let mut cost = recipe.cost();
+                for &arg in &args {
+                    let entry = &mut self.entries[arg];
+                    entry.uses += 1;
+                    cost += if entry.uses == 1 { entry.cost } else { 0 };
+                }
+                (Work::Make(*recipe, args), cost)
+            }
+        };
+        self.entries.push(Entry { array: array.clone(), work, uses: 0, cost });
+        self.entries.len() - 1
+    }
+
+    fn last(&self) -> &Entry {
+        &self.entries[self.entries.len() - 1]
+    }
+
+    pub fn root(&self) -> &Array {
+        &self.last().array
+    }
+
+    pub fn layouts(&self) -> SmallVec<[&Layout; 4]> {
+        self.inputs.iter().map(|input| &input.layout).collect()
+    }
+
+    pub fn holder(&self) -> Option<&'static Gpu> {
+        self.inputs.iter().find_map(|input| Some(input.storage.holder()?.0))
+    }
+
+    pub fn route(&self) -> (Device, Reason) {
+        self.root().placement().route(self.root().len(), self.holder().map(|gpu| gpu.id))
+    }
+
+    pub fn is_too_large(&self) -> bool {
+        self.entries.len() > MAX_NODES
+            || self.inputs.len() > MAX_INPUTS
+            || self.last().cost > MAX_COST
+            || self.pins_too_much()
+    }
+
+    fn pins_too_much(&self) -> bool {
+        let (mut buffers, mut bytes) = (0, 0);
+        for (k, input) in self.inputs.iter().enumerate() {
+            if !self.inputs[..k].iter().any(|earlier| Rc::ptr_eq(&earlier.storage, &input.storage))
+            {
+                buffers += 1;
+                bytes += input.storage.bytes;
+            }
+        }
+        buffers > FEW_BUFFERS
+            && bytes > self.holder().map_or(MAX_HOST_BYTES, |gpu| gpu.capacity / 8)
+    }
+
+    /// The root's pending argument with the most work behind it.
+    pub fn costliest_argument(&self) -> Option<Array> {
+        let Work::Make(_, args) = &self.last().work else { return None };
+        let pending =
+            args.iter().map(|&arg| &self.entries[arg]).filter(|entry| entry.is_worked_out());
+        pending.max_by_key(|entry| entry.cost).map(|entry| entry.array.clone())
+    }
+
+    /// Stores the arrays below the root that would otherwise be computed too often.
+    pub fn settled(self) -> Result<Graph> {
+        self.keep_shared(1)
+    }
+
+    /// The same for a root that is itself only passed through.
+    pub fn settled_with_root(self) -> Result<Graph> {
+        self.keep_shared(0)
+    }
+
+    fn keep_shared(mut self, skip: usize) -> Result<Graph> {
+        while let Some(entry) =
+            self.entries.iter().rev().skip(skip).find(|entry| entry.is_worth_keeping())
+        {
+            entry.array.stored()?;
+            self = Graph::of(self.root());
+        }
+        for Entry { array, .. } in &self.entries {
+            array.0.passes.set(array.0.passes.get() + 1);
+        }
+        Ok(self)
+    }
+
+    /// The program that gives the root's value, still without inputs, and the builder's last word
+    /// on it.
+    pub fn lower(&self, finish: impl FnOnce(&mut Builder, Reg, DType) -> Reg) -> Job {
+        let mut builder = Builder::default();
+        let mut regs: SmallVec<[Reg; 16]> = SmallVec::new();
+        for entry in &self.entries {
+            let dtype = entry.array.dtype();
+            regs.push(match &entry.work {
+                Work::Read(input) => builder.load(*input, dtype),
+                Work::Make(Recipe::Constant(value), _) => builder.scalar(*value),
+                Work::Make(Recipe::Cast, args) => builder.cast(
+                    regs[args[0]],
+                    self.entries[args[0]].array.dtype().widened(),
+                    dtype,
+                ),
+                Work::Make(Recipe::Apply(op), args) => builder
+                    .apply(*op, &args.iter().map(|&arg| regs[arg]).collect::<SmallVec<[_; 3]>>()),
+            });
+        }
+        let result = finish(&mut builder, regs[regs.len() - 1], self.root().dtype().widened());
+        builder.finish(result)
+    }
+
+    /// Points `job` at the inputs on `device`, copying there any that are elsewhere.
+    pub fn bind(&self, mut job: Job, device: Device) -> Result<Job> {
+        for input in &self.inputs {
+            job.inputs.push(input.address(device)?);
+        }
+        Ok(job)
+    }
+}
+
+impl Entry {
+    fn is_worked_out(&self) -> bool {
+        matches!(self.work, Work::Make(Recipe::Cast | Recipe::Apply(_), _))
+    }
+
+    /// Whether computing this for others, so far and still to come, costs more than storing it.
+    fn is_worth_keeping(&self) -> bool {
+        let node = &self.array.0;
+        let others = node.passes.get().max(node.uses.get().saturating_sub(self.uses));
+        self.is_worked_out() && others * self.cost >= KEEP_COST
+    }
+}
+
+impl Recipe {
+    fn cost(self) -> usize {
+        match self {
+            Recipe::Constant(_) => 0,
+            Recipe::Cast => 1,
+            Recipe::Apply(op) => op.cost(),
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! The one thing that can be written: which value a handle, and the slices cut from it, show.
+
+use std::cell::{Cell, RefCell};
+use std::ops::Range;
+use std::rc::Rc;
+
+use mxnd_tensor::{Error, Kind, Result, show_dims};
+
+use crate::Array;
+
+struct Slot {
+    value: RefCell<Array>,
+    writes: Cell<u64>,
+}
+
+/// A write puts a new array in the slot and leaves the old one as it was. So results recorded
+/// earlier keep their values, and no buffer that someone can reach is ever written.
+#[derive(Clone)]
+pub struct Handle {
+    slot: Rc<Slot>,
+    /// The part of the slot's last axis that this handle shows.
+    window: Option<Range<usize>>,
+}
+
+fn last_axis(array: &Array, range: Range<usize>) -> Result<Array> {
+    array.sliced(array.dims().len() - 1, range.start, range.len(), 1)
+}
+
+impl Handle {
+    pub fn new(value: Array) -> Handle {
+        Handle { slot: Rc::new(Slot { value: value.into(), writes: 0.into() }), window: None }
+    }
+
+    /// The value now, which later writes do not change.
+    pub fn value(&self) -> Result<Array> {
+        let whole = self.slot.value.borrow().clone();
+        match &self.window {
+            Some(window) => last_axis(&whole, window.clone()),
+            None => Ok(whole),
+        }
+    }
+
+    /// Changes whenever the value may have.
+    pub fn version(&self) -> u64 {
+        self.slot.writes.get()
+    }
+
+    /// A handle on a range of the last axis, which shares writes with this one both ways.
+    pub fn slice(&self, range: Range<usize>) -> Result<Handle> {
+        last_axis(&self.value()?, range.clone())?;
+        let start = self.window.as_ref().map_or(0, |window| window.start);
+        Ok(Handle { slot: self.slot.clone(), window: Some(start + range.start..start + range.end) })
+    }
+
+    /// Gives the handle a new value, in its own dtype and placement. On an error it keeps the old.
+    pub fn assign(&self, value: &Array) -> Result<()> {
+        let old = self.value()?;
+        if old.dims() != value.dims() {
+            let (has, needs) = (show_dims(old.dims()), show_dims(value.dims()));
+            return Err(Error::about(
+                Kind::Shape,
+                "out",
+                format!("has dims {has}, but the result has {needs}."),
+            ));
+        }
+        old.placement().join(value.placement())?;
+        let mut new = value.converted(old.dtype(), old.placement(), "out")?;
+        if let Some(window) = &self.window {
+            let whole = self.slot.value.borrow().clone();
+            let end = whole.dims()[whole.dims().len() - 1];
+            let parts =
+                [last_axis(&whole, 0..window.start)?, new, last_axis(&whole, window.end..end)?];
+            new = Array::joined(&parts, whole.dims(), whole.dtype())?;
+        }
+        self.slot.value.replace(new);
+        self.slot.writes.set(self.version() + 1);
+        Ok(())
+    }
+}

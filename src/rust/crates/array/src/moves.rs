@@ -1,0 +1,196 @@
+//! Copies that change the dtype or the device, and reading values on the host.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use mxnd_cuda::Gpu;
+use mxnd_tensor::{Builder, DType, Error, Kind, Order, Result, Space, checked_len, flag};
+
+use crate::execute::{raise, take_flags};
+use crate::graph::Graph;
+use crate::storage::{Storage, Stored};
+use crate::{Array, Device, Placement, settings};
+
+/// Dense column-major values on the host. They stay put and unchanged while this lives.
+#[derive(Clone)]
+pub struct HostView {
+    pub address: usize,
+    _storage: Rc<Storage>,
+}
+
+/// Converts the dense elements of one stage of a transfer, with all threads.
+struct Converter {
+    from: DType,
+    to: DType,
+}
+
+impl Converter {
+    unsafe fn run(&self, from: usize, to: usize, len: usize) {
+        let mut builder = Builder::default();
+        let value = builder.load(0, self.from);
+        let result = builder.store(value, self.from.widened(), self.to);
+        let mut job = builder.finish(result);
+        job.inputs.push(from);
+        // SAFETY: the caller vouches for `len` elements on each side.
+        raise(unsafe { settings().cpu.map(&job, &Space::flat(len, 1), to) });
+    }
+}
+
+fn elements(bytes: Range<usize>, dtype: DType) -> (usize, usize) {
+    (bytes.start / dtype.size(), bytes.len() / dtype.size())
+}
+
+impl Array {
+    /// The values as `dtype` under `placement`, computed and on that device. Storage that already
+    /// fits is shared, which nobody can tell, since it never changes.
+    ///
+    /// A type without NA refuses values that it cannot hold; `arg` names them in that error.
+    pub fn converted(
+        &self,
+        dtype: DType,
+        placement: Placement,
+        arg: &'static str,
+    ) -> Result<Array> {
+        let holder = Graph::of(self).holder().filter(|_| self.placement() == Placement::Auto);
+        let device = placement.route(self.len(), holder.map(|gpu| gpu.id)).0;
+        device.check()?;
+        let Some((low, high)) = dtype.bounds().filter(|_| dtype != self.dtype()) else {
+            return Ok(Array::of(self.copy(dtype, device)?, placement));
+        };
+        self.wait()?;
+        let earlier = take_flags();
+        let copy = self.copy(dtype, device).and_then(|copy| device.wait().map(|()| copy));
+        let faults = take_flags();
+        raise(earlier);
+        let problem = match faults {
+            0 => return Ok(Array::of(copy?, placement)),
+            flag::LOST_NA => format!("has NA or NaN, which {} cannot hold.", dtype.name()),
+            _ => format!("has values outside {low} to {high}, the range of {}.", dtype.name()),
+        };
+        Err(Error::about(Kind::DType, arg, problem))
+    }
+
+    fn copy(&self, dtype: DType, device: Device) -> Result<Stored> {
+        let axes = Order::Column.axes(self.dims().len());
+        let graph = Graph::of(self);
+        if graph.inputs.iter().all(|input| input.is_on(device)) {
+            if dtype == self.dtype() && (self.if_stored().is_some() || self.device() == device) {
+                let stored = self.stored()?;
+                if stored.layout.is_dense(&axes)
+                    && stored.storage.bytes == self.len() * dtype.size()
+                {
+                    return Ok(stored);
+                }
+            }
+            return Graph::of(self).settled_with_root()?.compute_on(
+                device,
+                dtype,
+                Some(Order::Column),
+            );
+        }
+        let (stored, out) = Stored::allocate(device, dtype, self.dims(), &axes)?;
+        let Device::Gpu(id) = device else {
+            // SAFETY: `out` is new, and of our length.
+            unsafe { self.write_to_host(dtype, out) }?;
+            return Ok(stored);
+        };
+        // The cast happens on the way into the pinned buffers, so doubles cross the bus as floats.
+        let source = self.host_view(self.dtype())?;
+        let converter = Converter { from: self.dtype(), to: dtype };
+        // SAFETY: `source` and `out` have our length, and each stage has room for its range.
+        unsafe {
+            Gpu::open(id)?.upload(out, self.len() * dtype.size(), |bytes, stage| {
+                let (first, len) = elements(bytes, dtype);
+                converter.run(source.address + first * self.dtype().size(), stage, len);
+            })
+        }?;
+        Ok(stored)
+    }
+
+    /// Writes the values as `dtype`, in column-major order.
+    ///
+    /// # Safety
+    /// `out` must be aligned host memory with room for them, which no array reads.
+    pub unsafe fn write_to_host(&self, dtype: DType, out: usize) -> Result<()> {
+        let axes = Order::Column.axes(self.dims().len());
+        let here = |stored: Stored| stored.is_on(Device::Cpu);
+        if self.is_empty() || self.if_stored().map_or_else(|| self.device() == Device::Cpu, here) {
+            // SAFETY: the caller's duties.
+            return unsafe {
+                Graph::of(self).settled_with_root()?.write(Device::Cpu, dtype, &axes, out)
+            };
+        }
+        let dense = self.contiguous(Order::Column)?.stored()?;
+        let Some((gpu, _)) = dense.storage.holder() else {
+            // SAFETY: the caller's duties.
+            return unsafe { Array::of(dense, Placement::Auto).write_to_host(dtype, out) };
+        };
+        let converter = Converter { from: self.dtype(), to: dtype };
+        // SAFETY: `dense` and `out` have our length, and each stage holds its range.
+        unsafe {
+            gpu.download(
+                dense.address(Device::Gpu(gpu.id))?,
+                self.len() * self.dtype().size(),
+                |bytes, stage| {
+                    let (first, len) = elements(bytes, self.dtype());
+                    converter.run(stage, out + first * dtype.size(), len);
+                },
+            )
+        }
+    }
+
+    /// The values as `dtype` where they already lie on the host, if they do.
+    pub fn host_view_in_place(&self, dtype: DType) -> Option<HostView> {
+        let stored =
+            self.if_stored().filter(|stored| stored.dtype == dtype && stored.is_on(Device::Cpu))?;
+        let address = stored.address(Device::Cpu).ok()?;
+        let dense = stored.layout.is_dense(&Order::Column.axes(self.dims().len()));
+        dense.then_some(HostView { address, _storage: stored.storage })
+    }
+
+    /// The values as `dtype` on the host, copied only if they must be.
+    pub fn host_view(&self, dtype: DType) -> Result<HostView> {
+        if dtype == self.dtype() {
+            self.stored()?;
+        }
+        if let Some(view) = self.host_view_in_place(dtype) {
+            return Ok(view);
+        }
+        let (storage, address) = Storage::allocate(Device::Cpu, self.len() * dtype.size())?;
+        // SAFETY: the storage is new, and of our length.
+        unsafe { self.write_to_host(dtype, address) }?;
+        Ok(HostView { address, _storage: storage })
+    }
+
+    /// The element at `index` in column-major order, as an array of rank 0.
+    pub fn element(&self, index: usize) -> Result<Array> {
+        assert!(index < self.len());
+        let stored = self.stored()?;
+        let layout = mxnd_tensor::Layout {
+            offset: stored.layout.position(index),
+            ..mxnd_tensor::Layout::column_major(&[])
+        };
+        Ok(Array::of(Stored { layout, ..stored }, self.placement()))
+    }
+
+    /// The values of `parts`, each in column-major order, one after another under `dims`.
+    pub fn joined(parts: &[Array], dims: &[usize], dtype: DType) -> Result<Array> {
+        let len = checked_len(dims)?;
+        assert_eq!(len, parts.iter().map(Array::len).sum());
+        let placement = parts
+            .iter()
+            .try_fold(Placement::Auto, |placement, part| placement.join(part.placement()))?;
+        // Bringing parts together is not work that pays for a trip to the GPU.
+        let holder = parts.iter().find_map(|part| Graph::of(part).holder());
+        let device = placement.route(0, holder.map(|gpu| gpu.id)).0;
+        let (stored, mut out) =
+            Stored::allocate(device, dtype, dims, &Order::Column.axes(dims.len()))?;
+        for part in parts {
+            let axes = Order::Column.axes(part.dims().len());
+            // SAFETY: the parts' lengths add up to that of the new array.
+            unsafe { Graph::of(part).settled_with_root()?.write(device, dtype, &axes, out) }?;
+            out += part.len() * dtype.size();
+        }
+        Ok(Array::of(stored, placement))
+    }
+}

@@ -1,0 +1,70 @@
+//! R's `Ops` and `Math` groups: which row of the op table a call is, and of what type.
+
+use mxnd_array::Array;
+use mxnd_tensor::{DType, Error, Kind, Op, Result};
+
+use crate::Operand;
+
+fn unknown(name: &str) -> Error {
+    Error::new(Kind::Argument, format!("There is no elementwise operator `{name}`."))
+}
+
+/// Logicals do arithmetic as integers.
+fn numeric(dtype: DType) -> DType {
+    if dtype == DType::Bool { DType::I32 } else { dtype }
+}
+
+fn float(dtype: DType) -> DType {
+    if dtype.is_float() { dtype } else { DType::F64 }
+}
+
+/// The operator that R calls `name`, on operands that broadcast together.
+pub fn binary(name: &str, a: &Operand, b: &Operand) -> Result<Array> {
+    let (op, a, b) = match name {
+        ">" => (Op::Lt, b, a),
+        ">=" => (Op::Le, b, a),
+        _ => (Op::from_name(name).ok_or_else(|| unknown(name))?, a, b),
+    };
+    let common = a.common_type(b)?;
+    let (dtype, result) = match op {
+        Op::Add | Op::Sub | Op::Mul | Op::Mod | Op::FloorDiv => (numeric(common), numeric(common)),
+        Op::Div | Op::Pow => (float(common), float(common)),
+        Op::Eq | Op::Ne | Op::Lt | Op::Le => (common, DType::Bool),
+        Op::And | Op::Or => (DType::Bool, DType::Bool),
+        _ => return Err(unknown(name)),
+    };
+    let left = a.cast(dtype)?;
+    if op == Op::Pow && b.number == Some(2.0) {
+        return Array::apply(Op::Mul, result, &[&left, &left]);
+    }
+    Array::apply(op, result, &[&left, &b.cast(dtype)?])
+}
+
+/// The unary operator or `Math` function that R calls `name`.
+pub fn unary(name: &str, x: &Array) -> Result<Array> {
+    let own = x.dtype().widened();
+    let op = match name {
+        "+" => return x.cast(numeric(own)),
+        "-" => Op::Neg,
+        _ => Op::from_name(name).ok_or_else(|| unknown(name))?,
+    };
+    let dtype = match op {
+        Op::Not => DType::Bool,
+        Op::Neg | Op::Abs => numeric(own),
+        Op::IsNa => return Array::apply(op, DType::Bool, &[x]),
+        // R has no wider type to round to, and a double would lose digits.
+        Op::Floor | Op::Ceiling | Op::Trunc | Op::Round if own == DType::I64 => {
+            return Ok(x.clone());
+        }
+        _ => float(own),
+    };
+    if !op.row(dtype.lane()).is_some_and(|row| row.args.len() == 1 && row.result == dtype.lane()) {
+        return Err(unknown(name));
+    }
+    let x = x.cast(dtype)?;
+    let value = Array::apply(op, dtype, &[&x])?;
+    match op.has_gaps() {
+        true => Array::apply(Op::CheckNan, dtype, &[&value, &x]),
+        false => Ok(value),
+    }
+}

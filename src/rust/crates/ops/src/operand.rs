@@ -1,0 +1,74 @@
+//! Operands, and the type that two of them compute in.
+
+use mxnd_array::Array;
+use mxnd_tensor::{DType, Op, Result};
+
+use crate::reduce::{Reduction, reduce_all};
+
+#[derive(Clone)]
+pub struct Operand {
+    pub array: Array,
+    /// A plain R value, which adapts to the type of the other side.
+    pub plain: bool,
+    /// Whether R gives it a `dim`.
+    pub shaped: bool,
+    /// The value of a plain operand of length 1.
+    pub number: Option<f64>,
+}
+
+impl Operand {
+    pub fn dtype(&self) -> DType {
+        self.array.dtype().widened()
+    }
+
+    /// Whether this is plain and int64 can hold each of its values, NA included.
+    fn is_plain_and_whole(&self) -> Result<bool> {
+        const LIMIT: f64 = (1u64 << 63) as f64;
+        if let Some(number) = self.number {
+            return Ok(number.is_nan() || (number.fract() == 0.0 && number.abs() < LIMIT));
+        }
+        if !self.plain {
+            return Ok(false);
+        }
+        let (x, double, logical) = (&self.array, DType::F64, DType::Bool);
+        let whole = Array::apply(Op::Eq, logical, &[x, &Array::apply(Op::Trunc, double, &[x])?])?;
+        let fits = Array::apply(
+            Op::Lt,
+            logical,
+            &[&Array::apply(Op::Abs, double, &[x])?, &Array::number(LIMIT, double)],
+        )?;
+        Ok(reduce_all(&Array::apply(Op::And, logical, &[&whole, &fits])?, Reduction::All, true)?
+            == 1.0)
+    }
+
+    /// The values in a type that computes natively.
+    pub fn cast(&self, dtype: DType) -> Result<Array> {
+        match self.number {
+            Some(number) if dtype == DType::Bool && !number.is_nan() => {
+                Ok(Array::number((number != 0.0).into(), dtype))
+            }
+            Some(number) => Ok(Array::number(number, dtype)),
+            None => self.array.cast(dtype),
+        }
+    }
+
+    /// The type that holds both operands. A plain double does not widen float32, and leaves int64
+    /// alone if it is whole.
+    pub fn common_type(&self, other: &Operand) -> Result<DType> {
+        for (a, b) in [(self, other), (other, self)] {
+            match (a.dtype(), b.dtype()) {
+                (DType::F32, DType::F64) if b.plain => return Ok(DType::F32),
+                (DType::I64, DType::F64) if b.is_plain_and_whole()? => return Ok(DType::I64),
+                _ => {}
+            }
+        }
+        Ok(promote(self.dtype(), other.dtype()))
+    }
+}
+
+/// R's promotion, in which an integer never widens a float. Equal types stay as they are.
+pub fn promote(a: DType, b: DType) -> DType {
+    const RANKS: [DType; 5] = [DType::F64, DType::F32, DType::I64, DType::I32, DType::Bool];
+    let widest = RANKS.into_iter().find(|&dtype| dtype == a.widened() || dtype == b.widened());
+    widest.filter(|_| a != b).unwrap_or(a)
+}

@@ -1,0 +1,139 @@
+//! Reductions, over any axes.
+
+use mxnd_array::Array;
+use mxnd_tensor::{DType, Op, Reducer, Result, Scalar};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reduction {
+    Sum,
+    Mean,
+    Prod,
+    Min,
+    Max,
+    Any,
+    All,
+    /// The number of values that are neither NA nor NaN.
+    Count,
+}
+
+impl Reduction {
+    pub fn from_name(name: &str) -> Option<Reduction> {
+        Some(match name {
+            "sum" => Reduction::Sum,
+            "mean" => Reduction::Mean,
+            "prod" => Reduction::Prod,
+            "min" => Reduction::Min,
+            "max" => Reduction::Max,
+            "any" => Reduction::Any,
+            "all" => Reduction::All,
+            "count" => Reduction::Count,
+            _ => return None,
+        })
+    }
+}
+
+/// The axes to reduce, and whether to leave out NA and NaN.
+#[derive(Clone, Copy)]
+struct Over<'a> {
+    marked: &'a [bool],
+    na_rm: bool,
+}
+
+impl Over<'_> {
+    /// Combines values with `step` into totals of `dtype`, starting from `identity`.
+    fn fold(self, x: &Array, step: Op, dtype: DType, identity: f64) -> Result<Array> {
+        let neutral = |dtype: DType| match dtype {
+            // The least integer is NA.
+            DType::I32 if identity < 0.0 => Scalar::from(-i32::MAX),
+            DType::I64 if identity < 0.0 => Scalar::from(-i64::MAX),
+            _ => Scalar::new(identity, dtype.lane()),
+        };
+        let own = x.dtype().widened();
+        let x = match self.na_rm {
+            true => &Array::apply(Op::Coalesce, own, &[x, &Array::constant(neutral(own), own)])?,
+            false => x,
+        };
+        let merge = if step == Op::AddWide { Op::Add } else { step };
+        x.reduce(Reducer { step, merge, identity: neutral(dtype) }, dtype, self.marked)
+    }
+
+    /// Floats sum to float64, so float32 does not drift. Integers sum exactly, to int64.
+    fn sum(self, x: &Array) -> Result<Array> {
+        let long = DType::I64;
+        match x.dtype().widened() {
+            DType::F64 => self.fold(x, Op::Add, DType::F64, 0.0),
+            DType::F32 => Array::apply(
+                Op::RecoverNa,
+                DType::F64,
+                &[&self.fold(x, Op::AddWide, DType::F64, 0.0)?],
+            ),
+            // Summed whole, a partial sum could overflow in one order of addition and not another.
+            DType::I64 => {
+                let x = match self.na_rm {
+                    true => &Array::apply(Op::Coalesce, long, &[x, &Array::number(0.0, long)])?,
+                    false => x,
+                };
+                let half = |op| {
+                    Over { na_rm: false, ..self }.fold(
+                        &Array::apply(op, long, &[x])?,
+                        Op::Add,
+                        long,
+                        0.0,
+                    )
+                };
+                Array::apply(Op::JoinHalves, long, &[&half(Op::HighHalf)?, &half(Op::LowHalf)?])
+            }
+            _ => self.fold(x, Op::AddWide, long, 0.0),
+        }
+    }
+
+    fn count(self, x: &Array) -> Result<Array> {
+        let absent = Array::apply(Op::IsNa, DType::Bool, &[x])?;
+        Over { na_rm: false, ..self }.sum(&Array::apply(Op::Not, DType::Bool, &[&absent])?)
+    }
+
+    fn mean(self, x: &Array) -> Result<Array> {
+        let x = if x.dtype().widened() == DType::I64 { &x.cast(DType::F64)? } else { x };
+        let count = match self.na_rm {
+            true => self.count(x)?.cast(DType::F64)?,
+            false => {
+                let extents = x.dims().iter().zip(self.marked).filter(|(_, gone)| **gone);
+                Array::number(extents.map(|(&extent, _)| extent as f64).product(), DType::F64)
+            }
+        };
+        Array::apply(Op::Div, DType::F64, &[&self.sum(x)?.cast(DType::F64)?, &count])
+    }
+}
+
+/// Reduces the marked axes to extent 1. The result has the type of the totals: float64 or int64
+/// for sums, counts, means and products, int32 for logicals, and otherwise that of `x`. With
+/// nothing to compare, a minimum or maximum is the far end of its type's range.
+pub fn reduce(x: &Array, reduction: Reduction, marked: &[bool], na_rm: bool) -> Result<Array> {
+    let over = Over { marked, na_rm };
+    let own = if x.dtype() == DType::Bool { DType::I32 } else { x.dtype().widened() };
+    match reduction {
+        Reduction::Sum => over.sum(x),
+        Reduction::Mean => over.mean(x),
+        Reduction::Count => over.count(x),
+        Reduction::Prod => over.fold(&x.cast(DType::F64)?, Op::Mul, DType::F64, 1.0),
+        Reduction::Min => over.fold(x, Op::Min, own, f64::INFINITY),
+        Reduction::Max => over.fold(x, Op::Max, own, f64::NEG_INFINITY),
+        Reduction::Any => over.fold(&x.cast(DType::Bool)?, Op::Or, DType::I32, 0.0),
+        Reduction::All => over.fold(&x.cast(DType::Bool)?, Op::And, DType::I32, 1.0),
+    }
+}
+
+/// Reduces the whole array to a double.
+pub fn reduce_all(x: &Array, reduction: Reduction, na_rm: bool) -> Result<f64> {
+    let total = reduce(x, reduction, &vec![true; x.dims().len()], na_rm)?;
+    let mut value = 0.0;
+    // SAFETY: `total` has one element, and `value` is room for it.
+    unsafe { total.write_to_host(DType::F64, &raw mut value as usize) }?;
+    Ok(value)
+}
+
+/// MXNet's `sum`, which keeps the type of its input and counts logicals as float32.
+pub fn sum(x: &Array, marked: &[bool], na_rm: bool) -> Result<Array> {
+    let dtype = if x.dtype() == DType::Bool { DType::F32 } else { x.dtype().widened() };
+    reduce(x, Reduction::Sum, marked, na_rm)?.cast(dtype)
+}
