@@ -1,1 +1,38 @@
+//! The binding: the only Rust that knows R.
+//!
+//! `api` holds what R calls, `altrep` what R calls back, and the other modules carry values and
+//! failures across. All of it runs on R's main thread.
 
+mod altrep;
+mod api;
+mod args;
+mod call;
+mod export;
+mod import;
+mod labels;
+mod options;
+mod sexp;
+
+use api::{compute, create, inspect, packer, read, reshape};
+use extendr_api::prelude::*;
+
+extendr_module! {
+    mod mxnd;
+    use compute;
+    use create;
+    use inspect;
+    use packer;
+    use read;
+    use reshape;
+}
+
+/// Called by `entrypoint.c` as the package loads.
+///
+/// # Safety
+/// `dll` must be the package's own.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mxnd_start(dll: *mut extendr_ffi::DllInfo) {
+    mxnd_array::cuda::note_process();
+    // SAFETY: the caller's duty.
+    unsafe { altrep::register(dll) };
+}

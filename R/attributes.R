@@ -1,0 +1,31 @@
+# R's own setters would wrap a long array in a vector that has no handle. So base R checks and
+# applies the change on such a wrapper, which reads no values, and the array takes its attributes.
+relabel <- function(x, setter, value, call = sys.call(sys.parent())) {
+  model <- via_base(setter(unclass(x), plain(value)), "shape", "value", call)
+  unwrap(ffi_relabel(x, model), call)
+}
+
+#' @export
+`dim<-.MXNDArray` <- function(x, value) {
+  relabel(x, `dim<-`, value)
+}
+
+#' @export
+`dimnames<-.MXNDArray` <- function(x, value) {
+  relabel(x, `dimnames<-`, value)
+}
+
+#' @export
+`names<-.MXNDArray` <- function(x, value) {
+  relabel(x, `names<-`, value)
+}
+
+#' @export
+`[<-.MXNDArray` <- function(x, ..., value) {
+  on_host(x, `[<-`, ..., value = plain(value), kind = "index")
+}
+
+#' @export
+`[[<-.MXNDArray` <- function(x, ..., value) {
+  on_host(x, `[[<-`, ..., value = plain(value), kind = "index")
+}

@@ -1,0 +1,73 @@
+#' Get plain R values from an NDArray
+#'
+#' These compute the array, fetch it from its device and give ordinary R data, which no later
+#' `out =` changes. float64 and int32 on the CPU come without a copy.
+#'
+#' Floats, int64, uint32 and uint64 become doubles. If a 64-bit integer has no equal among them
+#' there is a warning; `bit64::as.integer64()` is exact.
+#'
+#' @param x An NDArray.
+#' @param mode,... As for the base R function.
+#' @returns `as.array()` keeps dims and dimnames, but gives a vector for rank 1, as MXNet did. The
+#'   others give what they would for a plain array.
+#' @examples
+#' x <- mx.nd.array(matrix(1:6, 2))
+#' as.array(x)
+#' as.vector(x)
+#' @export
+as.array.MXNDArray <- function(x, ...) {
+  if (is.mx.ndarray(x)) unwrap(ffi_plain(x, FALSE)) else unclass(x)
+}
+
+#' @rdname as.array.MXNDArray
+#' @export
+as.matrix.MXNDArray <- function(x, ...) {
+  as.matrix(plain(x), ...)
+}
+
+#' @rdname as.array.MXNDArray
+#' @export
+as.vector.MXNDArray <- function(x, mode = "any") {
+  as.vector(if (mode %in% c("list", "expression", "pairlist")) plain(x) else values(x), mode)
+}
+
+#' @export
+as.double.MXNDArray <- function(x, ...) {
+  as.double(values(x))
+}
+
+#' @export
+as.integer.MXNDArray <- function(x, ...) {
+  as.integer(values(x))
+}
+
+#' @export
+as.logical.MXNDArray <- function(x, ...) {
+  as.logical(values(x))
+}
+
+#' @exportS3Method bit64::as.integer64
+as.integer64.MXNDArray <- function(x, ...) {
+  unwrap(ffi_integer64(x))
+}
+
+# `x` as base R would have it: the same but for the class.
+plain <- function(x) {
+  if (is.mx.ndarray(x)) {
+    unwrap(ffi_plain(x, TRUE), sys.call(sys.parent()))
+  } else if (inherits(x, "MXNDArray")) {
+    unclass(x)
+  } else {
+    x
+  }
+}
+
+values <- function(x) {
+  unwrap(ffi_values(x), sys.call(sys.parent()))
+}
+
+# Runs a base R function on the host, and brings its result back to the context and type of `x`.
+on_host <- function(x, fun, ..., kind = "argument", call = sys.call(sys.parent())) {
+  result <- via_base(fun(plain(x), ...), kind, call = call)
+  if (is.numeric(result) || is.logical(result)) unwrap(ffi_like(result, x), call) else result
+}

@@ -1,0 +1,92 @@
+#' Contexts: where an array lives and work runs
+#'
+#' `mx.cpu()` and `mx.gpu()` pin an array, and all that is computed from it, to one device. Using
+#' arrays pinned to different devices together is an error; move one with [mx.nd.copyto()].
+#'
+#' Under `mx.auto()`, work goes to the first GPU if it has at least
+#' `getOption("mxnd.gpu.threshold")` values or an input is already there, and the result stays
+#' there. Other work, and all work on a machine without a usable GPU, runs on the CPU. An unpinned
+#' array follows a pinned one.
+#'
+#' A GPU needs compute capability 7.0 and an NVIDIA driver of version 525 or later, but no CUDA
+#' toolkit. `mx.gpu()` always succeeds; using a GPU that is not there is the error. A forked
+#' process, as under [parallel::mclapply()], has only the CPU.
+#'
+#' @param dev.id The number of the device, from 0. All CPU numbers mean the same device.
+#' @param new A context to use from now on when a function is given `ctx = NULL`, or `NULL` to leave
+#'   the default as it is. It starts as `mx.auto()`.
+#' @param nd An NDArray or a plain R value.
+#' @param x Any object.
+#' @returns A context is a list of class `MXContext` with the fields `device`, `device_id` and
+#'   `device_typeid`. `mx.ctx.default()` gives the default, invisibly if it set it. `ctx()` gives the
+#'   CPU or GPU context on which work on `nd` runs. `mx.gpu.count()` gives the number of GPUs.
+#' @examples
+#' ctx(mx.nd.ones(3, mx.cpu()))
+#' best <- if (mx.gpu.count() > 0) mx.gpu() else mx.cpu()
+#' ctx(mx.nd.array(volcano, best) * 2)$device
+#' @export
+mx.cpu <- function(dev.id = 0) {
+  new_context("cpu", unwrap(ffi_check_device_id(or_else(dev.id, 0))))
+}
+
+#' @rdname mx.cpu
+#' @export
+mx.gpu <- function(dev.id = 0) {
+  new_context("gpu", unwrap(ffi_check_device_id(or_else(dev.id, 0))))
+}
+
+#' @rdname mx.cpu
+#' @export
+mx.auto <- function() {
+  new_context("auto", 0L)
+}
+
+#' @rdname mx.cpu
+#' @export
+mx.ctx.default <- function(new = NULL) {
+  if (is.null(new)) {
+    return(or_else(the$ctx, mx.auto()))
+  }
+  unwrap(ffi_set_default_context(new))
+  the$ctx <- new
+  invisible(new)
+}
+
+#' @rdname mx.cpu
+#' @export
+ctx <- function(nd) {
+  do.call(new_context, unwrap(ffi_device(as_input(nd, "nd"))))
+}
+
+#' @rdname mx.cpu
+#' @export
+is.mx.context <- function(x) {
+  inherits(x, "MXContext")
+}
+
+#' @rdname mx.cpu
+#' @export
+mx.gpu.count <- function() {
+  unwrap(ffi_gpu_count())
+}
+
+#' @export
+format.MXContext <- function(x, ...) {
+  if (x$device == "auto") "auto" else paste0(x$device, "(", x$device_id, ")")
+}
+
+#' @export
+print.MXContext <- function(x, ...) {
+  cat("<MXContext ", format(x), ">\n", sep = "")
+  invisible(x)
+}
+
+new_context <- function(device, id) {
+  force(id)
+  typeid <- c(auto = 0L, cpu = 1L, gpu = 2L)[[device]]
+  structure(list(device = device, device_id = id, device_typeid = typeid), class = "MXContext")
+}
+
+or_else <- function(x, default) {
+  if (is.null(x)) default else x
+}

@@ -1,0 +1,80 @@
+#' The element type of an array
+#'
+#' @param x An NDArray or a plain R value.
+#' @returns One of the names listed in [mx.nd.array()].
+#' @examples
+#' mx.nd.dtype(mx.nd.ones(2) * 0.5)
+#' @export
+mx.nd.dtype <- function(x) {
+  unwrap(ffi_dtype(as_input(x, "x")))
+}
+
+#' Devices, threads and vector instructions
+#'
+#' @returns A list that prints as a report: `threads`; `simd`, the vector instructions in use, and
+#'   their width `vector.bits`; `simd.available`; `gpu.threshold`; `gpus`, a data frame of each
+#'   GPU's `id`, `name`, `memory` in bytes and compute `capability`; and `gpu.problem`, which says
+#'   why there are none, or is `NULL`.
+#' @seealso [mxnd-package] for the options that set these.
+#' @examples
+#' mx.info()
+#' @export
+mx.info <- function() {
+  info <- unwrap(ffi_info())
+  names(info) <- chartr("_", ".", names(info))
+  info$gpus <- as.data.frame(info$gpus)
+  structure(info, class = "mxnd_info")
+}
+
+#' @export
+print.mxnd_info <- function(x, ...) {
+  cat(sprintf("cpu(0): %d threads, %s (%d-bit vectors)\n", x$threads, x$simd, x$vector.bits))
+  gpus <- x$gpus
+  writeLines(sprintf(
+    "gpu(%d): %s, %s, compute capability %s",
+    gpus$id, gpus$name, show_bytes(gpus$memory), gpus$capability
+  ))
+  if (nrow(gpus) > 0) {
+    cat("mx.auto() uses gpu(0) from", format(x$gpu.threshold, big.mark = ","), "values.\n")
+  } else {
+    writeLines(paste("No GPU.", x$gpu.problem))
+  }
+  invisible(x)
+}
+
+#' Memory held by arrays
+#'
+#' R's collector cannot see the memory behind an NDArray, so mxnd counts it and runs the collector
+#' itself; there is no need to call [gc()]. Dead arrays may take up to 420 MiB of the host's memory,
+#' or one and a half times what the live ones do if that is more, and a quarter of a GPU's. Freed
+#' buffers are kept in a pool for reuse.
+#'
+#' @param release Whether to give the pooled memory back to the system first.
+#' @returns A list of byte counts that prints as a report. `live` is held by arrays, including dead
+#'   ones that R has yet to collect; `pooled` waits for reuse; `borrowed` is R's own memory that
+#'   arrays read in place. `devices` is a data frame of those three for each device in use.
+#'   `fallback` is all that has been copied so far for R's own code to read an NDArray.
+#' @examples
+#' x <- mx.nd.zeros(1e5)
+#' mx.memory()
+#' @export
+mx.memory <- function(release = FALSE) {
+  counts <- unwrap(ffi_memory(release))
+  devices <- as.data.frame(counts[names(counts) != "fallback"])
+  totals <- lapply(devices[-1], sum)
+  structure(c(totals, list(fallback = counts$fallback, devices = devices)), class = "mxnd_memory")
+}
+
+#' @export
+print.mxnd_memory <- function(x, ...) {
+  devices <- x$devices
+  devices[-1] <- lapply(devices[-1], show_bytes)
+  print(devices, row.names = FALSE)
+  cat("Copied for R's own code:", show_bytes(x$fallback), "\n")
+  invisible(x)
+}
+
+show_bytes <- function(bytes) {
+  show <- function(n) format(structure(n, class = "object_size"), units = "auto", standard = "SI")
+  vapply(bytes, show, character(1))
+}

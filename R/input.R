@@ -1,0 +1,37 @@
+# Turns the containers that count as arrays into ones that Rust reads. It checks all else itself.
+as_input <- function(x, arg) {
+  if (!is.object(x) || is.atomic(x)) {
+    x
+  } else if (is.data.frame(x)) {
+    from_data_frame(x, arg, sys.call(sys.parent()))
+  } else if (isS4(x) && inherits(x, "Matrix")) {
+    as.matrix(x)
+  } else {
+    x
+  }
+}
+
+from_data_frame <- function(x, arg, call) {
+  usable <- vapply(x, function(column) is.numeric(column) || is.logical(column), logical(1))
+  if (!all(usable)) {
+    first <- which(!usable)[[1]]
+    message <- sprintf(
+      "`%s` must have only numeric or logical columns, but column %d (%s) is %s.",
+      arg, first, encodeString(names(x)[[first]], quote = "\""), class(x[[first]])[[1]]
+    )
+    abort("dtype", message, arg, call)
+  }
+  long <- vapply(x, inherits, logical(1), "integer64")
+  if (!any(long)) {
+    return(as.matrix(x))
+  }
+  # as.matrix() would read the bits of an integer64 as a double.
+  packer <- mx.nd.arraypacker()
+  for (column in x) {
+    values <- as.mx.ndarray(column, mx.cpu())
+    dim(values) <- c(nrow(x), NCOL(column))
+    packer$push(values)
+  }
+  x[long] <- lapply(x[long], unclass)
+  as.mx.ndarray(unwrap(ffi_relabel(packer$get.nd(), as.matrix(x)), call), mx.auto())
+}

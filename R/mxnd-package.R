@@ -1,0 +1,25 @@
+#' mxnd: fast n-dimensional arrays on the CPU and NVIDIA GPUs
+#'
+#' Start with [MXNDArray] for what an array is, [mx.nd.array()] to make one, and [mx.cpu()] for
+#' where work runs.
+#'
+#' @section Options:
+#' * `mxnd.threads`: threads for work on the CPU, from 1 to 1024. The default is every core that the
+#'   process may use. A forked child uses one.
+#' * `mxnd.gpu.threshold`: the number of values from which work under [mx.auto()] goes to a GPU.
+#'   The default is `2^22`; `Inf` means never.
+#' * `mxnd.simd`: the vector instructions to use, one of `mx.info()$simd.available`. The default is
+#'   the widest.
+#'
+#' @section Errors:
+#' A failure is a condition of class `mxnd_error` and one of `mxnd_error_argument`, `_axis`,
+#' `_device`, `_dtype`, `_format`, `_index`, `_memory` and `_shape`; `_internal` is a bug in mxnd.
+#' Its field `arg` names the argument at fault, if there is one. The call that was wrong raises it.
+#' Only a lack of memory or a fault of the GPU can come later, when the value is computed.
+#' Warnings have the class `mxnd_warning`.
+#'
+#' @keywords internal
+"_PACKAGE"
+
+# The default context, and the seed with the number of samples drawn under it.
+the <- new.env(parent = emptyenv())

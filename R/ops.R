@@ -1,0 +1,46 @@
+#' @export
+Ops.MXNDArray <- function(e1, e2) {
+  if (missing(e2)) {
+    unwrap(ffi_unary(.Generic, e1))
+  } else {
+    unwrap(ffi_binary(.Generic, e1, e2))
+  }
+}
+
+# The members of the Math group that have no row in the op table.
+host_math <- c("cummax", "cummin", "cumprod", "cumsum", "digamma", "signif", "trigamma")
+
+#' @export
+Math.MXNDArray <- function(x, ...) {
+  if (.Generic == "log" && ...length() > 0) {
+    log_base(x, ...)
+  } else if (any(.Generic == host_math) || (...length() > 0 && !is_round_to_whole(.Generic, ...))) {
+    on_host(x, get(.Generic, baseenv()), ...)
+  } else {
+    unwrap(ffi_unary(.Generic, x))
+  }
+}
+
+is_round_to_whole <- function(generic, digits, ...) {
+  generic == "round" && ...length() == 0 && (identical(digits, 0) || identical(digits, 0L))
+}
+
+log_base <- function(x, base, call = sys.call(sys.parent())) {
+  if (!is.numeric(base) && !is.logical(base)) {
+    abort("dtype", sprintf("`base` must be numeric, not %s.", class(base)[[1]]), "base", call)
+  }
+  # These two are exact at the powers of their base.
+  number <- if (length(base) == 1 && !is.mx.ndarray(base) && is.null(dim(base))) base else NA
+  if (isTRUE(number == 2)) {
+    log2(x)
+  } else if (isTRUE(number == 10)) {
+    log10(x)
+  } else {
+    log(x) / log(base)
+  }
+}
+
+#' @export
+is.na.MXNDArray <- function(x) {
+  unwrap(ffi_unary("is.na", x))
+}

@@ -1,0 +1,42 @@
+# A longer array shows only its corners, and only they are read.
+print_limit <- 1000
+
+#' @export
+print.MXNDArray <- function(x, ...) {
+  if (!is.mx.ndarray(x)) {
+    print(unclass(x), ...)
+    return(invisible(x))
+  }
+  dims <- or_else(dim(x), length(x))
+  shape <- paste(format(dims, scientific = FALSE, trim = TRUE), collapse = " x ")
+  cat("<MXNDArray ", shape, ", ", mx.nd.dtype(x), ", ", format(ctx(x)), ">\n", sep = "")
+  if (length(x) <= print_limit) {
+    print(plain(x), ...)
+  } else {
+    shown <- corners(x, dims)
+    print(shown, ...)
+    left <- format(length(x) - length(shown), big.mark = ",", scientific = FALSE)
+    cat("# ", left, " more values\n", sep = "")
+  }
+  invisible(x)
+}
+
+# The first and last few positions of each dimension, labelled with their names or numbers.
+corners <- function(x, dims) {
+  axes <- seq_along(dims)
+  # Past the fourth dimension only the first position is shown, or the pages would multiply.
+  each_end <- c(5, 3, 1, 1, rep(0, length(dims)))[axes]
+  picks <- Map(function(extent, n) {
+    all <- seq_len(min(extent, n))
+    unique(c(1, all, extent - rev(all) + 1))
+  }, dims, each_end)
+  offsets <- Map(function(at, stride) (at - 1) * stride, picks, cumprod(c(1, dims))[axes])
+  positions <- Reduce(function(a, b) c(outer(a, b, `+`)), offsets)
+  given <- if (is.null(dim(x))) list(names(x)) else dimnames(x)
+  labels <- lapply(axes, function(axis) {
+    form <- if (length(dims) == 1) "[%.0f]" else c("[%.0f,]", "[,%.0f]", "%.0f")[min(axis, 3)]
+    or_else(given[[axis]][picks[[axis]]], sprintf(form, picks[[axis]]))
+  })
+  names(labels) <- names(given)
+  array(unwrap(ffi_elements(x, positions)), lengths(picks), labels)
+}

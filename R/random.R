@@ -1,0 +1,50 @@
+#' Random arrays
+#'
+#' The generator is Philox4x32-10, which computes each value from the seed, the number of samples
+#' drawn since, and the value's position. So uniform draws are the same on any device and with any
+#' number of threads, and normal ones differ only by rounding.
+#'
+#' Until `mx.set.seed()` is called, each sample takes its seed from R's generator, so that
+#' [set.seed()] makes it repeatable. After that the two are independent.
+#'
+#' @inheritParams mx.nd.zeros
+#' @param min,max The range, which includes `min` and not `max`.
+#' @param mean,sd The mean and the standard deviation.
+#' @param dtype `"float32"` or `"float64"`.
+#' @param seed A whole number.
+#' @returns An [MXNDArray]. `mx.set.seed()` gives `NULL`, invisibly.
+#' @examples
+#' mx.set.seed(1)
+#' mx.runif(c(2, 3))
+#' mean(mx.rnorm(1e4, mean = 10))
+#' @export
+mx.runif <- function(shape, min = 0, max = 1, ctx = NULL, dtype = "float32") {
+  draw(FALSE, shape, min, max, ctx, dtype)
+}
+
+#' @rdname mx.runif
+#' @export
+mx.rnorm <- function(shape, mean = 0, sd = 1, ctx = NULL, dtype = "float32") {
+  draw(TRUE, shape, mean, sd, ctx, dtype)
+}
+
+#' @rdname mx.runif
+#' @export
+mx.set.seed <- function(seed) {
+  the$stream <- c(unwrap(ffi_check_seed(seed)), 0)
+  invisible()
+}
+
+draw <- function(normal, shape, a, b, ctx, dtype, call = sys.call(sys.parent())) {
+  # The stream comes last, since evaluating another argument may draw from it.
+  sample <- unwrap(ffi_random(normal, shape, a, b, ctx, dtype, current_stream()), call)
+  if (!is.null(the$stream)) {
+    the$stream <- the$stream + c(0, 1)
+  }
+  sample
+}
+
+# The key, and the number of the sample under it.
+current_stream <- function() {
+  or_else(the$stream, floor(stats::runif(2) * 2^32))
+}

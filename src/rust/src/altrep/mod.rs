@@ -1,0 +1,255 @@
+//! The ALTREP classes: R vectors whose data is ours.
+//!
+//! Each vector's first field is an external pointer to a [`Vector`]. There are two kinds, for each
+//! of R's three types: NDArrays, and the large plain results of `as.array`.
+
+mod ndarray;
+mod plain;
+mod state;
+
+use std::cell::OnceCell;
+use std::ffi::{CString, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use extendr_api::prelude::*;
+use extendr_ffi::*;
+use mxnd_array::{Handle, HostView};
+use mxnd_tensor::Result;
+
+use self::ndarray::NdArray;
+pub use self::ndarray::fallback_bytes;
+use self::plain::Plain;
+use crate::call::callback;
+use crate::export::RType;
+use crate::sexp::{CLASS, inherits, raw};
+use crate::{import, options};
+
+/// What R needs of the data behind a vector. Addresses are of elements in R's own type.
+trait Vector: 'static {
+    /// Saved files name the classes, so this can never change.
+    const NAME: &str;
+    /// Its place in [`CLASSES`].
+    const INDEX: usize;
+
+    fn len(&self) -> usize;
+    /// The data, if it is at hand. The address stays valid for as long as the vector lives.
+    fn peek(&self) -> Option<usize>;
+    fn data(&self, writable: bool) -> Result<usize>;
+
+    /// Whether a writable pointer may really be written through, and needs memory of its own.
+    fn is_open(&self) -> bool {
+        false
+    }
+
+    /// Writes one element to `out`, when there is nothing to [`Vector::peek`] at. False if it is
+    /// better to fetch all the data.
+    ///
+    /// # Safety
+    /// `out` must be aligned room for the element.
+    unsafe fn fetch(&self, _index: usize, _out: usize) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+thread_local! {
+    static CLASSES: OnceCell<[[R_altrep_class_t; 3]; 2]> = const { OnceCell::new() };
+}
+
+fn classes<V: Vector>() -> [R_altrep_class_t; 3] {
+    CLASSES.with(|classes| classes.get().expect("classes are registered at load")[V::INDEX])
+}
+
+/// # Safety
+/// `x` must be of one of `V`'s classes, and stay protected while the result is used.
+unsafe fn payload<'a, V: Vector>(x: SEXP) -> &'a V {
+    // SAFETY: `new` put a `V` there, and only the finalizer takes it away.
+    unsafe { &*R_ExternalPtrAddr(R_altrep_data1(x)).cast() }
+}
+
+/// An unprotected vector that R may write to.
+fn new<V: Vector>(vector: V, rtype: RType) -> SEXP {
+    unsafe extern "C" fn finalize<V>(pointer: SEXP) {
+        // SAFETY: this is the box from below, and R runs a finalizer once.
+        let vector = unsafe { Box::from_raw(R_ExternalPtrAddr(pointer).cast::<V>()) };
+        let _ = catch_unwind(AssertUnwindSafe(|| drop(vector)));
+    }
+    // SAFETY: the pointer is protected until the vector holds it.
+    unsafe {
+        let pointer = Rf_protect(R_MakeExternalPtr(
+            Box::into_raw(Box::new(vector)).cast(),
+            R_NilValue,
+            R_NilValue,
+        ));
+        R_RegisterCFinalizerEx(pointer, Some(finalize::<V>), Rboolean::FALSE);
+        let x = R_new_altrep(classes::<V>()[rtype as usize], pointer, R_NilValue);
+        Rf_unprotect(1);
+        x
+    }
+}
+
+/// A vector that R copies before it writes.
+fn sealed(x: SEXP) -> Robj {
+    // SAFETY: `x` is new, and nothing has allocated since.
+    unsafe {
+        MARK_NOT_MUTABLE(x);
+        Robj::from_sexp(x)
+    }
+}
+
+/// An NDArray's vector, still without attributes.
+pub fn new_ndarray(handle: Handle) -> Result<Robj> {
+    let vector = NdArray::new(handle, false)?;
+    let rtype = vector.rtype;
+    Ok(sealed(new(vector, rtype)))
+}
+
+pub fn new_plain(view: HostView, len: usize, rtype: RType) -> Robj {
+    sealed(new(Plain { view, len }, rtype))
+}
+
+pub fn is_ndarray(x: &Robj) -> bool {
+    // SAFETY: `x` is protected.
+    let ours = |class| unsafe { R_altrep_inherits(raw(x), class) == Rboolean::TRUE };
+    classes::<NdArray>().into_iter().any(ours) && inherits(x, CLASS)
+}
+
+/// The handle of `x`, with the dims that R shows, if `x` is an NDArray.
+pub fn handle(x: &Robj) -> Result<Option<Handle>> {
+    // SAFETY: the class was just checked, and `x` is protected.
+    is_ndarray(x).then(|| unsafe { settled(raw(x)) }?.handle_with(&import::dims(x))).transpose()
+}
+
+/// # Safety
+/// As for [`payload`].
+unsafe fn settled<'a>(x: SEXP) -> Result<&'a NdArray> {
+    // SAFETY: the caller's duties.
+    unsafe {
+        let vector = payload::<NdArray>(x);
+        MARK_NOT_MUTABLE(x);
+        vector.settle()?;
+        Ok(vector)
+    }
+}
+
+// R calls the methods below with a protected vector of the class that they were registered for,
+// and none of them owns anything across `callback`.
+
+unsafe extern "C" fn length<V: Vector>(x: SEXP) -> R_xlen_t {
+    // SAFETY: see above.
+    unsafe { payload::<V>(x) }.len() as R_xlen_t
+}
+
+unsafe extern "C" fn data<V: Vector>(x: SEXP, writable: Rboolean) -> *mut c_void {
+    // SAFETY: see above. R has switched its collector off, so warnings are safe.
+    unsafe {
+        let vector = payload::<V>(x);
+        match vector.peek() {
+            Some(address) if writable == Rboolean::FALSE || !vector.is_open() => address as _,
+            _ => callback(true, || vector.data(writable == Rboolean::TRUE)) as _,
+        }
+    }
+}
+
+unsafe extern "C" fn peek<V: Vector>(x: SEXP) -> *const c_void {
+    // SAFETY: see above.
+    unsafe { payload::<V>(x) }.peek().unwrap_or(0) as _
+}
+
+unsafe extern "C" fn element<V: Vector, T: Copy + Default>(x: SEXP, index: R_xlen_t) -> T {
+    // SAFETY: see above. R keeps `index` in range, and `T` is the class's element.
+    unsafe {
+        let vector = payload::<V>(x);
+        let at = |address: usize| *(address as *const T).offset(index);
+        vector.peek().map(at).unwrap_or_else(|| {
+            callback(false, || {
+                let mut value = T::default();
+                let fetched = vector.fetch(index as usize, &raw mut value as usize)?;
+                if fetched { Ok(value) } else { vector.data(false).map(at) }
+            })
+        })
+    }
+}
+
+unsafe extern "C" fn region<V: Vector, T>(
+    x: SEXP,
+    start: R_xlen_t,
+    most: R_xlen_t,
+    out: *mut T,
+) -> R_xlen_t {
+    // SAFETY: see above. `out` has room for `most`, and `T` is the class's element.
+    unsafe {
+        let vector = payload::<V>(x);
+        let count = most.min(vector.len() as R_xlen_t - start).max(0);
+        if count > 0 {
+            let address = vector.peek().unwrap_or_else(|| callback(false, || vector.data(false)));
+            out.copy_from_nonoverlapping((address as *const T).offset(start), count as usize);
+        }
+        count
+    }
+}
+
+/// A new handle on the same value. R then copies the attributes, and may write to the data.
+unsafe extern "C" fn duplicate(x: SEXP, _deep: Rboolean) -> SEXP {
+    // SAFETY: see above.
+    unsafe {
+        callback(false, || {
+            let vector = NdArray::new(Handle::new(settled(x)?.value()?), true)?;
+            Ok(new(vector, payload::<NdArray>(x).rtype))
+        })
+    }
+}
+
+unsafe fn make<V: Vector>(rtype: RType, dll: *mut DllInfo) -> R_altrep_class_t {
+    let name = CString::new(format!("{}_{rtype:?}", V::NAME).to_lowercase()).expect("no NUL");
+    let (name, package) = (name.as_ptr(), c"mxnd".as_ptr());
+    // SAFETY: each method is registered for a class whose vectors hold a `V`, with its element type.
+    unsafe {
+        macro_rules! class {
+            ($make:ident, $element:ident, $region:ident) => {{
+                let class = $make(name, package, dll);
+                $element(class, Some(element::<V, _>));
+                $region(class, Some(region::<V, _>));
+                class
+            }};
+        }
+        let class = match rtype {
+            RType::Double => class!(
+                R_make_altreal_class,
+                R_set_altreal_Elt_method,
+                R_set_altreal_Get_region_method
+            ),
+            RType::Integer => class!(
+                R_make_altinteger_class,
+                R_set_altinteger_Elt_method,
+                R_set_altinteger_Get_region_method
+            ),
+            RType::Logical => class!(
+                R_make_altlogical_class,
+                R_set_altlogical_Elt_method,
+                R_set_altlogical_Get_region_method
+            ),
+        };
+        R_set_altrep_Length_method(class, Some(length::<V>));
+        R_set_altvec_Dataptr_method(class, Some(data::<V>));
+        R_set_altvec_Dataptr_or_null_method(class, Some(peek::<V>));
+        class
+    }
+}
+
+/// # Safety
+/// `dll` must be the package's own, which lets `readRDS` find the classes.
+pub unsafe fn register(dll: *mut DllInfo) {
+    options::prepare();
+    // SAFETY: the caller's duty, and the methods suit these classes.
+    unsafe {
+        let ndarrays = RType::ALL.map(|rtype| make::<NdArray>(rtype, dll));
+        for class in ndarrays {
+            R_set_altrep_Duplicate_method(class, Some(duplicate));
+            R_set_altrep_Serialized_state_method(class, Some(state::save));
+            R_set_altrep_Unserialize_method(class, Some(state::restore));
+        }
+        // R copies and saves these as ordinary vectors.
+        let plains = RType::ALL.map(|rtype| make::<Plain>(rtype, dll));
+        CLASSES.with(|classes| _ = classes.set([ndarrays, plains]));
+    }
+}

@@ -1,0 +1,158 @@
+//! Operators and reductions.
+
+use extendr_api::prelude::*;
+use mxnd_array::{Array, Handle};
+use mxnd_ops::reduce::{self, Reduction, reduce_all};
+use mxnd_ops::{align, elementwise};
+use mxnd_tensor::{DType, Dims, Error, Kind, Result};
+
+use crate::args::Numbering;
+use crate::call::{guard, warn};
+use crate::export::RType;
+use crate::labels::Label;
+use crate::sexp::{copy_extra_attributes, describe};
+use crate::{altrep, args, export, import, labels};
+
+#[extendr]
+fn ffi_binary(name: &str, e1: Robj, e2: Robj) -> Robj {
+    guard(|| {
+        let [a, b] = import::operands([(&e1, "e1"), (&e2, "e2")])?;
+        let aligned = align(a, b)?;
+        let [a, b] = &aligned.operands;
+        let value = elementwise::binary(name, a, b)?;
+        if aligned.ragged {
+            warn("longer object length is not a multiple of shorter object length");
+        }
+        let (arithmetic, len) = (value.dtype() != DType::Bool, value.len());
+        let result =
+            export::of_handle(Handle::new(value), aligned.shaped.then_some(&aligned.dims))?;
+        for x in [&e2, &e1].into_iter().filter(|x| arithmetic && x.len() == len) {
+            copy_extra_attributes(x, &result);
+        }
+        Ok(labels::inherit(result, [&e1, &e2]))
+    })
+}
+
+#[extendr]
+fn ffi_unary(name: &str, x: Robj) -> Robj {
+    guard(|| {
+        let array = import::array(&x, "x")?;
+        let value = elementwise::unary(name, &array)?;
+        // As in R, other attributes go when a value turns logical or stops being so under a sign.
+        let changes = (array.dtype() == DType::Bool) != (value.dtype() == DType::Bool);
+        let label = if name == "is.na" || (changes && name.len() == 1) {
+            labels::copy
+        } else {
+            labels::copy_all
+        };
+        Ok(label(&x, export::vector(value)?))
+    })
+}
+
+/// A plain value, of the type that base R gives. It is empty if a minimum or maximum has nothing
+/// to compare, so that base R can word the warning.
+#[extendr]
+fn ffi_summary(name: &str, x: Robj, na_rm: Robj) -> Robj {
+    guard(|| {
+        let reduction = Reduction::from_name(name).expect("a reduction");
+        let (array, na_rm) = (import::array(&x, "x")?, args::flag(&na_rm, "na.rm")?);
+        let value = reduce_all(&array, reduction, na_rm)?;
+        let integer = RType::of(array.dtype()) != RType::Double;
+        let whole = if value.is_nan() { Rint::na() } else { Rint::from(value as i32) };
+        Ok(match reduction {
+            Reduction::Any | Reduction::All if value.is_nan() => Robj::from(Rbool::na()),
+            Reduction::Any | Reduction::All => Robj::from(value != 0.0),
+            Reduction::Min | Reduction::Max if has_nothing(&array, value, na_rm)? => {
+                Doubles::new(0).into()
+            }
+            Reduction::Sum if value.abs() > f64::from(i32::MAX) => value.into(),
+            Reduction::Sum | Reduction::Min | Reduction::Max if integer => whole.into(),
+            _ if value.is_nan()
+                && !array.dtype().is_float()
+                && !(reduction == Reduction::Mean && (na_rm || array.is_empty())) =>
+            {
+                f64::na().into()
+            }
+            _ => value.into(),
+        })
+    })
+}
+
+/// Whether an `extreme` is only the value that its reduction started from.
+fn has_nothing(array: &Array, extreme: f64, na_rm: bool) -> Result<bool> {
+    let suspect = na_rm && extreme.abs() >= f64::from(i32::MAX);
+    Ok(array.is_empty() || (suspect && reduce_all(array, Reduction::Count, false)? == 0.0))
+}
+
+/// Which axes MXNet's `axis` and `exclude`, or our `along`, reduce.
+fn marked(dims: &[usize], axis: &Robj, along: &Robj, exclude: bool) -> Result<Vec<bool>> {
+    let unset = |x: &Robj| x.is_null() || x.as_str() == Some("None");
+    let axes = match (unset(axis), along.is_null()) {
+        (false, false) => {
+            return Err(Error::about(Kind::Axis, "along", "and `axis` cannot both be given."));
+        }
+        (true, false) => args::axes(along, "along", dims, Numbering::R)?,
+        // To MXNet an empty `axis` means all of them.
+        (false, true) if axis.len() > 0 => args::axes(axis, "axis", dims, Numbering::Mxnet)?,
+        _ => return Ok(vec![true; dims.len()]),
+    };
+    Ok((0..dims.len()).map(|axis| axes.contains(&axis) != exclude).collect())
+}
+
+#[extendr]
+fn ffi_sum(
+    data: Robj,
+    axis: Robj,
+    keepdims: Robj,
+    exclude: Robj,
+    out: Robj,
+    along: Robj,
+    na_rm: Robj,
+) -> Robj {
+    guard(|| {
+        let array = import::array(&data, "data")?;
+        let marked = marked(array.dims(), &axis, &along, args::flag(&exclude, "exclude")?)?;
+        let (keepdims, na_rm) = (args::flag(&keepdims, "keepdims")?, args::flag(&na_rm, "na.rm")?);
+        let target = target(&out)?;
+        let sum = reduce::sum(&array, &marked, na_rm)?;
+        let kept = |axis: &usize| keepdims || !marked[*axis];
+        let dims: Dims = (0..marked.len()).filter(kept).map(|axis| sum.dims()[axis]).collect();
+        // To MXNet a full reduction has one dim of 1.
+        let sum = sum.reshaped(if dims.is_empty() { &[1] } else { &dims })?;
+        if let Some(target) = target {
+            return target.assign(&sum).map(|()| out.clone());
+        }
+        let all = labels::of(&data);
+        let label = |axis: usize| if marked[axis] { Label::default() } else { all[axis].clone() };
+        Ok(labels::set(
+            export::ndarray(sum)?,
+            &(0..marked.len()).filter(kept).map(label).collect::<Vec<_>>(),
+        ))
+    })
+}
+
+/// The handle that `out =` names, if it is given.
+fn target(out: &Robj) -> Result<Option<Handle>> {
+    match altrep::handle(out)? {
+        None if !out.is_null() => Err(Error::about(
+            Kind::Argument,
+            "out",
+            format!("must pass is.mx.ndarray(), unlike {}.", describe(out)),
+        )),
+        handle => Ok(handle),
+    }
+}
+
+#[extendr]
+fn ffi_wait(x: Robj) -> Robj {
+    guard(|| import::ndarray(&x)?.map_or(Ok(()), |array| array.wait()))
+}
+
+extendr_module! {
+    mod compute;
+    fn ffi_binary;
+    fn ffi_unary;
+    fn ffi_summary;
+    fn ffi_sum;
+    fn ffi_wait;
+}

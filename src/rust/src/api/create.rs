@@ -1,0 +1,140 @@
+//! Making arrays, and copying them between types and devices.
+
+use extendr_api::prelude::*;
+use mxnd_array::{Array, Device, Placement};
+use mxnd_ops::create::{self, Stream};
+use mxnd_tensor::{DType, Kind, Result};
+
+use crate::call::guard;
+use crate::options::PLACEMENT;
+use crate::{args, export, import, labels};
+
+/// The largest whole number below which doubles have no gaps.
+const MAX_SEED: i64 = 1 << 53;
+
+/// A plain value is about to be converted, so work on it must not be routed on the way.
+fn source(x: &Robj, arg: &'static str) -> Result<Array> {
+    import::ndarray(x)?.map_or_else(|| import::plain(x, arg, Placement::Pinned(Device::Cpu)), Ok)
+}
+
+#[extendr]
+fn ffi_array(x: Robj, ctx: Robj, dtype: Robj) -> Robj {
+    guard(|| {
+        let (placement, dtype) =
+            (args::placement(&ctx, "ctx")?, args::dtype(&dtype)?.unwrap_or(DType::F32));
+        let array = source(&x, "src.array")?.converted(dtype, placement, "src.array")?;
+        Ok(labels::set(export::ndarray(array)?, &labels::of(&x)))
+    })
+}
+
+#[extendr]
+fn ffi_as_ndarray(x: Robj, ctx: Robj, dtype: Robj) -> Robj {
+    guard(|| {
+        let own = import::ndarray(&x)?.map(|array| array.placement());
+        let placement =
+            own.filter(|_| ctx.is_null()).map_or_else(|| args::placement(&ctx, "ctx"), Ok)?;
+        let array = source(&x, "x")?;
+        let dtype = args::dtype(&dtype)?.unwrap_or(array.dtype());
+        let array = match placement {
+            _ if dtype == array.dtype() && own == Some(placement) => return Ok(x.clone()),
+            // R's memory stays shared until work on it is routed to a GPU.
+            Placement::Auto if dtype == array.dtype() => array.placed(placement)?,
+            _ => array.converted(dtype, placement, "x")?,
+        };
+        Ok(labels::copy(&x, export::vector(array)?))
+    })
+}
+
+#[extendr]
+fn ffi_copy_to(src: Robj, ctx: Robj) -> Robj {
+    guard(|| {
+        let (placement, array) = (args::placement(&ctx, "ctx")?, source(&src, "src")?);
+        Ok(labels::copy(&src, export::vector(array.converted(array.dtype(), placement, "src")?)?))
+    })
+}
+
+/// The plain result `value` of base R's work on `x`, back in the context and float type of `x`.
+#[extendr]
+fn ffi_like(value: Robj, x: Robj) -> Robj {
+    guard(|| {
+        let (array, like) = (source(&value, "value")?, import::array(&x, "x")?);
+        let narrow = array.dtype() == DType::F64 && like.dtype().widened() == DType::F32;
+        let dtype = if narrow { DType::F32 } else { array.dtype() };
+        Ok(labels::copy_all(
+            &value,
+            export::vector(array.converted(dtype, like.placement(), "value")?)?,
+        ))
+    })
+}
+
+#[extendr]
+fn ffi_full(shape: Robj, value: f64, ctx: Robj, dtype: Robj) -> Robj {
+    guard(|| {
+        let (dims, dtype) = (args::shape(&shape)?, args::dtype(&dtype)?.unwrap_or(DType::F32));
+        export::ndarray(create::full(&dims, value, dtype, args::placement(&ctx, "ctx")?)?)
+    })
+}
+
+#[extendr]
+fn ffi_check_seed(seed: Robj) -> Robj {
+    guard(|| Ok(args::whole(&seed, "seed", -MAX_SEED, MAX_SEED, Kind::Argument)? as f64))
+}
+
+/// `stream` is the key and the number of the sample under it.
+#[extendr]
+fn ffi_random(
+    normal: bool,
+    shape: Robj,
+    a: Robj,
+    b: Robj,
+    ctx: Robj,
+    dtype: Robj,
+    stream: &[f64],
+) -> Robj {
+    guard(|| {
+        let (dims, dtype) = (args::shape(&shape)?, args::dtype(&dtype)?.unwrap_or(DType::F32));
+        let (placement, stream) = (
+            args::placement(&ctx, "ctx")?,
+            Stream { key: stream[0] as i64, number: stream[1] as i64 },
+        );
+        export::ndarray(match normal {
+            true => create::normal(
+                &dims,
+                [args::finite(&a, "mean")?, args::finite(&b, "sd")?],
+                stream,
+                dtype,
+                placement,
+            )?,
+            false => create::uniform(
+                &dims,
+                [args::finite(&a, "min")?, args::finite(&b, "max")?],
+                stream,
+                dtype,
+                placement,
+            )?,
+        })
+    })
+}
+
+#[extendr]
+fn ffi_check_device_id(id: Robj) -> Robj {
+    guard(|| Ok(args::whole(&id, "dev.id", 0, i32::MAX.into(), Kind::Device)? as i32))
+}
+
+#[extendr]
+fn ffi_set_default_context(ctx: Robj) -> Robj {
+    guard(|| args::placement(&ctx, "new").map(|placement| PLACEMENT.set(placement)))
+}
+
+extendr_module! {
+    mod create;
+    fn ffi_array;
+    fn ffi_as_ndarray;
+    fn ffi_copy_to;
+    fn ffi_like;
+    fn ffi_full;
+    fn ffi_check_seed;
+    fn ffi_random;
+    fn ffi_check_device_id;
+    fn ffi_set_default_context;
+}

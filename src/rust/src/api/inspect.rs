@@ -1,0 +1,137 @@
+//! Facts about arrays, devices and memory.
+
+use extendr_api::prelude::*;
+use mxnd_array::cuda::{self, Gpu};
+use mxnd_array::{Device, Settings, Simd, configure, memory, settings};
+use mxnd_tensor::Result;
+
+use crate::call::guard;
+use crate::{altrep, args, import};
+
+fn device_fields(device: Device) -> List {
+    match device {
+        Device::Cpu => list!(device = "cpu", id = 0),
+        Device::Gpu(id) => list!(device = "gpu", id = id as i32),
+    }
+}
+
+#[extendr]
+fn ffi_is_ndarray(x: Robj) -> bool {
+    altrep::is_ndarray(&x)
+}
+
+#[extendr]
+fn ffi_dtype(x: Robj) -> Robj {
+    guard(|| Ok(import::array(&x, "x")?.dtype().name()))
+}
+
+#[extendr]
+fn ffi_strides(x: Robj) -> Robj {
+    guard(|| {
+        Ok(import::array(&x, "x")?
+            .layout()?
+            .strides
+            .iter()
+            .map(|&stride| stride as f64)
+            .collect::<Vec<_>>())
+    })
+}
+
+#[extendr]
+fn ffi_device(x: Robj) -> Robj {
+    guard(|| Ok(device_fields(import::array(&x, "nd")?.device())))
+}
+
+#[extendr]
+fn ffi_explain(x: Robj) -> Robj {
+    guard(|| {
+        let plan = import::array(&x, "x")?.explain();
+        Ok(list!(
+            ctx = device_fields(plan.device),
+            reason = plan.reason,
+            inputs = plan.inputs,
+            steps = plan.steps
+        ))
+    })
+}
+
+#[extendr]
+fn ffi_gpu_count() -> Robj {
+    guard(|| Ok(cuda::count().unwrap_or(0) as i32))
+}
+
+#[extendr]
+fn ffi_info() -> Robj {
+    guard(|| {
+        let (Settings { cpu, gpu_threshold, .. }, count) = (settings(), cuda::count());
+        let gpus =
+            (0..count.clone().unwrap_or(0)).map(cuda::describe).collect::<Result<Vec<_>>>()?;
+        Ok(list!(
+            threads = cpu.threads as i32,
+            simd = cpu.simd.name(),
+            vector_bits = cpu.simd.bits() as i32,
+            simd_available = Simd::available().into_iter().map(Simd::name).collect::<Vec<_>>(),
+            gpu_threshold =
+                if gpu_threshold == usize::MAX { f64::INFINITY } else { gpu_threshold as f64 },
+            gpus = list!(
+                id = (0..gpus.len() as i32).collect::<Vec<_>>(),
+                name = gpus.iter().map(|gpu| gpu.name.as_str()).collect::<Vec<_>>(),
+                memory = gpus.iter().map(|gpu| gpu.memory as f64).collect::<Vec<_>>(),
+                capability = gpus
+                    .iter()
+                    .map(|gpu| format!("{}.{}", gpu.capability.0, gpu.capability.1))
+                    .collect::<Vec<_>>()
+            ),
+            gpu_problem = count.err().map_or(Robj::from(()), |error| error.message.into())
+        ))
+    })
+}
+
+#[extendr]
+fn ffi_memory(release: Robj) -> Robj {
+    guard(|| {
+        if args::flag(&release, "release")? {
+            memory::release_idle();
+        }
+        let mut pools = vec![(Device::Cpu, memory::host_usage())];
+        pools.extend(Gpu::all_open().into_iter().map(|gpu| (Device::Gpu(gpu.id), gpu.usage())));
+        let column = |field: fn(&mxnd_tensor::Usage) -> usize| {
+            pools.iter().map(|pool| field(&pool.1) as f64).collect::<Vec<_>>()
+        };
+        Ok(list!(
+            device = pools.iter().map(|pool| pool.0.to_string()).collect::<Vec<_>>(),
+            live = column(|usage| usage.live),
+            pooled = column(|usage| usage.pooled),
+            borrowed = column(|usage| usage.borrowed),
+            fallback = altrep::fallback_bytes() as f64
+        ))
+    })
+}
+
+/// For tests: the fused kernels cached on all GPUs.
+#[extendr]
+fn ffi_kernel_count() -> i32 {
+    Gpu::all_open().into_iter().map(Gpu::kernel_count).sum::<usize>() as i32
+}
+
+/// For tests: sets the length from which the CPU records work lazily, and gives the old one.
+#[extendr]
+fn ffi_set_lazy_from(len: f64) -> f64 {
+    let old = settings();
+    configure(Settings { lazy_from: len as usize, ..old });
+    old.lazy_from as f64
+}
+
+extendr_module! {
+    mod inspect;
+    fn ffi_is_ndarray;
+    fn ffi_dtype;
+    fn ffi_strides;
+    fn ffi_device;
+    fn ffi_explain;
+    fn ffi_gpu_count;
+    fn ffi_info;
+    fn ffi_memory;
+    fn ffi_kernel_count;
+    fn ffi_set_lazy_from;
+}

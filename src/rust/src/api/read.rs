@@ -1,0 +1,55 @@
+//! Plain R values from arrays.
+
+use extendr_api::prelude::*;
+use mxnd_array::Array;
+use mxnd_tensor::{DType, Result};
+
+use crate::call::guard;
+use crate::export::RType;
+use crate::sexp::Attr;
+use crate::{export, import, labels};
+
+/// The values alone.
+#[extendr]
+fn ffi_values(x: Robj) -> Robj {
+    guard(|| export::plain(&import::array(&x, "x")?))
+}
+
+/// The values with every attribute but the class; rank 1 loses its `dim` unless `keep_dim`.
+#[extendr]
+fn ffi_plain(x: Robj, keep_dim: bool) -> Robj {
+    guard(|| {
+        let array = import::array(&x, "x")?;
+        let values = export::plain(&array)?;
+        let demote = !keep_dim && array.dims().len() == 1 && Attr::Dim.of(&x).is_some();
+        Ok(if demote { labels::set(values, &labels::of(&x)) } else { labels::copy_all(&x, values) })
+    })
+}
+
+#[extendr]
+fn ffi_integer64(x: Robj) -> Robj {
+    guard(|| {
+        let values = export::plain_as(&import::array(&x, "x")?, DType::I64, RType::Double)?;
+        Attr::Class.set(&values, &"integer64".into());
+        Ok(labels::copy(&x, values))
+    })
+}
+
+/// A few elements, by their positions from 0, without reading the others.
+#[extendr]
+fn ffi_elements(x: Robj, positions: &[f64]) -> Robj {
+    guard(|| {
+        let array = import::array(&x, "x")?;
+        let elements =
+            positions.iter().map(|&at| array.element(at as usize)).collect::<Result<Vec<_>>>()?;
+        export::plain(&Array::joined(&elements, &[elements.len()], array.dtype())?)
+    })
+}
+
+extendr_module! {
+    mod read;
+    fn ffi_values;
+    fn ffi_plain;
+    fn ffi_integer64;
+    fn ffi_elements;
+}

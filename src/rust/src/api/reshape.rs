@@ -1,0 +1,107 @@
+//! Views and layouts.
+
+use extendr_api::prelude::*;
+use mxnd_array::Handle;
+use mxnd_tensor::{Error, Kind, Order};
+
+use crate::args::Numbering;
+use crate::call::guard;
+use crate::labels::Label;
+use crate::sexp::copy_extra_attributes;
+use crate::{altrep, args, export, import, labels};
+
+#[extendr]
+fn ffi_transpose(x: Robj) -> Robj {
+    guard(|| {
+        let (array, mut labels) = (import::array(&x, "x")?, labels::of(&x));
+        let view = match *array.dims() {
+            [len] if len <= i32::MAX as usize => array.reshaped(&[1, len])?,
+            [_, _] => array.permuted(&[1, 0])?,
+            _ => {
+                let dims = mxnd_tensor::show_dims(array.dims());
+                return Err(Error::about(
+                    Kind::Shape,
+                    "x",
+                    format!("is not a matrix: its dims are {dims}."),
+                ));
+            }
+        };
+        labels.resize(2, Label::default());
+        labels.reverse();
+        let result = labels::set(export::ndarray(view)?, &labels);
+        copy_extra_attributes(&x, &result);
+        Ok(result)
+    })
+}
+
+#[extendr]
+fn ffi_permute(a: Robj, perm: Robj, resize: Robj) -> Robj {
+    guard(|| {
+        let array = import::array(&a, "a")?;
+        let rank = array.dims().len();
+        let axes = match perm.len() {
+            0 => Order::Row.axes(rank),
+            _ => args::axes(&perm, "perm", array.dims(), Numbering::R)?,
+        };
+        if axes.len() != rank {
+            return Err(Error::about(
+                Kind::Axis,
+                "perm",
+                format!("must list all {rank} dimensions, not {}.", axes.len()),
+            ));
+        }
+        let view = array.permuted(&axes)?;
+        if !args::flag(&resize, "resize")? {
+            return export::ndarray(view.reshaped(array.dims())?);
+        }
+        let all = labels::of(&a);
+        Ok(labels::set(
+            export::ndarray(view)?,
+            &axes.iter().map(|&axis| all[axis].clone()).collect::<Vec<_>>(),
+        ))
+    })
+}
+
+#[extendr]
+fn ffi_slice(src: Robj, begin: Robj, end: Robj) -> Robj {
+    guard(|| {
+        let whole = altrep::handle(&src)?
+            .map_or_else(|| import::array(&src, "src").map(Handle::new), Ok)?;
+        let mut dims = import::dims(&src);
+        let last = dims.len() - 1;
+        let begin = args::whole(&begin, "begin", 0, dims[last] as i64, Kind::Index)?;
+        let range = begin as usize
+            ..args::whole(&end, "end", begin, dims[last] as i64, Kind::Index)? as usize;
+        let mut labels = labels::of(&src);
+        (dims[last], labels[last]) = (range.len(), labels[last].sliced(range.clone()));
+        Ok(labels::set(export::of_handle(whole.slice(range)?, Some(&dims))?, &labels))
+    })
+}
+
+#[extendr]
+fn ffi_contiguous(x: Robj, order: Robj) -> Robj {
+    guard(|| {
+        let name = |order| if order == Order::Row { "row" } else { "column" };
+        let order =
+            args::choice(&order, "order", &[Order::Column, Order::Row], name, Kind::Argument)?;
+        Ok(labels::copy(&x, export::vector(import::array(&x, "x")?.contiguous(order)?)?))
+    })
+}
+
+/// The values of `x` with the attributes of `model`, which is as long.
+#[extendr]
+fn ffi_relabel(x: Robj, model: Robj) -> Robj {
+    guard(|| {
+        let array = import::array(&x, "x")?.reshaped(&import::dims(&model))?;
+        Ok(labels::copy_all(&model, export::vector(array)?))
+    })
+}
+
+extendr_module! {
+    mod reshape;
+    fn ffi_transpose;
+    fn ffi_permute;
+    fn ffi_slice;
+    fn ffi_contiguous;
+    fn ffi_relabel;
+}

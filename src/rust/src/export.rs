@@ -1,0 +1,104 @@
+//! Arrays as R values.
+
+use extendr_api::prelude::*;
+use mxnd_array::{Array, Handle};
+use mxnd_tensor::{DType, Op, Result};
+
+use crate::altrep;
+use crate::sexp::{Attr, SEXPTYPE, raw, set_class};
+
+/// From this length on, a plain result stays in our memory: a vector of R's own would first have
+/// to fault in its pages, which takes several times as long as filling them.
+const SHARE_FROM: usize = 1 << 16;
+
+/// The type of vector that R sees.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RType {
+    Double,
+    Integer,
+    Logical,
+}
+
+impl RType {
+    pub const ALL: [RType; 3] = [RType::Double, RType::Integer, RType::Logical];
+
+    pub fn of(dtype: DType) -> RType {
+        match dtype.widened() {
+            DType::Bool => RType::Logical,
+            DType::I32 => RType::Integer,
+            _ => RType::Double,
+        }
+    }
+
+    /// The type of its elements in memory.
+    pub fn dtype(self) -> DType {
+        if self == RType::Double { DType::F64 } else { DType::I32 }
+    }
+
+    fn sexptype(self) -> SEXPTYPE {
+        match self {
+            RType::Double => SEXPTYPE::REALSXP,
+            RType::Integer => SEXPTYPE::INTSXP,
+            RType::Logical => SEXPTYPE::LGLSXP,
+        }
+    }
+}
+
+/// `array`, with a warning on the way if R's doubles cannot hold it.
+pub fn checked(array: &Array) -> Result<Array> {
+    match array.dtype() {
+        DType::I64 => Array::apply(Op::CheckExact, DType::I64, &[array]),
+        DType::U64 => {
+            let bits = Array::apply(
+                Op::CheckExactUnsigned,
+                DType::I64,
+                &[&array.reinterpreted(DType::I64)?],
+            )?;
+            Array::apply(Op::FromUnsigned, DType::F64, &[&bits])
+        }
+        _ => Ok(array.clone()),
+    }
+}
+
+/// An NDArray of `dims` without dimnames. Without dims, or too long for them, it is a vector.
+pub fn of_handle(handle: Handle, dims: Option<&[usize]>) -> Result<Robj> {
+    let x = altrep::new_ndarray(handle)?;
+    let dim: Option<Vec<i32>> =
+        dims.and_then(|dims| dims.iter().map(|&extent| extent.try_into().ok()).collect());
+    if let Some(dim) = dim.filter(|dim| !dim.is_empty()) {
+        Attr::Dim.set(&x, &dim.into());
+    }
+    set_class(&x);
+    Ok(x)
+}
+
+/// An NDArray with the array's dims.
+pub fn ndarray(array: Array) -> Result<Robj> {
+    of_handle(Handle::new(array.clone()), Some(array.dims()))
+}
+
+/// An NDArray without `dim`.
+pub fn vector(array: Array) -> Result<Robj> {
+    of_handle(Handle::new(array), None)
+}
+
+/// A plain vector without attributes.
+pub fn plain(array: &Array) -> Result<Robj> {
+    let rtype = RType::of(array.dtype());
+    plain_as(&checked(array)?, rtype.dtype(), rtype)
+}
+
+/// A plain vector of `rtype` whose memory holds the values as `dtype`, of the same size.
+pub fn plain_as(array: &Array, dtype: DType, rtype: RType) -> Result<Robj> {
+    assert_eq!(dtype.size(), rtype.dtype().size());
+    if array.len() >= SHARE_FROM {
+        return Ok(altrep::new_plain(array.host_view(dtype)?, array.len(), rtype));
+    }
+    // SAFETY: the vector is new, with room for the values.
+    unsafe {
+        let x =
+            Robj::from_sexp(extendr_ffi::Rf_allocVector(rtype.sexptype(), array.len() as isize));
+        array.write_to_host(dtype, extendr_ffi::DATAPTR_RO(raw(&x)) as usize)?;
+        Ok(x)
+    }
+}

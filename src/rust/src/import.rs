@@ -1,0 +1,145 @@
+//! R values as arrays.
+
+use extendr_api::prelude::*;
+use extendr_ffi::{ALTREP, DATAPTR_OR_NULL, R_altrep_data1, R_altrep_data2};
+use mxnd_array::{Array, Borrowed, Placement, memory};
+use mxnd_ops::Operand;
+use mxnd_tensor::{DType, Dims, Error, Kind, Result, checked_len};
+
+use crate::altrep;
+use crate::options::PLACEMENT;
+use crate::sexp::{Attr, SEXPTYPE, describe, inherits, raw, type_of};
+
+/// Shorter vectors are copied: that is as quick, and some of R's own C code (in optimisers, say)
+/// writes to a short vector again after handing it to a function.
+const BORROW_FROM: usize = 1024;
+
+/// R's `dim`, or the length of a vector that has none.
+pub fn dims(x: &Robj) -> Dims {
+    match Attr::Dim.of(x).as_ref().and_then(|dim| dim.as_integer_slice()) {
+        Some(dim) => dim.iter().map(|&extent| extent as usize).collect(),
+        None => Dims::from_elem(x.len(), 1),
+    }
+}
+
+/// The type of the elements as they lie in R's memory.
+fn stored_type(x: &Robj, arg: &'static str) -> Result<DType> {
+    let coded =
+        [c"factor", c"Date", c"POSIXct", c"difftime"].iter().any(|class| inherits(x, class));
+    match type_of(x) {
+        SEXPTYPE::REALSXP if inherits(x, c"integer64") => Ok(DType::I64),
+        SEXPTYPE::REALSXP if !coded => Ok(DType::F64),
+        SEXPTYPE::INTSXP | SEXPTYPE::LGLSXP if !coded => Ok(DType::I32),
+        SEXPTYPE::RAWSXP => Ok(DType::U8),
+        _ => Err(Error::about(
+            Kind::DType,
+            arg,
+            format!("must be numeric or logical, not {}.", describe(x)),
+        )),
+    }
+}
+
+/// `x` and whatever it keeps its data in. One of R's wrappers swaps the vector inside it for a
+/// copy when asked for a writable pointer, so holding only the wrapper would not be enough.
+fn owners(x: Robj, all: &mut Vec<Robj>) {
+    // SAFETY: `x` is protected, and it protects its two fields.
+    unsafe {
+        if ALTREP(raw(&x)) != 0 {
+            for field in [R_altrep_data1(raw(&x)), R_altrep_data2(raw(&x))] {
+                owners(Robj::from_sexp(field), all);
+            }
+        }
+    }
+    all.push(x);
+}
+
+/// The memory of the vector `x` as an array of `dims` and `dtype`, which must fill it.
+pub fn memory_of(x: &Robj, dims: &[usize], dtype: DType) -> Result<Array> {
+    let (len, bytes) = (checked_len(dims)?, checked_len(dims)? * dtype.size());
+    // SAFETY: `x` is a vector of `bytes` bytes. While we hold a reference R counts it as shared,
+    // and so copies it before any write.
+    unsafe {
+        let data = DATAPTR_OR_NULL(raw(x)).cast::<u8>();
+        if len >= BORROW_FROM && !data.is_null() {
+            let mut held = Vec::new();
+            owners(x.clone(), &mut held);
+            return Array::borrowing(
+                Borrowed::new(data as usize, bytes, Box::new(held)),
+                dims,
+                dtype,
+            );
+        }
+        let buffer = memory::on_host(bytes)?;
+        let (to, count) = (buffer.address() as *mut u8, x.len() as isize);
+        match type_of(x) {
+            _ if len == 0 => {}
+            _ if !data.is_null() => to.copy_from_nonoverlapping(data, bytes),
+            // A sequence such as `1:n` has no memory until it is asked for some.
+            SEXPTYPE::REALSXP => _ = extendr_ffi::REAL_GET_REGION(raw(x), 0, count, to.cast()),
+            SEXPTYPE::INTSXP => _ = extendr_ffi::INTEGER_GET_REGION(raw(x), 0, count, to.cast()),
+            SEXPTYPE::LGLSXP => _ = extendr_ffi::LOGICAL_GET_REGION(raw(x), 0, count, to.cast()),
+            _ => _ = extendr_ffi::RAW_GET_REGION(raw(x), 0, count, to),
+        }
+        Array::owning(buffer, dims, dtype)
+    }
+}
+
+pub fn plain(x: &Robj, arg: &'static str, placement: Placement) -> Result<Array> {
+    let dtype = stored_type(x, arg)?;
+    let array = memory_of(x, &dims(x), dtype)
+        .map_err(|error| Error { arg: Some(arg), ..error })?
+        .placed(placement)?;
+    if type_of(x) == SEXPTYPE::LGLSXP { array.cast(DType::Bool) } else { Ok(array) }
+}
+
+/// The value of `x` if it is an NDArray.
+pub fn ndarray(x: &Robj) -> Result<Option<Array>> {
+    altrep::handle(x)?.map(|handle| handle.value()).transpose()
+}
+
+/// An NDArray's value, or a plain value in the default context.
+pub fn array(x: &Robj, arg: &'static str) -> Result<Array> {
+    ndarray(x)?.map_or_else(|| plain(x, arg, PLACEMENT.get()), Ok)
+}
+
+/// Both sides of an operator. A plain one goes wherever the other is.
+pub fn operands(sides: [(&Robj, &'static str); 2]) -> Result<[Operand; 2]> {
+    let known = [ndarray(sides[0].0)?, ndarray(sides[1].0)?];
+    let placement = known.iter().flatten().next().map_or(PLACEMENT.get(), Array::placement);
+    let operand = |side: usize| -> Result<Operand> {
+        let (x, arg) = sides[side];
+        let shaped = Attr::Dim.of(x).is_some();
+        if let Some(array) = known[side].clone() {
+            return Ok(Operand { array, plain: false, shaped, number: None });
+        }
+        // R's operators take NULL for an empty vector.
+        let x = if x.is_null() { &Robj::from(Logicals::new(0)) } else { x };
+        Ok(match number(x, arg)?.filter(|_| !shaped) {
+            Some((value, dtype)) => Operand {
+                array: Array::number(value, dtype),
+                plain: true,
+                shaped,
+                number: Some(value),
+            },
+            None => Operand { array: plain(x, arg, placement)?, plain: true, shaped, number: None },
+        })
+    };
+    Ok([operand(0)?, operand(1)?])
+}
+
+/// The value and type of a vector of length 1, if a double holds it exactly.
+fn number(x: &Robj, arg: &'static str) -> Result<Option<(f64, DType)>> {
+    let dtype = stored_type(x, arg)?;
+    let integer = |value: i32| if value == i32::MIN { f64::na() } else { value.into() };
+    // SAFETY: the element exists, and is read as its own type.
+    Ok(unsafe {
+        match (x.len(), type_of(x), dtype) {
+            (1, _, DType::F64) => Some((extendr_ffi::REAL_ELT(raw(x), 0), dtype)),
+            (1, SEXPTYPE::INTSXP, _) => Some((integer(extendr_ffi::INTEGER_ELT(raw(x), 0)), dtype)),
+            (1, SEXPTYPE::LGLSXP, _) => {
+                Some((integer(extendr_ffi::LOGICAL_ELT(raw(x), 0)), DType::Bool))
+            }
+            _ => None,
+        }
+    })
+}

@@ -1,0 +1,136 @@
+//! The corners of R's API that extendr lacks, or reaches too slowly for a call on a tiny array.
+
+use std::ffi::{CStr, c_char, c_int};
+
+use extendr_api::prelude::*;
+pub use extendr_ffi::{R_NilValue, SEXP, SEXPTYPE};
+use extendr_ffi::{R_PreserveObject, Rf_getAttrib, Rf_setAttrib};
+
+unsafe extern "C" {
+    pub static mut R_interrupts_suspended: c_int;
+    static R_ClassSymbol: SEXP;
+    static R_DimSymbol: SEXP;
+    static R_DimNamesSymbol: SEXP;
+    static R_NamesSymbol: SEXP;
+
+    pub fn R_FindNamespace(name: SEXP) -> SEXP;
+    pub fn Rf_GetOption1(name: SEXP) -> SEXP;
+    pub fn Rf_eval(call: SEXP, env: SEXP) -> SEXP;
+    pub fn Rf_lang2(function: SEXP, arg: SEXP) -> SEXP;
+    pub fn Rf_mkString(text: *const c_char) -> SEXP;
+    fn Rf_copyMostAttrib(from: SEXP, to: SEXP);
+    fn Rf_inherits(x: SEXP, class: *const c_char) -> c_int;
+}
+
+pub const CLASS: &CStr = c"MXNDArray";
+
+#[derive(Clone, Copy)]
+pub enum Attr {
+    Class,
+    Dim,
+    Dimnames,
+    Names,
+}
+
+impl Attr {
+    fn symbol(self) -> SEXP {
+        // SAFETY: R sets these before any package loads.
+        unsafe {
+            match self {
+                Attr::Class => R_ClassSymbol,
+                Attr::Dim => R_DimSymbol,
+                Attr::Dimnames => R_DimNamesSymbol,
+                Attr::Names => R_NamesSymbol,
+            }
+        }
+    }
+
+    pub fn of(self, x: &Robj) -> Option<Robj> {
+        // SAFETY: `x` is protected, and getting these attributes cannot fail.
+        unsafe {
+            let value = Rf_getAttrib(raw(x), self.symbol());
+            (value != R_NilValue).then(|| Robj::from_sexp(value))
+        }
+    }
+
+    /// R raises an error, and so leaks our frames, unless `value` suits `x`.
+    pub fn set(self, x: &Robj, value: &Robj) {
+        // SAFETY: both are protected.
+        unsafe { Rf_setAttrib(raw(x), self.symbol(), raw(value)) };
+    }
+}
+
+/// The pointer, which is valid while `x` lives.
+pub fn raw(x: &Robj) -> SEXP {
+    // SAFETY: only using the pointer is unsafe.
+    unsafe { x.get() }
+}
+
+pub fn type_of(x: &Robj) -> SEXPTYPE {
+    // SAFETY: `x` is protected.
+    unsafe { extendr_ffi::TYPEOF(raw(x)) }
+}
+
+pub fn inherits(x: &Robj, class: &CStr) -> bool {
+    // SAFETY: `x` is protected.
+    unsafe { Rf_inherits(raw(x), class.as_ptr()) != 0 }
+}
+
+/// Gives `to` our class.
+pub fn set_class(to: &Robj) {
+    thread_local! {
+        // SAFETY: the string is preserved for good, and nothing allocates before that.
+        static NAME: SEXP = unsafe {
+            let name = Rf_mkString(CLASS.as_ptr());
+            R_PreserveObject(name);
+            extendr_ffi::MARK_NOT_MUTABLE(name);
+            name
+        };
+    }
+    // SAFETY: both are protected.
+    unsafe { Rf_setAttrib(raw(to), R_ClassSymbol, NAME.with(|name| *name)) };
+}
+
+/// Copies every attribute but the names, dims and dimnames, and keeps the class of `to`.
+pub fn copy_extra_attributes(from: &Robj, to: &Robj) {
+    let class = Attr::Class.of(to).unwrap_or_default();
+    // SAFETY: both are protected.
+    unsafe { Rf_copyMostAttrib(raw(from), raw(to)) };
+    Attr::Class.set(to, &class);
+}
+
+/// A short account of a value, for an error message.
+pub fn describe(x: &Robj) -> String {
+    let class = Attr::Class.of(x).and_then(|class| Some(class.as_str_iter()?.next()?.to_owned()));
+    let what = match (class, type_of(x)) {
+        (Some(class), _) => return format!("an object of class {class}"),
+        (_, SEXPTYPE::NILSXP) => return "NULL".into(),
+        (_, SEXPTYPE::VECSXP) => return "a list".into(),
+        (_, SEXPTYPE::CLOSXP | SEXPTYPE::BUILTINSXP | SEXPTYPE::SPECIALSXP) => {
+            return "a function".into();
+        }
+        (_, SEXPTYPE::ENVSXP) => return "an environment".into(),
+        (_, SEXPTYPE::STRSXP) => "character",
+        (_, SEXPTYPE::CPLXSXP) => "complex",
+        (_, SEXPTYPE::RAWSXP) => "raw",
+        (_, SEXPTYPE::LGLSXP)
+            if x.as_logical_slice().is_some_and(|all| all.len() == 1 && all[0].is_na()) =>
+        {
+            return "NA".into();
+        }
+        (_, SEXPTYPE::LGLSXP) => "logical",
+        (_, SEXPTYPE::INTSXP | SEXPTYPE::REALSXP) => "numeric",
+        _ => return "a language object".into(),
+    };
+    format!("a {what} vector of length {}", x.len())
+}
+
+/// Element 0 of a character vector of length 1, with anything that is not UTF-8 replaced.
+pub fn text(x: &Robj) -> Option<String> {
+    (type_of(x) == SEXPTYPE::STRSXP && x.len() == 1).then(|| {
+        // SAFETY: the element exists, and R's strings end in NUL.
+        unsafe { CStr::from_ptr(extendr_ffi::R_CHAR(extendr_ffi::STRING_ELT(raw(x), 0))) }
+            .to_string_lossy()
+            .into()
+    })
+}
