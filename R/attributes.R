@@ -2,7 +2,7 @@
 # applies the change on such a wrapper, which reads no values, and the array takes its attributes.
 relabel <- function(x, setter, value, call = sys.call(sys.parent())) {
   model <- via_base(setter(unclass(x), plain(value)), "shape", "value", call)
-  unwrap(ffi_relabel(x, model), call)
+  if (is_foreign(x)) model else unwrap(ffi_relabel(x, model), call)
 }
 
 #' @export

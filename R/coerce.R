@@ -16,7 +16,7 @@
 #' as.vector(x)
 #' @export
 as.array.MXNDArray <- function(x, ...) {
-  if (is.mx.ndarray(x)) unwrap(ffi_plain(x, FALSE)) else unclass(x)
+  if (is_foreign(x)) unclass(x) else unwrap(ffi_plain(x, FALSE))
 }
 
 #' @rdname as.array.MXNDArray
@@ -53,21 +53,30 @@ as.integer64.MXNDArray <- function(x, ...) {
 
 # `x` as base R would have it: the same but for the class.
 plain <- function(x) {
-  if (is.mx.ndarray(x)) {
-    unwrap(ffi_plain(x, TRUE), sys.call(sys.parent()))
-  } else if (inherits(x, "MXNDArray")) {
+  if (!inherits(x, "MXNDArray")) {
+    x
+  } else if (is_foreign(x)) {
     unclass(x)
   } else {
-    x
+    unwrap(ffi_plain(x, TRUE), sys.call(sys.parent()))
   }
 }
 
+# Whether R has copied our class to data that is not numbers, as fft() does. Methods leave such
+# data to base R.
+is_foreign <- function(x) {
+  (is.complex(x) || is.character(x) || is.list(x)) && inherits(x, "MXNDArray")
+}
+
 values <- function(x) {
-  unwrap(ffi_values(x), sys.call(sys.parent()))
+  if (is_foreign(x)) unclass(x) else unwrap(ffi_values(x), sys.call(sys.parent()))
 }
 
 # Runs a base R function on the host, and brings its result back to the context and type of `x`.
 on_host <- function(x, fun, ..., kind = "argument", call = sys.call(sys.parent())) {
   result <- via_base(fun(plain(x), ...), kind, call = call)
-  if (is.numeric(result) || is.logical(result)) unwrap(ffi_like(result, x), call) else result
+  if (is_foreign(x) || !(is.numeric(result) || is.logical(result))) {
+    return(result)
+  }
+  unwrap(ffi_like(result, x), call)
 }

@@ -45,11 +45,14 @@ mx.nd.slice <- function(src, begin, end) {
 
 #' @export
 t.MXNDArray <- function(x) {
-  unwrap(ffi_transpose(x))
+  if (is_foreign(x)) t(unclass(x)) else unwrap(ffi_transpose(x))
 }
 
 #' @export
 aperm.MXNDArray <- function(a, perm = NULL, resize = TRUE, ...) {
+  if (is_foreign(a)) {
+    return(aperm(unclass(a), perm, resize))
+  }
   if (is.null(dim(a))) {
     abort("shape", "`a` must be an array, but has no dims.", "a")
   }

@@ -1,10 +1,16 @@
 #' @export
 Ops.MXNDArray <- function(e1, e2) {
   if (missing(e2)) {
-    unwrap(ffi_unary(.Generic, e1))
+    elementwise(.Generic, e1)
+  } else if (is_foreign(e1) || is_foreign(e2)) {
+    get(.Generic, baseenv())(plain(e1), plain(e2))
   } else {
     unwrap(ffi_binary(.Generic, e1, e2))
   }
+}
+
+elementwise <- function(name, x, call = sys.call(sys.parent())) {
+  if (is_foreign(x)) get(name, baseenv())(unclass(x)) else unwrap(ffi_unary(name, x), call)
 }
 
 # The members of the Math group that have no row in the op table.
@@ -17,7 +23,7 @@ Math.MXNDArray <- function(x, ...) {
   } else if (any(.Generic == host_math) || (...length() > 0 && !is_round_to_whole(.Generic, ...))) {
     on_host(x, get(.Generic, baseenv()), ...)
   } else {
-    unwrap(ffi_unary(.Generic, x))
+    elementwise(.Generic, x)
   }
 }
 
@@ -42,5 +48,5 @@ log_base <- function(x, base, call = sys.call(sys.parent())) {
 
 #' @export
 is.na.MXNDArray <- function(x) {
-  unwrap(ffi_unary("is.na", x))
+  elementwise("is.na", x)
 }

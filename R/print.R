@@ -4,7 +4,7 @@ print_limit <- 1000
 #' @export
 print.MXNDArray <- function(x, ...) {
   if (!is.mx.ndarray(x)) {
-    print(unclass(x), ...)
+    print(plain(x), ...)
     return(invisible(x))
   }
   dims <- or_else(dim(x), length(x))

@@ -31,7 +31,7 @@ Summary.MXNDArray <- function(..., na.rm = FALSE) {
   call <- call(.Generic, quote(...))
   generic <- get(.Generic, baseenv())
   args <- list(...)
-  if (.Generic == "range" && "finite" %in% names(args)) {
+  if ("finite" %in% names(args) || any(vapply(args, is_foreign, logical(1)))) {
     return(via_base(do.call(generic, c(lapply(args, plain), na.rm = na.rm)), "dtype", call = call))
   }
   reductions <- if (.Generic == "range") c("min", "max") else .Generic
@@ -53,7 +53,7 @@ Summary.MXNDArray <- function(..., na.rm = FALSE) {
 
 #' @export
 mean.MXNDArray <- function(x, trim = 0, na.rm = FALSE, ...) {
-  if (!identical(trim, 0)) {
+  if (!identical(trim, 0) || is_foreign(x)) {
     return(via_base(mean(plain(x), trim = trim, na.rm = na.rm), "argument", "trim"))
   }
   unwrap(ffi_summary("mean", x, na.rm))

@@ -35,7 +35,7 @@ impl RType {
         if self == RType::Double { DType::F64 } else { DType::I32 }
     }
 
-    fn sexptype(self) -> SEXPTYPE {
+    pub fn sexptype(self) -> SEXPTYPE {
         match self {
             RType::Double => SEXPTYPE::REALSXP,
             RType::Integer => SEXPTYPE::INTSXP,

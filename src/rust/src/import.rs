@@ -92,19 +92,14 @@ pub fn plain(x: &Robj, arg: &'static str, placement: Placement) -> Result<Array>
     if type_of(x) == SEXPTYPE::LGLSXP { array.cast(DType::Bool) } else { Ok(array) }
 }
 
-/// The value of `x` if it is an NDArray.
-pub fn ndarray(x: &Robj) -> Result<Option<Array>> {
-    altrep::handle(x)?.map(|handle| handle.value()).transpose()
-}
-
 /// An NDArray's value, or a plain value in the default context.
 pub fn array(x: &Robj, arg: &'static str) -> Result<Array> {
-    ndarray(x)?.map_or_else(|| plain(x, arg, PLACEMENT.get()), Ok)
+    altrep::value(x)?.map_or_else(|| plain(x, arg, PLACEMENT.get()), Ok)
 }
 
 /// Both sides of an operator. A plain one goes wherever the other is.
 pub fn operands(sides: [(&Robj, &'static str); 2]) -> Result<[Operand; 2]> {
-    let known = [ndarray(sides[0].0)?, ndarray(sides[1].0)?];
+    let known = [altrep::value(sides[0].0)?, altrep::value(sides[1].0)?];
     let placement = known.iter().flatten().next().map_or(PLACEMENT.get(), Array::placement);
     let operand = |side: usize| -> Result<Operand> {
         let (x, arg) = sides[side];

@@ -6,6 +6,7 @@ use extendr_api::prelude::*;
 pub use extendr_ffi::{R_NilValue, SEXP, SEXPTYPE};
 use extendr_ffi::{R_PreserveObject, Rf_getAttrib, Rf_setAttrib};
 
+#[allow(improper_ctypes, reason = "a SEXP is only ever an opaque pointer")]
 unsafe extern "C" {
     pub static mut R_interrupts_suspended: c_int;
     static R_ClassSymbol: SEXP;
@@ -14,6 +15,7 @@ unsafe extern "C" {
     static R_NamesSymbol: SEXP;
 
     pub fn R_FindNamespace(name: SEXP) -> SEXP;
+    pub fn R_tryWrap(x: SEXP) -> SEXP;
     pub fn Rf_GetOption1(name: SEXP) -> SEXP;
     pub fn Rf_eval(call: SEXP, env: SEXP) -> SEXP;
     pub fn Rf_lang2(function: SEXP, arg: SEXP) -> SEXP;

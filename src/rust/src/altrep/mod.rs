@@ -13,7 +13,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use extendr_api::prelude::*;
 use extendr_ffi::*;
-use mxnd_array::{Handle, HostView};
+use mxnd_array::{Array, Handle, HostView};
 use mxnd_tensor::Result;
 
 use self::ndarray::NdArray;
@@ -21,7 +21,7 @@ pub use self::ndarray::fallback_bytes;
 use self::plain::Plain;
 use crate::call::callback;
 use crate::export::RType;
-use crate::sexp::{CLASS, inherits, raw};
+use crate::sexp::{CLASS, R_tryWrap, inherits, raw};
 use crate::{import, options};
 
 /// What R needs of the data behind a vector. Addresses are of elements in R's own type.
@@ -53,6 +53,12 @@ trait Vector: 'static {
 
 thread_local! {
     static CLASSES: OnceCell<[[R_altrep_class_t; 3]; 2]> = const { OnceCell::new() };
+    /// The classes of R's own wrappers.
+    // SAFETY: R protects what it wraps, and never frees a class.
+    static WRAPPERS: [R_altrep_class_t; 3] = RType::ALL.map(|rtype| unsafe {
+        let vector = Robj::from_sexp(Rf_allocVector(rtype.sexptype(), 0));
+        R_altrep_class_t { ptr: ALTREP_CLASS(R_tryWrap(raw(&vector))) }
+    });
 }
 
 fn classes<V: Vector>() -> [R_altrep_class_t; 3] {
@@ -107,10 +113,35 @@ pub fn new_plain(view: HostView, len: usize, rtype: RType) -> Robj {
     sealed(new(Plain { view, len }, rtype))
 }
 
+/// # Safety
+/// `x` must be protected.
+unsafe fn is_of(x: SEXP, classes: [R_altrep_class_t; 3]) -> bool {
+    // SAFETY: the caller's duty.
+    classes.into_iter().any(|class| unsafe { R_altrep_inherits(x, class) == Rboolean::TRUE })
+}
+
 pub fn is_ndarray(x: &Robj) -> bool {
     // SAFETY: `x` is protected.
-    let ours = |class| unsafe { R_altrep_inherits(raw(x), class) == Rboolean::TRUE };
-    classes::<NdArray>().into_iter().any(ours) && inherits(x, CLASS)
+    inherits(x, CLASS) && unsafe { is_of(raw(x), classes::<NdArray>()) }
+}
+
+/// The value of `x` if it is an NDArray, or one in R's wrappers. R wraps a long vector rather than
+/// copy it to change an attribute, even on the way into a replacement method of ours.
+pub fn value(x: &Robj) -> Result<Option<Array>> {
+    if let Some(handle) = handle(x)? {
+        return handle.value().map(Some);
+    }
+    let mut inner = raw(x);
+    // SAFETY: `x` protects what it wraps, and the class is checked before use.
+    unsafe {
+        while is_of(inner, WRAPPERS.with(|wrappers| *wrappers)) {
+            inner = R_altrep_data1(inner);
+        }
+        let ours = is_of(inner, classes::<NdArray>()) && inherits(x, CLASS);
+        // Settling may collect, and so run code that makes the wrapper let go.
+        let inner = ours.then(|| Robj::from_sexp(inner));
+        inner.map(|inner| settled(raw(&inner))?.value()?.reshaped(&import::dims(x))).transpose()
+    }
 }
 
 /// The handle of `x`, with the dims that R shows, if `x` is an NDArray.

@@ -137,7 +137,7 @@ fn target(out: &Robj) -> Result<Option<Handle>> {
         None if !out.is_null() => Err(Error::about(
             Kind::Argument,
             "out",
-            format!("must pass is.mx.ndarray(), unlike {}.", describe(out)),
+            format!("must pass is.mx.altrep::value(), unlike {}.", describe(out)),
         )),
         handle => Ok(handle),
     }
@@ -145,7 +145,7 @@ fn target(out: &Robj) -> Result<Option<Handle>> {
 
 #[extendr]
 fn ffi_wait(x: Robj) -> Robj {
-    guard(|| import::ndarray(&x)?.map_or(Ok(()), |array| array.wait()))
+    guard(|| altrep::value(&x)?.map_or(Ok(()), |array| array.wait()))
 }
 
 extendr_module! {

@@ -7,14 +7,14 @@ use mxnd_tensor::{DType, Kind, Result};
 
 use crate::call::guard;
 use crate::options::PLACEMENT;
-use crate::{args, export, import, labels};
+use crate::{altrep, args, export, import, labels};
 
 /// The largest whole number below which doubles have no gaps.
 const MAX_SEED: i64 = 1 << 53;
 
 /// A plain value is about to be converted, so work on it must not be routed on the way.
 fn source(x: &Robj, arg: &'static str) -> Result<Array> {
-    import::ndarray(x)?.map_or_else(|| import::plain(x, arg, Placement::Pinned(Device::Cpu)), Ok)
+    altrep::value(x)?.map_or_else(|| import::plain(x, arg, Placement::Pinned(Device::Cpu)), Ok)
 }
 
 #[extendr]
@@ -30,13 +30,15 @@ fn ffi_array(x: Robj, ctx: Robj, dtype: Robj) -> Robj {
 #[extendr]
 fn ffi_as_ndarray(x: Robj, ctx: Robj, dtype: Robj) -> Robj {
     guard(|| {
-        let own = import::ndarray(&x)?.map(|array| array.placement());
+        let own = altrep::value(&x)?.map(|array| array.placement());
         let placement =
             own.filter(|_| ctx.is_null()).map_or_else(|| args::placement(&ctx, "ctx"), Ok)?;
         let array = source(&x, "x")?;
         let dtype = args::dtype(&dtype)?.unwrap_or(array.dtype());
         let array = match placement {
-            _ if dtype == array.dtype() && own == Some(placement) => return Ok(x.clone()),
+            _ if dtype == array.dtype() && own == Some(placement) && altrep::is_ndarray(&x) => {
+                return Ok(x.clone());
+            }
             // R's memory stays shared until work on it is routed to a GPU.
             Placement::Auto if dtype == array.dtype() => array.placed(placement)?,
             _ => array.converted(dtype, placement, "x")?,

@@ -133,7 +133,6 @@ impl Array {
             .zip(marked)
             .map(|(&extent, &gone)| if gone { 1 } else { extent })
             .collect();
-        let dtype = if dtype == DType::Bool { DType::I32 } else { dtype };
         assert_eq!(dtype.stored(), reducer.identity.lane);
         if self.is_empty() {
             return Array::generate(&dims, dtype, self.placement(), |builder| {

@@ -10,7 +10,7 @@ fn unknown(name: &str) -> Error {
 }
 
 /// Logicals do arithmetic as integers.
-fn numeric(dtype: DType) -> DType {
+pub(crate) fn numeric(dtype: DType) -> DType {
     if dtype == DType::Bool { DType::I32 } else { dtype }
 }
 

@@ -3,6 +3,8 @@
 use mxnd_array::Array;
 use mxnd_tensor::{DType, Op, Reducer, Result, Scalar};
 
+use crate::elementwise::numeric;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reduction {
     Sum,
@@ -48,7 +50,7 @@ impl Over<'_> {
             DType::I64 if identity < 0.0 => Scalar::from(-i64::MAX),
             _ => Scalar::new(identity, dtype.lane()),
         };
-        let own = x.dtype().widened();
+        let own = numeric(x.dtype().widened());
         let x = match self.na_rm {
             true => &Array::apply(Op::Coalesce, own, &[x, &Array::constant(neutral(own), own)])?,
             false => x,
@@ -110,7 +112,7 @@ impl Over<'_> {
 /// nothing to compare, a minimum or maximum is the far end of its type's range.
 pub fn reduce(x: &Array, reduction: Reduction, marked: &[bool], na_rm: bool) -> Result<Array> {
     let over = Over { marked, na_rm };
-    let own = if x.dtype() == DType::Bool { DType::I32 } else { x.dtype().widened() };
+    let own = numeric(x.dtype().widened());
     match reduction {
         Reduction::Sum => over.sum(x),
         Reduction::Mean => over.mean(x),

@@ -1,0 +1,4 @@
+library(testthat)
+library(mxnd)
+
+test_check("mxnd")

@@ -1,0 +1,45 @@
+test_that("an allocation that cannot be met is an error, and work goes on", {
+  for (ctx in test_contexts()) {
+    x <- mx.nd.ones(c(2^21, 1), ctx)
+    expect_refused(mx.nd.zeros(c(2^21, 2^21), ctx), "memory", "17.6 TB")
+    huge <- x * t(x)
+    expect_refused(mx.nd.wait(huge), "memory")
+    expect_refused(as.array(huge), "memory")
+    expect_refused(huge[[1]], "memory")
+    expect_identical(sum(x), 2^21)
+  }
+})
+
+test_that("dead arrays return to the pool, which serves the next ones", {
+  for (ctx in test_contexts()) {
+    gc()
+    before <- mx.memory(release = TRUE)
+    expect_identical(before$pooled, 0)
+    x <- mx.nd.zeros(2^20, ctx)
+    expect_identical(mx.memory()$live - before$live, 2^22)
+    rm(x)
+    gc()
+    expect_identical(mx.memory()[c("live", "pooled")], list(live = before$live, pooled = 2^22))
+    expect_identical(length(mx.nd.zeros(2^20 - 3, ctx)) + mx.memory()$pooled, 2^20 - 3)
+  }
+})
+
+test_that("a loop's dead arrays are collected without a call to gc()", {
+  got <- in_new_process(quote({
+    x <- mx.nd.zeros(25e6, mx.cpu())
+    held <- 0
+    for (i in 1:30) {
+      x <- mx.nd.wait(x + 1)
+      held <- max(held, mx.memory()$live + mx.memory()$pooled)
+    }
+    c(held = held, value = mean(x))
+  }))
+  expect_identical(got[["value"]], 30)
+  expect_lt(got[["held"]], 7e8)
+})
+
+test_that("a pending sum of many large arrays does not keep them all alive", {
+  total <- Reduce(function(total, i) total + mx.nd.ones(2^24, mx.cpu()), 1:8, 0)
+  expect_lte(length(mx.nd.explain(total)$inputs), 4)
+  expect_identical(mean(total), 8)
+})

@@ -1,0 +1,33 @@
+test_that("a small array prints its dims, dtype and device, then its values", {
+  m <- matrix(c(1:5, NA), 2, dimnames = list(c("a", "b"), NULL))
+  for (ctx in test_contexts()) {
+    header <- sprintf("<MXNDArray 2 x 3, int32, %s(%d)>", ctx$device, ctx$device_id)
+    expect_identical(capture.output(as.mx.ndarray(m, ctx)), c(header, capture.output(m)))
+  }
+})
+
+test_that("a large array prints its corners, and copies nothing else", {
+  for (ctx in test_contexts()) {
+    copied <- mx.memory()$fallback
+    lines <- capture.output(mx.nd.array(volcano, ctx))
+    expect_match(lines[[2]], "\\[,3\\] \\[,59\\]")
+    expect_identical(scan(text = sub(".*]", "", lines[[12]]), quiet = TRUE), volcano[87, c(1:3, 59:61)])
+    expect_identical(lines[[13]], "# 5,247 more values")
+    expect_identical(mx.memory()$fallback, copied)
+  }
+  expect_output(print(as.mx.ndarray(seq_len(1e5))), "\\[100000\\] *\n.* 100000")
+  expect_output(print(as.mx.ndarray(EuStockMarkets)), "DAX")
+  expect_lt(length(capture.output(mx.nd.zeros(rep(2, 16)))), 40)
+})
+
+test_that("reports print what they hold", {
+  expect_output(print(mx.gpu(1)), "gpu\\(1\\)")
+  expect_output(print(mx.info()), mx.info()$simd)
+  expect_output(print(mx.memory()), "cpu\\(0\\)")
+  expect_identical(capture.output(mx.nd.explain(tanh(mx.nd.array(volcano) / 2))), c(
+    "2 steps would run in one pass on cpu(0): 5307 values are below the GPU threshold of 4194304.",
+    "  x1: float32, 87 x 61, on cpu(0)",
+    "  t1 = x1 / 2.0",
+    "  t2 = tanh(t1)"
+  ))
+})
