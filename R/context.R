@@ -18,8 +18,8 @@
 #' @param nd An NDArray or a plain R value.
 #' @param x Any object.
 #' @returns A context is a list of class `MXContext` with the fields `device`, `device_id` and
-#'   `device_typeid`. `mx.ctx.default()` gives the default, invisibly if it set it. `ctx()` gives the
-#'   CPU or GPU context on which work on `nd` runs. `mx.gpu.count()` gives the number of GPUs.
+#'   `device_typeid`. `mx.ctx.default()` gives the default, invisibly if it set it. `ctx()` gives
+#'   the CPU or GPU context on which work on `nd` runs. `mx.gpu.count()` gives the number of GPUs.
 #' @examples
 #' ctx(mx.nd.ones(3, mx.cpu()))
 #' best <- if (mx.gpu.count() > 0) mx.gpu() else mx.cpu()

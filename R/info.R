@@ -32,7 +32,10 @@ print.mxnd_info <- function(x, ...) {
   gpus <- x$gpus
   writeLines(sprintf(
     "gpu(%d): %s, %s, compute capability %s",
-    gpus$id, gpus$name, show_bytes(gpus$memory), gpus$capability
+    gpus$id,
+    gpus$name,
+    show_bytes(gpus$memory),
+    gpus$capability
   ))
   if (nrow(gpus) > 0) {
     cat("mx.auto() uses gpu(0) from", format(x$gpu.threshold, big.mark = ","), "values.\n")

@@ -17,7 +17,10 @@ from_data_frame <- function(x, arg, call) {
     first <- which(!usable)[[1]]
     message <- sprintf(
       "`%s` must have only numeric or logical columns, but column %d (%s) is %s.",
-      arg, first, encodeString(names(x)[[first]], quote = "\""), class(x[[first]])[[1]]
+      arg,
+      first,
+      encodeString(names(x)[[first]], quote = "\""),
+      class(x[[first]])[[1]]
     )
     abort("dtype", message, arg, call)
   }

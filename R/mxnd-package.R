@@ -23,3 +23,6 @@
 
 # The default context, and the seed with the number of samples drawn under it.
 the <- new.env(parent = emptyenv())
+
+# R defines this in the methods of a group.
+utils::globalVariables(".Generic")

@@ -1,11 +1,16 @@
 #' @export
 Ops.MXNDArray <- function(e1, e2) {
   if (missing(e2)) {
-    elementwise(.Generic, e1)
+    return(elementwise(.Generic, e1))
+  }
+  result <- ffi_binary(.Generic, e1, e2)
+  # On small arrays each further call would show, so the usual case leaves first.
+  if (!is.list(result)) {
+    result
   } else if (is_foreign(e1) || is_foreign(e2)) {
     get(.Generic, baseenv())(plain(e1), plain(e2))
   } else {
-    unwrap(ffi_binary(.Generic, e1, e2))
+    unwrap(result)
   }
 }
 

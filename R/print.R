@@ -26,10 +26,14 @@ corners <- function(x, dims) {
   axes <- seq_along(dims)
   # Past the fourth dimension only the first position is shown, or the pages would multiply.
   each_end <- c(5, 3, 1, 1, rep(0, length(dims)))[axes]
-  picks <- Map(function(extent, n) {
-    all <- seq_len(min(extent, n))
-    unique(c(1, all, extent - rev(all) + 1))
-  }, dims, each_end)
+  picks <- Map(
+    function(extent, n) {
+      all <- seq_len(min(extent, n))
+      unique(c(1, all, extent - rev(all) + 1))
+    },
+    dims,
+    each_end
+  )
   offsets <- Map(function(at, stride) (at - 1) * stride, picks, cumprod(c(1, dims))[axes])
   positions <- Reduce(function(a, b) c(outer(a, b, `+`)), offsets)
   given <- if (is.null(dim(x))) list(names(x)) else dimnames(x)

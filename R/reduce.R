@@ -21,8 +21,15 @@
 #' mx.nd.sum(m, along = 1)
 #' m / mx.nd.sum(m, along = 1, keepdims = TRUE)
 #' @export
-mx.nd.sum <- function(data, axis = NULL, keepdims = FALSE, exclude = FALSE, out = NULL,
-                      along = NULL, na.rm = FALSE) {
+mx.nd.sum <- function(
+  data,
+  axis = NULL,
+  keepdims = FALSE,
+  exclude = FALSE,
+  out = NULL,
+  along = NULL,
+  na.rm = FALSE
+) {
   unwrap(ffi_sum(as_input(data, "data"), axis, keepdims, exclude, out, along, na.rm))
 }
 

@@ -28,7 +28,13 @@ cells <- cbind(
 )
 
 print(mxnd::mx.info())
-cat(sprintf("\n%s, %d x %d, on the %s. Milliseconds, and that time over mxnd's.\n", dtype, side, side, device))
+cat(sprintf(
+  "\n%s, %d x %d, on the %s. Milliseconds, and that time over mxnd's.\n",
+  dtype,
+  side,
+  side,
+  device
+))
 cat(sprintf("A copy into memory that is already there takes %.2f ms.\n\n", copy))
 rows <- rbind(c("workload", colnames(ms)), "---", cbind(rownames(ms), cells))
 writeLines(paste("|", apply(rows, 1, paste, collapse = " | "), "|"))

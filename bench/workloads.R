@@ -39,7 +39,9 @@ report <- function(library, inputs) {
 }
 
 mx.set.seed(1)
-inputs <- lapply(c(a = 1, b = 2, c = 3), function(i) mx.runif(c(side, side), ctx = ctx, dtype = args[[2]]))
+inputs <- lapply(c(a = 1, b = 2, c = 3), function(i) {
+  mx.runif(c(side, side), ctx = ctx, dtype = args[[2]])
+})
 report("mxnd", inputs)
 if (args[[1]] == "cpu") {
   report("base R", lapply(inputs, function(x) as.array(x) + 0))

@@ -36,8 +36,8 @@ the default as it is. It starts as \code{mx.auto()}.}
 }
 \value{
 A context is a list of class \code{MXContext} with the fields \code{device}, \code{device_id} and
-\code{device_typeid}. \code{mx.ctx.default()} gives the default, invisibly if it set it. \code{ctx()} gives the
-CPU or GPU context on which work on \code{nd} runs. \code{mx.gpu.count()} gives the number of GPUs.
+\code{device_typeid}. \code{mx.ctx.default()} gives the default, invisibly if it set it. \code{ctx()} gives
+the CPU or GPU context on which work on \code{nd} runs. \code{mx.gpu.count()} gives the number of GPUs.
 }
 \description{
 \code{mx.cpu()} and \code{mx.gpu()} pin an array, and all that is computed from it, to one device. Using

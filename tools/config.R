@@ -15,7 +15,9 @@ Sys.setenv(PATH = search_path)
 
 check_tool <- function(name, command) {
   install <- paste0(
-    "Install Rust ", oldest, " or later from https://rustup.rs, or with your package manager,\n",
+    "Install Rust ",
+    oldest,
+    " or later from https://rustup.rs, or with your package manager,\n",
     "and then install mxnd again."
   )
   path <- Sys.which(command)
@@ -42,7 +44,8 @@ invisible(check_tool("rustc", Sys.getenv("RUSTC", "rustc")))
 
 # Linux: our stand-ins for the CUDA driver's symbols stay private, cust's references to the others
 # go with its unused code, and the library is never unloaded from under threads and finalizers.
-link_flags <- switch(Sys.info()[["sysname"]],
+link_flags <- switch(
+  Sys.info()[["sysname"]],
   Darwin = "-Wl,-dead_strip",
   "-Wl,--exclude-libs,ALL -Wl,--gc-sections -Wl,-z,nodelete -ldl -lpthread -lm"
 )

@@ -22,13 +22,19 @@ on_each_back_end <- function(check, seed = 1) {
 in_new_process <- function(code, env = character()) {
   script <- withr::local_tempfile(fileext = ".R")
   result <- withr::local_tempfile(fileext = ".rds")
-  writeLines(deparse(bquote({
-    .libPaths(.(.libPaths()))
-    library(mxnd)
-    saveRDS(local(.(code)), .(result))
-  })), script)
+  writeLines(
+    deparse(bquote({
+      .libPaths(.(.libPaths()))
+      library(mxnd)
+      saveRDS(local(.(code)), .(result))
+    })),
+    script
+  )
   rscript <- file.path(R.home("bin"), "Rscript")
-  status <- withr::with_envvar(c(env, R_TESTS = ""), system2(rscript, shQuote(script), timeout = 300))
+  status <- withr::with_envvar(
+    c(env, R_TESTS = ""),
+    system2(rscript, shQuote(script), timeout = 300)
+  )
   stopifnot(status == 0)
   readRDS(result)
 }

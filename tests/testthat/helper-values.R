@@ -24,7 +24,8 @@ random_dims <- function(rank = sample(0:8, 1)) {
 # Doubles are exact in float32.
 random_array <- function(dims, type = "double", na = 0.05) {
   n <- prod(dims)
-  x <- switch(type,
+  x <- switch(
+    type,
     double = sample(-400:400, n, replace = TRUE) / 16,
     integer = sample(-20:20, n, replace = TRUE),
     logical = stats::runif(n) < 0.5
@@ -43,7 +44,10 @@ scrambled <- function(a, ctx, dtype = NULL) {
   moved <- aperm(a, perm)
   dims <- dim(moved)
   skip <- sample(0:1, 1)
-  padded <- array(c(rep(moved[1], skip * prod(dims[-rank])), moved), dims + (seq_len(rank) == rank) * skip)
+  padded <- array(
+    c(rep(moved[1], skip * prod(dims[-rank])), moved),
+    dims + (seq_len(rank) == rank) * skip
+  )
   aperm(mx.nd.slice(as.mx.ndarray(padded, ctx, dtype), skip, dims[[rank]] + skip), order(perm))
 }
 
@@ -88,4 +92,27 @@ expect_refused <- function(expr, kind, pattern = NULL) {
   error <- testthat::expect_error({{ expr }}, pattern, class = paste0("mxnd_error_", kind))
   testthat::expect_s3_class(error, "mxnd_error")
   invisible(error)
+}
+
+# Operators whose results are the same on every device, so that no tolerance is needed.
+random_expression <- function(depth) {
+  if (depth == 0) {
+    return(as.name(pick(c("a", "b", "c"))))
+  }
+  inner <- random_expression(depth - 1)
+  if (stats::runif(1) < 0.25) {
+    return(call(pick(c("-", "abs", "sqrt", "floor", "sign", "!", "is.na")), inner))
+  }
+  other <- if (stats::runif(1) < 0.3) {
+    pick(list(2L, -3, 0.5, TRUE))
+  } else {
+    random_expression(sample.int(depth, 1) - 1)
+  }
+  op <- pick(c("+", "+", "-", "-", "*", "*", "/", "<", ">=", "==", "&", "|"))
+  as.call(c(as.name(op), sample(list(inner, other))))
+}
+
+# What each array of fixtures/state-v1.rds holds.
+sample_values <- function(dtype) {
+  matrix(c(0, 1, 100, if (dtype %in% na_types) NA else 7), 2, dimnames = list(c("a", "b"), NULL))
 }

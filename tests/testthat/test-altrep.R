@@ -53,10 +53,22 @@ test_that("the class on complex data is left to base R", {
   want <- stats::fft(volcano)
   x <- structure(want, class = "MXNDArray")
   uses <- list(
-    function(z) z * 2, `-`, sqrt, is.na, sum, mean, t, aperm, as.vector, as.array,
-    function(z) `dim<-`(z, NULL), function(z) replace(z, 1, 0)
+    function(z) z * 2,
+    `-`,
+    sqrt,
+    is.na,
+    sum,
+    mean,
+    t,
+    aperm,
+    as.vector,
+    as.array,
+    function(z) `dim<-`(z, NULL),
+    function(z) replace(z, 1, 0)
   )
-  for (use in uses) expect_identical(use(x), use(want))
+  for (use in uses) {
+    expect_identical(use(x), use(want))
+  }
   expect_identical(as.array(Mod(stats::fft(as.mx.ndarray(volcano))) + 0), Mod(want))
 })
 
@@ -64,7 +76,10 @@ test_that("an array that R has wrapped keeps its dtype and context", {
   for (ctx in test_contexts()) {
     x <- mx.nd.array(volcano, ctx)
     attr(x, "unit") <- "m"
-    expect_identical(list(mx.nd.dtype(x + 1), ctx(x + 1), attr(x + 1, "unit")), list("float32", ctx, "m"))
+    expect_identical(
+      list(mx.nd.dtype(x + 1), ctx(x + 1), attr(x + 1, "unit")),
+      list("float32", ctx, "m")
+    )
   }
 })
 

@@ -27,20 +27,30 @@ test_that("an absent GPU is a device error under CUDA's name for it", {
 })
 
 test_that("without a GPU, large work runs on the CPU silently", {
-  got <- in_new_process(env = c(CUDA_VISIBLE_DEVICES = "-1"), quote({
-    options(warn = 2, mxnd.gpu.threshold = 0)
-    x <- mx.nd.ones(1000) + 1
-    list(mx.gpu.count(), ctx(x)$device, sum(x))
-  }))
+  got <- in_new_process(
+    env = c(CUDA_VISIBLE_DEVICES = "-1"),
+    quote({
+      options(warn = 2, mxnd.gpu.threshold = 0)
+      x <- mx.nd.ones(1000) + 1
+      list(mx.gpu.count(), ctx(x)$device, sum(x))
+    })
+  )
   expect_identical(got, list(0L, "cpu", 2000))
 })
 
 test_that("options take effect at once, and bad ones are named", {
   withr::with_options(list(mxnd.threads = 3, mxnd.gpu.threshold = Inf), {
-    expect_identical(mx.info()[c("threads", "gpu.threshold")], list(threads = 3L, gpu.threshold = Inf))
+    expect_identical(
+      mx.info()[c("threads", "gpu.threshold")],
+      list(threads = 3L, gpu.threshold = Inf)
+    )
   })
   expect_identical(nrow(mx.info()$gpus), mx.gpu.count())
-  for (bad in list(list(mxnd.threads = 0), list(mxnd.gpu.threshold = "big"), list(mxnd.simd = "mmx"))) {
+  for (bad in list(
+    list(mxnd.threads = 0),
+    list(mxnd.gpu.threshold = "big"),
+    list(mxnd.simd = "mmx")
+  )) {
     withr::with_options(bad, expect_refused(mx.nd.ones(1), "argument", names(bad)))
   }
 })
@@ -81,6 +91,8 @@ test_that("new numbers and extents reuse a GPU kernel", {
   run <- function(n) as.array(mx.nd.ones(c(n, 4), mx.gpu()) * n + seq_len(n))
   run(300)
   before <- ffi_kernel_count()
-  for (n in 301:310) expect_identical(run(n), matrix(n + seq_len(n) + 0, n, 4))
+  for (n in 301:310) {
+    expect_identical(run(n), matrix(n + seq_len(n) + 0, n, 4))
+  }
   expect_identical(ffi_kernel_count(), before)
 })

@@ -1,7 +1,12 @@
 test_that("as.mx.ndarray() keeps R's type, shape and names", {
   cases <- list(
-    float64 = c(a = 1.5, b = NA, c = NaN), int32 = 1:5, bool = c(TRUE, NA), float64 = numeric(),
-    int32 = unclass(HairEyeColor > 10) + 0L, float64 = volcano, int32 = array(1:2, 2, list(k = 1:2))
+    float64 = c(a = 1.5, b = NA, c = NaN),
+    int32 = 1:5,
+    bool = c(TRUE, NA),
+    float64 = numeric(),
+    int32 = unclass(HairEyeColor > 10) + 0L,
+    float64 = volcano,
+    int32 = array(1:2, 2, list(k = 1:2))
   )
   for (ctx in test_contexts()) {
     for (i in seq_along(cases)) {
@@ -25,7 +30,14 @@ test_that("mx.nd.array() gives float32, and a dim even to a vector", {
 
 test_that("each dtype shows R the right type, and converts to each other", {
   all <- c(na_types, types_without_na)
-  seen <- c(int32 = "integer", bool = "logical", int8 = "integer", int16 = "integer", uint8 = "integer", uint16 = "integer")
+  seen <- c(
+    int32 = "integer",
+    bool = "logical",
+    int8 = "integer",
+    int16 = "integer",
+    uint8 = "integer",
+    uint16 = "integer"
+  )
   values <- rep_len(c(0, 1, 2, 100, 127), 300)
   for (ctx in test_contexts()) {
     for (from in all) {
@@ -53,8 +65,12 @@ test_that("NA stays NA, and NaN stays NaN, through every cast", {
 
 test_that("types without NA hold their whole range and refuse all else", {
   ranges <- list(
-    int8 = c(-128, 127), int16 = c(-32768, 32767), uint8 = c(0, 255), uint16 = c(0, 65535),
-    uint32 = c(0, 2^32 - 1), uint64 = c(0, 2^64 - 2048)
+    int8 = c(-128, 127),
+    int16 = c(-32768, 32767),
+    uint8 = c(0, 255),
+    uint16 = c(0, 65535),
+    uint32 = c(0, 2^32 - 1),
+    uint64 = c(0, 2^64 - 2048)
   )
   for (ctx in test_contexts()) {
     for (dtype in names(ranges)) {
@@ -74,14 +90,19 @@ test_that("types without NA hold their whole range and refuse all else", {
 test_that("casts to int32 truncate, and warn out of range as base R does", {
   values <- c(-2.9, 2.9, 2^31 - 0.5, 2^31, -2^31, Inf, NA)
   for (ctx in test_contexts()) {
-    expect_match(warnings_of(x <- as.mx.ndarray(as.mx.ndarray(values, ctx), dtype = "int32")), "integer range")
+    expect_match(
+      warnings_of(x <- as.mx.ndarray(as.mx.ndarray(values, ctx), dtype = "int32")),
+      "integer range"
+    )
     expect_identical(as.array(x), suppressWarnings(as.integer(values)))
   }
 })
 
 test_that("half floats round once, to nearest even", {
   for (ctx in test_contexts()) {
-    cast <- function(values, dtype) as.vector(as.mx.ndarray(as.mx.ndarray(values, ctx), dtype = dtype))
+    cast <- function(values, dtype) {
+      as.vector(as.mx.ndarray(as.mx.ndarray(values, ctx), dtype = dtype))
+    }
     expect_identical(
       cast(c(1 + 2^-11, 1 + 2^-11 + 2^-40, 65504, 65520, 2^-24, -Inf), "float16"),
       c(1, 1 + 2^-10, 65504, Inf, 2^-24, -Inf)
@@ -130,8 +151,15 @@ test_that("zeros, ones and empty have the dims and dtype asked for", {
 
 test_that("values that are not numbers are refused by name", {
   bad <- list(
-    character = "1", list = list(1), factor = factor(1), complex = 1i, "NULL" = NULL, "function" = sum,
-    Date = Sys.Date(), Species = iris, environment = emptyenv()
+    character = "1",
+    list = list(1),
+    factor = factor(1),
+    complex = 1i,
+    "NULL" = NULL,
+    "function" = sum,
+    Date = Sys.Date(),
+    Species = iris,
+    environment = emptyenv()
   )
   for (cause in names(bad)) {
     expect_identical(expect_refused(mx.nd.array(bad[[cause]]), "dtype", cause)$arg, "src.array")
@@ -142,8 +170,17 @@ test_that("values that are not numbers are refused by name", {
 
 test_that("bad dims are refused by name", {
   bad <- list(
-    negative = c(2, -1), "NA" = c(2, NA), "NA" = NA, overflow = c(2^31, 2), overflow = rep(2^30, 3),
-    overflow = Inf, "32 dims" = rep(1, 33), whole = 1.5, character = "2", list = list(2), "NULL" = NULL
+    negative = c(2, -1),
+    "NA" = c(2, NA),
+    "NA" = NA,
+    overflow = c(2^31, 2),
+    overflow = rep(2^30, 3),
+    overflow = Inf,
+    "32 dims" = rep(1, 33),
+    whole = 1.5,
+    character = "2",
+    list = list(2),
+    "NULL" = NULL
   )
   for (i in seq_along(bad)) {
     expect_identical(expect_refused(mx.nd.zeros(bad[[i]]), "shape", names(bad)[[i]])$arg, "shape")

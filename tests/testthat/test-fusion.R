@@ -1,22 +1,10 @@
-# Operators whose results are the same on every device, so that no tolerance is needed.
-random_expression <- function(depth) {
-  if (depth == 0) {
-    return(as.name(pick(c("a", "b", "c"))))
-  }
-  inner <- random_expression(depth - 1)
-  if (stats::runif(1) < 0.25) {
-    return(call(pick(c("-", "abs", "sqrt", "floor", "sign", "!", "is.na")), inner))
-  }
-  other <- if (stats::runif(1) < 0.3) pick(list(2L, -3, 0.5, TRUE)) else random_expression(sample.int(depth, 1) - 1)
-  op <- pick(c("+", "+", "-", "-", "*", "*", "/", "<", ">=", "==", "&", "|"))
-  as.call(c(as.name(op), sample(list(inner, other))))
-}
-
 test_that("random expressions over random views equal base R", {
   on_each_back_end(function(ctx) {
     for (i in 1:150) {
       dims <- random_dims()
-      inputs <- lapply(c(a = 1, b = 2, c = 3), function(i) random_array(dims, pick(c("double", "integer", "logical"))))
+      inputs <- lapply(c(a = 1, b = 2, c = 3), function(i) {
+        random_array(dims, pick(c("double", "integer", "logical")))
+      })
       expr <- random_expression(sample(1:6, 1))
       info <- paste(deparse1(expr), "on", toString(dims))
       suppressWarnings({
@@ -33,7 +21,12 @@ test_that("float32 rounds after every step, fused or not", {
   rounding <- lapply(c("+" = `+`, "-" = `-`, "*" = `*`, "/" = `/`, sqrt = sqrt), function(op) {
     function(...) single(op(...))
   })
-  exprs <- expression(a * b + c, a * b - b * a, (a + 3) / (b * b + c) - a, sqrt(a * a + b * b) * 0.5)
+  exprs <- expression(
+    a * b + c,
+    a * b - b * a,
+    (a + 3) / (b * b + c) - a,
+    sqrt(a * a + b * b) * 0.5
+  )
   on_each_back_end(function(ctx) {
     inputs <- replicate(3, single(stats::rnorm(5003)), simplify = FALSE)
     names(inputs) <- c("a", "b", "c")
@@ -89,7 +82,9 @@ test_that("a graph has a bounded number of inputs, and sharing does not blow it 
     total <- Reduce(`+`, lapply(1:50, function(i) mx.nd.array(rep(i, 300), ctx)))
     expect_lte(length(mx.nd.explain(total)$inputs), 16)
     expect_identical(as.vector(total), rep(1275, 300))
-    for (i in 1:200) total <- (total + total) / 2
+    for (i in 1:200) {
+      total <- (total + total) / 2
+    }
     expect_identical(as.vector(total), rep(1275, 300))
   }
 })

@@ -7,14 +7,23 @@ test_that("chains of views and conversions match base R", {
   on_each_back_end(function(ctx) {
     for (i in 1:120) {
       dtype <- pick(c("float32", "float64", "float16", "int32", "int64", "bool"))
-      a <- random_array(random_dims(), switch(dtype, int32 = "integer", int64 = "integer", bool = "logical", "double"))
-      if (dtype == "int64") a <- a + 0
+      a <- random_array(
+        random_dims(),
+        switch(dtype, int32 = "integer", int64 = "integer", bool = "logical", "double")
+      )
+      if (dtype == "int64") {
+        a <- a + 0
+      }
       x <- as.mx.ndarray(a, ctx, dtype)
       for (step in seq_len(if (is.array(a)) 3 else 0)) {
         perm <- sample.int(length(dim(a)))
         a <- aperm(a, perm)
         last <- length(perm)
-        ends <- if (step == 1) sort(sample.int(dim(a)[[last]] + 1, 2, TRUE)) - 1 else c(0, dim(a)[[last]])
+        ends <- if (step == 1) {
+          sort(sample.int(dim(a)[[last]] + 1, 2, TRUE)) - 1
+        } else {
+          c(0, dim(a)[[last]])
+        }
         index <- replace(lapply(dim(a), seq_len), last, list(ends[[1]] + seq_len(diff(ends))))
         a <- do.call(`[`, c(list(a), index, drop = FALSE))
         x <- mx.nd.slice(aperm(x, perm), ends[[1]], ends[[2]])
@@ -31,7 +40,14 @@ test_that("chains of views and conversions match base R", {
 })
 
 test_that("large conversions of any aspect and element size are right", {
-  shapes <- list(c(1031, 1027), c(20001, 50), c(50, 20001), c(3, 300001), c(300001, 2), c(67, 65, 3, 41))
+  shapes <- list(
+    c(1031, 1027),
+    c(20001, 50),
+    c(50, 20001),
+    c(3, 300001),
+    c(300001, 2),
+    c(67, 65, 3, 41)
+  )
   for (dims in shapes) {
     a <- array(withr::with_seed(1, sample.int(251, prod(dims), TRUE)), dims)
     want <- c(aperm(a))
@@ -52,9 +68,18 @@ test_that("views, and conversions to the order an array has, copy nothing", {
     x <- mx.nd.zeros(c(100, 200), ctx)
     gc()
     before <- mx.memory()$live
-    views <- list(t(x), aperm(x), mx.nd.slice(x, 5, 9), mx.nd.contiguous(x), mx.nd.contiguous(t(x), "row"))
+    views <- list(
+      t(x),
+      aperm(x),
+      mx.nd.slice(x, 5, 9),
+      mx.nd.contiguous(x),
+      mx.nd.contiguous(t(x), "row")
+    )
     expect_lte(mx.memory()$live, before)
-    expect_identical(lapply(views, mx.nd.strides), list(c(100, 1), c(100, 1), c(1, 100), c(1, 100), c(100, 1)))
+    expect_identical(
+      lapply(views, mx.nd.strides),
+      list(c(100, 1), c(100, 1), c(1, 100), c(1, 100), c(100, 1))
+    )
   }
 })
 

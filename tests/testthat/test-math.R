@@ -1,13 +1,41 @@
 spread <- function(n) {
   unit <- stats::runif(n, -1, 1)
-  c(unit, unit * 2^sample(-30:30, n, TRUE), unit * 100, 1 + unit / 1000, -3:3, -0.5, 2.5, Inf, -Inf, NaN, NA)
+  c(
+    unit,
+    unit * 2^sample(-30:30, n, TRUE),
+    unit * 100,
+    1 + unit / 1000,
+    -3:3,
+    -0.5,
+    2.5,
+    Inf,
+    -Inf,
+    NaN,
+    NA
+  )
 }
 
 test_that("functions are within 4 ULP of base R, and warn as it does", {
   rounding <- c("abs", "sign", "floor", "ceiling", "trunc", "round", "sqrt")
   functions <- c(
-    "exp", "expm1", "log", "log1p", "log2", "log10", "sin", "cos", "tan", "asin", "acos", "atan",
-    "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"
+    "exp",
+    "expm1",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "sin",
+    "cos",
+    "tan",
+    "asin",
+    "acos",
+    "atan",
+    "sinh",
+    "cosh",
+    "tanh",
+    "asinh",
+    "acosh",
+    "atanh"
   )
   on_each_back_end(function(ctx) {
     for (dtype in c("float32", "float64")) {
@@ -16,7 +44,11 @@ test_that("functions are within 4 ULP of base R, and warn as it does", {
         fun <- get(name)
         expect_identical(warnings_of(got <- fun(x)), capture_warnings(want <- fun(as.vector(x))))
         expect_identical(mx.nd.dtype(got), dtype)
-        expect_lte(ulps(as.vector(got), want, dtype), if (name %in% rounding) 0 else 4, paste(name, dtype))
+        expect_lte(
+          ulps(as.vector(got), want, dtype),
+          if (name %in% rounding) 0 else 4,
+          paste(name, dtype)
+        )
       }
     }
   })

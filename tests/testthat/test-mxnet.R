@@ -4,7 +4,9 @@ test_that("results recorded from MXNet are matched", {
   numbers <- function(array) vapply(array$values, as.double, double(1))
   for (ctx in test_contexts()) {
     for (case in cases) {
-      inputs <- lapply(case$inputs, function(x) mx.nd.array(array(numbers(x), unlist(x$dim)), ctx, x$dtype))
+      inputs <- lapply(case$inputs, function(x) {
+        mx.nd.array(array(numbers(x), unlist(x$dim)), ctx, x$dtype)
+      })
       params <- lapply(case$params, unlist)
       args <- if (is.null(params$e1)) c(inputs, params) else c(params, inputs)
       got <- do.call(case$op, args)

@@ -15,7 +15,12 @@ test_that("each operator matches base R on every pair of edge values and types",
         for (op in c(arithmetic, comparisons, "&", "|")) {
           apply_op <- function(x, y) suppressWarnings(mx.nd.wait(get(op)(x, y)))
           got <- apply_op(as.mx.ndarray(left, ctx), as.mx.ndarray(right, ctx))
-          expect_same(got, apply_op(left, right), if (op == "^") 1e-15, paste(typeof(a), op, typeof(b)))
+          expect_same(
+            got,
+            apply_op(left, right),
+            if (op == "^") 1e-15,
+            paste(typeof(a), op, typeof(b))
+          )
         }
       }
     }
@@ -64,15 +69,24 @@ test_that("types follow R, but nothing plain or integer widens a float", {
     mx.nd.dtype(do.call(op, sides))
   }
   cases <- list(
-    float32 = list("float32", "*", 0.5), float32 = list(c(0.1, 0.2), "-", "float32"),
-    float32 = list("float32", "+", "int64"), float64 = list("float32", "+", "float64"),
-    float32 = list("float16", "+", "bfloat16"), float64 = list("int32", "*", 2),
-    int32 = list("int32", "*", 2L), float64 = list("int32", "/", "int32"),
-    int32 = list("bool", "+", "bool"), int32 = list("uint8", "-", "int16"),
-    int64 = list("int64", "+", 2), int64 = list(c(2, NA), "%%", "int64"),
-    float64 = list("int64", "+", 0.5), float64 = list("int64", "+", c(1, 0.5)),
-    float64 = list("int64", "+", 1e19), int64 = list("uint32", "+", "int32"),
-    float64 = list("uint64", "+", 1L), bool = list("float32", ">", 1)
+    float32 = list("float32", "*", 0.5),
+    float32 = list(c(0.1, 0.2), "-", "float32"),
+    float32 = list("float32", "+", "int64"),
+    float64 = list("float32", "+", "float64"),
+    float32 = list("float16", "+", "bfloat16"),
+    float64 = list("int32", "*", 2),
+    int32 = list("int32", "*", 2L),
+    float64 = list("int32", "/", "int32"),
+    int32 = list("bool", "+", "bool"),
+    int32 = list("uint8", "-", "int16"),
+    int64 = list("int64", "+", 2),
+    int64 = list(c(2, NA), "%%", "int64"),
+    float64 = list("int64", "+", 0.5),
+    float64 = list("int64", "+", c(1, 0.5)),
+    float64 = list("int64", "+", 1e19),
+    int64 = list("uint32", "+", "int32"),
+    float64 = list("uint64", "+", 1L),
+    bool = list("float32", ">", 1)
   )
   for (i in seq_along(cases)) {
     expect_identical(do.call(dtype_of, cases[[i]]), names(cases)[[i]], info = toString(cases[[i]]))
@@ -110,9 +124,13 @@ test_that("vectors recycle as in base R, with its warning", {
   on_each_back_end(function(ctx) {
     for (i in 1:60) {
       a <- random_array(random_dims(sample(1:4, 1)))
-      if (i %% 4 == 0) a <- c(a)
+      if (i %% 4 == 0) {
+        a <- c(a)
+      }
       b <- c(random_array(pick(list(0, 1, 2, 3, 6, NROW(a), length(a)))))
-      if (length(b) > length(a) && length(a) > 0 && is.array(a)) next
+      if (length(b) > length(a) && length(a) > 0 && is.array(a)) {
+        next
+      }
       expect_identical(
         warnings_of(got <- as.mx.ndarray(b, ctx) - scrambled(a, ctx)),
         capture_warnings(want <- b - a)
@@ -139,9 +157,16 @@ test_that("names and dimnames are inherited as in base R", {
   m <- matrix(1:6, 2, dimnames = list(r = c("a", "b"), NULL))
   n <- matrix(1:6, 2, dimnames = list(NULL, c("x", "y", "z")))
   pairs <- list(
-    list(m, n), list(unname(m), n), list(c(u = 1, v = 2), m), list(c(u = 1, v = 2), c(s = 1, t = 2)),
-    list(c(u = 1), c(s = 1, t = 2)), list(1:2, c(k = 1)), list(m, numeric()), list(m, NULL),
-    list(array(1:2, 2, list(c("p", "q"))), c(s = 1, t = 2)), list(m, structure(1:6, unit = "m"))
+    list(m, n),
+    list(unname(m), n),
+    list(c(u = 1, v = 2), m),
+    list(c(u = 1, v = 2), c(s = 1, t = 2)),
+    list(c(u = 1), c(s = 1, t = 2)),
+    list(1:2, c(k = 1)),
+    list(m, numeric()),
+    list(m, NULL),
+    list(array(1:2, 2, list(c("p", "q"))), c(s = 1, t = 2)),
+    list(m, structure(1:6, unit = "m"))
   )
   for (pair in pairs) {
     for (op in c(`+`, `>`)) {

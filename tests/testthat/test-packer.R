@@ -4,7 +4,9 @@ test_that("batches of any layout are joined along the last dimension", {
       lead <- random_dims(sample(0:3, 1))
       batches <- lapply(sample(0:5, 4), function(extent) random_array(c(lead, extent)))
       packer <- mx.nd.arraypacker()
-      for (batch in batches) packer$push(scrambled(batch, ctx, "float32") * 1)
+      for (batch in batches) {
+        packer$push(scrambled(batch, ctx, "float32") * 1)
+      }
       total <- sum(vapply(batches, function(batch) rev(dim(batch))[[1]], integer(1)))
       expect_same(packer$get.nd(), array(unlist(batches), c(lead, total)))
       expect_identical(mx.nd.dtype(packer$get.nd()), "float32")

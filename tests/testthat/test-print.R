@@ -11,7 +11,10 @@ test_that("a large array prints its corners, and copies nothing else", {
     copied <- mx.memory()$fallback
     lines <- capture.output(mx.nd.array(volcano, ctx))
     expect_match(lines[[2]], "\\[,3\\] \\[,59\\]")
-    expect_identical(scan(text = sub(".*]", "", lines[[12]]), quiet = TRUE), volcano[87, c(1:3, 59:61)])
+    expect_identical(
+      scan(text = sub(".*]", "", lines[[12]]), quiet = TRUE),
+      volcano[87, c(1:3, 59:61)]
+    )
     expect_identical(lines[[13]], "# 5,247 more values")
     expect_identical(mx.memory()$fallback, copied)
   }
@@ -24,10 +27,16 @@ test_that("reports print what they hold", {
   expect_output(print(mx.gpu(1)), "gpu\\(1\\)")
   expect_output(print(mx.info()), mx.info()$simd)
   expect_output(print(mx.memory()), "cpu\\(0\\)")
-  expect_identical(capture.output(mx.nd.explain(tanh(mx.nd.array(volcano) / 2))), c(
-    "2 steps would run in one pass on cpu(0): 5307 values are below the GPU threshold of 4194304.",
-    "  x1: float32, 87 x 61, on cpu(0)",
-    "  t1 = x1 / 2.0",
-    "  t2 = tanh(t1)"
-  ))
+  expect_identical(
+    capture.output(mx.nd.explain(tanh(mx.nd.array(volcano) / 2))),
+    c(
+      paste(
+        "2 steps would run in one pass on cpu(0):",
+        "5307 values are below the GPU threshold of 4194304."
+      ),
+      "  x1: float32, 87 x 61, on cpu(0)",
+      "  t1 = x1 / 2.0",
+      "  t2 = tanh(t1)"
+    )
+  )
 })

@@ -6,7 +6,9 @@ local_seed <- function(seed, frame = parent.frame()) {
 test_that("uniform draws are the same on any device, SIMD level and thread count", {
   draws <- function(ctx) {
     local_seed(42)
-    lapply(c("float32", "float64"), function(dtype) as.array(mx.runif(c(333, 301), -2, 5, ctx, dtype)))
+    lapply(c("float32", "float64"), function(dtype) {
+      as.array(mx.runif(c(333, 301), -2, 5, ctx, dtype))
+    })
   }
   want <- withr::with_options(list(mxnd.threads = 1), draws(mx.cpu()))
   withr::local_options(mxnd.threads = 5)
@@ -53,5 +55,7 @@ test_that("bad parameters are refused", {
   expect_refused(mx.rnorm(2, sd = -1), "argument", "sd")
   expect_refused(mx.rnorm(2, Inf), "argument", "mean")
   expect_refused(mx.rnorm(2, dtype = "int32"), "dtype")
-  for (seed in list(NA, "a", 1:2, 0.5)) expect_refused(mx.set.seed(seed), "argument", "seed")
+  for (seed in list(NA, "a", 1:2, 0.5)) {
+    expect_refused(mx.set.seed(seed), "argument", "seed")
+  }
 })

@@ -1,7 +1,11 @@
 test_that("summaries of random views give base R's plain values", {
   on_each_back_end(function(ctx) {
     for (i in 1:60) {
-      a <- random_array(random_dims(), pick(c("double", "integer", "logical")), pick(list(0, 0, 0.01, 1)))
+      a <- random_array(
+        random_dims(),
+        pick(c("double", "integer", "logical")),
+        pick(list(0, 0, 0.01, 1))
+      )
       x <- scrambled(a, ctx, if (is.double(a)) pick(c("float32", "float64")))
       for (name in c("sum", "mean", "min", "max", "range", if (!is.double(a)) c("any", "all"))) {
         for (na.rm in c(FALSE, TRUE)) {

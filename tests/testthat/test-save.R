@@ -1,7 +1,3 @@
-sample_values <- function(dtype) {
-  matrix(c(0, 1, 100, if (dtype %in% na_types) NA else 7), 2, dimnames = list(c("a", "b"), NULL))
-}
-
 test_that("saving keeps values, dtype, attributes and context", {
   for (ctx in test_contexts()) {
     for (dtype in c(na_types, types_without_na)) {
@@ -52,7 +48,9 @@ test_that("damaged or newer state is refused", {
 
 test_that("a forked child computes on the CPU, after threads and CUDA were used", {
   skip_on_os("windows")
-  for (ctx in test_contexts()) sum(mx.nd.ones(2^22, ctx))
+  for (ctx in test_contexts()) {
+    sum(mx.nd.ones(2^22, ctx))
+  }
   x <- mx.nd.ones(2^23, mx.cpu())
   results <- parallel::mclapply(1:2, mc.cores = 2, function(i) {
     gc()
@@ -65,9 +63,13 @@ test_that("a forked child computes on the CPU, after threads and CUDA were used"
 test_that("a forked child cannot reach an array that is only on the GPU", {
   skip_without_gpu()
   x <- mx.nd.ones(10, mx.gpu())
-  errors <- parallel::mclapply(list(sum, as.array, function(x) x[[1]]), mc.cores = 2, function(read) {
-    tryCatch(read(x), mxnd_error_device = conditionMessage)
-  })
+  errors <- parallel::mclapply(
+    list(sum, as.array, function(x) x[[1]]),
+    mc.cores = 2,
+    function(read) {
+      tryCatch(read(x), mxnd_error_device = conditionMessage)
+    }
+  )
   expect_match(unlist(errors), "mx.nd.copyto", all = TRUE)
   expect_identical(sum(x), 10)
 })

@@ -44,7 +44,9 @@ test_that("out = is seen by every variable and slice, but not by earlier results
     expect_identical(as.array(same), matrix(7, 300, 4))
     expect_identical(as.array(slice), matrix(7, 300, 2))
     expect_identical(x[[1]] + sum(unclass(x)), 8407)
-    for (result in earlier) expect_identical(plain(result), matrix(1, 300, 4))
+    for (result in earlier) {
+      expect_identical(plain(result), matrix(1, 300, 4))
+    }
     expect_identical(c(mx.nd.dtype(x), ctx(x)$device), c("float32", ctx$device))
   }
 })

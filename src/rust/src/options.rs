@@ -28,12 +28,11 @@ pub fn prepare() {
 
 pub fn apply() -> Result<()> {
     // SAFETY: `.Options` protects each value.
-    let [threads, threshold, simd] = SYMBOLS.with(|symbols| {
-        symbols.map(|symbol| unsafe {
-            let value = sexp::Rf_GetOption1(symbol);
-            (value != R_NilValue).then(|| Robj::from_sexp(value))
-        })
-    });
+    let option = |symbol| unsafe {
+        let value = sexp::Rf_GetOption1(symbol);
+        (value != R_NilValue).then(|| Robj::from_sexp(value))
+    };
+    let [threads, threshold, simd] = SYMBOLS.with(|symbols| symbols.map(option));
     let mut new = Settings { lazy_from: settings().lazy_from, ..DEFAULTS.with(Settings::clone) };
     if let Some(threads) = threads {
         new.cpu.threads =

@@ -15,6 +15,9 @@ use crate::Device;
 
 /// The dead arrays that the host may always hold.
 const HOST_SLACK: usize = 420 << 20;
+/// An array that was alive at a young collection moves to the next generation, which R collects
+/// along with every 21st. That many take a third of the time of a full one.
+const YOUNG_COLLECTIONS: usize = 21;
 /// Asking the driver for this many large buffers takes about as long as one collection.
 const MISSES_PER_COLLECTION: usize = 16;
 const LARGE: usize = 1 << 20;
@@ -102,11 +105,14 @@ impl Source<'_> {
         budget.limit = budget.limit.min(self.fresh_limit());
         let spent = |limit| (self.usage)().live + bytes > limit;
         if spent(budget.limit) || budget.misses >= MISSES_PER_COLLECTION {
-            collect(false);
             budget.misses = 0;
-            // What was alive at a young collection has moved to an older generation. Once that
-            // fills most of the budget, young ones would come too often to be cheap.
-            if spent(budget.limit - budget.limit / 16) {
+            // With less room than this, the next collection would come too soon.
+            let roomy = budget.limit - budget.limit / 16;
+            let enough = (0..YOUNG_COLLECTIONS).any(|_| {
+                collect(false);
+                !spent(roomy)
+            });
+            if !enough {
                 collect(true);
                 budget.limit = self.fresh_limit();
             }

@@ -67,9 +67,9 @@ pub fn capacity() -> usize {
         {
             let mut info = MaybeUninit::uninit();
             // SAFETY: `sysinfo` fills `info` whenever it returns 0.
-            if let Some(info) =
-                unsafe { (libc::sysinfo(info.as_mut_ptr()) == 0).then(|| info.assume_init()) }
-            {
+            let info =
+                unsafe { (libc::sysinfo(info.as_mut_ptr()) == 0).then(|| info.assume_init()) };
+            if let Some(info) = info {
                 return ((info.totalram + info.totalswap) as usize)
                     .saturating_mul(info.mem_unit as usize);
             }

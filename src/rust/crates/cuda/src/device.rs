@@ -126,7 +126,7 @@ impl Gpu {
             capacity: memory,
             stream: Stream::new(StreamFlags::DEFAULT, None).or_cannot("open the GPU")?,
             context,
-            pool: RefCell::new(Pool::new(memory / 4)),
+            pool: RefCell::new(Pool::new(memory / 3)),
             kernels: RefCell::default(),
             transposes: OnceCell::new(),
             staging: RefCell::default(),

@@ -25,6 +25,7 @@ pub trait Real:
     const FRACTION: u32;
 
     fn of(value: f64) -> Self;
+    fn wide(self) -> f64;
     fn nan(self) -> bool;
     /// Whether this is NA, as opposed to any other NaN.
     fn is_na(self) -> bool;
@@ -72,6 +73,11 @@ macro_rules! real {
             #[inline(always)]
             fn of(value: f64) -> Self {
                 value as Self
+            }
+
+            #[inline(always)]
+            fn wide(self) -> f64 {
+                self.into()
             }
 
             #[inline(always)]

@@ -25,8 +25,8 @@ fn rounded<T: Real>((value, flags): (f64, u32)) -> (T, u32) {
 
 /// Calls a float64 function that is not known to keep the payload of NA.
 #[inline(always)]
-fn via_f64<T: Real + Into<f64>>(x: T, function: fn(f64) -> f64) -> T {
-    keep_nan(x, T::of(function(x.into())))
+fn via_f64<T: Real>(x: T, function: fn(f64) -> f64) -> T {
+    keep_nan(x, T::of(function(x.wide())))
 }
 
 scalar_ops! {
@@ -135,28 +135,28 @@ scalar_ops! {
     Log2 "log2" cost 10 { [f32, f64] (a: T) -> T = exp::log2::<M, T>(a), "log2(a)"; }
     /// Exact at powers of ten, which `floor(log10(x))` relies on.
     Log10 "log10" cost 20 {
-        [f32] (a: T) -> T = (exp::log::<M, f64>(a.into()) * LOG10_E) as f32, "log10(double(a))";
+        [f32] (a: T) -> T = (exp::log::<M, f64>(a.wide()) * LOG10_E) as f32, "log10(double(a))";
         [f64] (a: T) -> T = a.log10(), "log10(a)";
     }
     Sinh "sinh" cost 12 { [f32, f64] (a: T) -> T = exp::sinh::<M, T>(a), "sinh(a)"; }
     Cosh "cosh" cost 12 { [f32, f64] (a: T) -> T = exp::cosh::<M, T>(a), "cosh(a)"; }
     Tanh "tanh" cost 10 { [f32, f64] (a: T) -> T = exp::tanh::<M, T>(a), "tanh(a)"; }
     Sin "sin" cost 20 {
-        [f32, f64] (a: T) -> T = rounded(trig::circular::<M>(a.into(), |s, _| s, f64::sin)), "sin(a)";
+        [f32, f64] (a: T) -> T = rounded(trig::circular::<M>(a.wide(), |s, _| s, f64::sin)), "sin(a)";
     }
     Cos "cos" cost 20 {
-        [f32, f64] (a: T) -> T = rounded(trig::circular::<M>(a.into(), |_, c| c, f64::cos)), "cos(a)";
+        [f32, f64] (a: T) -> T = rounded(trig::circular::<M>(a.wide(), |_, c| c, f64::cos)), "cos(a)";
     }
     Tan "tan" cost 20 {
-        [f32, f64] (a: T) -> T = rounded(trig::circular::<M>(a.into(), |s, c| s / c, f64::tan)), "tan(a)";
+        [f32, f64] (a: T) -> T = rounded(trig::circular::<M>(a.wide(), |s, c| s / c, f64::tan)), "tan(a)";
     }
     Sinpi "sinpi" cost 20 {
-        [f32, f64] (a: T) -> T = T::of(trig::sincospi::<M>(a.into()).0), "sinpi(a) + T(0)";
+        [f32, f64] (a: T) -> T = T::of(trig::sincospi::<M>(a.wide()).0), "sinpi(a) + T(0)";
     }
     Cospi "cospi" cost 20 {
-        [f32, f64] (a: T) -> T = T::of(trig::sincospi::<M>(a.into()).1), "cospi(a) + T(0)";
+        [f32, f64] (a: T) -> T = T::of(trig::sincospi::<M>(a.wide()).1), "cospi(a) + T(0)";
     }
-    Tanpi "tanpi" cost 20 { [f32, f64] (a: T) -> T = T::of(trig::tanpi::<M>(a.into())), "tan_pi(a)"; }
+    Tanpi "tanpi" cost 20 { [f32, f64] (a: T) -> T = T::of(trig::tanpi::<M>(a.wide())), "tan_pi(a)"; }
     Asin "asin" cost 40 { [f32, f64] (a: T) -> T = keep_nan(a, a.asin()), "asin(a)"; }
     Acos "acos" cost 40 { [f32, f64] (a: T) -> T = keep_nan(a, a.acos()), "acos(a)"; }
     Atan "atan" cost 40 { [f32, f64] (a: T) -> T = keep_nan(a, a.atan()), "atan(a)"; }
@@ -202,11 +202,11 @@ scalar_ops! {
         [i32, i64] (a: T) -> f64 = if a.is_na() { f64::NA } else { a as f64 }, "missing(a) ? na<double>() : double(a)";
     }
     ToI32 "to_int32" cost 1 {
-        [f32, f64] (a: T) -> i32 = number::truncate_i32(a.into()), "truncate<int>(a, flags)";
+        [f32, f64] (a: T) -> i32 = number::truncate_i32(a.wide()), "truncate<int>(a, flags)";
         [i64] (a: T) -> i32 = number::shorten(a), "shorten(a, flags)";
     }
     ToI64 "to_int64" cost 1 {
-        [f32, f64] (a: T) -> i64 = number::truncate_i64(a.into()), "truncate<i64>(a, flags)";
+        [f32, f64] (a: T) -> i64 = number::truncate_i64(a.wide()), "truncate<i64>(a, flags)";
         [i32] (a: T) -> i64 = lengthen(a), "missing(a) ? na<i64>() : i64(a)";
     }
     ToBool "to_bool" cost 1 {

@@ -1,0 +1,104 @@
+# Shared by the scripts in this folder: finds the tools that they need, or installs them under
+# .toolchain (or $MXND_TOOLCHAIN). Source it from bash; it changes to the package's folder.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+toolchain=${MXND_TOOLCHAIN:-$PWD/.toolchain}
+mkdir -p "$toolchain"
+
+say() { printf '== %s\n' "$*" >&2; }
+have() { command -v "$1" >/dev/null 2>&1; }
+die() {
+  printf 'error: %s\n' "$*" >&2
+  exit 1
+}
+
+conda=$(command -v micromamba || command -v mamba || command -v conda || true)
+
+# from_conda NAME PACKAGE...: an environment from conda-forge, made once for each list of packages.
+from_conda() {
+  local prefix=$toolchain/$1
+  shift
+  [ "$(cat "$prefix/.packages" 2>/dev/null)" != "$*" ] || return 0
+  [ -n "$conda" ] || die "installing $* needs micromamba, mamba or conda"
+  say "Installing $* from conda-forge"
+  rm -rf "$prefix"
+  "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
+  echo "$*" >"$prefix/.packages"
+}
+
+from_apt() {
+  local sudo=sudo
+  [ "$(id -u)" != 0 ] || sudo=
+  say "Installing $* with apt"
+  $sudo apt-get update -qq >&2
+  $sudo env DEBIAN_FRONTEND=noninteractive apt-get install --yes -qq --no-install-recommends "$@" >&2
+}
+
+use_cargo() {
+  PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+  have cargo && return
+  [ -n "$conda" ] || die "cargo was not found; install Rust from https://rustup.rs"
+  from_conda rust rust
+  PATH=$toolchain/rust/bin:$PATH
+}
+
+# The R packages that the tests use, as CRAN spells them.
+test_packages=(testthat withr jsonlite bit64 Matrix)
+
+# use_conda_r VERSION [PACKAGE...]
+use_conda_r() {
+  local version=$1
+  shift
+  from_conda "r-$version" "r-base=$version" $(printf 'r-%s\n' "${test_packages[@]}" "$@" | tr A-Z a-z)
+  PATH=$toolchain/r-$version/bin:$PATH
+  use_library
+}
+
+# Packages go in a library of our own, one for each R, and never in the user's.
+use_library() {
+  library=$toolchain/library-$(R RHOME | cksum | cut -d ' ' -f 1)
+  mkdir -p "$library"
+  export R_LIBS=$library${user_libraries:+:$user_libraries}
+}
+user_libraries=${R_LIBS:-}
+
+absent_packages() {
+  Rscript -e 'for (p in commandArgs(TRUE)) if (!nzchar(system.file(package = p))) cat(p, "")' base "$@"
+}
+
+# use_r [PACKAGE...]: the R that is there if it has the packages or can get them, else a new one.
+use_r() {
+  if have Rscript && Rscript -e 'quit(status = getRversion() < "4.2")'; then
+    use_library
+    local absent
+    absent=$(absent_packages "$@")
+    [ -n "$absent" ] || return 0
+    say "Installing $absent from CRAN"
+    Rscript -e 'repos <- sub("@CRAN@", "https://cloud.r-project.org", getOption("repos"), fixed = TRUE)' \
+      -e 'install.packages(commandArgs(TRUE), repos = repos)' $absent >&2 || true
+    [ -n "$(absent_packages "$@")" ] || return 0
+  fi
+  if [ -n "$conda" ]; then
+    use_conda_r 4.5 lintr roxygen2
+  elif have apt-get; then
+    from_apt r-base-dev $(printf 'r-cran-%s\n' "${test_packages[@]}" | tr A-Z a-z)
+    use_library
+  else
+    die "install R 4.2 or later (with the packages: $*), or micromamba so that this script can"
+  fi
+}
+
+# NVIDIA's compiler and assembler, which need no GPU. The version decides the PTX that we ship.
+use_cuda_tools() {
+  from_conda cuda cuda-nvrtc=12.0.76 cuda-nvcc-tools=12.0.76
+  PATH=$PATH:$toolchain/cuda/bin
+}
+
+# install_package [OPTION...]
+install_package() {
+  say "Building mxnd; the first time takes a minute or two"
+  R CMD INSTALL --preclean --library="$library" "$@" . >"$toolchain/install.log" 2>&1 || {
+    cat "$toolchain/install.log" >&2
+    die "mxnd did not install"
+  }
+}

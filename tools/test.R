@@ -1,0 +1,24 @@
+# Runs the R tests against the installed package. An argument is a pattern for the files to run.
+
+pattern <- commandArgs(trailingOnly = TRUE)
+print(mxnd::mx.info())
+results <- as.data.frame(testthat::test_dir(
+  "tests/testthat",
+  filter = if (length(pattern) > 0) pattern,
+  package = "mxnd",
+  load_package = "installed",
+  reporter = "check",
+  stop_on_failure = FALSE
+))
+
+# A test that lets a warning out has failed too. The line has the form of cargo's.
+failed <- results$failed > 0 | results$error | results$warning > 0
+skipped <- results$skipped & !failed
+cat(sprintf(
+  "test result: %s. %d passed; %d failed; %d ignored\n",
+  if (any(failed)) "FAILED" else "ok",
+  sum(!failed & !skipped),
+  sum(failed),
+  sum(skipped)
+))
+quit(status = any(failed))
