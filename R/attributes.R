@@ -19,13 +19,3 @@ relabel <- function(x, setter, value, call = sys.call(sys.parent())) {
 `names<-.MXNDArray` <- function(x, value) {
   relabel(x, `names<-`, value)
 }
-
-#' @export
-`[<-.MXNDArray` <- function(x, ..., value) {
-  on_host(x, `[<-`, ..., value = plain(value), kind = "index")
-}
-
-#' @export
-`[[<-.MXNDArray` <- function(x, ..., value) {
-  on_host(x, `[[<-`, ..., value = plain(value), kind = "index")
-}

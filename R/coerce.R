@@ -16,7 +16,7 @@
 #' as.vector(x)
 #' @export
 as.array.MXNDArray <- function(x, ...) {
-  if (is_foreign(x)) unclass(x) else unwrap(ffi_plain(x, FALSE))
+  if (is_foreign(x)) unclass(x) else unwrap(ffi_plain(x, FALSE, FALSE))
 }
 
 #' @rdname as.array.MXNDArray
@@ -52,14 +52,19 @@ as.integer64.MXNDArray <- function(x, ...) {
 }
 
 # `x` as base R would have it: the same but for the class.
-plain <- function(x) {
+plain <- function(x, is_fallback = FALSE, call = sys.call(sys.parent())) {
   if (!inherits(x, "MXNDArray")) {
     x
   } else if (is_foreign(x)) {
     unclass(x)
   } else {
-    unwrap(ffi_plain(x, TRUE), sys.call(sys.parent()))
+    unwrap(ffi_plain(x, TRUE, is_fallback), call)
   }
+}
+
+# The same for work that base R does in our place, which mx.memory() counts and a trace names.
+fallback <- function(x, call = sys.call(sys.parent())) {
+  plain(x, TRUE, call)
 }
 
 # Whether R has copied our class to data that is not numbers, as fft() does. Methods leave such
@@ -73,10 +78,22 @@ values <- function(x) {
 }
 
 # Runs a base R function on the host, and brings its result back to the context and type of `x`.
-on_host <- function(x, fun, ..., kind = "argument", call = sys.call(sys.parent())) {
-  result <- via_base(fun(plain(x), ...), kind, call = call)
-  if (is_foreign(x) || !(is.numeric(result) || is.logical(result))) {
+on_host <- function(
+  .x,
+  .fun,
+  ...,
+  kind = "argument",
+  narrow = TRUE,
+  call = sys.call(sys.parent())
+) {
+  values <- fallback(.x, call)
+  like(via_base(.fun(values, ...), kind, call = call), .x, call, narrow)
+}
+
+# A plain result in the context of `x`, and in float32 if `x` is, unless it is not plain numbers.
+like <- function(result, x, call = sys.call(sys.parent()), narrow = TRUE) {
+  if (is_foreign(x) || is.object(result) || !is_numbers(result)) {
     return(result)
   }
-  unwrap(ffi_like(result, x), call)
+  unwrap(ffi_like(result, x, narrow), call)
 }

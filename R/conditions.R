@@ -4,11 +4,19 @@ unwrap <- function(result, call = sys.call(sys.parent())) {
   if (!inherits(result, "mxnd_signal")) {
     return(result)
   }
+  if (identical(result$kind, "interrupt")) {
+    # The interrupt is still pending, and R acts on it here.
+    Sys.sleep(0)
+  }
   if (!is.null(result$kind)) {
     abort(result$kind, result$message, result$arg, call)
   }
   for (message in result$warnings) {
-    warning(warningCondition(message, class = "mxnd_warning", call = call))
+    warn(message, call)
+  }
+  for (bytes in result$trace) {
+    where <- deparse(call, 60L, nlines = 1L)
+    message("mxnd: base R reads an NDArray in ", where, " (", show_bytes(bytes), " copied)")
   }
   result$value
 }
@@ -21,6 +29,10 @@ unwrap_callback <- function(result) {
 abort <- function(kind, message, arg = NULL, call = sys.call(sys.parent())) {
   classes <- c(paste0("mxnd_error_", kind), "mxnd_error")
   stop(errorCondition(message, arg = arg, class = classes, call = call))
+}
+
+warn <- function(message, call) {
+  warning(warningCondition(message, class = "mxnd_warning", call = call))
 }
 
 # Evaluates base R code that does a method's work, and gives its errors our classes.

@@ -7,33 +7,56 @@ Ops.MXNDArray <- function(e1, e2) {
   # On small arrays each further call would show, so the usual case leaves first.
   if (!is.list(result)) {
     result
-  } else if (is_foreign(e1) || is_foreign(e2)) {
-    get(.Generic, baseenv())(plain(e1), plain(e2))
+  } else if (length(result) == 0 || is_foreign(e1) || is_foreign(e2)) {
+    get(.Generic, baseenv())(fallback(e1), fallback(e2))
   } else {
     unwrap(result)
   }
+}
+
+# Against a Date, a time series or the like, our method runs, and hands the other its plain values.
+#' @rawNamespace if (getRversion() >= "4.3.0") S3method(chooseOpsMethod, MXNDArray, choose_ours)
+choose_ours <- function(x, y, mx, my, cl, reverse) {
+  TRUE
 }
 
 elementwise <- function(name, x, call = sys.call(sys.parent())) {
   if (is_foreign(x)) get(name, baseenv())(unclass(x)) else unwrap(ffi_unary(name, x), call)
 }
 
-# The members of the Math group that have no row in the op table.
-host_math <- c("cummax", "cummin", "cumprod", "cumsum", "digamma", "signif", "trigamma")
-
 #' @export
 Math.MXNDArray <- function(x, ...) {
-  if (.Generic == "log" && ...length() > 0) {
+  if (is_foreign(x)) {
+    get(.Generic, baseenv())(unclass(x), ...)
+  } else if (.Generic == "round" || .Generic == "signif") {
+    round_digits(x, .Generic, ...)
+  } else if (startsWith(.Generic, "cum")) {
+    cumulative(x, .Generic)
+  } else if (.Generic == "log" && ...length() > 0) {
     log_base(x, ...)
-  } else if (any(.Generic == host_math) || (...length() > 0 && !is_round_to_whole(.Generic, ...))) {
-    on_host(x, get(.Generic, baseenv()), ...)
   } else {
     elementwise(.Generic, x)
   }
 }
 
-is_round_to_whole <- function(generic, digits, ...) {
-  generic == "round" && ...length() == 0 && (identical(digits, 0) || identical(digits, 0L))
+round_digits <- function(
+  x,
+  generic,
+  digits = if (generic == "round") 0 else 6,
+  ...,
+  call = sys.call(sys.parent())
+) {
+  # Powers of ten are exact up to the 22nd, and a double has 15 digits.
+  usual <- if (generic == "round") -22:22 else 1:15
+  if (!is.numeric(digits) || length(digits) != 1 || !digits %in% usual) {
+    on_host(x, get(generic, baseenv()), plain(digits), call = call)
+  } else if (generic == "round" && digits == 0) {
+    elementwise(generic, x, call)
+  } else if (is_float(x)) {
+    unwrap(ffi_round(x, as.integer(digits), generic == "signif"), call)
+  } else {
+    on_host(x, get(generic, baseenv()), plain(digits), call = call)
+  }
 }
 
 log_base <- function(x, base, call = sys.call(sys.parent())) {
@@ -54,4 +77,24 @@ log_base <- function(x, base, call = sys.call(sys.parent())) {
 #' @export
 is.na.MXNDArray <- function(x) {
   elementwise("is.na", x)
+}
+
+#' @export
+is.nan.MXNDArray <- function(x) {
+  elementwise("is.nan", x)
+}
+
+#' @export
+is.finite.MXNDArray <- function(x) {
+  elementwise("is.finite", x)
+}
+
+#' @export
+is.infinite.MXNDArray <- function(x) {
+  elementwise("is.infinite", x)
+}
+
+#' @export
+anyNA.MXNDArray <- function(x, recursive = FALSE) {
+  any(is.na(x))
 }

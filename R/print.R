@@ -42,5 +42,9 @@ corners <- function(x, dims) {
     or_else(given[[axis]][picks[[axis]]], sprintf(form, picks[[axis]]))
   })
   names(labels) <- names(given)
-  array(unwrap(ffi_elements(x, positions)), lengths(picks), labels)
+  array(elements_at(x, positions + 1), lengths(picks), labels)
+}
+
+elements_at <- function(x, positions) {
+  unlist(lapply(positions, function(position) unwrap(ffi_element(x, position))))
 }

@@ -39,7 +39,16 @@ Summary.MXNDArray <- function(..., na.rm = FALSE) {
   generic <- get(.Generic, baseenv())
   args <- list(...)
   if ("finite" %in% names(args) || any(vapply(args, is_foreign, logical(1)))) {
-    return(via_base(do.call(generic, c(lapply(args, plain), na.rm = na.rm)), "dtype", call = call))
+    return(via_base(
+      do.call(generic, c(lapply(args, fallback, call), na.rm = na.rm)),
+      "dtype",
+      call = call
+    ))
+  }
+  if (.Generic %in% c("any", "all")) {
+    for (x in Filter(function(x) is.double(x) && is.object(x) && length(x) > 0, args)) {
+      warn("coercing argument of type 'double' to logical", call)
+    }
   }
   reductions <- if (.Generic == "range") c("min", "max") else .Generic
   # Each argument drops its own NAs: a NaN that only a sum made must stay.
@@ -61,7 +70,7 @@ Summary.MXNDArray <- function(..., na.rm = FALSE) {
 #' @export
 mean.MXNDArray <- function(x, trim = 0, na.rm = FALSE, ...) {
   if (!identical(trim, 0) || is_foreign(x)) {
-    return(via_base(mean(plain(x), trim = trim, na.rm = na.rm), "argument", "trim"))
+    return(via_base(mean(fallback(x), trim = trim, na.rm = na.rm), "argument", "trim"))
   }
   unwrap(ffi_summary("mean", x, na.rm))
 }

@@ -43,7 +43,7 @@ use_cargo() {
 }
 
 # The R packages that the tests use, as CRAN spells them.
-test_packages=(testthat withr jsonlite bit64 Matrix)
+test_packages=(testthat withr jsonlite bit64 Matrix float)
 
 # use_conda_r VERSION [PACKAGE...]
 use_conda_r() {

@@ -18,14 +18,16 @@ on_each_back_end <- function(check, seed = 1) {
   }
 }
 
-# The value of `code` in a new R process that has mxnd attached.
-in_new_process <- function(code, env = character()) {
+# The value of `code` in a new R process that has these packages attached.
+in_new_process <- function(code, env = character(), attach = "mxnd") {
   script <- withr::local_tempfile(fileext = ".R")
   result <- withr::local_tempfile(fileext = ".rds")
   writeLines(
     deparse(bquote({
       .libPaths(.(.libPaths()))
-      library(mxnd)
+      for (package in .(attach)) {
+        suppressPackageStartupMessages(library(package, character.only = TRUE))
+      }
       saveRDS(local(.(code)), .(result))
     })),
     script

@@ -2,11 +2,11 @@ test_that("base R's C code reads the right values", {
   for (ctx in test_contexts()) {
     for (dtype in c("float32", "float64", "int16")) {
       x <- t(mx.nd.array(t(volcano), ctx, dtype)) + 0L
-      expect_equal(x[3, 4], volcano[3, 4])
-      expect_equal(x[, 2], volcano[, 2])
-      expect_equal(colMeans(x), colMeans(volcano))
-      expect_equal(c(crossprod(x)), c(crossprod(volcano)))
-      expect_equal(which(x > 190), which(volcano > 190))
+      expect_equal(.subset(x, 3, 4), volcano[3, 4])
+      expect_equal(.subset(x, 1:87, 2), volcano[, 2])
+      expect_equal(base::colMeans(x), colMeans(volcano))
+      expect_equal(stats::cor(x), stats::cor(volcano))
+      expect_equal(base::which(x > 190), which(volcano > 190))
     }
     expect_identical(if (mx.nd.ones(1, ctx) > 0) "yes", "yes")
   }
@@ -33,7 +33,7 @@ test_that("a duplicate that was only read, or given new dims, keeps its dtype", 
   x <- mx.nd.array(c(1, 2, 3, 4))
   y <- x
   attr(y, "dim") <- c(2L, 2L)
-  expect_identical(colSums(y), c(3, 7))
+  expect_identical(base::colSums(y), c(3, 7))
   expect_identical(mx.nd.dtype(y), "float32")
   expect_identical(as.array(t(y)), matrix(c(1, 3, 2, 4), 2))
   expect_identical(dim(x), 4L)
@@ -95,9 +95,9 @@ test_that("float64 crosses without a copy, and a few elements need none", {
   for (ctx in test_contexts()) {
     narrow <- as.mx.ndarray(a, ctx, "float32")
     copied <- mx.memory()$fallback
-    expect_identical(narrow[5:7], single(a[5:7]))
+    expect_identical(.subset(narrow, 5:7), single(a[5:7]))
     expect_identical(mx.memory()$fallback, copied)
-    expect_identical(narrow[seq_along(a)], single(a))
+    expect_identical(.subset(narrow, seq_along(a)), single(a))
     expect_identical(mx.memory()$fallback, copied + 8e5)
   }
 })

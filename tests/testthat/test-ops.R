@@ -55,7 +55,7 @@ test_that("unary operators match base R", {
   on_each_back_end(function(ctx) {
     for (type in c("double", "integer", "logical")) {
       a <- structure(random_array(c(4, 9), type), unit = "m")
-      x <- unwrap(ffi_like(a, as.mx.ndarray(1L, ctx)))
+      x <- like(a, as.mx.ndarray(1L, ctx))
       for (op in c(`-`, `+`, `!`, is.na, abs, sqrt)) {
         suppressWarnings(expect_same(op(x), op(a)))
       }

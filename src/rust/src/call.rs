@@ -11,8 +11,8 @@ use extendr_ffi::{R_BaseEnv, R_tryEvalSilent, Rf_install, Rf_protect, Rf_unprote
 use mxnd_array::memory::{Collector, set_collector};
 use mxnd_tensor::{Error, Kind, Result, flag};
 
-use crate::options;
 use crate::sexp::{self, Attr, SEXP, raw};
+use crate::{fallback, options};
 
 thread_local! {
     static WARNINGS: RefCell<Vec<&'static str>> = const { RefCell::new(Vec::new()) };
@@ -73,9 +73,13 @@ fn take_warnings() -> Vec<&'static str> {
     warnings
 }
 
-fn signal(outcome: Result<Robj>, warnings: Vec<&str>) -> Robj {
+fn signal(outcome: Result<Robj>, warnings: Vec<&str>, trace: Option<usize>) -> Robj {
     let signal = Robj::from(match outcome {
-        Ok(value) => list!(value = value, warnings = warnings),
+        Ok(value) => list!(
+            value = value,
+            warnings = warnings,
+            trace = Vec::from_iter(trace.map(|bytes| bytes as f64))
+        ),
         Err(Error { kind, arg, message }) => {
             list!(
                 kind = kind.name(),
@@ -90,9 +94,9 @@ fn signal(outcome: Result<Robj>, warnings: Vec<&str>) -> Robj {
 
 /// Runs the body of a function that R calls.
 pub fn guard<T: Into<Robj>>(work: impl FnOnce() -> Result<T>) -> Robj {
-    match (attempt(Some(collect), work).map(Into::into), take_warnings()) {
-        (Ok(value), warnings) if warnings.is_empty() => value,
-        (outcome, warnings) => signal(outcome, warnings),
+    match (attempt(Some(collect), work).map(Into::into), take_warnings(), fallback::take_trace()) {
+        (Ok(value), warnings, None) if warnings.is_empty() => value,
+        (outcome, warnings, trace) => signal(outcome, warnings, trace),
     }
 }
 
@@ -104,9 +108,9 @@ pub fn guard<T: Into<Robj>>(work: impl FnOnce() -> Result<T>) -> Robj {
 pub unsafe fn callback<T: Copy>(may_warn: bool, work: impl FnOnce() -> Result<T>) -> T {
     let outcome = attempt(None, work);
     let warnings = if may_warn { take_warnings() } else { Vec::new() };
-    let value = outcome.as_ref().ok().copied();
-    if value.is_none() || !warnings.is_empty() {
-        let signal = raw(&signal(outcome.map(|_| ().into()), warnings));
+    let (value, trace) = (outcome.as_ref().ok().copied(), fallback::take_trace());
+    if value.is_none() || !warnings.is_empty() || trace.is_some() {
+        let signal = raw(&signal(outcome.map(|_| ().into()), warnings, trace));
         // SAFETY: nothing has allocated since the signal lost its protection, and all that this
         // frame owned has been moved and dropped.
         unsafe { unwrap_in_r(signal) };

@@ -4,8 +4,8 @@ use extendr_api::prelude::*;
 use mxnd_array::{Array, Handle};
 use mxnd_tensor::{DType, Op, Result};
 
-use crate::altrep;
 use crate::sexp::{Attr, SEXPTYPE, raw, set_class};
+use crate::{altrep, args};
 
 /// From this length on, a plain result stays in our memory: a vector of R's own would first have
 /// to fault in its pages, which takes several times as long as filling them.
@@ -80,6 +80,16 @@ pub fn ndarray(array: Array) -> Result<Robj> {
 /// An NDArray without `dim`.
 pub fn vector(array: Array) -> Result<Robj> {
     of_handle(Handle::new(array), None)
+}
+
+/// An NDArray with R's `dim`, or none for NULL, and then with these dimnames or names.
+pub fn shaped(array: &Array, dim: &Robj, names: &Robj) -> Result<Robj> {
+    let (x, attr) = match dim.is_null() {
+        true => (vector(array.reshaped(&[array.len()])?)?, Attr::Names),
+        false => (ndarray(array.reshaped(&args::shape(dim)?)?)?, Attr::Dimnames),
+    };
+    attr.set(&x, names);
+    Ok(x)
 }
 
 /// A plain vector without attributes.

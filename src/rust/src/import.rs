@@ -97,9 +97,14 @@ pub fn array(x: &Robj, arg: &'static str) -> Result<Array> {
     altrep::value(x)?.map_or_else(|| plain(x, arg, PLACEMENT.get()), Ok)
 }
 
-/// Both sides of an operator. A plain one goes wherever the other is.
-pub fn operands(sides: [(&Robj, &'static str); 2]) -> Result<[Operand; 2]> {
-    let known = [altrep::value(sides[0].0)?, altrep::value(sides[1].0)?];
+pub fn operands<const N: usize>(sides: [(&Robj, &'static str); N]) -> Result<[Operand; N]> {
+    let mut operands = all_operands(&sides)?.into_iter();
+    Ok(sides.map(|_| operands.next().expect("one for each side")))
+}
+
+/// The arguments of one operation. A plain one goes wherever the first NDArray is.
+pub fn all_operands(sides: &[(&Robj, &'static str)]) -> Result<Vec<Operand>> {
+    let known = sides.iter().map(|(x, _)| altrep::value(x)).collect::<Result<Vec<_>>>()?;
     let placement = known.iter().flatten().next().map_or(PLACEMENT.get(), Array::placement);
     let operand = |side: usize| -> Result<Operand> {
         let (x, arg) = sides[side];
@@ -119,7 +124,7 @@ pub fn operands(sides: [(&Robj, &'static str); 2]) -> Result<[Operand; 2]> {
             None => Operand { array: plain(x, arg, placement)?, plain: true, shaped, number: None },
         })
     };
-    Ok([operand(0)?, operand(1)?])
+    (0..sides.len()).map(operand).collect()
 }
 
 /// The value and type of a vector of length 1, if a double holds it exactly.

@@ -8,22 +8,25 @@ mod api;
 mod args;
 mod call;
 mod export;
+mod fallback;
 mod import;
 mod labels;
 mod options;
 mod sexp;
 
-use api::{compute, create, inspect, packer, read, reshape};
+use api::{blocks, compute, create, inspect, packer, read, reshape, subset};
 use extendr_api::prelude::*;
 
 extendr_module! {
     mod mxnd;
+    use blocks;
     use compute;
     use create;
     use inspect;
     use packer;
     use read;
     use reshape;
+    use subset;
 }
 
 /// Called by `entrypoint.c` as the package loads.
@@ -33,6 +36,7 @@ extendr_module! {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mxnd_start(dll: *mut extendr_ffi::DllInfo) {
     mxnd_array::cuda::note_process();
+    mxnd_tensor::interrupt::watch(sexp::interrupt_pending);
     // SAFETY: the caller's duty.
     unsafe { altrep::register(dll) };
 }

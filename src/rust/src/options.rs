@@ -11,12 +11,14 @@ use crate::args;
 use crate::sexp::{self, R_NilValue, SEXP};
 
 const MAX_THREADS: usize = 1024;
-const NAMES: [&CStr; 3] = [c"mxnd.threads", c"mxnd.gpu.threshold", c"mxnd.simd"];
+const NAMES: [&CStr; 5] =
+    [c"mxnd.threads", c"mxnd.gpu.threshold", c"mxnd.simd", c"mxnd.cublas", c"mxnd.trace"];
 
 thread_local! {
     static DEFAULTS: Settings = Settings::default();
     // SAFETY: symbols are never collected.
-    static SYMBOLS: [SEXP; 3] = NAMES.map(|name| unsafe { extendr_ffi::Rf_install(name.as_ptr()) });
+    static SYMBOLS: [SEXP; 5] = NAMES.map(|name| unsafe { extendr_ffi::Rf_install(name.as_ptr()) });
+    pub static TRACING: Cell<bool> = const { Cell::new(false) };
     /// What `mx.ctx.default()` last set.
     pub static PLACEMENT: Cell<Placement> = const { Cell::new(Placement::Auto) };
 }
@@ -32,7 +34,7 @@ pub fn apply() -> Result<()> {
         let value = sexp::Rf_GetOption1(symbol);
         (value != R_NilValue).then(|| Robj::from_sexp(value))
     };
-    let [threads, threshold, simd] = SYMBOLS.with(|symbols| symbols.map(option));
+    let [threads, threshold, simd, cublas, trace] = SYMBOLS.with(|symbols| symbols.map(option));
     let mut new = Settings { lazy_from: settings().lazy_from, ..DEFAULTS.with(Settings::clone) };
     if let Some(threads) = threads {
         new.cpu.threads =
@@ -59,6 +61,8 @@ pub fn apply() -> Result<()> {
             Kind::Argument,
         )?;
     }
+    new.cublas = cublas.map_or(Ok(true), |cublas| args::flag(&cublas, "mxnd.cublas"))?;
+    TRACING.set(trace.map_or(Ok(false), |trace| args::flag(&trace, "mxnd.trace"))?);
     configure(new);
     Ok(())
 }

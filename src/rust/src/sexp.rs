@@ -9,6 +9,7 @@ use extendr_ffi::{R_PreserveObject, Rf_getAttrib, Rf_setAttrib};
 #[allow(improper_ctypes, reason = "a SEXP is only ever an opaque pointer")]
 unsafe extern "C" {
     pub static mut R_interrupts_suspended: c_int;
+    static mut R_interrupts_pending: c_int;
     static R_ClassSymbol: SEXP;
     static R_DimSymbol: SEXP;
     static R_DimNamesSymbol: SEXP;
@@ -22,6 +23,15 @@ unsafe extern "C" {
     pub fn Rf_mkString(text: *const c_char) -> SEXP;
     fn Rf_copyMostAttrib(from: SEXP, to: SEXP);
     fn Rf_inherits(x: SEXP, class: *const c_char) -> c_int;
+}
+
+/// Whether Ctrl-C is waiting for R to act on it. Any thread may ask.
+pub fn interrupt_pending() -> bool {
+    // SAFETY: R's signal handler writes these words just as asynchronously as we read them.
+    unsafe {
+        (&raw const R_interrupts_pending).read_volatile() != 0
+            && (&raw const R_interrupts_suspended).read_volatile() == 0
+    }
 }
 
 pub const CLASS: &CStr = c"MXNDArray";

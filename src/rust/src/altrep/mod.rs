@@ -17,7 +17,6 @@ use mxnd_array::{Array, Handle, HostView};
 use mxnd_tensor::Result;
 
 use self::ndarray::NdArray;
-pub use self::ndarray::fallback_bytes;
 use self::plain::Plain;
 use crate::call::callback;
 use crate::export::RType;

@@ -12,18 +12,10 @@ use mxnd_tensor::{DType, Error, Kind, Result, checked_len};
 
 use super::Vector;
 use crate::export::{RType, checked};
+use crate::fallback;
 
 /// Reading this many single elements is always cheaper than copying the array.
 const FREE_READS: usize = 64;
-
-thread_local! {
-    static FALLBACK_BYTES: Cell<usize> = const { Cell::new(0) };
-}
-
-/// The bytes copied so far so that R's own code could read an NDArray.
-pub fn fallback_bytes() -> usize {
-    FALLBACK_BYTES.get()
-}
 
 pub struct NdArray {
     pub rtype: RType,
@@ -104,9 +96,7 @@ impl NdArray {
         Ok(())
     }
 
-    fn show(&self, address: usize, copied: bool) -> usize {
-        FALLBACK_BYTES
-            .set(fallback_bytes() + if copied { self.len * self.rtype.dtype().size() } else { 0 });
+    fn show(&self, address: usize) -> usize {
         self.image.set(Some((address, self.handle.borrow().version())));
         address
     }
@@ -140,10 +130,12 @@ impl Vector for NdArray {
             unsafe { checked(&value)?.write_to_host(dtype, address) }?;
             self.draft.replace(Some(draft));
             self.open.set(false);
-            return Ok(self.show(address, true));
+            fallback::note_copy(self.len * dtype.size());
+            return Ok(self.show(address));
         }
         let view = checked(&value)?.host_view(dtype)?;
-        let address = self.show(view.address, value.host_view_in_place(dtype).is_none());
+        fallback::note(&value);
+        let address = self.show(view.address);
         self.exposed.borrow_mut().push(view);
         Ok(address)
     }

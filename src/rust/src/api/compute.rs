@@ -10,11 +10,20 @@ use crate::args::Numbering;
 use crate::call::{guard, warn};
 use crate::export::RType;
 use crate::labels::Label;
-use crate::sexp::{copy_extra_attributes, describe};
+use crate::sexp::{Attr, CLASS, copy_extra_attributes, describe, inherits};
 use crate::{altrep, args, export, import, labels};
+
+fn has_own_operators(x: &Robj) -> bool {
+    ![CLASS, c"integer64", c"factor"].iter().any(|class| inherits(x, class))
+        && Attr::Class.of(x).is_some()
+}
 
 #[extendr]
 fn ffi_binary(name: &str, e1: Robj, e2: Robj) -> Robj {
+    // Any list sends R down its slow path, where such an operand gets its own class's method.
+    if has_own_operators(&e1) || has_own_operators(&e2) {
+        return List::new(0).into();
+    }
     guard(|| {
         let [a, b] = import::operands([(&e1, "e1"), (&e2, "e2")])?;
         let aligned = align(a, b)?;
@@ -40,12 +49,20 @@ fn ffi_unary(name: &str, x: Robj) -> Robj {
         let value = elementwise::unary(name, &array)?;
         // As in R, other attributes go when a value turns logical or stops being so under a sign.
         let changes = (array.dtype() == DType::Bool) != (value.dtype() == DType::Bool);
-        let label = if name == "is.na" || (changes && name.len() == 1) {
+        let label = if name.starts_with("is.") || (changes && name.len() == 1) {
             labels::copy
         } else {
             labels::copy_all
         };
         Ok(label(&x, export::vector(value)?))
+    })
+}
+
+#[extendr]
+fn ffi_round(x: Robj, digits: i32, significant: bool) -> Robj {
+    guard(|| {
+        let value = elementwise::round_digits(&import::array(&x, "x")?, digits, significant)?;
+        Ok(labels::copy_all(&x, export::vector(value)?))
     })
 }
 
@@ -152,6 +169,7 @@ extendr_module! {
     mod compute;
     fn ffi_binary;
     fn ffi_unary;
+    fn ffi_round;
     fn ffi_summary;
     fn ffi_sum;
     fn ffi_wait;

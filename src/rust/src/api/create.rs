@@ -57,10 +57,10 @@ fn ffi_copy_to(src: Robj, ctx: Robj) -> Robj {
 
 /// The plain result `value` of base R's work on `x`, back in the context and float type of `x`.
 #[extendr]
-fn ffi_like(value: Robj, x: Robj) -> Robj {
+fn ffi_like(value: Robj, x: Robj, narrow: bool) -> Robj {
     guard(|| {
         let (array, like) = (source(&value, "value")?, import::array(&x, "x")?);
-        let narrow = array.dtype() == DType::F64 && like.dtype().widened() == DType::F32;
+        let narrow = narrow && array.dtype() == DType::F64 && like.dtype().widened() == DType::F32;
         let dtype = if narrow { DType::F32 } else { array.dtype() };
         Ok(labels::copy_all(
             &value,

@@ -6,7 +6,7 @@ use mxnd_array::{Device, Settings, Simd, configure, memory, settings};
 use mxnd_tensor::Result;
 
 use crate::call::guard;
-use crate::{altrep, args, import};
+use crate::{altrep, args, fallback, import};
 
 fn device_fields(device: Device) -> List {
     match device {
@@ -103,7 +103,7 @@ fn ffi_memory(release: Robj) -> Robj {
             live = column(|usage| usage.live),
             pooled = column(|usage| usage.pooled),
             borrowed = column(|usage| usage.borrowed),
-            fallback = altrep::fallback_bytes() as f64
+            fallback = fallback::total() as f64
         ))
     })
 }
@@ -112,6 +112,12 @@ fn ffi_memory(release: Robj) -> Robj {
 #[extendr]
 fn ffi_kernel_count() -> i32 {
     Gpu::all_open().into_iter().map(Gpu::kernel_count).sum::<usize>() as i32
+}
+
+/// For tests: whether the first GPU has cuBLAS.
+#[extendr]
+fn ffi_has_cublas() -> Robj {
+    guard(|| Gpu::open(0)?.has_cublas())
 }
 
 /// For tests: sets the length from which the CPU records work lazily, and gives the old one.
@@ -133,5 +139,6 @@ extendr_module! {
     fn ffi_info;
     fn ffi_memory;
     fn ffi_kernel_count;
+    fn ffi_has_cublas;
     fn ffi_set_lazy_from;
 }

@@ -1,9 +1,11 @@
 //! The functions that R calls, by topic. Each takes R values as they come and runs in
 //! [`crate::call::guard`], so that every failure is ours and not extendr's.
 
+pub mod blocks;
 pub mod compute;
 pub mod create;
 pub mod inspect;
 pub mod packer;
 pub mod read;
 pub mod reshape;
+pub mod subset;

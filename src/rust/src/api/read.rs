@@ -1,13 +1,12 @@
 //! Plain R values from arrays.
 
 use extendr_api::prelude::*;
-use mxnd_array::Array;
-use mxnd_tensor::{DType, Result};
+use mxnd_tensor::DType;
 
 use crate::call::guard;
 use crate::export::RType;
 use crate::sexp::Attr;
-use crate::{export, import, labels};
+use crate::{export, fallback, import, labels};
 
 /// The values alone.
 #[extendr]
@@ -17,10 +16,13 @@ fn ffi_values(x: Robj) -> Robj {
 
 /// The values with every attribute but the class; rank 1 loses its `dim` unless `keep_dim`.
 #[extendr]
-fn ffi_plain(x: Robj, keep_dim: bool) -> Robj {
+fn ffi_plain(x: Robj, keep_dim: bool, is_fallback: bool) -> Robj {
     guard(|| {
         let array = import::array(&x, "x")?;
         let values = export::plain(&array)?;
+        if is_fallback {
+            fallback::note(&array);
+        }
         let demote = !keep_dim && array.dims().len() == 1 && Attr::Dim.of(&x).is_some();
         Ok(if demote { labels::set(values, &labels::of(&x)) } else { labels::copy_all(&x, values) })
     })
@@ -35,15 +37,10 @@ fn ffi_integer64(x: Robj) -> Robj {
     })
 }
 
-/// A few elements, by their positions from 0, without reading the others.
+/// One element, by its position from 1, without reading the others.
 #[extendr]
-fn ffi_elements(x: Robj, positions: &[f64]) -> Robj {
-    guard(|| {
-        let array = import::array(&x, "x")?;
-        let elements =
-            positions.iter().map(|&at| array.element(at as usize)).collect::<Result<Vec<_>>>()?;
-        export::plain(&Array::joined(&elements, &[elements.len()], array.dtype())?)
-    })
+fn ffi_element(x: Robj, position: f64) -> Robj {
+    guard(|| export::plain(&import::array(&x, "x")?.element(position as usize - 1)?))
 }
 
 extendr_module! {
@@ -51,5 +48,5 @@ extendr_module! {
     fn ffi_values;
     fn ffi_plain;
     fn ffi_integer64;
-    fn ffi_elements;
+    fn ffi_element;
 }

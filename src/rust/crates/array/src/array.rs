@@ -8,12 +8,14 @@ use mxnd_tensor::{DType, Dims, Layout, Op, Result, Scalar, broadcast, checked_le
 use smallvec::SmallVec;
 
 use crate::graph::Graph;
-use crate::storage::{Host, Storage, Stored};
+use crate::storage::{Memory, Storage, Stored};
 use crate::{Device, Placement, settings};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Recipe {
     Constant(Scalar),
+    /// Only for rank 1, where no order of axes can change it.
+    Position,
     Cast,
     Apply(Op),
 }
@@ -71,8 +73,8 @@ impl Array {
         Array::new(stored.layout.dims.clone(), stored.dtype, placement, State::Stored(stored))
     }
 
-    fn on_host(host: Host, dims: &[usize], dtype: DType) -> Result<Array> {
-        let storage = Storage::on_host(host, checked_len(dims)? * dtype.size());
+    fn on_host(host: Memory, dims: &[usize], dtype: DType) -> Result<Array> {
+        let storage = Storage::of(host, checked_len(dims)? * dtype.size());
         Ok(Array::of(
             Stored { storage, dtype, layout: Layout::column_major(dims) },
             Placement::Auto,
@@ -82,13 +84,13 @@ impl Array {
     /// # Safety
     /// `memory` must hold an aligned, dense, column-major array of these dims and this dtype.
     pub unsafe fn borrowing(memory: Borrowed, dims: &[usize], dtype: DType) -> Result<Array> {
-        Array::on_host(Host::Borrowed(memory), dims, dtype)
+        Array::on_host(Memory::Borrowed(memory), dims, dtype)
     }
 
     /// # Safety
     /// As for [`Array::borrowing`], and nothing may write to `buffer` any more.
     pub unsafe fn owning(buffer: HostBuffer, dims: &[usize], dtype: DType) -> Result<Array> {
-        Array::on_host(Host::Owned(buffer), dims, dtype)
+        Array::on_host(Memory::Host(buffer), dims, dtype)
     }
 
     /// A number of a type that computes natively. It takes no memory in a fused program.
@@ -104,6 +106,16 @@ impl Array {
 
     pub fn number(value: f64, dtype: DType) -> Array {
         Array::constant(Scalar::new(value, dtype.lane()), dtype)
+    }
+
+    /// The int64 vector 0, 1, 2, and so on. It takes no memory in a fused program.
+    pub fn positions(len: usize, placement: Placement) -> Array {
+        Array::new(
+            Dims::from_elem(len, 1),
+            DType::I64,
+            placement,
+            State::Pending(Recipe::Position, SmallVec::new()),
+        )
     }
 
     /// Records `op` on arguments that broadcast together and whose lanes fit a row of it.

@@ -82,6 +82,8 @@ pub struct Settings {
     pub cpu: Cpu,
     /// Unpinned work on this many values goes to a GPU.
     pub gpu_threshold: usize,
+    /// Whether matrix products on a GPU may use cuBLAS.
+    pub cublas: bool,
     /// Elementwise results on the CPU shorter than this are computed at once. That costs no more
     /// than recording them, and their warnings come from the call that caused them.
     pub lazy_from: usize,
@@ -90,7 +92,7 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         let cpu = Cpu { threads: default_threads(), simd: Simd::available()[0] };
-        Settings { cpu, gpu_threshold: 1 << 22, lazy_from: 256 }
+        Settings { cpu, gpu_threshold: 1 << 22, cublas: true, lazy_from: 256 }
     }
 }
 

@@ -4,7 +4,8 @@ use std::cell::Cell;
 
 use mxnd_cuda::Gpu;
 use mxnd_tensor::{
-    Builder, DType, Dims, Fold, Job, Order, Reducer, Reg, Result, Space, checked_len,
+    Builder, DType, Dims, Fold, Job, Order, Reducer, Reg, Result, Space, checked_len, flag,
+    interrupt,
 };
 
 use crate::graph::Graph;
@@ -15,8 +16,13 @@ thread_local! {
     static FLAGS: Cell<u32> = const { Cell::new(0) };
 }
 
-pub(crate) fn raise(flags: u32) {
+/// Keeps the flags of finished work, or fails if it did not finish.
+pub(crate) fn raise(flags: u32) -> Result<()> {
+    if flags & flag::INTERRUPTED != 0 {
+        return Err(interrupt::error());
+    }
     FLAGS.set(FLAGS.get() | flags);
+    Ok(())
 }
 
 /// The flags that finished work has raised since the last call.
@@ -32,10 +38,9 @@ impl Device {
         unsafe {
             match self {
                 Device::Cpu => raise(settings().cpu.map(job, space, out)),
-                Device::Gpu(id) => Gpu::open(id)?.map(job, space, out)?,
+                Device::Gpu(id) => Gpu::open(id)?.map(job, space, out),
             }
         }
-        Ok(())
     }
 
     /// # Safety
@@ -45,10 +50,9 @@ impl Device {
         unsafe {
             match self {
                 Device::Cpu => raise(settings().cpu.reduce(job, fold, reducer, out)?),
-                Device::Gpu(id) => Gpu::open(id)?.reduce(job, fold, reducer, out)?,
+                Device::Gpu(id) => Gpu::open(id)?.reduce(job, fold, reducer, out),
             }
         }
-        Ok(())
     }
 
     pub(crate) fn wait(self) -> Result<()> {
@@ -100,7 +104,7 @@ impl Array {
     /// Computes the array and waits for its device.
     pub fn wait(&self) -> Result<()> {
         match self.stored()?.storage.holder() {
-            Some((gpu, _)) if !mxnd_cuda::forked() => gpu.wait(),
+            Some(id) if !mxnd_cuda::forked() => Device::Gpu(id).wait(),
             _ => Ok(()),
         }
     }
@@ -118,7 +122,7 @@ impl Array {
         let mut builder = Builder::default();
         let (value, from) = build(&mut builder);
         let result = builder.store(value, from, dtype);
-        let (stored, out) = Stored::allocate(device, dtype, dims, &Order::Column.axes(dims.len()))?;
+        let (stored, out) = Stored::columns(device, dtype, dims)?;
         // SAFETY: `out` is new and has `len` elements.
         unsafe { device.map(&builder.finish(result), &Space::flat(len, 0), out) }?;
         Ok(Array::of(stored, placement))
@@ -133,7 +137,6 @@ impl Array {
             .zip(marked)
             .map(|(&extent, &gone)| if gone { 1 } else { extent })
             .collect();
-        assert_eq!(dtype.stored(), reducer.identity.lane);
         if self.is_empty() {
             return Array::generate(&dims, dtype, self.placement(), |builder| {
                 (builder.scalar(reducer.identity), dtype)
@@ -151,9 +154,7 @@ impl Array {
                 .find(|&&axis| self.dims()[axis] > 1)
                 .is_none_or(|&axis| marked[axis]),
         };
-        let job = graph.bind(graph.lower(|_, value, _| value), device)?;
-        let takes = reducer.step.row(reducer.identity.lane).map(|row| row.args[1]);
-        assert_eq!(takes, Some(job.program.result()));
+        let job = graph.reducible(reducer, dtype, device)?;
         let (stored, out) = Stored::allocate(device, dtype, &dims, &order)?;
         // SAFETY: the two spaces make up the array, and `out` is new and dense over `kept`.
         unsafe { device.reduce(&job, &fold, reducer, out) }?;

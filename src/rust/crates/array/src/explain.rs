@@ -34,10 +34,8 @@ impl Array {
             let dtype = entry.array.dtype().name();
             let name = match &entry.work {
                 Work::Read(input) => {
-                    let held = graph.inputs[*input]
-                        .storage
-                        .holder()
-                        .map_or(Device::Cpu, |(gpu, _)| Device::Gpu(gpu.id));
+                    let held =
+                        graph.inputs[*input].storage.holder().map_or(Device::Cpu, Device::Gpu);
                     inputs.push(format!(
                         "x{}: {dtype}, {}, on {held}",
                         input + 1,
@@ -46,6 +44,7 @@ impl Array {
                     format!("x{}", input + 1)
                 }
                 Work::Make(Recipe::Constant(value), _) => value.to_string(),
+                Work::Make(Recipe::Position, _) => "position".into(),
                 Work::Make(recipe, args) => {
                     let args: Vec<&str> = args.iter().map(|&arg| names[arg].as_str()).collect();
                     let op = if let Recipe::Apply(op) = recipe { op.name() } else { dtype };

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use mxnd_cuda::Gpu;
-use mxnd_tensor::{Builder, DType, Job, Layout, Reg, Result};
+use mxnd_tensor::{Builder, DType, Job, Layout, Reducer, Reg, Result};
 use smallvec::SmallVec;
 
 use crate::array::{Recipe, State};
@@ -53,6 +53,17 @@ impl Graph {
         graph
     }
 
+    /// One graph for two arrays, of which neither need be its last entry.
+    pub fn of_both(a: &Array, b: &Array) -> Graph {
+        let mut graph = Graph::of(a);
+        graph.visit(b);
+        graph
+    }
+
+    pub fn position(&self, array: &Array) -> usize {
+        self.entries.iter().rposition(|entry| entry.array.is(array)).expect("an entry")
+    }
+
     fn visit(&mut self, array: &Array) -> usize {
         if let Some(seen) = self.entries.iter().rposition(|entry| entry.array.is(array)) {
             return seen;
@@ -90,12 +101,12 @@ impl Graph {
         self.inputs.iter().map(|input| &input.layout).collect()
     }
 
-    pub fn holder(&self) -> Option<&'static Gpu> {
-        self.inputs.iter().find_map(|input| Some(input.storage.holder()?.0))
+    pub fn holder(&self) -> Option<u32> {
+        self.inputs.iter().find_map(|input| input.storage.holder())
     }
 
     pub fn route(&self) -> (Device, Reason) {
-        self.root().placement().route(self.root().len(), self.holder().map(|gpu| gpu.id))
+        self.root().placement().route(self.root().len(), self.holder())
     }
 
     pub fn is_too_large(&self) -> bool {
@@ -115,7 +126,11 @@ impl Graph {
             }
         }
         buffers > FEW_BUFFERS
-            && bytes > self.holder().map_or(MAX_HOST_BYTES, |gpu| gpu.capacity / 8)
+            && bytes
+                > self
+                    .holder()
+                    .and_then(|id| Gpu::open(id).ok())
+                    .map_or(MAX_HOST_BYTES, |gpu| gpu.capacity / 8)
     }
 
     /// The root's pending argument with the most work behind it.
@@ -152,6 +167,13 @@ impl Graph {
     /// The program that gives the root's value, still without inputs, and the builder's last word
     /// on it.
     pub fn lower(&self, finish: impl FnOnce(&mut Builder, Reg, DType) -> Reg) -> Job {
+        self.lower_all(|builder, regs| {
+            finish(builder, regs[regs.len() - 1], self.root().dtype().widened())
+        })
+    }
+
+    /// The same, where the last word can use the value of any entry.
+    pub fn lower_all(&self, finish: impl FnOnce(&mut Builder, &[Reg]) -> Reg) -> Job {
         let mut builder = Builder::default();
         let mut regs: SmallVec<[Reg; 16]> = SmallVec::new();
         for entry in &self.entries {
@@ -159,6 +181,7 @@ impl Graph {
             regs.push(match &entry.work {
                 Work::Read(input) => builder.load(*input, dtype),
                 Work::Make(Recipe::Constant(value), _) => builder.scalar(*value),
+                Work::Make(Recipe::Position, _) => builder.position(),
                 Work::Make(Recipe::Cast, args) => builder.cast(
                     regs[args[0]],
                     self.entries[args[0]].array.dtype().widened(),
@@ -168,8 +191,16 @@ impl Graph {
                     .apply(*op, &args.iter().map(|&arg| regs[arg]).collect::<SmallVec<[_; 3]>>()),
             });
         }
-        let result = finish(&mut builder, regs[regs.len() - 1], self.root().dtype().widened());
+        let result = finish(&mut builder, &regs);
         builder.finish(result)
+    }
+
+    /// The root's job on `device`, checked to suit a reducer whose totals are of `dtype`.
+    pub fn reducible(&self, reducer: Reducer, dtype: DType, device: Device) -> Result<Job> {
+        let job = self.lower(|_, value, _| value);
+        let takes = reducer.step.row(reducer.identity.lane).map(|row| row.args[1]);
+        assert_eq!((takes, dtype.stored()), (Some(job.program.result()), reducer.identity.lane));
+        self.bind(job, device)
     }
 
     /// Points `job` at the inputs on `device`, copying there any that are elsewhere.
@@ -198,7 +229,7 @@ impl Recipe {
     fn cost(self) -> usize {
         match self {
             Recipe::Constant(_) => 0,
-            Recipe::Cast => 1,
+            Recipe::Position | Recipe::Cast => 1,
             Recipe::Apply(op) => op.cost(),
         }
     }

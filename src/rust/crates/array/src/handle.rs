@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use mxnd_tensor::{Error, Kind, Result, show_dims};
 
-use crate::Array;
+use crate::{Array, Index};
 
 struct Slot {
     value: RefCell<Array>,
@@ -67,10 +67,11 @@ impl Handle {
         let mut new = value.converted(old.dtype(), old.placement(), "out")?;
         if let Some(window) = &self.window {
             let whole = self.slot.value.borrow().clone();
-            let end = whole.dims()[whole.dims().len() - 1];
-            let parts =
-                [last_axis(&whole, 0..window.start)?, new, last_axis(&whole, window.end..end)?];
-            new = Array::joined(&parts, whole.dims(), whole.dtype())?;
+            let mut indices: Vec<_> =
+                whole.dims().iter().map(|&extent| Index::all(extent)).collect();
+            indices[whole.dims().len() - 1] =
+                Index::Range { start: window.start, count: window.len(), step: 1 };
+            new = whole.put(&indices, &new, whole.dtype())?;
         }
         self.slot.value.replace(new);
         self.slot.writes.set(self.version() + 1);

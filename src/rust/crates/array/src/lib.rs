@@ -9,10 +9,13 @@ mod execute;
 mod explain;
 mod graph;
 mod handle;
+mod lines;
 pub mod memory;
 mod moves;
+mod select;
 mod storage;
 mod views;
+mod write;
 
 pub use array::Array;
 pub use context::{Device, Placement, Settings, configure, settings};
@@ -22,3 +25,4 @@ pub use handle::Handle;
 pub use moves::HostView;
 pub use mxnd_cpu::{Borrowed, Cpu, HostBuffer, Simd, default_threads};
 pub use mxnd_cuda as cuda;
+pub use select::Index;

@@ -1,21 +1,19 @@
 //! Copies that change the dtype or the device, and reading values on the host.
 
 use std::ops::Range;
-use std::rc::Rc;
 
 use mxnd_cuda::Gpu;
-use mxnd_tensor::{Builder, DType, Error, Kind, Order, Result, Space, checked_len, flag};
+use mxnd_tensor::{Builder, DType, Error, Kind, Order, Result, Space, flag};
 
 use crate::execute::{raise, take_flags};
 use crate::graph::Graph;
-use crate::storage::{Storage, Stored};
-use crate::{Array, Device, Placement, settings};
+use crate::storage::{Pin, Storage, Stored};
+use crate::{Array, Device, Placement};
 
 /// Dense column-major values on the host. They stay put and unchanged while this lives.
-#[derive(Clone)]
 pub struct HostView {
     pub address: usize,
-    _storage: Rc<Storage>,
+    _pin: Pin,
 }
 
 /// Converts the dense elements of one stage of a transfer, with all threads.
@@ -25,14 +23,14 @@ struct Converter {
 }
 
 impl Converter {
-    unsafe fn run(&self, from: usize, to: usize, len: usize) {
+    unsafe fn run(&self, from: usize, to: usize, len: usize) -> Result<()> {
         let mut builder = Builder::default();
         let value = builder.load(0, self.from);
         let result = builder.store(value, self.from.widened(), self.to);
         let mut job = builder.finish(result);
         job.inputs.push(from);
         // SAFETY: the caller vouches for `len` elements on each side.
-        raise(unsafe { settings().cpu.map(&job, &Space::flat(len, 1), to) });
+        unsafe { Device::Cpu.map(&job, &Space::flat(len, 1), to) }
     }
 }
 
@@ -52,7 +50,7 @@ impl Array {
         arg: &'static str,
     ) -> Result<Array> {
         let holder = Graph::of(self).holder().filter(|_| self.placement() == Placement::Auto);
-        let device = placement.route(self.len(), holder.map(|gpu| gpu.id)).0;
+        let device = placement.route(self.len(), holder).0;
         device.check()?;
         let Some((low, high)) = dtype.bounds().filter(|_| dtype != self.dtype()) else {
             return Ok(Array::of(self.copy(dtype, device)?, placement));
@@ -61,7 +59,7 @@ impl Array {
         let earlier = take_flags();
         let copy = self.copy(dtype, device).and_then(|copy| device.wait().map(|()| copy));
         let faults = take_flags();
-        raise(earlier);
+        raise(earlier)?;
         let problem = match faults {
             0 => return Ok(Array::of(copy?, placement)),
             flag::LOST_NA => format!("has NA or NaN, which {} cannot hold.", dtype.name()),
@@ -71,14 +69,11 @@ impl Array {
     }
 
     fn copy(&self, dtype: DType, device: Device) -> Result<Stored> {
-        let axes = Order::Column.axes(self.dims().len());
         let graph = Graph::of(self);
         if graph.inputs.iter().all(|input| input.is_on(device)) {
             if dtype == self.dtype() && (self.if_stored().is_some() || self.device() == device) {
                 let stored = self.stored()?;
-                if stored.layout.is_dense(&axes)
-                    && stored.storage.bytes == self.len() * dtype.size()
-                {
+                if stored.is_whole() {
                     return Ok(stored);
                 }
             }
@@ -88,7 +83,7 @@ impl Array {
                 Some(Order::Column),
             );
         }
-        let (stored, out) = Stored::allocate(device, dtype, self.dims(), &axes)?;
+        let (stored, out) = Stored::columns(device, dtype, self.dims())?;
         let Device::Gpu(id) = device else {
             // SAFETY: `out` is new, and of our length.
             unsafe { self.write_to_host(dtype, out) }?;
@@ -101,7 +96,7 @@ impl Array {
         unsafe {
             Gpu::open(id)?.upload(out, self.len() * dtype.size(), |bytes, stage| {
                 let (first, len) = elements(bytes, dtype);
-                converter.run(source.address + first * self.dtype().size(), stage, len);
+                converter.run(source.address + first * self.dtype().size(), stage, len)
             })
         }?;
         Ok(stored)
@@ -121,19 +116,19 @@ impl Array {
             };
         }
         let dense = self.contiguous(Order::Column)?.stored()?;
-        let Some((gpu, _)) = dense.storage.holder() else {
+        let Some(id) = dense.storage.holder() else {
             // SAFETY: the caller's duties.
             return unsafe { Array::of(dense, Placement::Auto).write_to_host(dtype, out) };
         };
         let converter = Converter { from: self.dtype(), to: dtype };
         // SAFETY: `dense` and `out` have our length, and each stage holds its range.
         unsafe {
-            gpu.download(
-                dense.address(Device::Gpu(gpu.id))?,
+            Gpu::open(id)?.download(
+                dense.address(Device::Gpu(id))?,
                 self.len() * self.dtype().size(),
                 |bytes, stage| {
                     let (first, len) = elements(bytes, self.dtype());
-                    converter.run(stage, out + first * dtype.size(), len);
+                    converter.run(stage, out + first * dtype.size(), len)
                 },
             )
         }
@@ -145,7 +140,7 @@ impl Array {
             self.if_stored().filter(|stored| stored.dtype == dtype && stored.is_on(Device::Cpu))?;
         let address = stored.address(Device::Cpu).ok()?;
         let dense = stored.layout.is_dense(&Order::Column.axes(self.dims().len()));
-        dense.then_some(HostView { address, _storage: stored.storage })
+        dense.then_some(HostView { address, _pin: Pin::new(stored.storage) })
     }
 
     /// The values as `dtype` on the host, copied only if they must be.
@@ -159,7 +154,7 @@ impl Array {
         let (storage, address) = Storage::allocate(Device::Cpu, self.len() * dtype.size())?;
         // SAFETY: the storage is new, and of our length.
         unsafe { self.write_to_host(dtype, address) }?;
-        Ok(HostView { address, _storage: storage })
+        Ok(HostView { address, _pin: Pin::new(storage) })
     }
 
     /// The element at `index` in column-major order, as an array of rank 0.
@@ -171,26 +166,5 @@ impl Array {
             ..mxnd_tensor::Layout::column_major(&[])
         };
         Ok(Array::of(Stored { layout, ..stored }, self.placement()))
-    }
-
-    /// The values of `parts`, each in column-major order, one after another under `dims`.
-    pub fn joined(parts: &[Array], dims: &[usize], dtype: DType) -> Result<Array> {
-        let len = checked_len(dims)?;
-        assert_eq!(len, parts.iter().map(Array::len).sum());
-        let placement = parts
-            .iter()
-            .try_fold(Placement::Auto, |placement, part| placement.join(part.placement()))?;
-        // Bringing parts together is not work that pays for a trip to the GPU.
-        let holder = parts.iter().find_map(|part| Graph::of(part).holder());
-        let device = placement.route(0, holder.map(|gpu| gpu.id)).0;
-        let (stored, mut out) =
-            Stored::allocate(device, dtype, dims, &Order::Column.axes(dims.len()))?;
-        for part in parts {
-            let axes = Order::Column.axes(part.dims().len());
-            // SAFETY: the parts' lengths add up to that of the new array.
-            unsafe { Graph::of(part).settled_with_root()?.write(device, dtype, &axes, out) }?;
-            out += part.len() * dtype.size();
-        }
-        Ok(Array::of(stored, placement))
     }
 }

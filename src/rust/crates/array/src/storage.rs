@@ -1,6 +1,6 @@
-//! Bytes that never change once written, and the devices that have a copy of them.
+//! Bytes that never change as far as anyone can tell, and the devices that have a copy of them.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -8,106 +8,201 @@ use mxnd_cpu::{Borrowed, HostBuffer};
 use mxnd_cuda::{DeviceBuffer, Gpu};
 use mxnd_tensor::{DType, Job, Lane, Layout, Result, Space};
 
-use crate::{Device, memory, settings};
+use crate::write::Undo;
+use crate::{Device, memory};
 
-pub(crate) enum Host {
-    Owned(HostBuffer),
+pub(crate) enum Memory {
+    Host(HostBuffer),
     Borrowed(Borrowed),
+    Gpu(DeviceBuffer),
 }
 
-/// A copy is added when a device needs one, and stays at its address until the storage dies.
+impl Memory {
+    fn new(device: Device, bytes: usize) -> Result<Memory> {
+        match device {
+            Device::Cpu => memory::on_host(bytes).map(Memory::Host),
+            Device::Gpu(id) => memory::on_gpu(Gpu::open(id)?, bytes).map(Memory::Gpu),
+        }
+    }
+
+    fn device(&self) -> Device {
+        match self {
+            Memory::Gpu(buffer) => Device::Gpu(buffer.gpu().id),
+            _ => Device::Cpu,
+        }
+    }
+
+    fn address(&self) -> usize {
+        match self {
+            Memory::Host(buffer) => buffer.address(),
+            Memory::Borrowed(memory) => memory.address(),
+            Memory::Gpu(buffer) => buffer.address(),
+        }
+    }
+}
+
+/// A later version that took the buffer, and how to get the earlier bytes back from it.
+struct Heir {
+    storage: Rc<Storage>,
+    device: Device,
+    undo: Undo,
+}
+
+/// A copy is added when a device needs one.
+///
+/// An assignment may hand the only copy on to the new value; see [`Storage::bequeath`]. So an
+/// address is good until the next assignment, or for as long as a [`Pin`] lives.
 pub(crate) struct Storage {
     pub bytes: usize,
-    host: OnceCell<Host>,
-    gpus: RefCell<Vec<DeviceBuffer>>,
+    copies: RefCell<Vec<Memory>>,
+    heir: RefCell<Option<Rc<Heir>>>,
+    pins: Cell<usize>,
+    /// For the result of an assignment: the bytes of undo records since it was last copied whole.
+    pub debt: Cell<Option<usize>>,
+}
+
+/// Keeps a storage's copies where and as they are.
+pub(crate) struct Pin(Rc<Storage>);
+
+impl Pin {
+    pub fn new(storage: Rc<Storage>) -> Pin {
+        storage.pins.set(storage.pins.get() + 1);
+        Pin(storage)
+    }
+}
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        self.0.pins.set(self.0.pins.get() - 1);
+    }
 }
 
 impl Storage {
-    pub fn on_host(host: Host, bytes: usize) -> Rc<Storage> {
-        Rc::new(Storage { bytes, host: host.into(), gpus: RefCell::default() })
+    pub fn of(memory: Memory, bytes: usize) -> Rc<Storage> {
+        Rc::new(Storage {
+            bytes,
+            copies: vec![memory].into(),
+            heir: None.into(),
+            pins: 0.into(),
+            debt: None.into(),
+        })
     }
 
     /// Unfilled storage and its address. It must be filled before anyone else sees it.
     pub fn allocate(device: Device, bytes: usize) -> Result<(Rc<Storage>, usize)> {
-        Ok(match device {
-            Device::Cpu => {
-                let buffer = memory::on_host(bytes)?;
-                let address = buffer.address();
-                (Storage::on_host(Host::Owned(buffer), bytes), address)
-            }
-            Device::Gpu(id) => {
-                let buffer = memory::on_gpu(Gpu::open(id)?, bytes)?;
-                let address = buffer.address();
-                (
-                    Rc::new(Storage { bytes, host: OnceCell::new(), gpus: vec![buffer].into() }),
-                    address,
-                )
-            }
-        })
+        let memory = Memory::new(device, bytes)?;
+        let address = memory.address();
+        Ok((Storage::of(memory, bytes), address))
     }
 
-    /// The address of the copy on `device`, if there is one.
-    pub fn find(&self, device: Device) -> Option<usize> {
-        match device {
-            Device::Cpu => self.host.get().map(|host| match host {
-                Host::Owned(buffer) => buffer.address(),
-                Host::Borrowed(memory) => memory.address(),
-            }),
-            Device::Gpu(id) => self
-                .gpus
-                .borrow()
-                .iter()
-                .find(|copy| copy.gpu().id == id)
-                .map(DeviceBuffer::address),
+    fn find(&self, device: Device) -> Option<usize> {
+        self.copies.borrow().iter().find(|copy| copy.device() == device).map(Memory::address)
+    }
+
+    /// The first device that is `wanted` and can have the bytes without a transfer.
+    fn home(&self, wanted: impl Fn(&Device) -> bool) -> Option<Device> {
+        let inherited = self.heir.borrow().as_ref().map(|heir| heir.device);
+        self.copies.borrow().iter().map(Memory::device).chain(inherited).find(wanted)
+    }
+
+    pub fn is_on(&self, device: Device) -> bool {
+        self.home(|home| *home == device).is_some()
+    }
+
+    /// A GPU that has the bytes.
+    pub fn holder(&self) -> Option<u32> {
+        match self.home(|home| *home != Device::Cpu)? {
+            Device::Gpu(id) => Some(id),
+            Device::Cpu => None,
         }
-    }
-
-    /// A GPU that has a copy, and its address there.
-    pub fn holder(&self) -> Option<(&'static Gpu, usize)> {
-        self.gpus.borrow().first().map(|copy| (copy.gpu(), copy.address()))
     }
 
     /// The address of the copy on `device`, which is made if need be.
     pub fn address(&self, device: Device) -> Result<usize> {
+        self.restore()?;
         if let Some(address) = self.find(device) {
             return Ok(address);
         }
-        match device {
-            Device::Cpu => {
-                let (gpu, from) = self.holder().expect("storage has a copy somewhere");
-                let buffer = memory::on_host(self.bytes)?;
-                let to = buffer.address();
-                // SAFETY: both copies hold `self.bytes`.
-                unsafe {
-                    gpu.download(from, self.bytes, |range, stage| {
-                        copy_bytes(stage, to + range.start, range)
-                    })
-                }?;
-                self.host.get_or_init(|| Host::Owned(buffer));
-            }
-            Device::Gpu(id) => {
-                let (gpu, from) = (Gpu::open(id)?, self.address(Device::Cpu)?);
-                let buffer = memory::on_gpu(gpu, self.bytes)?;
-                // SAFETY: both copies hold `self.bytes`.
-                unsafe {
-                    gpu.upload(buffer.address(), self.bytes, |range, stage| {
-                        copy_bytes(from + range.start, stage, range)
-                    })
-                }?;
-                self.gpus.borrow_mut().push(buffer);
+        let copy = Memory::new(device, self.bytes)?;
+        let to = copy.address();
+        // SAFETY: both copies hold `self.bytes`.
+        unsafe {
+            match device {
+                Device::Cpu => {
+                    let id = self.holder().expect("storage has a copy somewhere");
+                    let drain = |range: Range<usize>, stage| {
+                        Device::Cpu.copy(stage, to + range.start, range.len())
+                    };
+                    Gpu::open(id)?.download(self.address(Device::Gpu(id))?, self.bytes, drain)?;
+                }
+                Device::Gpu(id) => {
+                    let from = self.address(Device::Cpu)?;
+                    let fill = |range: Range<usize>, stage| {
+                        Device::Cpu.copy(from + range.start, stage, range.len())
+                    };
+                    Gpu::open(id)?.upload(to, self.bytes, fill)?;
+                }
             }
         }
-        self.address(device)
+        self.copies.borrow_mut().push(copy);
+        Ok(to)
+    }
+
+    /// Whether the one copy is ours, on `device`, and out of everyone else's reach.
+    pub fn can_bequeath(&self, device: Device) -> bool {
+        let copies = self.copies.borrow();
+        self.pins.get() == 0
+            && matches!(&copies[..], [only @ (Memory::Host(_) | Memory::Gpu(_))] if only.device() == device)
+    }
+
+    /// New storage that takes over the buffer, and may be changed in the ways that `undo` reverts.
+    ///
+    /// R cannot tell us whether an old value is still needed. Usually it is not, and it then
+    /// costs nothing more; if it is read again, it is rebuilt from its heirs.
+    pub fn bequeath(&self, device: Device, undo: Undo) -> Rc<Storage> {
+        assert!(self.can_bequeath(device));
+        let storage = Storage::of(self.copies.take().remove(0), self.bytes);
+        self.heir.replace(Some(Rc::new(Heir { storage: storage.clone(), device, undo })));
+        storage
+    }
+
+    fn restore(&self) -> Result<()> {
+        let first = self.heir.borrow().clone();
+        let line: Vec<Rc<Heir>> =
+            std::iter::successors(first, |heir| heir.storage.heir.borrow().clone()).collect();
+        let Some(last) = line.last() else { return Ok(()) };
+        let copy = Memory::new(last.device, self.bytes)?;
+        // SAFETY: every version has our size, and each record was made for such a buffer.
+        unsafe {
+            last.device.copy(last.storage.address(last.device)?, copy.address(), self.bytes)?;
+            for heir in line.iter().rev() {
+                heir.undo.apply(last.device, copy.address())?;
+            }
+        }
+        self.copies.borrow_mut().push(copy);
+        self.heir.take();
+        Ok(())
     }
 }
 
-/// Copies as many bytes as `range` has, with all threads.
-unsafe fn copy_bytes(from: usize, to: usize, range: Range<usize>) {
-    let lane = if (from | to | range.len()).is_multiple_of(4) { Lane::I32 } else { Lane::B8 };
-    // SAFETY: the caller vouches for both ranges, and they are aligned for `lane`.
-    unsafe {
-        settings().cpu.map(&Job::copy(lane, from), &Space::flat(range.len() / lane.size(), 1), to)
-    };
+impl Drop for Storage {
+    /// A line of heirs can be too long to drop by recursion.
+    fn drop(&mut self) {
+        let mut next = self.heir.take();
+        while let Some(heir) = next.and_then(Rc::into_inner) {
+            next = Rc::into_inner(heir.storage).and_then(|storage| storage.heir.take());
+        }
+    }
+}
+
+impl Device {
+    /// # Safety
+    /// Both ranges must be this device's memory, and apart.
+    unsafe fn copy(self, from: usize, to: usize, bytes: usize) -> Result<()> {
+        let lane = if (from | to | bytes).is_multiple_of(4) { Lane::I32 } else { Lane::B8 };
+        // SAFETY: the caller's duties, and the ranges are aligned for `lane`.
+        unsafe { self.map(&Job::copy(lane, from), &Space::flat(bytes / lane.size(), 1), to) }
+    }
 }
 
 /// A typed view of storage. Its layout always stays within the storage.
@@ -131,12 +226,23 @@ impl Stored {
         Ok((Stored { storage, dtype, layout: Layout::dense(dims, axes) }, address))
     }
 
+    /// The same, column-major.
+    pub fn columns(device: Device, dtype: DType, dims: &[usize]) -> Result<(Stored, usize)> {
+        Stored::allocate(device, dtype, dims, &mxnd_tensor::Order::Column.axes(dims.len()))
+    }
+
     /// The address of the first element on `device`.
     pub fn address(&self, device: Device) -> Result<usize> {
         Ok(self.storage.address(device)? + self.layout.offset * self.dtype.size())
     }
 
     pub fn is_on(&self, device: Device) -> bool {
-        self.storage.find(device).is_some()
+        self.storage.is_on(device)
+    }
+
+    /// Whether this is all of its storage, in column-major order.
+    pub fn is_whole(&self) -> bool {
+        let axes = mxnd_tensor::Order::Column.axes(self.layout.dims.len());
+        self.layout.is_dense(&axes) && self.storage.bytes == self.layout.len() * self.dtype.size()
     }
 }

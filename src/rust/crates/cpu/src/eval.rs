@@ -2,12 +2,13 @@
 
 use std::ptr::null;
 
-use mxnd_tensor::{Dims, Instr, Job, Scalar, Space};
+use mxnd_tensor::{Dims, Instr, Job, Reach, Scalar, Space};
 use smallvec::SmallVec;
 
 use crate::copy::{Patch, copy};
 use crate::kernel::{self, Kernel};
 use crate::memory::Line;
+use crate::reach::{by_offset, copy_back};
 use crate::simd::Simd;
 
 /// Positions `start..start + width` of the inner space, at `rows` neighbouring points of the
@@ -31,6 +32,7 @@ enum Action {
     Constant(Scalar),
     Position,
     Call(Kernel, [usize; 3]),
+    Reach { reach: Reach, input: usize, size: usize, args: [usize; 3] },
 }
 
 /// A job made ready for tiles of at most `capacity` elements; threads share it.
@@ -56,9 +58,7 @@ impl<'a> Plan<'a> {
         let steps = &job.program.steps;
         let mut last_use: SmallVec<[usize; 16]> = SmallVec::from_elem(usize::MAX, steps.len());
         for (reg, step) in steps.iter().enumerate() {
-            if let Instr::Apply(_, args) = &step.instr {
-                args.iter().for_each(|&arg| last_use[arg] = reg);
-            }
+            step.instr.args().iter().for_each(|&arg| last_use[arg] = reg);
         }
         // Slots are reused as soon as they die, which keeps a long program within the L1 cache.
         let mut actions: Vec<(Action, usize)> = Vec::with_capacity(steps.len());
@@ -68,36 +68,42 @@ impl<'a> Plan<'a> {
             let reused = if matches!(step.instr, Instr::Scalar(_)) { None } else { free.pop() };
             let slot = reused.unwrap_or(slots);
             slots = slots.max(slot + 1);
+            let args = step.instr.args();
+            let regs = std::array::from_fn(|k| args.get(k).copied().unwrap_or(0));
             let action = match &step.instr {
                 &Instr::Input(input) => {
                     Action::Load { input, size: step.lane.size(), dense: inner.is_dense(input) }
                 }
                 &Instr::Scalar(index) => Action::Constant(job.scalars[index]),
                 Instr::Position => Action::Position,
-                Instr::Apply(op, args) => {
-                    for &arg in args.iter().filter(|&&arg| last_use[arg] == reg) {
-                        let (action, slot) = &actions[arg];
-                        if !matches!(action, Action::Constant(_)) && !free.contains(slot) {
-                            free.push(*slot);
-                        }
-                    }
-                    let regs = std::array::from_fn(|k| args[k.min(args.len() - 1)]);
+                Instr::Apply(op, _) => {
                     Action::Call(kernel::mapping(*op, steps[args[0]].lane, simd), regs)
                 }
+                &Instr::Reach(reach, input, _) => {
+                    Action::Reach { reach, input, size: step.lane.size(), args: regs }
+                }
             };
+            for &arg in args.iter().filter(|&&arg| last_use[arg] == reg) {
+                let (action, slot) = &actions[arg];
+                if !matches!(action, Action::Constant(_)) && !free.contains(slot) {
+                    free.push(*slot);
+                }
+            }
             actions.push((action, slot));
         }
         Plan { job, inner, outer, simd, capacity, actions, slots }
     }
 
-    /// The values of `input` over `tile`: in place if they lie dense there, else copied to `to`.
-    unsafe fn load(
+    /// Where `input` lies over `tile`, if it is dense there. Otherwise `each` gets the patches
+    /// that pair it up with the dense tile at `to`, which is then the result.
+    fn locate(
         &self,
         input: usize,
         size: usize,
         dense: bool,
         tile: &Tile,
         to: *mut u8,
+        mut each: impl FnMut(&Patch),
     ) -> *const u8 {
         let at = |offset: isize| {
             self.job.inputs[input].wrapping_add_signed(offset * size as isize) as *const u8
@@ -128,8 +134,7 @@ impl<'a> Plan<'a> {
                 runs = (left / extent).min(count - walk.index[1]);
                 patch = Patch { strides: [step, jump], pitch: extent, rows: runs, ..patch };
             }
-            // SAFETY: the patch is part of the tile, which is in the input's bounds and fits `to`.
-            unsafe { copy(&patch, size, self.simd) };
+            each(&patch);
             done += patch.width * runs;
             if done == tile.width {
                 return to;
@@ -245,7 +250,36 @@ impl<'a> Evaluator<'a> {
             self.values[reg] = unsafe {
                 match *action {
                     Action::Constant(_) => own,
-                    Action::Load { input, size, dense } => plan.load(input, size, dense, tile, to),
+                    Action::Load { input, size, dense } => {
+                        plan.locate(input, size, dense, tile, to, |patch| {
+                            copy(patch, size, plan.simd)
+                        })
+                    }
+                    Action::Reach { reach: Reach::Store, input, size, args } => {
+                        let from = self.values[args[0]];
+                        let place = plan.locate(
+                            input,
+                            size,
+                            plan.inner.is_dense(input),
+                            tile,
+                            from.cast_mut(),
+                            |patch| copy_back(patch, size),
+                        );
+                        if place != from {
+                            place.cast_mut().copy_from_nonoverlapping(from, tile.len() * size);
+                        }
+                        from
+                    }
+                    Action::Reach { reach, input, size, args } => {
+                        let args = args.map(|arg| self.values[arg]);
+                        by_offset(reach == Reach::Scatter, size)(
+                            plan.job.inputs[input],
+                            args,
+                            to,
+                            tile.len(),
+                        );
+                        to
+                    }
                     Action::Position => {
                         for row in 0..tile.rows {
                             let first = (tile.row + row) * plan.inner.points() + tile.start;

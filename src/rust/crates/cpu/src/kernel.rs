@@ -22,6 +22,39 @@ pub fn accumulating(op: Op, lane: Lane, simd: Simd) -> Kernel {
     op.visit(lane, Select::<true>(simd)).flatten().expect("a row that accumulates")
 }
 
+/// The loop `out[i] = op(out[i - 1], args[1][i])`, which starts from the one value at `args[0]`.
+pub fn scanning(op: Op, lane: Lane) -> Kernel {
+    op.visit(lane, Sequential).flatten().expect("a row that accumulates")
+}
+
+struct Sequential;
+
+impl Visitor for Sequential {
+    type Output = Option<Kernel>;
+
+    fn visit<F: ScalarFn>(self) -> Option<Kernel> {
+        if const { !F::OP.accumulates() } {
+            return None;
+        }
+        Some(|&[first, values, _], out, len| {
+            let mut flags = 0;
+            // SAFETY: a kernel's duties. A row that accumulates gives the type that it takes.
+            unsafe {
+                let mut total = *first.cast::<F::A>();
+                for i in 0..len {
+                    let value = *values.cast::<F::B>().add(i);
+                    let (next, raised) =
+                        F::call::<Pass<false, false>>(total, value, Default::default());
+                    out.cast::<F::Out>().add(i).write(next);
+                    total = std::mem::transmute_copy(&next);
+                    flags |= raised;
+                }
+            }
+            flags
+        })
+    }
+}
+
 struct Select<const IN_PLACE: bool>(Simd);
 
 impl<const IN_PLACE: bool> Visitor for Select<IN_PLACE> {

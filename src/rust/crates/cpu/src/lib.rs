@@ -1,4 +1,5 @@
-//! The primitives on the CPU: fused map (which is also the strided copy) and fused map-reduce.
+//! The primitives on the CPU: fused map (which also copies, gathers and scatters), fused
+//! map-reduce and scan, sort, and the matrix product.
 //!
 //! A program runs op by op over tiles that fit the L1 cache, so memory is crossed once and each
 //! op is still a plain vector loop.
@@ -7,9 +8,13 @@ mod copy;
 mod eval;
 mod kernel;
 mod map;
+mod matmul;
 mod memory;
+mod reach;
 mod reduce;
+mod scan;
 mod simd;
+mod sort;
 mod threads;
 #[cfg(target_arch = "x86_64")]
 mod x86;

@@ -28,7 +28,7 @@ fn tile_shape(job: &Job, span: usize, outer: &Space) -> (usize, usize) {
 
 impl Cpu {
     /// Writes the job's result at each position of `space` to the dense array at `out`, and gives
-    /// the flags raised.
+    /// the flags raised. A program that writes for itself leaves `out` alone.
     ///
     /// # Safety
     /// The job's inputs must be readable and aligned over all of `space`. `out` must be aligned,
@@ -55,6 +55,11 @@ impl Cpu {
                 let (row, rows) = bands.get(task % bands.count);
                 let start = task / bands.count * width;
                 let tile = Tile { start, width: width.min(span - start), row, rows };
+                if job.program.writes() {
+                    // SAFETY: tiles lie in `space`.
+                    unsafe { evaluator.run(&tile, None) };
+                    continue;
+                }
                 let to = (out + (row * span + start) * size) as *mut u8;
                 let (runs, bytes) = match rows == 1 || tile.width == span {
                     true => (1, tile.len() * size),

@@ -4,7 +4,7 @@
 //! result. Long reductions are cut into parts, whose results are reduced again. Every size here
 //! depends on the shape alone, so the bits do not depend on threads or the instruction set.
 
-use mxnd_tensor::{Fold, Job, Reducer, Result};
+use mxnd_tensor::{Fold, Job, Reducer, Result, flag};
 
 use crate::eval::{Bands, Evaluator, Plan, Scratch, Tile, fill};
 use crate::kernel::{self, Kernel};
@@ -109,7 +109,7 @@ impl Cpu {
                     (self.reduce_runs(job, fold, reducer, parts, to), Fold::of_runs(results, parts))
                 }
             };
-            match partial {
+            match partial.as_ref().filter(|_| flags & flag::INTERRUPTED == 0) {
                 Some(_) => {
                     Ok(flags | self.reduce(&Job::copy(lane, to), &again, reducer.merging(), out)?)
                 }

@@ -4,12 +4,16 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use mxnd_tensor::{flag, interrupt};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::Cpu;
 
 /// The work, in additions, that pays for waking one more thread.
 const WORK_PER_THREAD: usize = 1 << 18;
+
+/// The most work between two looks for an interrupt.
+const WORK_PER_BATCH: usize = 1 << 26;
 
 /// The cores that this process may use.
 pub fn default_threads() -> usize {
@@ -45,6 +49,10 @@ impl Iterator for &Queue {
     type Item = Range<usize>;
 
     fn next(&mut self) -> Option<Range<usize>> {
+        // A single batch always runs, so that small work never fails half way.
+        if self.batch < self.tasks && interrupt::pending() {
+            return None;
+        }
         let start = self.next.fetch_add(self.batch, Relaxed);
         (start < self.tasks).then(|| start..(start + self.batch).min(self.tasks))
     }
@@ -61,20 +69,24 @@ impl Cpu {
     ) -> u32 {
         let threads = self.threads.min(tasks).min(work / WORK_PER_THREAD).max(1);
         // Long batches keep each thread's memory streams long; enough of them even out the end.
-        let batch =
-            tasks.div_ceil(threads * (work / (threads * WORK_PER_THREAD)).clamp(1, 32)).max(1);
-        let queue = Queue { next: AtomicUsize::new(0), tasks, batch };
-        let Some(pool) = (threads > 1).then(|| helpers(self.threads - 1)).flatten() else {
-            return worker(&queue);
+        let batches = if threads == 1 {
+            1
+        } else {
+            threads * (work / (threads * WORK_PER_THREAD)).clamp(1, 32)
         };
+        let batch = tasks.div_ceil(batches.max(work / WORK_PER_BATCH)).max(1);
+        let queue = Queue { next: AtomicUsize::new(0), tasks, batch };
         let flags = AtomicU32::new(0);
         let run = || {
             flags.fetch_or(worker(&queue), Relaxed);
         };
-        pool.in_place_scope(|scope| {
-            (1..threads).for_each(|_| scope.spawn(|_| run()));
-            run();
-        });
-        flags.into_inner()
+        match (threads > 1).then(|| helpers(self.threads - 1)).flatten() {
+            Some(pool) => pool.in_place_scope(|scope| {
+                (1..threads).for_each(|_| scope.spawn(|_| run()));
+                run();
+            }),
+            None => run(),
+        }
+        flags.into_inner() | flag::when(queue.next.into_inner() < tasks, flag::INTERRUPTED)
     }
 }

@@ -128,6 +128,8 @@ fn main() -> Result<()> {
     let sources = [
         ("scalar.ptx", read("scalar.cuh")? + &rows()?),
         ("fused.ptx", read("fused.cu")?),
+        ("matmul.ptx", read("matmul.cu")?),
+        ("sort.ptx", read("sort.cu")?),
         ("transpose.ptx", read("transpose.cu")?),
     ];
     for (name, source) in sources {

@@ -87,6 +87,16 @@ MAP(map2, unsigned short)
 MAP(map4, unsigned)
 MAP(map8, u64)
 
+// For a program that writes its results itself. A repeated position only writes the same again.
+KERNEL map0(Operands, unsigned *flags, void *, u64 aligned, u64 len) {
+    declare();
+    Quad quad = share_of_block(len, aligned);
+    if (!quad.has(0)) return;
+    u64 values[4];
+    evaluate(quad, aligned, values);
+    report(flags);
+}
+
 INLINE void store(void *out, u64 size, u64 index, u64 total) {
     if (size == 8) ((u64 *)out)[index] = total;
     else ((unsigned *)out)[index] = total;
@@ -135,5 +145,30 @@ KERNEL reduce_columns(Operands, unsigned *flags, void *out, u64 aligned, u64 siz
     }
     for (int j = 0; j < 4; j++)
         if (own.has(j)) store(out, size, own.at(j), totals[j]);
+    report(flags);
+}
+
+// Each thread walks one part of one line. `Scan` in crates/tensor explains the parameters.
+KERNEL scan(Operands, unsigned *flags, void *out, u64 aligned, u64 size, u64 identity, u64 inner, u64 len,
+            u64 chunk, u64 parts, u64 tasks, const void *seeds, u64 only_totals) {
+    declare();
+    u64 task = blockIdx.x * u64(THREADS) + threadIdx.x;
+    if (task >= tasks) return;
+    u64 stretch = task / inner, line = stretch / parts, part = stretch - line * parts;
+    u64 base = line * len * inner + (task - stretch * inner);
+    u64 total = identity;
+    if (seeds && part > 0) total = size == 8 ? ((u64 *)seeds)[task - inner] : ((unsigned *)seeds)[task - inner];
+    Quad quad = {base + part * chunk * inner, inner, base + min(len, (part + 1) * chunk) * inner};
+#pragma unroll 1
+    for (; quad.has(0); quad.first += 4 * inner) {
+        u64 values[4];
+        evaluate(quad, aligned, values);
+        for (int j = 0; j < 4; j++) {
+            if (!quad.has(j)) break;
+            COMBINE("step", total, values[j]);
+            if (!only_totals) store(out, size, quad.at(j), total);
+        }
+    }
+    if (only_totals) store(out, size, task, total);
     report(flags);
 }

@@ -120,6 +120,56 @@ INLINE double tan_pi(double x) {
     return fabs(x - 0.5 * rint(2 * x)) == 0.25 ? copysign(1.0, ratio) : ratio;
 }
 
+INLINE double round_to(double x, double digits, double scale) {
+    double size = fabs(x), exponent = (__double2hiint(size) >> 20) - 1023;
+    double steps = floor(size * scale), low = steps / scale, high = ceil(size * scale) / scale;
+    bool even = floor(0.5 * steps) == 0.5 * steps;
+    bool down = size - low < high - size || (size - low == high - size && even);
+    return digits + (exponent + 0.5) * 0.30102999566398120 > 15 ? x : copysign(down ? low : high, x);
+}
+
+INLINE double signif(double x, double digits) {
+    if (x == 0 || !isfinite(x)) return x;
+    double shift = digits - 1 - floor(log10(fabs(x)));
+    // Powers of ten up to the 22nd are exact when multiplied out, which exp10 does not promise.
+    double scale = 1;
+    for (int k = 0; k < fmin(fabs(shift), 22.0); k++) scale *= 10;
+    scale *= exp10(fmin(fmax(fabs(shift) - 22, 0.0), 278.0));
+    double more = exp10(fmax(fabs(shift) - 300, 0.0));
+    return shift > 0 ? rint(x * scale * more) / scale / more : rint(x / scale / more) * scale * more;
+}
+
+constexpr double PI = 3.14159265358979323846;
+
+INLINE double digamma(double x) {
+    double sine, cosine;
+    sincospi(x, &sine, &cosine);
+    double y = x > 0 ? x : 1 - x, sum = x > 0 ? 0 : -PI * cosine / sine;
+#pragma unroll 1
+    for (; y < 12; y += 1) sum -= 1 / y;
+    double z = 1 / (y * y);
+    double series = ((1.0 / 12 * z - 691.0 / 32760) * z + 1.0 / 132) * z - 1.0 / 240;
+    series = ((series * z + 1.0 / 252) * z - 1.0 / 120) * z + 1.0 / 12;
+    return x <= 0 && sine == 0 ? not_a_number() : sum + (log(y) - 0.5 / y - z * series);
+}
+
+INLINE double trigamma(double x) {
+    double y = x > 0 ? x : 1 - x, sum = 0;
+#pragma unroll 1
+    for (; y < 12; y += 1) sum += 1 / (y * y);
+    double z = 1 / (y * y);
+    double series = ((7.0 / 6 * z - 691.0 / 2730) * z + 5.0 / 66) * z - 1.0 / 30;
+    series = ((series * z + 1.0 / 42) * z - 1.0 / 30) * z + 1.0 / 6;
+    sum += (1 + 0.5 / y + z * series) / y;
+    double sine = isinf(x) ? 0 : sinpi(x);
+    return x > 0 ? sum : (PI / sine) * (PI / sine) - sum;
+}
+
+INLINE i64 sort_key(double x) {
+    i64 size = __double_as_longlong(fabs(x));
+    return missing(x) ? ~na<i64>() : x < 0 ? -size : size;
+}
+
 INLINE double uniform(i64 position, i64 stream, i64 key) {
     unsigned c0 = position, c1 = position >> 32, c2 = stream, c3 = stream >> 32;
     unsigned k0 = key, k1 = key >> 32;

@@ -6,7 +6,7 @@
 
 use std::fmt::Write;
 
-use mxnd_tensor::{Instr, Job, Lane, Op, Program, Reducer, Space};
+use mxnd_tensor::{Instr, Job, Lane, Op, Program, Reach, Reducer, Space};
 
 use crate::ptx;
 
@@ -16,6 +16,7 @@ pub enum Frame {
     Map,
     Runs,
     Columns,
+    Scan,
 }
 
 /// How an input's address follows from the position.
@@ -69,7 +70,11 @@ fn reciprocal(divisor: usize) -> (u64, u64) {
 impl Signature {
     pub fn new(frame: Frame, job: &Job, space: &Space, reducer: Option<Reducer>) -> Signature {
         let access = |input| match space.along(0, input).1 {
-            _ if space.is_dense(input) => Access::Dense,
+            _ if space.is_dense(input)
+                || job.program.walked().all(|(walked, _)| walked != input) =>
+            {
+                Access::Dense
+            }
             1 => Access::Runs,
             _ => Access::Strided,
         };
@@ -89,6 +94,8 @@ impl Signature {
         match (self.frame, self.program.result().size()) {
             (Frame::Runs, _) => "reduce_runs",
             (Frame::Columns, _) => "reduce_columns",
+            (Frame::Scan, _) => "scan",
+            (Frame::Map, _) if self.program.writes() => "map0",
             (Frame::Map, 1) => "map1",
             (Frame::Map, 2) => "map2",
             (Frame::Map, 4) => "map4",
@@ -127,8 +134,8 @@ impl Signature {
                 shift,
             ]);
         }
-        for (input, lane) in self.program.inputs() {
-            words[input] = job.inputs[input] as u64;
+        words.iter_mut().zip(&job.inputs).for_each(|(word, &address)| *word = address as u64);
+        for (input, lane) in self.program.walked() {
             for (k, axis) in space.axes[..self.rank].iter().enumerate() {
                 words[self.stride_word(k, input)] =
                     (axis.strides[input] * lane.size() as isize) as u64;
@@ -167,7 +174,7 @@ impl Signature {
     fn declarations(&self) -> String {
         let mut text = String::from(
             ".reg .b64 %at<4>, %value<4>, %total, %next, %rest, %quotient, %word;
-            .reg .b32 %flags, %shift; .reg .pred %packed; mov.b32 %flags, 0;\n",
+            .reg .b32 %flags, %shift; .reg .pred %packed, %inside; mov.b32 %flags, 0;\n",
         );
         emit!(text, ".reg .b64 %address<{}>;", self.inputs.len().max(1));
         for (reg, step) in self.program.steps.iter().enumerate() {
@@ -178,7 +185,7 @@ impl Signature {
 
     /// Sets `%address<input>` for element `j`.
     fn locate(&self, text: &mut String, j: usize) {
-        for (input, lane) in self.program.inputs() {
+        for (input, lane) in self.program.walked() {
             emit!(text, "ld.param.b64 %address{input}, [operands+{}];", 8 * input);
             if self.inputs[input] == Access::Dense {
                 emit!(
@@ -203,7 +210,7 @@ impl Signature {
                 emit!(text, "mul.lo.s64 %word, %word, %quotient; sub.s64 %rest, %rest, %word;");
             }
             for (input, _) in
-                self.program.inputs().filter(|&(input, _)| self.inputs[input] != Access::Dense)
+                self.program.walked().filter(|&(input, _)| self.inputs[input] != Access::Dense)
             {
                 emit!(
                     text,
@@ -251,6 +258,33 @@ impl Signature {
         emit!(text, "LOADED:");
     }
 
+    /// Loads or stores `value` for element `j`; `bounds` are the offset and the limit, if any.
+    fn reach(
+        &self,
+        text: &mut String,
+        (reach, input): (Reach, usize),
+        lane: Lane,
+        j: usize,
+        value: &str,
+        bounds: &[String],
+    ) {
+        let (address, size) = (format!("%address{input}"), lane.size());
+        if let [offset, limit] = bounds {
+            emit!(text, "ld.param.b64 {address}, [operands+{}];", 8 * input);
+            emit!(text, "mad.lo.s64 {address}, {offset}, {size}, {address};");
+            emit!(text, "setp.lt.u64 %inside, {offset}, {limit};");
+        } else {
+            self.locate(text, j);
+        }
+        match reach {
+            Reach::Gather => {
+                emit!(text, "@%inside ld.global.nc.u{} {value}, [{address}];", 8 * size)
+            }
+            Reach::Scatter => emit!(text, "@%inside st.global.u{} [{address}], {value};", 8 * size),
+            Reach::Store => emit!(text, "st.global.u{} [{address}], {value};", 8 * size),
+        }
+    }
+
     fn evaluation(&self) -> String {
         let mut text = String::new();
         self.loads(&mut text);
@@ -264,6 +298,11 @@ impl Signature {
                     Instr::Scalar(index) => {
                         let offset = 8 * (self.inputs.len() + index);
                         emit!(text, "ld.param.b{} {own}, [operands+{offset}];", bits(step.lane));
+                    }
+                    Instr::Reach(reach, input, args) => {
+                        let names: Vec<_> = args.iter().copied().map(name).collect();
+                        emit!(text, "mov.b{} {own}, {};", bits(step.lane), names[0]);
+                        self.reach(&mut text, (*reach, *input), step.lane, j, &own, &names[1..]);
                     }
                     Instr::Position => emit!(text, "mov.b64 {own}, %at{j};"),
                     Instr::Apply(op, args) => {

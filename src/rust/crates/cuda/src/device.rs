@@ -3,17 +3,20 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::ptr::null_mut;
+use std::time::{Duration, Instant};
 
 use cust::context::Context;
 use cust::device::{Device, DeviceAttribute};
 use cust::module::Module;
 use cust::stream::{Stream, StreamFlags};
-use cust::sys::{CUcontext, cuCtxGetCurrent, cuCtxSetCurrent};
-use mxnd_tensor::{Error, Kind, Pool, Result, flag};
+use cust::sys::{CUcontext, CUresult, cuCtxGetCurrent, cuCtxSetCurrent, cuStreamQuery};
+use mxnd_tensor::{Error, Kind, Pool, Result, flag, interrupt};
 
 use crate::codegen::Signature;
+use crate::cublas::Cublas;
 use crate::driver::{Checked, forked};
 use crate::memory::{Block, Pinned};
+use crate::ptx::FIXED;
 use crate::transfer::Staging;
 
 /// The compute capability that the shipped PTX is written for.
@@ -97,7 +100,8 @@ pub struct Gpu {
     pub(crate) stream: Stream,
     pub(crate) pool: RefCell<Pool<Block>>,
     pub(crate) kernels: RefCell<HashMap<Signature, Module>>,
-    pub(crate) transposes: OnceCell<Module>,
+    pub(crate) fixed: [OnceCell<Module>; FIXED.len()],
+    pub(crate) cublas: OnceCell<Option<Cublas>>,
     pub(crate) staging: RefCell<Staging>,
     /// One word for each flag, which kernels set directly.
     pub(crate) flags: Pinned,
@@ -128,7 +132,8 @@ impl Gpu {
             context,
             pool: RefCell::new(Pool::new(memory / 3)),
             kernels: RefCell::default(),
-            transposes: OnceCell::new(),
+            fixed: Default::default(),
+            cublas: OnceCell::new(),
             staging: RefCell::default(),
             flags,
         }));
@@ -150,10 +155,21 @@ impl Gpu {
         Ok(restore)
     }
 
-    /// Waits for all queued work.
+    /// Waits for all queued work, or for Ctrl-C, which leaves the work to finish by itself.
     pub fn wait(&self) -> Result<()> {
         let _current = self.enter()?;
-        self.stream.synchronize().or_cannot("finish work on the GPU")
+        let start = Instant::now();
+        loop {
+            // SAFETY: the stream is ours.
+            match unsafe { cuStreamQuery(self.stream.as_inner()) } {
+                CUresult::CUDA_ERROR_NOT_READY => interrupt::check()?,
+                outcome => return outcome.or_cannot("finish work on the GPU"),
+            }
+            // Sleeping at once would add more than a short kernel takes.
+            if start.elapsed() > Duration::from_millis(20) {
+                std::thread::sleep(Duration::from_micros(200));
+            }
+        }
     }
 
     /// The flags that kernels have raised since the last call. This does not wait for them.

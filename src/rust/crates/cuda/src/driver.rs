@@ -15,6 +15,7 @@ const DRIVER: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 const OUT_OF_MEMORY: c_uint = 2;
 const NOT_INITIALIZED: c_uint = 3;
 const NO_DEVICE: c_uint = 100;
+const NOT_READY: c_uint = 600;
 const UNKNOWN: c_uint = 999;
 
 // SAFETY: the driver is made to be loaded into any process.
@@ -56,8 +57,8 @@ macro_rules! forward {
                     false => REAL.get_or_init(|| symbol(stringify!($name))).map_or(NO_DEVICE, |real| real($($arg),*)),
                 }
             };
-            if code == 0 {
-                return 0;
+            if code == 0 || code == NOT_READY {
+                return code;
             }
             FAILURE.set(code);
             UNKNOWN
@@ -98,6 +99,7 @@ forward! {
     cuModuleUnload(module: Ptr);
     cuStreamCreateWithPriority(stream: Ptr, flags: c_uint, priority: c_int);
     cuStreamDestroy_v2(stream: Ptr);
+    cuStreamQuery(stream: Ptr);
     cuStreamSynchronize(stream: Ptr);
 }
 

@@ -8,6 +8,7 @@ use mxnd_tensor::{Error, Job, Kind, Result, Space};
 use crate::Gpu;
 use crate::codegen::Signature;
 use crate::driver::Checked;
+use crate::ptx::{FIXED, Fixed};
 
 /// Threads in a block, as the kernels assume.
 pub const THREADS: usize = 256;
@@ -66,7 +67,29 @@ impl Gpu {
 
     /// # Safety
     /// The device must be current, and `params` must be what the kernel takes.
-    pub(crate) unsafe fn launch(
+    pub(crate) unsafe fn launch_fixed<T>(
+        &self,
+        file: Fixed,
+        name: &str,
+        blocks: usize,
+        params: &[T],
+    ) -> Result<()> {
+        let cell = &self.fixed[file as usize];
+        let module = match cell.get() {
+            Some(module) => module,
+            None => {
+                let module = Module::from_ptx(FIXED[file as usize], &[])
+                    .or_cannot("compile a GPU kernel")?;
+                cell.get_or_init(|| module)
+            }
+        };
+        let params: Vec<_> =
+            params.iter().map(|param| std::ptr::from_ref(param) as *mut c_void).collect();
+        // SAFETY: the caller's duties.
+        unsafe { self.launch(module, name, blocks, &params) }
+    }
+
+    unsafe fn launch(
         &self,
         module: &Module,
         name: &str,

@@ -4,13 +4,17 @@
 //! thread that opened it.
 
 pub mod codegen;
+mod cublas;
 mod device;
 mod driver;
 mod launch;
 mod map;
+mod matmul;
 mod memory;
 mod ptx;
 mod reduce;
+mod scan;
+mod sort;
 mod transfer;
 mod transpose;
 

@@ -5,9 +5,23 @@ use std::sync::LazyLock;
 
 use mxnd_tensor::{Lane, Op};
 
-pub const TRANSPOSE: &str = include_str!("../kernels/transpose.ptx");
 const FUSED: &str = include_str!("../kernels/fused.ptx");
 const SCALAR: &str = include_str!("../kernels/scalar.ptx");
+
+/// The files whose kernels run as they are.
+#[derive(Clone, Copy)]
+pub enum Fixed {
+    Matmul,
+    Sort,
+    Transpose,
+}
+
+/// Their text, in that order.
+pub const FIXED: [&str; 3] = [
+    include_str!("../kernels/matmul.ptx"),
+    include_str!("../kernels/sort.ptx"),
+    include_str!("../kernels/transpose.ptx"),
+];
 
 const ENTRY: &str = ".visible .entry ";
 const END: &str = "\n}\n";

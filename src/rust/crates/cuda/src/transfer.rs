@@ -59,13 +59,13 @@ impl Gpu {
         &self,
         to: usize,
         bytes: usize,
-        mut fill: impl FnMut(Range<usize>, usize),
+        mut fill: impl FnMut(Range<usize>, usize) -> Result<()>,
     ) -> Result<()> {
         let _current = self.enter()?;
         let mut staging = self.staging.borrow_mut();
         for range in chunks(bytes) {
             let stage = staging.turn()?;
-            fill(range.clone(), stage.wait()?);
+            fill(range.clone(), stage.wait()?)?;
             let (to, from) = ((to + range.start) as u64, stage.memory.0.cast());
             // SAFETY: both sides hold the range, and the stage is left alone until `copied`.
             unsafe { cuMemcpyHtoDAsync_v2(to, from, range.len(), self.stream.as_inner()) }
@@ -84,10 +84,11 @@ impl Gpu {
         &self,
         from: usize,
         bytes: usize,
-        mut drain: impl FnMut(Range<usize>, usize),
+        mut drain: impl FnMut(Range<usize>, usize) -> Result<()>,
     ) -> Result<()> {
         let _current = self.enter()?;
         let mut staging = self.staging.borrow_mut();
+        self.wait()?;
         let mut in_flight = None;
         for range in chunks(bytes) {
             let stage = staging.turn()?;
@@ -97,11 +98,11 @@ impl Gpu {
                 .or_cannot("copy from the GPU")?;
             stage.copied.record(&self.stream).or_cannot("copy from the GPU")?;
             if let Some(earlier) = in_flight.replace(range) {
-                drain(earlier, staging.0[0].wait()?);
+                drain(earlier, staging.0[0].wait()?)?;
             }
         }
         if let Some((range, stage)) = in_flight.zip(staging.0.last()) {
-            drain(range, stage.wait()?);
+            drain(range, stage.wait()?)?;
         }
         Ok(())
     }

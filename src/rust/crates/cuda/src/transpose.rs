@@ -1,11 +1,10 @@
 //! The tiled copy between layouts.
 
-use cust::module::Module;
 use mxnd_tensor::{Job, MAX_RANK, Result, Space};
 
-use crate::driver::Checked;
+use crate::Gpu;
 use crate::launch::THREADS;
-use crate::{Gpu, ptx};
+use crate::ptx::Fixed;
 
 /// In a smaller plane, most of a tile would be empty, and the cache covers for strided reads.
 const SMALLEST_PLANE: usize = 512;
@@ -78,21 +77,13 @@ impl Gpu {
         }
         // A count past 32 bits makes more blocks than `launch` accepts.
         plan.counts.iter_mut().zip(&counts).for_each(|(field, &count)| *field = count as u32);
-        let module = match self.transposes.get() {
-            Some(module) => module,
-            None => {
-                let module =
-                    Module::from_ptx(ptx::TRANSPOSE, &[]).or_cannot("compile a GPU kernel")?;
-                self.transposes.get_or_init(|| module)
-            }
-        };
         // SAFETY: the plan covers the positions of `space`, which the caller vouches for.
         unsafe {
-            self.launch(
-                module,
+            self.launch_fixed(
+                Fixed::Transpose,
                 &format!("transpose{size}"),
                 counts.iter().product(),
-                &[(&raw mut plan).cast()],
+                &[plan],
             )
         }
     }

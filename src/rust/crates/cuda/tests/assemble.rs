@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use mxnd_cuda::codegen::{Frame, Signature};
-use mxnd_tensor::{Builder, Job, Lane, Layout, Op, Reducer, Scalar, Space};
+use mxnd_tensor::{Builder, Job, Lane, Layout, Op, Reach, Reducer, Scalar, Space};
 
 fn assemble(name: &str, ptx: &str) {
     let path = format!("{}/{name}.ptx", env!("CARGO_TARGET_TMPDIR"));
@@ -60,12 +60,12 @@ fn every_row_of_the_op_table() {
 
 #[test]
 #[ignore = "needs ptxas"]
-fn every_reducer_in_both_frames() {
+fn every_reducer_in_every_frame() {
     for &step in Op::ALL.iter().filter(|op| op.accumulates()) {
         for (turn, row) in Lane::ALL.into_iter().filter_map(|lane| step.row(lane)).enumerate() {
             let merge = if step == Op::AddWide { Op::Add } else { step };
             let reducer = Reducer { step, merge, identity: Scalar::new(0.0, row.result) };
-            for frame in [Frame::Runs, Frame::Columns] {
+            for frame in [Frame::Runs, Frame::Columns, Frame::Scan] {
                 let signature = Signature::new(
                     frame,
                     &job(Op::Neg, &row.args[1..]),
@@ -95,6 +95,26 @@ fn a_program_of_scalars_and_positions_with_repeated_slow_paths() {
 
 #[test]
 #[ignore = "needs ptxas"]
-fn the_transposes() {
+fn gathers_scatters_and_stores_of_each_size() {
+    for (turn, lane) in Lane::ALL.into_iter().enumerate() {
+        for (reach, arity) in [(Reach::Gather, 3), (Reach::Scatter, 3), (Reach::Store, 1)] {
+            let mut builder = Builder::default();
+            let args = [builder.input(0, lane), builder.position(), builder.scalar(9i64)];
+            let result = builder.reach(reach, 1, &args[..arity]);
+            let mut job = builder.finish(result);
+            job.inputs.resize(2, 0);
+            assemble(
+                &format!("{reach:?}_{lane:?}"),
+                &Signature::new(Frame::Map, &job, &space(2, turn), None).ptx(),
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs ptxas"]
+fn the_fixed_kernels() {
+    assemble("matmul", include_str!("../kernels/matmul.ptx"));
+    assemble("sort", include_str!("../kernels/sort.ptx"));
     assemble("transpose", include_str!("../kernels/transpose.ptx"));
 }

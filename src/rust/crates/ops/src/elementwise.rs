@@ -51,7 +51,9 @@ pub fn unary(name: &str, x: &Array) -> Result<Array> {
     let dtype = match op {
         Op::Not => DType::Bool,
         Op::Neg | Op::Abs => numeric(own),
-        Op::IsNa => return Array::apply(op, DType::Bool, &[x]),
+        Op::IsNa | Op::IsNan | Op::IsFinite | Op::IsInfinite => {
+            return Array::apply(op, DType::Bool, &[x]);
+        }
         // R has no wider type to round to, and a double would lose digits.
         Op::Floor | Op::Ceiling | Op::Trunc | Op::Round if own == DType::I64 => {
             return Ok(x.clone());
@@ -67,4 +69,17 @@ pub fn unary(name: &str, x: &Array) -> Result<Array> {
         true => Array::apply(Op::CheckNan, dtype, &[&value, &x]),
         false => Ok(value),
     }
+}
+
+/// R's `round(x, digits)` for `digits` from -22 to 22, or `signif` for 1 to 15, on floats.
+pub fn round_digits(x: &Array, digits: i32, significant: bool) -> Result<Array> {
+    let double = DType::F64;
+    let (wide, count) = (x.cast(double)?, Array::number(digits.into(), double));
+    let power = 10f64.powi(digits.abs());
+    let scale = Array::number(if digits < 0 { 1.0 / power } else { power }, double);
+    match significant {
+        true => Array::apply(Op::Signif, double, &[&wide, &count]),
+        false => Array::apply(Op::RoundTo, double, &[&wide, &count, &scale]),
+    }?
+    .cast(x.dtype().widened())
 }

@@ -2,6 +2,8 @@
 
 pub mod create;
 pub mod elementwise;
+pub mod index;
+pub mod lines;
 mod operand;
 mod packer;
 mod recycle;

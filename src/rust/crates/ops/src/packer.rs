@@ -46,10 +46,10 @@ impl Packer {
     /// Everything pushed so far; an empty vector if that is nothing.
     pub fn get(&mut self) -> Result<Array> {
         let Some((dims, dtype, _)) = &self.whole else {
-            return Array::joined(&[], &[0], DType::F32);
+            return Array::joined(&[], 0, &[0], DType::F32);
         };
         if self.parts.len() > 1 {
-            self.parts = vec![Array::joined(&self.parts, dims, *dtype)?];
+            self.parts = vec![Array::joined(&self.parts, dims.len() - 1, dims, *dtype)?];
         }
         Ok(self.parts[0].clone())
     }

@@ -48,8 +48,8 @@ pub fn align(a: Operand, b: Operand) -> Result<Alignment> {
     Ok(Alignment { operands: [fit(a)?, fit(b)?], dims, shaped, ragged })
 }
 
-/// `x` repeated in column-major order, as an array that broadcasts to `dims`.
-fn recycled(x: &Array, dims: &[usize]) -> Result<Array> {
+/// `x` repeated, or cut short, in column-major order, as an array that broadcasts to `dims`.
+pub(crate) fn recycled(x: &Array, dims: &[usize]) -> Result<Array> {
     if x.dims() == dims {
         return Ok(x.clone());
     }

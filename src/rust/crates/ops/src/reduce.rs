@@ -1,4 +1,4 @@
-//! Reductions, over any axes.
+//! Reductions over any axes, and running totals along one.
 
 use mxnd_array::Array;
 use mxnd_tensor::{DType, Op, Reducer, Result, Scalar};
@@ -39,6 +39,8 @@ impl Reduction {
 struct Over<'a> {
     marked: &'a [bool],
     na_rm: bool,
+    /// Keep every running total along this axis instead.
+    running: Option<usize>,
 }
 
 impl Over<'_> {
@@ -56,7 +58,11 @@ impl Over<'_> {
             false => x,
         };
         let merge = if step == Op::AddWide { Op::Add } else { step };
-        x.reduce(Reducer { step, merge, identity: neutral(dtype) }, dtype, self.marked)
+        let reducer = Reducer { step, merge, identity: neutral(dtype) };
+        match self.running {
+            Some(axis) => x.scan(reducer, dtype, axis),
+            None => x.reduce(reducer, dtype, self.marked),
+        }
     }
 
     /// Floats sum to float64, so float32 does not drift. Integers sum exactly, to int64.
@@ -111,7 +117,15 @@ impl Over<'_> {
 /// for sums, counts, means and products, int32 for logicals, and otherwise that of `x`. With
 /// nothing to compare, a minimum or maximum is the far end of its type's range.
 pub fn reduce(x: &Array, reduction: Reduction, marked: &[bool], na_rm: bool) -> Result<Array> {
-    let over = Over { marked, na_rm };
+    combine(x, reduction, Over { marked, na_rm, running: None })
+}
+
+/// The running sum, product, minimum or maximum along `axis`, typed as by [`reduce`].
+pub fn accumulate(x: &Array, reduction: Reduction, axis: usize) -> Result<Array> {
+    combine(x, reduction, Over { marked: &[], na_rm: false, running: Some(axis) })
+}
+
+fn combine(x: &Array, reduction: Reduction, over: Over) -> Result<Array> {
     let own = numeric(x.dtype().widened());
     match reduction {
         Reduction::Sum => over.sum(x),

@@ -15,6 +15,8 @@ pub enum Kind {
     Index,
     /// A bug of ours.
     Internal,
+    /// Ctrl-C, which R signals itself.
+    Interrupt,
     Memory,
     Shape,
 }
@@ -29,6 +31,7 @@ impl Kind {
             Kind::Format => "format",
             Kind::Index => "index",
             Kind::Internal => "internal",
+            Kind::Interrupt => "interrupt",
             Kind::Memory => "memory",
             Kind::Shape => "shape",
         }

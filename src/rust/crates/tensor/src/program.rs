@@ -17,6 +17,30 @@ pub enum Instr {
     /// The current position in the space.
     Position,
     Apply(Op, SmallVec<[Reg; 3]>),
+    /// Reaches into the memory of this input in some other way than reading its current element.
+    Reach(Reach, usize, SmallVec<[Reg; 3]>),
+}
+
+/// Offsets are `i64` elements from the input's address. One that is not below the limit, taken as
+/// unsigned, touches nothing, and so neither does NA.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reach {
+    /// `(value, offset, limit)`: the element at the offset, or else the value.
+    Gather,
+    /// `(value, offset, limit)`: writes the value at the offset. Which of several writes to one
+    /// offset lasts is not defined.
+    Scatter,
+    /// `(value)`: writes the value to the input's current element.
+    Store,
+}
+
+impl Instr {
+    pub fn args(&self) -> &[Reg] {
+        match self {
+            Instr::Apply(_, args) | Instr::Reach(_, _, args) => args,
+            _ => &[],
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -41,6 +65,22 @@ impl Program {
         matches!(self.steps[..], [Step { instr: Instr::Input(_), .. }])
     }
 
+    /// Whether the program writes its result itself, so that a map has none to store.
+    pub fn writes(&self) -> bool {
+        matches!(
+            self.steps[self.steps.len() - 1].instr,
+            Instr::Reach(Reach::Scatter | Reach::Store, ..)
+        )
+    }
+
+    /// Each input whose current element is read or written, with its lane.
+    pub fn walked(&self) -> impl Iterator<Item = (usize, Lane)> {
+        self.steps.iter().filter_map(|step| match step.instr {
+            Instr::Input(input) | Instr::Reach(Reach::Store, input, _) => Some((input, step.lane)),
+            _ => None,
+        })
+    }
+
     /// The ops in order, each with the lane that selects its row of the table.
     pub fn ops(&self) -> impl Iterator<Item = (Op, Lane)> {
         self.steps.iter().filter_map(|step| match &step.instr {
@@ -59,7 +99,8 @@ impl Program {
 
     /// Rough work for one element, where an addition is 1.
     pub fn cost(&self) -> usize {
-        1 + self.ops().map(|(op, _)| op.cost()).sum::<usize>()
+        let reaches = self.steps.iter().filter(|step| matches!(step.instr, Instr::Reach(..)));
+        1 + 4 * reaches.count() + self.ops().map(|(op, _)| op.cost()).sum::<usize>()
     }
 }
 
@@ -131,20 +172,26 @@ impl Builder {
         }
     }
 
+    pub fn reach(&mut self, reach: Reach, input: usize, args: &[Reg]) -> Reg {
+        assert_eq!(args.len(), if reach == Reach::Store { 1 } else { 3 });
+        assert!(args[1..].iter().all(|&arg| self.steps[arg].lane == Lane::I64));
+        self.push(Instr::Reach(reach, input, args.into()), self.steps[args[0]].lane)
+    }
+
     /// A job, still without inputs, of the steps that `result` needs.
     pub fn finish(mut self, result: Reg) -> Job {
         self.steps.truncate(result + 1);
         let mut renamed: SmallVec<[Option<Reg>; 16]> = SmallVec::from_elem(None, result + 1);
         renamed[result] = Some(0);
         for reg in (0..=result).rev() {
-            if let (Some(_), Instr::Apply(_, args)) = (renamed[reg], &self.steps[reg].instr) {
-                args.iter().for_each(|&arg| renamed[arg] = Some(0));
+            if renamed[reg].is_some() {
+                self.steps[reg].instr.args().iter().for_each(|&arg| renamed[arg] = Some(0));
             }
         }
         renamed.iter_mut().flatten().enumerate().for_each(|(new, name)| *name = new);
         let mut names = renamed.iter();
         self.steps.retain_mut(|step| {
-            if let Instr::Apply(_, args) = &mut step.instr {
+            if let Instr::Apply(_, args) | Instr::Reach(_, _, args) = &mut step.instr {
                 args.iter_mut().for_each(|arg| *arg = renamed[*arg].unwrap_or_default());
             }
             names.next().is_some_and(Option::is_some)

@@ -121,3 +121,15 @@ pub fn join_halves(high: i64, low: i64) -> (i64, u32) {
     let total = (i128::from(high) << 32) + i128::from(low);
     high.checked(low, total as i64, i128::from(total as i64) != total)
 }
+
+#[inline(always)]
+pub fn sort_key(x: f64) -> i64 {
+    let size = x.abs().to_bits().cast_signed();
+    if x.is_nan() {
+        i64::MAX
+    } else if x < 0.0 {
+        -size
+    } else {
+        size
+    }
+}

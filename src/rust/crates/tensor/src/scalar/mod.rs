@@ -5,6 +5,7 @@ mod declare;
 mod exp;
 mod number;
 mod philox;
+mod special;
 mod table;
 mod trig;
 
@@ -26,6 +27,8 @@ pub mod flag {
     pub const INEXACT: u32 = 16;
     /// The flags above take this many bits.
     pub const COUNT: usize = 5;
+    /// CPU only: the work stopped early for Ctrl-C, so its output is not whole.
+    pub const INTERRUPTED: u32 = 1 << 30;
     /// CPU only: the vector code cannot take this argument, so run the block again with care.
     pub const RETRY: u32 = 1 << 31;
 

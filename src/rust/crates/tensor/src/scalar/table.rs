@@ -14,7 +14,7 @@ use super::arith::{self, extreme, logical};
 use super::declare::{Outcome, scalar_ops};
 use super::exp::{self, keep_nan};
 use super::number::{self, lengthen, narrow, widen};
-use super::{Element, Int, Mode, Real, Row, ScalarFn, Visitor, flag, philox, trig};
+use super::{Element, Int, Mode, Real, Row, ScalarFn, Visitor, flag, philox, special, trig};
 use crate::Lane;
 
 /// Rounds an outcome computed in float64 to the row's type.
@@ -104,6 +104,23 @@ scalar_ops! {
         [f32, f64] (a: T) -> i32 = i32::from(a.nan()), "missing(a)";
         [i32, i64] (a: T) -> i32 = i32::from(a.is_na()), "missing(a)";
     }
+    IsNan "is.nan" cost 1 {
+        [f32, f64] (a: T) -> i32 = i32::from(a.nan() & !a.is_na()), "missing(a) && !is_na(a)";
+        [i32, i64] (_a: T) -> i32 = 0, "0";
+    }
+    IsFinite "is.finite" cost 1 {
+        [f32, f64] (a: T) -> i32 = i32::from(a.is_finite()), "isfinite(a)";
+        [i32, i64] (a: T) -> i32 = i32::from(!a.is_na()), "!missing(a)";
+    }
+    IsInfinite "is.infinite" cost 1 {
+        [f32, f64] (a: T) -> i32 = i32::from(a.is_infinite()), "isinf(a)";
+        [i32, i64] (_a: T) -> i32 = 0, "0";
+    }
+    /// `a` where the logical `c` is true, `b` where it is false, and otherwise NA.
+    Select "ifelse" cost 1 {
+        [f32, f64, i32, i64] (a: T, b: T, c: i32) -> T = if c.is_na() { T::NA } else if c != 0 { a } else { b },
+            "missing(c) ? na<T>() : c ? a : b";
+    }
     /// `a`, or `b` where `a` is NA or NaN.
     Coalesce "coalesce" cost 1 {
         [f32, f64] (a: T, b: T) -> T = if a.nan() { b } else { a }, "missing(a) ? b : a";
@@ -169,8 +186,21 @@ scalar_ops! {
         [f32, f64] (a: T) -> T = via_f64(a, arith::gamma), "a == 0 ? not_a_number() : tgamma(double(a))";
     }
     Lgamma "lgamma" cost 100 { [f32, f64] (a: T) -> T = via_f64(a, libm::lgamma), "lgamma(double(a))"; }
+    Digamma "digamma" cost 100 { [f32, f64] (a: T) -> T = via_f64(a, special::digamma::<M>), "digamma(a)"; }
+    Trigamma "trigamma" cost 100 { [f32, f64] (a: T) -> T = via_f64(a, special::trigamma::<M>), "trigamma(a)"; }
+    /// `a` to `b` decimals, where `c` is `10^b`.
+    RoundTo "round_to" cost 10 {
+        [f64] (a: T, b: T, c: T) -> T = special::round_to(a, b, c), "round_to(a, b, c)";
+    }
+    /// `a` to `b` significant digits, from 1 to 15.
+    Signif "signif" cost 100 { [f64] (a: T, b: T) -> T = special::signif(a, b), "signif(a, b)"; }
 
-    // Pieces of reductions and samplers.
+    // Pieces of reductions, sorts and samplers.
+    /// An integer that sorts as `a` does, with NA and NaN last.
+    SortKey "sort_key" cost 1 {
+        [f64] (a: T) -> i64 = arith::sort_key(a), "sort_key(a)";
+        [i64] (a: T) -> T = if a.is_na() { T::MAX } else { a }, "missing(a) ? ~a : a";
+    }
     /// Adds to a wider accumulator.
     AddWide "add_wide" cost 1 {
         [f64] (a: T, b: f32) -> T = a + f64::from(b), "a + b";
@@ -274,6 +304,6 @@ impl Op {
     pub const fn has_gaps(self) -> bool {
         use Op::*;
         matches!(self, Sqrt | Log | Log1p | Log2 | Log10 | Gamma | Acosh | Atanh | Asin | Acos)
-            || matches!(self, Sin | Cos | Tan | Sinpi | Cospi | Tanpi)
+            || matches!(self, Sin | Cos | Tan | Sinpi | Cospi | Tanpi | Digamma)
     }
 }

@@ -1,5 +1,4 @@
-# Writes the R wrappers, NAMESPACE and the help pages. `tools/generate` runs this, once it has
-# built the library.
+# Writes the R wrappers. `tools/generate` runs this, once it has built the library.
 
 dll <- dyn.load(file.path("src", paste0("mxnd", .Platform$dynlib.ext)))
 wrappers <- .Call(getNativeSymbolInfo("wrap__make_mxnd_wrappers", dll), TRUE, "mxnd")
@@ -19,5 +18,3 @@ writeLines(
   ),
   "R/extendr-wrappers.R"
 )
-
-roxygen2::roxygenise(load_code = "source")

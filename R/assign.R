@@ -1,0 +1,100 @@
+#' @export
+`[<-.MXNDArray` <- function(x, ..., value) {
+  subscripts <- subscripts_in(environment(), ...length())
+  # The real call holds the whole value, which would be slow to print.
+  call <- quote(x[...] <- value)
+  result <- if (!is_foreign(x) && is_numbers(value) && length(value) > 0) {
+    if (length(subscripts) > 1) {
+      assign_axes(x, subscripts, value, call)
+    } else {
+      assign_linear(x, if (length(subscripts) == 1) subscripts[[1]] else everything, value, call)
+    }
+  }
+  # Growth, a change to another kind of vector, and most errors are base R's.
+  or_else(result, assign_on_host(`[<-`, x, subscripts, value, call))
+}
+
+#' @export
+`[[<-.MXNDArray` <- function(x, ..., value) {
+  subscripts <- subscripts_in(environment(), ...length())
+  call <- quote(x[[...]] <- value)
+  position <- if (!is_foreign(x) && is_numbers(value) && length(value) == 1) {
+    tryCatch(element_position(x, subscripts, call), mxnd_error_index = function(cnd) NULL)
+  }
+  if (is.null(position)) {
+    return(assign_on_host(`[[<-`, x, subscripts, value, call))
+  }
+  unwrap(ffi_put(x, list(position), value), call)
+}
+
+assign_on_host <- function(fun, x, subscripts, value, call) {
+  on_host(
+    x,
+    function(x) call_with(fun, x, subscripts, value = plain(value)),
+    kind = "index",
+    call = call
+  )
+}
+
+# These give NULL where base R must do the work.
+assign_linear <- function(x, i, value, call) {
+  if (is.logical(i) && length(i) == length(x) && length(value) == 1) {
+    return(unwrap(ffi_put_where(x, i, value), call))
+  }
+  positions <- if (is_everything(i)) seq_len(length(x)) else quick_linear_positions(x, i)
+  if (is.null(positions)) {
+    positions <- base_linear_positions(x, i, call)
+    if (anyNA(positions) || (is.logical(i) && length(i) > length(x))) {
+      return(NULL)
+    }
+  }
+  if (length(value) > 1 && anyNA(positions)) {
+    return(NULL)
+  }
+  if (length(positions) %% length(value) != 0) {
+    warn("number of items to replace is not a multiple of replacement length", call)
+  }
+  put(x, list(positions), length(positions), is.logical(i), value, call)
+}
+
+assign_axes <- function(x, subscripts, value, call) {
+  positions <- all_axis_positions(x, subscripts, call)
+  counts <- position_counts(positions, dim(x))
+  if (
+    length(value) > 1 && (prod(counts) %% length(value) != 0 || any(vapply(positions, anyNA, NA)))
+  ) {
+    return(NULL)
+  }
+  put(x, positions, counts, vapply(subscripts, is.logical, NA), value, call)
+}
+
+# Where a position repeats, R keeps the last value. Devices write in any order, so the earlier ones
+# are dropped first. Positions that came from a mask are known to be `distinct`.
+put <- function(x, positions, counts, distinct, value, call) {
+  if (length(value) > 1 && prod(counts) > 0) {
+    kept <- Map(function(i, distinct) if (!distinct) last_occurrences(i), positions, distinct)
+    repeats <- !vapply(kept, is.null, NA)
+    if (any(repeats)) {
+      value <- rep(value, length.out = prod(counts))
+      dim(value) <- counts
+      value <- call_with(`[`, value, replace(kept, !repeats, list(everything)))
+      positions[repeats] <- Map(
+        function(i, keep) as.vector(i)[keep],
+        positions[repeats],
+        kept[repeats]
+      )
+    }
+  }
+  unwrap(ffi_put(x, positions, value), call)
+}
+
+# Which entries to keep, or NULL for all.
+last_occurrences <- function(positions) {
+  positions <- as.vector(positions)
+  if (is.double(positions)) {
+    positions <- trunc(positions)
+  }
+  if (is.unsorted(positions, strictly = TRUE) && anyDuplicated(positions) > 0) {
+    which(!duplicated(positions, fromLast = TRUE))
+  }
+}

@@ -1,0 +1,122 @@
+# Small pieces that the methods are composed from. All run on the array's device.
+
+dims_of <- function(x) {
+  or_else(dim(x), length(x))
+}
+
+# Dimnames, or the names of a vector in that form.
+labels_of <- function(x) {
+  if (is.null(dim(x))) list(names(x)) else dimnames(x)
+}
+
+# Whether `x` is an NDArray or plain numbers, with no other class to honour.
+is_numbers <- function(x) {
+  (is.numeric(x) || is.logical(x)) && (!is.object(x) || inherits(x, c("MXNDArray", "integer64")))
+}
+
+is_count <- function(x, least = 0) {
+  is.numeric(x) && length(x) == 1 && isTRUE(is.finite(x) & x >= least)
+}
+
+is_flag <- function(x) {
+  isTRUE(x) || isFALSE(x)
+}
+
+# The values of `x` with only these attributes. Without `dim`, `names` are a vector's.
+shaped <- function(x, dim = NULL, names = NULL) {
+  unwrap(ffi_shape(x, dim, names))
+}
+
+# The same for a value that stays plain if it is, so that it still widens no float.
+with_dims <- function(x, dims) {
+  if (is.object(x)) shaped(x, dims) else array(x, dims)
+}
+
+bare <- function(x) {
+  shaped(x, dim(x))
+}
+
+cast <- function(x, dtype) {
+  unwrap(ffi_cast(x, dtype))
+}
+
+is_float <- function(x) {
+  grepl("float", mx.nd.dtype(x), fixed = TRUE)
+}
+
+# The type of a result that R would give as double.
+real_type <- function(x) {
+  if (mx.nd.dtype(x) %in% c("float32", "float16", "bfloat16")) "float32" else "float64"
+}
+
+# The type that R gives positions among `n`.
+position_type <- function(n) {
+  if (n > .Machine$integer.max) "float64" else "int32"
+}
+
+# Reduces `axes` to extent 1. Sums and counts come as float64 or int64.
+reduce <- function(x, name, axes, na.rm = FALSE) {
+  unwrap(ffi_reduce(x, name, as.integer(axes), na.rm), sys.call(sys.parent()))
+}
+
+accumulate <- function(x, name, axis = 1L) {
+  unwrap(ffi_accumulate(x, name, axis))
+}
+
+# Elements by their positions in the whole array, which must be in range or NA.
+at <- function(x, positions, dim = NULL, names = NULL) {
+  unwrap(ffi_take(x, list(positions), dim, names))
+}
+
+# The int64 vector from 0 to `n - 1`, beside `x`.
+from_zero <- function(x, n) {
+  unwrap(ffi_positions(x, n))
+}
+
+select <- function(test, yes, no) {
+  unwrap(ffi_select(test, yes, no))
+}
+
+permuted <- function(x, perm) {
+  if (is.unsorted(perm)) aperm(x, perm) else x
+}
+
+other_axes <- function(x, axes) {
+  setdiff(seq_along(dims_of(x)), axes)
+}
+
+# `x` with all of `axes` merged into the first dimension and the others into the second; a vector
+# if there are no others.
+as_lines <- function(x, axes) {
+  kept <- other_axes(x, axes)
+  dims <- dims_of(x)
+  shaped(
+    permuted(bare(x), c(axes, kept)),
+    if (length(kept) > 0) c(prod(dims[axes]), prod(dims[kept]))
+  )
+}
+
+# Where each column of `lines` starts, as a row that broadcasts over them.
+line_starts <- function(lines) {
+  if (is.null(dim(lines))) 0L else t(from_zero(lines, ncol(lines)) * nrow(lines))
+}
+
+# A reduction of `x` with the dims and names of the `kept` axes; a vector if that is one axis.
+over_kept <- function(result, x, kept) {
+  labels <- labels_of(x)[kept]
+  if (length(kept) > 1) {
+    shaped(result, dims_of(x)[kept], labels)
+  } else {
+    shaped(result, NULL, unlist(labels, use.names = FALSE))
+  }
+}
+
+# A stand-in with these attributes whose values are their own positions. It takes no memory, so
+# base R can work out on it what a subscript means or what attributes a result has.
+stand_in <- function(attributes, n) {
+  model <- seq_len(n)
+  for (name in intersect(c("dim", "dimnames", "names"), names(attributes))) {
+    attr(model, name) <- attributes[[name]]
+  }
+  model
+}

@@ -1,0 +1,70 @@
+#' @export
+`[.MXNDArray` <- function(x, ..., drop = TRUE) {
+  subscripts <- subscripts_in(environment(), ...length())
+  drop <- !isFALSE(as.logical(drop)[1])
+  if (is_foreign(x)) {
+    call_with(`[`, unclass(x), subscripts, drop = drop)
+  } else if (length(subscripts) > 1) {
+    extract_axes(x, subscripts, drop, sys.call())
+  } else if (length(subscripts) == 0 || is_everything(subscripts[[1]])) {
+    unwrap(ffi_relabel(x, x))
+  } else {
+    extract_linear(x, subscripts[[1]], drop, sys.call())
+  }
+}
+
+extract_linear <- function(x, i, drop, call) {
+  positions <- quick_linear_positions(x, i)
+  names <- names(x)
+  if (is.null(positions)) {
+    positions <- base_linear_positions(x, i, call)
+    names <- names(positions)
+  } else if (!is.null(names)) {
+    names <- names(stand_in(list(names = names), length(x))[as.vector(positions)])
+  }
+  # A 1-d array stays one.
+  if (length(dim(x)) == 1 && (length(positions) > 1 || !drop)) {
+    labels <- if (!is.null(names)) stats::setNames(list(names), names(dimnames(x)))
+    return(unwrap(ffi_take(x, list(positions), length(positions), labels), call))
+  }
+  unwrap(ffi_take(x, list(positions), NULL, names), call)
+}
+
+extract_axes <- function(x, subscripts, drop, call) {
+  positions <- all_axis_positions(x, subscripts, call)
+  dims <- position_counts(positions, dim(x))
+  labels <- dimnames(x)
+  for (axis in which(lengths(labels) > 0 & !vapply(positions, is.null, NA))) {
+    labels[axis] <- list(if (dims[[axis]] > 0) labels[[axis]][as.vector(positions[[axis]])])
+  }
+  if (drop && any(dims == 1)) {
+    if (!is.null(labels)) {
+      model <- drop(stand_in(list(dim = dims, dimnames = labels), prod(dims)))
+      labels <- or_else(dimnames(model), names(model))
+    }
+    dims <- if (sum(dims != 1) > 1) dims[dims != 1]
+  }
+  unwrap(ffi_take(x, positions, dims, labels), call)
+}
+
+#' @export
+`[[.MXNDArray` <- function(x, ..., exact = TRUE) {
+  subscripts <- subscripts_in(environment(), ...length())
+  if (is_foreign(x)) {
+    return(call_with(`[[`, unclass(x), subscripts, exact = exact))
+  }
+  unwrap(ffi_element(x, element_position(x, subscripts, sys.call(), exact)))
+}
+
+element_position <- function(x, subscripts, call, exact = TRUE) {
+  i <- if (length(subscripts) == 1) subscripts[[1]]
+  if (length(i) == 1 && !is.object(i) && is_within(i, length(x))) {
+    return(as.double(i))
+  }
+  model <- stand_in(attributes(x), length(x))
+  position <- via_base(call_with(`[[`, model, subscripts, exact = exact), "index", call = call)
+  if (is.na(position)) {
+    abort("index", "subscript out of bounds", call = call)
+  }
+  as.double(position)
+}

@@ -1,0 +1,69 @@
+#' Sums, means, minima and maxima by group
+#'
+#' Reduces the slices of an array that share a group, as [rowsum()] does for sums of rows.
+#'
+#' @param x An NDArray or a plain R value.
+#' @param group A vector or factor with an entry for each position `along` the dimension. Positions
+#'   whose group is `NA` are left out.
+#' @param fun `"sum"`, `"mean"`, `"min"` or `"max"`, or one of those functions.
+#' @param along The R dimension that `group` describes, counted from 1.
+#' @param na.rm Whether to leave out `NA` and `NaN` in `x`. An extreme of nothing is then `NA`.
+#' @returns An [MXNDArray] like `x`, with one position for each group that occurs, sorted and named
+#'   as by [base::factor()]. Means of integers are float64, and sums of logicals int32.
+#' @examples
+#' mx.nd.group(iris[1:4], iris$Species, "mean")
+#' @export
+mx.nd.group <- function(x, group, fun = "sum", along = 1, na.rm = FALSE) {
+  x <- as_operand(x)
+  axis <- one_axis(x, along)
+  dims <- dims_of(x)
+  name <- if (is.function(fun)) known_function(fun) else fun
+  if (!isTRUE(name %in% c("sum", "mean", "min", "max"))) {
+    abort("argument", "`fun` must be sum, mean, min or max.", "fun")
+  }
+  if (!is_flag(na.rm)) {
+    abort("argument", "`na.rm` must be TRUE or FALSE.", "na.rm")
+  }
+  if (!is.atomic(group) || length(group) != dims[[axis]]) {
+    abort(
+      "shape",
+      sprintf("`group` must be a vector of length %.0f, as dimension %d is.", dims[[axis]], axis),
+      "group"
+    )
+  }
+  members <- split(seq_along(group), factor(plain(group)))
+  lines <- shaped(as_lines(x, axis), c(dims[[axis]], prod(dims[-axis])))
+  # Groups of like size go together, so the calls are few however many groups there are.
+  batches <- split(seq_along(members), ceiling(log2(lengths(members))))
+  parts <- lapply(batches, function(batch) reduce_groups(lines, members[batch], name, na.rm))
+  result <- if (length(parts) > 0) {
+    do.call(rbind, unname(parts))[order(unlist(batches)), , drop = FALSE]
+  } else {
+    lines[0, , drop = FALSE]
+  }
+  result <- shaped(result, c(length(members), dims[-axis]))
+  labels <- or_else(labels_of(x), vector("list", length(dims)))
+  labels[axis] <- list(names(members))
+  shaped(
+    permuted(result, order(c(axis, other_axes(x, axis)))),
+    replace(dims, axis, length(members)),
+    labels
+  )
+}
+
+# One row for each group. Short groups are padded with NA, which the reduction then skips.
+reduce_groups <- function(lines, members, name, na.rm) {
+  sizes <- lengths(members, use.names = FALSE)
+  rows <- matrix(NA_integer_, max(sizes), length(members))
+  rows[cbind(sequence(sizes), rep(seq_along(sizes), sizes))] <- unlist(members, use.names = FALSE)
+  padded <- shaped(lines[c(rows), , drop = FALSE], c(dim(rows), ncol(lines)))
+  result <- reduce(padded, name, 1, na.rm = TRUE)
+  needed <- if (!na.rm) t(sizes) else as.integer(name %in% c("min", "max"))
+  result <- select(reduce(padded, "count", 1) < needed, NA, result)
+  if (name == "mean" || is_float(lines)) {
+    result <- cast(result, real_type(lines))
+  } else if (!is.double(lines)) {
+    result <- cast(result, "int32")
+  }
+  shaped(result, c(length(members), ncol(lines)))
+}

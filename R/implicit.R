@@ -1,0 +1,149 @@
+# Methods that a plain vector, matrix or array gets by its implicit class, which any class attribute
+# hides. They hand the values to base R.
+
+#' @export
+all.equal.MXNDArray <- function(target, current, ...) {
+  all.equal(fallback(target), fallback(current), ...)
+}
+
+#' @export
+anyDuplicated.MXNDArray <- function(x, incomparables = FALSE, ...) {
+  anyDuplicated(fallback(x), incomparables, ...)
+}
+
+#' @export
+as.data.frame.MXNDArray <- function(
+  x,
+  row.names = NULL,
+  optional = FALSE,
+  ...,
+  nm = deparse1(substitute(x))
+) {
+  if (length(dim(x)) > 1) {
+    as.data.frame(fallback(x), row.names, optional, ...)
+  } else {
+    as.data.frame.vector(c(fallback(x)), row.names, optional, ..., nm = nm)
+  }
+}
+
+#' @export
+as.Date.MXNDArray <- function(x, ...) {
+  as.Date(fallback(x), ...)
+}
+
+#' @export
+as.list.MXNDArray <- function(x, ...) {
+  as.list(fallback(x), ...)
+}
+
+#' @export
+as.POSIXct.MXNDArray <- function(x, tz = "", ...) {
+  as.POSIXct(fallback(x), tz, ...)
+}
+
+#' @export
+as.POSIXlt.MXNDArray <- function(x, tz = "", ...) {
+  as.POSIXlt(fallback(x), tz, ...)
+}
+
+#' @exportS3Method grDevices::as.raster
+as.raster.MXNDArray <- function(x, ...) {
+  grDevices::as.raster(fallback(x), ...)
+}
+
+#' @export
+as.table.MXNDArray <- function(x, ...) {
+  as.table(fallback(x), ...)
+}
+
+#' @exportS3Method graphics::boxplot
+boxplot.MXNDArray <- function(x, ...) {
+  invisible(graphics::boxplot(fallback(x), ...))
+}
+
+#' @export
+determinant.MXNDArray <- function(x, logarithm = TRUE, ...) {
+  determinant(fallback(x), logarithm, ...)
+}
+
+#' @export
+duplicated.MXNDArray <- function(x, incomparables = FALSE, ...) {
+  on_host(x, duplicated, incomparables, ...)
+}
+
+#' @exportS3Method utils::edit
+edit.MXNDArray <- function(name, ...) {
+  on_host(name, utils::edit, ...)
+}
+
+#' @export
+format.MXNDArray <- function(x, ...) {
+  format(fallback(x), ...)
+}
+
+#' @export
+isSymmetric.MXNDArray <- function(object, ...) {
+  isSymmetric(fallback(object), ...)
+}
+
+#' @exportS3Method stats::quantile
+quantile.MXNDArray <- function(x, ...) {
+  via_base(stats::quantile(fallback(x), ...), "argument")
+}
+
+#' @exportS3Method utils::relist
+relist.MXNDArray <- function(flesh, skeleton = attr(flesh, "skeleton")) {
+  utils::relist(plain(flesh), fallback(skeleton))
+}
+
+#' @export
+solve.MXNDArray <- function(a, b, ...) {
+  if (missing(b)) on_host(a, solve, ...) else on_host(a, solve, fallback(b), ...)
+}
+
+#' @exportS3Method utils::str
+str.MXNDArray <- function(object, ...) {
+  if (!is.mx.ndarray(object)) {
+    return(utils::str(plain(object), ...))
+  }
+  extents <- paste0(
+    ifelse(dims_of(object) > 0, "1:", ""),
+    sprintf("%.0f", dims_of(object)),
+    collapse = ", "
+  )
+  first <- format(as.vector(at(object, seq_len(min(length(object), 5)))), digits = 3, trim = TRUE)
+  cat(
+    " MXNDArray",
+    mx.nd.dtype(object),
+    format(ctx(object)),
+    paste0("[", extents, "]"),
+    first,
+    if (length(object) > 5) "..."
+  )
+  cat("\n")
+}
+
+#' @export
+subset.MXNDArray <- function(x, subset, select, drop = FALSE, ...) {
+  if (!is.matrix(x)) {
+    return(x[subset & !is.na(subset)])
+  }
+  numbers <- stats::setNames(as.list(seq_len(ncol(x))), colnames(x))
+  columns <- if (missing(select)) TRUE else eval(substitute(select), numbers, parent.frame())
+  x[if (missing(subset)) TRUE else subset & !is.na(subset), columns, drop = drop]
+}
+
+#' @export
+summary.MXNDArray <- function(object, ...) {
+  summary(fallback(object), ...)
+}
+
+#' @export
+unique.MXNDArray <- function(x, incomparables = FALSE, ...) {
+  on_host(x, unique, incomparables, ...)
+}
+
+#' @export
+xtfrm.MXNDArray <- function(x) {
+  xtfrm(fallback(x))
+}

@@ -1,0 +1,74 @@
+#' @rawNamespace if (getRversion() >= "4.3.0") S3method("%*%", MXNDArray, matrix_product)
+matrix_product <- function(x, y) {
+  multiply(x, y, c(FALSE, FALSE), `%*%`)
+}
+
+#' @rawNamespace if (getRversion() >= "4.4.0") S3method(crossprod, MXNDArray, cross_product)
+cross_product <- function(x, y = NULL, ...) {
+  multiply(x, or_else(y, x), c(TRUE, FALSE), crossprod)
+}
+
+#' @rawNamespace if (getRversion() >= "4.4.0") S3method(tcrossprod, MXNDArray, tcross_product)
+tcross_product <- function(x, y = NULL, ...) {
+  multiply(x, or_else(y, x), c(FALSE, TRUE), tcrossprod)
+}
+
+# `flip` says which sides `base` transposes.
+multiply <- function(x, y, flip, base, call = sys.call(sys.parent())) {
+  ordinary <- function(side) is_numbers(side) && length(side) > 0 && length(dimnames(side)) <= 2
+  if (!ordinary(x) || !ordinary(y)) {
+    result <- via_base(base(fallback(x, call), fallback(y, call)), "shape", call = call)
+    return(like(result, if (inherits(x, "MXNDArray")) x else y, call))
+  }
+  form <- product_form(x, y, base, call)
+  depth <- length(x) / form$dim[[1]]
+  left <- as_factor(x, c(form$dim[[1]], depth), flip[[1]])
+  right <- as_factor(y, c(depth, form$dim[[2]]), flip[[2]])
+  shaped(unwrap(ffi_matmul(left, right), call), form$dim, form$dimnames)
+}
+
+# The dims and dimnames of a product. Whether a vector is a row or a column depends only on which
+# extents are equal or 1, so base R decides on miniatures, whose dimnames say where they are from.
+product_form <- function(x, y, base, call) {
+  extents <- unique(c(1, dims_of(x), dims_of(y), length(x), length(y)))
+  labels <- c(dimnames(x), dimnames(y))
+  miniature <- function(side, before) {
+    rank <- length(dim(side))
+    if (rank != 1 && rank != 2) {
+      return(numeric(match(length(side), extents)))
+    }
+    small <- match(dim(side), extents)
+    tags <- dimnames(side)
+    for (axis in which(lengths(tags) > 0)) {
+      tags[[axis]] <- rep(as.character(before + axis), small[[axis]])
+    }
+    array(0, small, tags)
+  }
+  refuse <- function(cnd) {
+    shown <- vapply(list(x, y), function(side) paste(dims_of(side), collapse = " x "), "")
+    abort(
+      "shape",
+      paste0("non-conformable arguments: dims ", shown[[1]], " and ", shown[[2]], "."),
+      call = call
+    )
+  }
+  model <- withCallingHandlers(
+    base(miniature(x, 0), miniature(y, length(dimnames(x)))),
+    error = refuse
+  )
+  original <- function(tag) if (!is.null(tag)) labels[[as.integer(tag[[1]])]]
+  list(
+    dim = extents[dim(model)],
+    dimnames = if (!is.null(dimnames(model))) lapply(dimnames(model), original)
+  )
+}
+
+as_factor <- function(x, dims, flip) {
+  if (!is.matrix(x)) {
+    with_dims(x, dims)
+  } else if (flip) {
+    t(x)
+  } else {
+    x
+  }
+}

@@ -1,0 +1,212 @@
+#' Base R functions that are not generic
+#'
+#' Scripts spend most of their time in functions that have no S3 dispatch. So mxnd makes these S4
+#' generics, with base R's own arguments and answers, as the Matrix package does for some. They work
+#' as before on everything else, and with Matrix or float attached in any order.
+#'
+#' * `apply()` runs on the device when `FUN` is `sum`, `mean`, `min`, `max`, `prod`, `sd`, `var`,
+#'   `median`, `any`, `all`, `cumsum`, `which.max` or `which.min`, with no argument but `na.rm`.
+#'   Any other `FUN` gets plain vectors, from base R.
+#' * `sweep()` and `outer()` broadcast when `FUN` is an operator. Any other `FUN` gets NDArrays.
+#' * `max.col()` sends only the rows with near ties to base R, to break them at random as it does.
+#' * `sd()` and the `var()` of a vector give plain numbers. A `var()` with `use`, or of matrices
+#'   with `na.rm`, is base R's.
+#' * `rank()` is base R's. It is here because base R ranks any object by one R call a comparison.
+#'
+#' Code in another package that calls these does not see the generics, and gets base R's answer at
+#' base R's speed.
+#'
+#' @param x,X,Y,m,test,y An NDArray.
+#' @param na.rm,dims,MARGIN,STATS,FUN,check.margin,simplify,yes,no,arr.ind,useNames As in base R.
+#' @param ties.method,use,na.last,... As in base R.
+#' @returns What base R gives, as an [MXNDArray] where that is an array of numbers.
+#' @examples
+#' x <- as.mx.ndarray(volcano)
+#' anomaly <- sweep(x, 2, colMeans(x))
+#' head(apply(ifelse(anomaly > 0, anomaly, 0), 2, max))
+#' @name base-methods
+#' @aliases MXNDArray-class
+#' @importFrom methods setMethod setOldClass
+#' @importFrom stats sd var
+#' @exportClass MXNDArray
+NULL
+
+setOldClass("MXNDArray")
+
+#' @rdname base-methods
+#' @export
+setMethod("rowSums", "MXNDArray", function(x, na.rm = FALSE, dims = 1, ...) {
+  margin_totals(x, "sum", TRUE, na.rm, dims, base::rowSums)
+})
+
+#' @rdname base-methods
+#' @export
+setMethod("colSums", "MXNDArray", function(x, na.rm = FALSE, dims = 1, ...) {
+  margin_totals(x, "sum", FALSE, na.rm, dims, base::colSums)
+})
+
+#' @rdname base-methods
+#' @export
+setMethod("rowMeans", "MXNDArray", function(x, na.rm = FALSE, dims = 1, ...) {
+  margin_totals(x, "mean", TRUE, na.rm, dims, base::rowMeans)
+})
+
+#' @rdname base-methods
+#' @export
+setMethod("colMeans", "MXNDArray", function(x, na.rm = FALSE, dims = 1, ...) {
+  margin_totals(x, "mean", FALSE, na.rm, dims, base::colMeans)
+})
+
+# The arguments below are named by base R.
+# nolint start: object_name_linter.
+
+#' @rdname base-methods
+#' @export
+setMethod("apply", "MXNDArray", function(X, MARGIN, FUN, ..., simplify = TRUE) {
+  FUN <- caller_function(FUN, parent.frame())
+  name <- known_function(FUN)
+  kept <- margin_axes(X, MARGIN)
+  if (is.null(kept)) {
+    return(on_host(X, base::apply, plain(MARGIN), FUN, ..., simplify = simplify, kind = "axis"))
+  }
+  result <- if (!is.null(name) && isTRUE(simplify) && !is_foreign(X)) {
+    apply_natively(X, kept, name, list(...))
+  }
+  # An error from FUN is the user's own, and keeps its class.
+  or_else(result, like(base::apply(fallback(X), kept, FUN, ..., simplify = simplify), X))
+})
+
+#' @rdname base-methods
+#' @export
+setMethod("sweep", "MXNDArray", function(x, MARGIN, STATS, FUN = "-", check.margin = TRUE, ...) {
+  FUN <- caller_function(FUN, parent.frame())
+  spread <- if (is_numbers(STATS) && !is_foreign(x)) spread_over(STATS, x, margin_axes(x, MARGIN))
+  if (is.null(spread)) {
+    via_base(base::sweep(x, MARGIN, plain(STATS), FUN, check.margin, ...), "shape")
+  } else if (is_operator(FUN)) {
+    FUN(x, spread, ...)
+  } else {
+    whole <- unwrap(ffi_stretch(spread, as.double(dim(spread)), as.double(dim(x))))
+    FUN(x, if (is.object(STATS)) shaped(whole, dim(x)) else array(as.vector(whole), dim(x)), ...)
+  }
+})
+
+outer_method <- function(X, Y, FUN = "*", ...) {
+  if (!identical(FUN, "*") || ...length() > 0) {
+    FUN <- caller_function(FUN, parent.frame())
+  }
+  if (is_numbers(X) && is_numbers(Y)) {
+    outer_natively(X, Y, FUN, ...)
+  } else {
+    base::outer(fallback(X), fallback(Y), FUN, ...)
+  }
+}
+
+#' @rdname base-methods
+#' @export
+setMethod("outer", c("MXNDArray", "ANY"), outer_method)
+
+#' @rdname base-methods
+#' @export
+setMethod("outer", c("ANY", "MXNDArray"), outer_method)
+
+#' @rdname base-methods
+#' @export
+setMethod("outer", c("MXNDArray", "MXNDArray"), outer_method)
+
+#' @rdname base-methods
+#' @export
+setMethod("which", "MXNDArray", function(x, arr.ind = FALSE, useNames = TRUE) {
+  if (!is.logical(x)) {
+    abort("dtype", "argument to 'which' is not logical", "x")
+  }
+  positions <- unwrap(ffi_which(x, FALSE))
+  if (useNames && !is.null(names(x))) {
+    positions <- shaped(positions, NULL, names(x)[as.vector(positions)])
+  }
+  if (arr.ind && is.array(x)) {
+    positions <- like(arrayInd(plain(positions), dim(x), dimnames(x), useNames), positions)
+  }
+  positions
+})
+
+# nolint end
+
+#' @rdname base-methods
+#' @export
+setMethod("ifelse", "MXNDArray", function(test, yes, no) {
+  if (is_foreign(test)) {
+    return(base::ifelse(unclass(test), plain(yes), plain(no)))
+  }
+  # As in base R, a branch that is never taken is not evaluated and has no say in the type.
+  mask <- cast(test, "bool")
+  taken_yes <- if (any(mask, na.rm = TRUE)) yes else NA
+  taken_no <- if (!all(mask, na.rm = TRUE)) no else NA
+  if (
+    is_numbers(taken_yes) && is_numbers(taken_no) && length(taken_yes) > 0 && length(taken_no) > 0
+  ) {
+    select(test, taken_yes, taken_no)
+  } else {
+    on_host(test, base::ifelse, plain(taken_yes), plain(taken_no))
+  }
+})
+
+#' @rdname base-methods
+#' @export
+setMethod("max.col", "MXNDArray", function(m, ties.method = c("random", "first", "last")) {
+  ties <- via_base(match.arg(ties.method, c("random", "first", "last")), "argument", "ties.method")
+  if (is.matrix(m) && length(m) > 0 && !is_foreign(m)) {
+    max_col(m, ties)
+  } else {
+    on_host(m, base::max.col, ties)
+  }
+})
+
+#' @rdname base-methods
+#' @export
+setMethod("sd", "MXNDArray", function(x, na.rm = FALSE) {
+  if (is_foreign(x) || !is_flag(na.rm)) {
+    return(via_base(stats::sd(fallback(x), na.rm), "argument"))
+  }
+  sqrt(as.vector(variance(x, seq_along(dims_of(x)), na.rm)))
+})
+
+#' @rdname base-methods
+#' @export
+setMethod("var", "MXNDArray", function(x, y = NULL, na.rm = FALSE, use) {
+  simple <- missing(use) && is.null(y) && is_flag(na.rm) && !is_foreign(x) && length(x) > 0
+  if (simple && !is.matrix(x)) {
+    return(as.vector(variance(x, seq_along(dims_of(x)), na.rm)))
+  }
+  if (simple && !na.rm && nrow(x) > 1) {
+    centred <- sweep(x, 2, colMeans(x))
+    result <- cross_product(centred) / (nrow(x) - 1)
+    return(shaped(result, dim(result), if (!is.null(colnames(x))) list(colnames(x), colnames(x))))
+  }
+  extra <- if (!missing(use)) list(use = use)
+  result <- via_base(
+    do.call(function(...) stats::var(fallback(x), fallback(y), na.rm, ...), as.list(extra)),
+    "argument"
+  )
+  if (is.matrix(result)) like(result, x) else result
+})
+
+#' @rdname base-methods
+#' @export
+setMethod(
+  "rank",
+  "MXNDArray",
+  function(x, na.last = TRUE, ties.method = c("average", "first", "last", "random", "max", "min")) {
+    # Ranks are not rounded to float32, which could not hold them all.
+    on_host(x, base::rank, na.last, ties.method, narrow = FALSE)
+  }
+)
+
+# match.fun() for a method, whose caller is not where match.fun() would look.
+caller_function <- function(fun, frame, call = sys.call(sys.parent())) {
+  if (is.function(fun)) {
+    fun
+  } else {
+    via_base(get(as.character(fun), frame, mode = "function"), "argument", "FUN", call)
+  }
+}

@@ -1,0 +1,139 @@
+//! Work along whole lines of an array: running totals, sorting and the matrix product.
+
+use mxnd_cuda::Gpu;
+use mxnd_tensor::{DType, Job, Matrix, Order, Product, Reducer, Result, Scan, Space};
+
+use crate::execute::raise;
+use crate::graph::Graph;
+use crate::storage::{Storage, Stored};
+use crate::{Array, Device, settings};
+
+impl Device {
+    /// Scans lines of any length: few long ones are cut into parts, whose totals are scanned first.
+    ///
+    /// # Safety
+    /// As for the back end's `scan`.
+    unsafe fn scan(
+        self,
+        job: &Job,
+        space: &Space,
+        [inner, len, outer]: [usize; 3],
+        reducer: Reducer,
+        out: usize,
+    ) -> Result<()> {
+        let (chunk, enough) = if self == Device::Cpu { (1 << 16, 64) } else { (64, 1 << 15) };
+        let chunk = if inner * outer < enough && len > 2 * chunk { chunk } else { len };
+        let mut scan = Scan { inner, len, outer, chunk, seeds: None, totals: false };
+        // SAFETY: the caller's duties; each call below has room for what it asks for.
+        let run = |scan: &Scan, out| unsafe {
+            match self {
+                Device::Cpu => raise(settings().cpu.scan(job, space, scan, reducer, out)),
+                Device::Gpu(id) => Gpu::open(id)?.scan(job, space, scan, reducer, out),
+            }
+        };
+        if scan.parts() == 1 {
+            return run(&scan, out);
+        }
+        let (count, lane) = (inner * scan.parts() * outer, reducer.identity.lane);
+        let (_room, totals) = Storage::allocate(self, 2 * count * lane.size())?;
+        let seeds = totals + count * lane.size();
+        run(&Scan { totals: true, ..scan }, totals)?;
+        let sizes = [inner, scan.parts(), outer];
+        // SAFETY: the two halves of the room each hold `count` accumulators.
+        unsafe {
+            self.scan(
+                &Job::copy(lane, totals),
+                &Space::flat(count, 1),
+                sizes,
+                reducer.merging(),
+                seeds,
+            )
+        }?;
+        scan.seeds = Some(seeds);
+        run(&scan, out)
+    }
+}
+
+impl Array {
+    /// Running totals of type `dtype` along `axis`, fusing whatever is pending.
+    pub fn scan(&self, reducer: Reducer, dtype: DType, axis: usize) -> Result<Array> {
+        let (dims, graph) = (self.dims(), Graph::of(self).settled_with_root()?);
+        let device = graph.route().0;
+        let (stored, out) = Stored::columns(device, dtype, dims)?;
+        if !self.is_empty() {
+            let job = graph.reducible(reducer, dtype, device)?;
+            let space = Space::new(dims, &Order::Column.axes(dims.len()), &graph.layouts());
+            let sizes =
+                [dims[..axis].iter().product(), dims[axis], dims[axis + 1..].iter().product()];
+            // SAFETY: the sizes make up the array, and `out` is new and as long.
+            unsafe { device.scan(&job, &space, sizes, reducer, out) }?;
+        }
+        Ok(Array::of(stored, self.placement()))
+    }
+
+    /// The positions from 0 that sort these int64 keys along the first axis. Ties keep their order.
+    pub fn order(&self) -> Result<Array> {
+        assert_eq!(self.dtype(), DType::I64);
+        let keys = self.contiguous(Order::Column)?;
+        let device = keys.device();
+        let (stored, out) = Stored::columns(device, DType::I64, self.dims())?;
+        if !self.is_empty() {
+            let (keys, len) = (keys.stored()?.address(device)?, self.dims()[0]);
+            // SAFETY: the keys are dense, and `out` is new and as long.
+            unsafe {
+                match device {
+                    Device::Cpu => {
+                        raise(settings().cpu.order(keys, len, self.len() / len, out)?)?
+                    }
+                    Device::Gpu(id) => Gpu::open(id)?.order(keys, len, self.len() / len, out)?,
+                }
+            }
+        }
+        Ok(Array::of(stored, self.placement()))
+    }
+
+    /// The product of two conformable matrices of the same float type that computes natively.
+    pub fn matmul(&self, other: &Array) -> Result<Array> {
+        let (&[rows, depth], &[same, columns], dtype) = (self.dims(), other.dims(), self.dtype())
+        else {
+            panic!("matrices")
+        };
+        assert!(
+            depth == same && dtype == other.dtype() && matches!(dtype, DType::F32 | DType::F64)
+        );
+        let placement = self.placement().join(other.placement())?;
+        if self.is_empty() || other.is_empty() {
+            let zero = mxnd_tensor::Scalar::new(0.0, dtype.lane());
+            return Array::generate(&[rows, columns], dtype, placement, |builder| {
+                (builder.scalar(zero), dtype)
+            });
+        }
+        let sides = [self.stored()?, other.stored()?];
+        // A device does some dozens of multiplications in the time that it takes to move a value.
+        let size = ((rows * depth).saturating_mul(columns) / 64).max(self.len()).max(other.len());
+        let device = placement.route(size, sides.iter().find_map(|side| side.storage.holder())).0;
+        let (stored, out) = Stored::columns(device, dtype, &[rows, columns])?;
+        let matrix = |side: &Stored| {
+            Ok(Matrix {
+                address: side.address(device)?,
+                strides: [side.layout.strides[0], side.layout.strides[1]],
+            })
+        };
+        let product = Product {
+            lane: dtype.lane(),
+            left: matrix(&sides[0])?,
+            right: matrix(&sides[1])?,
+            rows,
+            depth,
+            columns,
+        };
+        // SAFETY: the layouts stay within their storage, and `out` is new.
+        unsafe {
+            match device {
+                Device::Cpu => raise(settings().cpu.matmul(&product, out)?)?,
+                Device::Gpu(id) => Gpu::open(id)?.matmul(&product, out, settings().cublas)?,
+            }
+        }
+        Ok(Array::of(stored, placement))
+    }
+}

@@ -1,0 +1,139 @@
+//! Subsetting, assignment and selection by a condition.
+
+use mxnd_array::{Array, Index};
+use mxnd_tensor::{DType, Dims, Op, Result};
+
+use crate::recycle::recycled;
+use crate::reduce::{Reduction, accumulate, reduce_all};
+use crate::{Operand, promote};
+
+/// R's positions, counted from 1 and perhaps fractional, as a list.
+pub fn list(positions: &Array) -> Result<Index> {
+    let positions = positions.reshaped(&[positions.len()])?.cast(DType::I64)?;
+    Array::apply(Op::Sub, DType::I64, &[&positions, &Array::number(1.0, DType::I64)])
+        .map(Index::List)
+}
+
+/// `x` at every combination of `indices`. A type without NA widens if an index needs one.
+pub fn take(x: &Array, indices: &[Index]) -> Result<Array> {
+    for index in indices.iter().filter(|_| x.dtype().bounds().is_some()) {
+        if let Index::List(list) = index
+            && reduce_all(list, Reduction::Count, false)? < list.len() as f64
+        {
+            return x.converted(x.dtype().widened(), x.placement(), "x")?.take(indices);
+        }
+    }
+    x.take(indices)
+}
+
+/// The type of `x` once `value` is assigned into it. A narrow type stays if it plainly can.
+fn assigned_type(x: &Operand, value: &Operand) -> Result<DType> {
+    let (own, common) = (x.array.dtype(), x.common_type(value)?);
+    let fits = match (own.bounds(), value.number) {
+        (Some((low, high)), Some(number)) => {
+            number.fract() == 0.0 && (low..=high).contains(&(number as i128))
+        }
+        (Some(_), None) => false,
+        (None, _) => value.plain,
+    };
+    Ok(if value.array.dtype() == own || (fits && common == own.widened()) { own } else { common })
+}
+
+/// `x` with `value`, recycled, at every combination of `indices`.
+pub fn put(x: &Operand, indices: &[Index], value: &Operand) -> Result<Array> {
+    let dtype = assigned_type(x, value)?;
+    let count = |index: &Index| match index {
+        Index::Range { count, .. } => *count,
+        Index::List(list) => list.len(),
+    };
+    let values = fitted(value, dtype.widened(), &indices.iter().map(count).collect::<Dims>())?;
+    x.array.put(indices, &values, dtype)
+}
+
+/// `x` with the one `value` wherever `mask`, which broadcasts to it, is true. This stays lazy.
+pub fn put_where(x: &Operand, mask: &Array, value: &Operand) -> Result<Array> {
+    let dtype = assigned_type(x, value)?;
+    let wide = dtype.widened();
+    let mask = recycled(mask, x.array.dims())?;
+    let mask = Array::apply(Op::Coalesce, DType::Bool, &[&mask, &Array::number(0.0, DType::Bool)])?;
+    let result = Array::apply(
+        Op::Select,
+        wide,
+        &[&fitted(value, wide, x.array.dims())?, &x.cast(wide)?, &mask],
+    )?;
+    if dtype == wide { Ok(result) } else { result.converted(dtype, result.placement(), "value") }
+}
+
+/// `x` as a native `dtype`, recycled to broadcast to `dims`.
+fn fitted(x: &Operand, dtype: DType, dims: &[usize]) -> Result<Array> {
+    match x.number {
+        Some(_) => x.cast(dtype),
+        None => recycled(&x.array, dims)?.cast(dtype),
+    }
+}
+
+/// R's `ifelse`, with both branches recycled or cut to the length of `test`.
+pub fn select(test: &Array, yes: &Operand, no: &Operand) -> Result<Array> {
+    let dtype = yes.common_type(no)?;
+    let [yes, no] = [fitted(yes, dtype, test.dims())?, fitted(no, dtype, test.dims())?];
+    Array::apply(Op::Select, dtype, &[&yes, &no, &test.cast(DType::Bool)?])
+}
+
+/// The positions from 1 at which the logical `mask` is true. With `keep_na`, an NA in the mask
+/// gives an NA among them, as a subscript needs.
+pub fn which(mask: &Array, keep_na: bool) -> Result<Array> {
+    let (long, mask) = (DType::I64, mask.reshaped(&[mask.len()])?);
+    let dtype = if mask.len() > i32::MAX as usize { DType::F64 } else { DType::I32 };
+    let number = |value: f64| Array::number(value, long);
+    let chosen = Array::apply(
+        Op::Coalesce,
+        DType::Bool,
+        &[&mask, &Array::number(keep_na.into(), DType::Bool)],
+    )?;
+    let ranks = accumulate(&chosen, Reduction::Sum, 0)?;
+    let count = if mask.is_empty() {
+        0.0
+    } else {
+        reduce_all(&ranks.element(mask.len() - 1)?, Reduction::Sum, false)?
+    };
+    let place = Array::apply(Op::Sub, long, &[&ranks, &number(1.0)])?;
+    let places = Array::apply(Op::Select, long, &[&place, &number(f64::NAN), &chosen])?;
+    let position = Array::apply(
+        Op::Add,
+        long,
+        &[&Array::positions(mask.len(), mask.placement()), &number(1.0)],
+    )?;
+    let positions = Array::apply(Op::Select, long, &[&position, &position, &mask])?;
+    Array::number(0.0, dtype).stretched(&[count as usize])?.put(
+        &[Index::List(places)],
+        &positions,
+        dtype,
+    )
+}
+
+/// `parts` side by side along `axis` of an array of `dims`. A part comes with its extent on that
+/// axis, and is recycled to fill its place.
+pub fn join(parts: &[(Operand, usize)], axis: usize, dims: &[usize]) -> Result<Array> {
+    // Plain values only have a say once the arrays have had theirs.
+    let arrays = parts.iter().filter(|(part, _)| !part.plain).map(|(part, _)| part.array.dtype());
+    let mut dtype = arrays.reduce(promote).unwrap_or(DType::Bool);
+    for (part, _) in parts.iter().filter(|(part, _)| part.plain) {
+        let so_far = Operand {
+            array: Array::number(0.0, dtype.widened()),
+            plain: false,
+            shaped: false,
+            number: None,
+        };
+        dtype = so_far.common_type(part)?;
+    }
+    let fill = |(part, extent): &(Operand, usize)| {
+        let mut own = Dims::from(dims);
+        own[axis] = *extent;
+        let values = match part.array.is_empty() && !own.contains(&0) {
+            true => Array::number(f64::NAN, dtype.widened()),
+            false => fitted(part, dtype.widened(), &own)?,
+        };
+        if values.dims() == &own[..] || *extent == 1 { Ok(values) } else { values.stretched(&own) }
+    };
+    Array::joined(&parts.iter().map(fill).collect::<Result<Vec<_>>>()?, axis, dims, dtype)
+}

@@ -1,0 +1,24 @@
+//! Lets long work notice Ctrl-C from any thread, without calling R.
+
+use std::sync::OnceLock;
+
+use crate::{Error, Kind, Result};
+
+static PENDING: OnceLock<fn() -> bool> = OnceLock::new();
+
+/// Says how to tell that an interrupt is waiting. Once true, it must stay so until the work returns.
+pub fn watch(pending: fn() -> bool) {
+    PENDING.get_or_init(|| pending);
+}
+
+pub fn pending() -> bool {
+    PENDING.get().is_some_and(|pending| pending())
+}
+
+pub fn error() -> Error {
+    Error::new(Kind::Interrupt, "The work was interrupted.")
+}
+
+pub fn check() -> Result<()> {
+    if pending() { Err(error()) } else { Ok(()) }
+}

@@ -1,0 +1,78 @@
+//! Decimal rounding and the derivatives of `lgamma`.
+
+use std::f64::consts::{LOG10_2, PI};
+
+use super::trig::sincospi;
+use super::{Mode, Real};
+
+/// As R does since 4.0: the nearer of the two candidates as doubles, and the even one on a tie.
+/// A number that has no digits to spare stays as it is.
+#[inline(always)]
+pub fn round_to(x: f64, digits: f64, scale: f64) -> f64 {
+    let size = x.abs();
+    let exponent = f64::from((size.to_bits() >> 52) as i32 - 1023);
+    let steps = (size * scale).floor();
+    let (low, high) = (steps / scale, (size * scale).ceil() / scale);
+    let even = (0.5 * steps).floor() == 0.5 * steps;
+    let down = (size - low < high - size) | ((size - low == high - size) & even);
+    let full = digits + (exponent + 0.5) * LOG10_2 > 15.0;
+    if full { x } else { (if down { low } else { high }).copysign(x) }
+}
+
+pub fn signif(x: f64, digits: f64) -> f64 {
+    if x == 0.0 || !x.is_finite() {
+        return x;
+    }
+    let shift = digits - 1.0 - x.abs().log10().floor();
+    // In two factors, since one could overflow for a tiny number.
+    let (scale, more) =
+        (10f64.powf(shift.abs().min(300.0)), 10f64.powf((shift.abs() - 300.0).max(0.0)));
+    match shift > 0.0 {
+        true => (x * scale * more).round_ties_even() / scale / more,
+        false => (x / scale / more).round_ties_even() * scale * more,
+    }
+}
+
+/// The asymptotic series hold to double precision from here on.
+const LARGE: f64 = 12.0;
+
+/// Reflects a negative `x`, raises it by the recurrence, and sums the series in Bernoulli numbers.
+#[inline(always)]
+pub fn digamma<M: Mode>(x: f64) -> f64 {
+    const SERIES: [f64; 7] = [
+        1.0 / 12.0,
+        -691.0 / 32760.0,
+        1.0 / 132.0,
+        -1.0 / 240.0,
+        1.0 / 252.0,
+        -1.0 / 120.0,
+        1.0 / 12.0,
+    ];
+    let (sin, cos) = sincospi::<M>(x);
+    let (mut y, mut sum) = if x > 0.0 { (x, 0.0) } else { (1.0 - x, -PI * cos / sin) };
+    while y < LARGE {
+        sum -= 1.0 / y;
+        y += 1.0;
+    }
+    let z = 1.0 / (y * y);
+    if x <= 0.0 && sin == 0.0 {
+        f64::NAN
+    } else {
+        sum + (y.ln() - 0.5 / y - z * z.poly::<M>(&SERIES))
+    }
+}
+
+#[inline(always)]
+pub fn trigamma<M: Mode>(x: f64) -> f64 {
+    const SERIES: [f64; 7] =
+        [7.0 / 6.0, -691.0 / 2730.0, 5.0 / 66.0, -1.0 / 30.0, 1.0 / 42.0, -1.0 / 30.0, 1.0 / 6.0];
+    let (mut y, mut sum) = (if x > 0.0 { x } else { 1.0 - x }, 0.0);
+    while y < LARGE {
+        sum += 1.0 / (y * y);
+        y += 1.0;
+    }
+    let z = 1.0 / (y * y);
+    sum += (1.0 + 0.5 / y + z * z.poly::<M>(&SERIES)) / y;
+    let sin = if x == f64::NEG_INFINITY { 0.0 } else { sincospi::<M>(x).0 };
+    if x > 0.0 { sum } else { (PI / sin) * (PI / sin) - sum }
+}

@@ -1,0 +1,50 @@
+//! The arguments of the scan and the matrix product, which both back ends take.
+
+use crate::{Lane, Op, Reducer, Scalar};
+
+/// Running totals along the middle axis of a space of `inner * len * outer` positions.
+///
+/// A line is cut into parts of `chunk` positions, which run independently. `totals` and `seeds`
+/// are dense arrays of `inner * parts * outer` accumulators.
+#[derive(Clone, Copy, Debug)]
+pub struct Scan {
+    pub inner: usize,
+    pub len: usize,
+    pub outer: usize,
+    pub chunk: usize,
+    /// Where each part but the first starts from: the entry of the part before it.
+    pub seeds: Option<usize>,
+    /// Whether the output is only the last total of each part, rather than every one.
+    pub totals: bool,
+}
+
+impl Scan {
+    pub fn parts(&self) -> usize {
+        self.len.div_ceil(self.chunk)
+    }
+}
+
+/// The address of a matrix's first element, and its strides down a column and along a row.
+#[derive(Clone, Copy, Debug)]
+pub struct Matrix {
+    pub address: usize,
+    pub strides: [isize; 2],
+}
+
+/// A `rows` by `depth` matrix times a `depth` by `columns` one, of floats. No size is 0.
+#[derive(Clone, Copy, Debug)]
+pub struct Product {
+    pub lane: Lane,
+    pub left: Matrix,
+    pub right: Matrix,
+    pub rows: usize,
+    pub depth: usize,
+    pub columns: usize,
+}
+
+impl Product {
+    /// The reducer that adds up products over parts of the depth.
+    pub fn adder(&self) -> Reducer {
+        Reducer { step: Op::Add, merge: Op::Add, identity: Scalar::new(0.0, self.lane) }
+    }
+}

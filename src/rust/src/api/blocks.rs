@@ -1,0 +1,106 @@
+//! The building blocks from which R composes base R's functions. They trust their arguments, and
+//! their results have dims but no names.
+
+use extendr_api::prelude::*;
+use mxnd_array::Array;
+use mxnd_ops::lines;
+use mxnd_ops::reduce::{self, Reduction};
+use mxnd_tensor::{DType, Dims, Result};
+
+use crate::args::Numbering;
+use crate::call::guard;
+use crate::{args, export, import};
+
+/// With `dim` if `x` has one.
+fn like(x: &Robj, array: Array) -> Result<Robj> {
+    if crate::sexp::Attr::Dim.of(x).is_some() {
+        export::ndarray(array)
+    } else {
+        export::vector(array)
+    }
+}
+
+/// Checks `along` against the dims of `x`.
+#[extendr]
+fn ffi_axes(x: Robj, along: Robj) -> Robj {
+    guard(|| {
+        let axes = args::axes(&along, "along", import::array(&x, "x")?.dims(), Numbering::R)?;
+        Ok(axes.iter().map(|&axis| axis as i32 + 1).collect::<Vec<_>>())
+    })
+}
+
+/// Reduces `axes`, counted from 1, to extent 1. The result has the type of the totals.
+#[extendr]
+fn ffi_reduce(x: Robj, name: &str, axes: &[i32], na_rm: Robj) -> Robj {
+    guard(|| {
+        let (array, reduction) =
+            (import::array(&x, "x")?, Reduction::from_name(name).expect("a reduction"));
+        let marked: Vec<_> =
+            (1..=array.dims().len() as i32).map(|axis| axes.contains(&axis)).collect();
+        like(&x, reduce::reduce(&array, reduction, &marked, args::flag(&na_rm, "na.rm")?)?)
+    })
+}
+
+#[extendr]
+fn ffi_accumulate(x: Robj, name: &str, axis: i32) -> Robj {
+    guard(|| {
+        let reduction = Reduction::from_name(name).expect("a reduction");
+        like(&x, reduce::accumulate(&import::array(&x, "x")?, reduction, axis as usize - 1)?)
+    })
+}
+
+#[extendr]
+fn ffi_order(x: Robj, decreasing: Robj) -> Robj {
+    guard(|| {
+        like(&x, lines::order(&import::array(&x, "x")?, args::flag(&decreasing, "decreasing")?)?)
+    })
+}
+
+#[extendr]
+fn ffi_matmul(x: Robj, y: Robj) -> Robj {
+    guard(|| {
+        let [a, b] = import::operands([(&x, "x"), (&y, "y")])?;
+        export::ndarray(lines::matmul(&a, &b)?)
+    })
+}
+
+/// A lazy cast to a type that computes natively.
+#[extendr]
+fn ffi_cast(x: Robj, dtype: &str) -> Robj {
+    guard(|| like(&x, import::array(&x, "x")?.cast(DType::from_name(dtype).expect("a dtype"))?))
+}
+
+#[extendr]
+fn ffi_shape(x: Robj, dim: Robj, names: Robj) -> Robj {
+    guard(|| export::shaped(&import::array(&x, "x")?, &dim, &names))
+}
+
+/// `x`, seen as dims `from`, with its extents of 1 repeated to fill `to`; as a vector.
+#[extendr]
+fn ffi_stretch(x: Robj, from: &[f64], to: &[f64]) -> Robj {
+    guard(|| {
+        let [from, to] =
+            [from, to].map(|dims| dims.iter().map(|&extent| extent as usize).collect::<Dims>());
+        let view = import::array(&x, "x")?.reshaped(&from)?.stretched(&to)?;
+        export::vector(view.reshaped(&[view.len()])?)
+    })
+}
+
+/// The int64 vector from 0 to `len - 1`, in the context of `x`.
+#[extendr]
+fn ffi_positions(x: Robj, len: f64) -> Robj {
+    guard(|| export::vector(Array::positions(len as usize, import::array(&x, "x")?.placement())))
+}
+
+extendr_module! {
+    mod blocks;
+    fn ffi_axes;
+    fn ffi_reduce;
+    fn ffi_accumulate;
+    fn ffi_order;
+    fn ffi_matmul;
+    fn ffi_cast;
+    fn ffi_shape;
+    fn ffi_stretch;
+    fn ffi_positions;
+}

@@ -1,0 +1,13 @@
+test_that("six base R scripts give the same results on NDArrays, without falling back", {
+  for (name in names(jobs)) {
+    inputs <- withr::with_seed(1, jobs[[name]]$inputs(0.01))
+    want <- do.call(jobs[[name]]$run, inputs)
+    for (ctx in test_contexts()) {
+      copied <- mx.memory()$fallback
+      got <- do.call(jobs[[name]]$run, lapply(inputs, as.mx.ndarray, ctx))
+      # pmax() indexes a plain vector with our mask.
+      expect_lte(mx.memory()$fallback - copied, if (name == "paths") 4 * 600 else 0, name)
+      expect_equal(lapply(got, plain), want, tolerance = 1e-10, info = name)
+    }
+  }
+})

@@ -1,0 +1,107 @@
+test_that("running totals of long lines match base R", {
+  withr::local_seed(1)
+  for (dims in list(c(300001, 1), c(140000, 3), c(5, 30000))) {
+    a <- matrix(sample(-99:99, prod(dims), TRUE), dims[[1]])
+    a[length(a) - 2] <- NA
+    for (ctx in test_contexts()) {
+      for (dtype in c("int32", "float32", "float64")) {
+        x <- as.mx.ndarray(a, ctx, dtype)
+        for (fun in c(cumsum, cummax, cummin)) {
+          expect_true(identical(as.integer(fun(x)), fun(a)))
+        }
+        expect_true(identical(as.integer(apply(x, 2, cumsum)), c(apply(a, 2, cumsum))))
+        expect_true(identical(as.integer(t(accumulate(t(x), "sum", 2L))), c(apply(a, 2, cumsum))))
+      }
+    }
+  }
+})
+
+test_that("an integer cumsum overflows as in base R", {
+  a <- c(.Machine$integer.max, 1L, -5L)
+  for (ctx in test_contexts()) {
+    expect_warning(got <- cumsum(as.mx.ndarray(a, ctx)), "overflow")
+    expect_identical(plain(got), c(a[[1]], NA, NA))
+  }
+})
+
+test_that("ordering is stable at every length, with NA last", {
+  withr::local_seed(1)
+  for (n in c(0:9, 17, 1000, 65537, 300001)) {
+    a <- sample(c(-50:50 / 2, -0, NA, NaN, Inf, -Inf), n, TRUE)
+    for (ctx in test_contexts()) {
+      x <- mx.nd.array(a, ctx)
+      expect_true(identical(as.array(mx.nd.order(x)), order(a)))
+      expect_true(identical(as.array(mx.nd.order(x, decreasing = TRUE)), order(-a)))
+    }
+  }
+})
+
+test_that("order and the extremes work along any dimension", {
+  on_each_back_end(function(ctx) {
+    for (dims in list(c(7, 33, 2), c(70001, 2), c(3, 1))) {
+      a <- random_array(dims, pick(c("double", "integer", "logical")), 0.3)
+      x <- scrambled(a, ctx)
+      for (axis in seq_len(if (dims[[1]] > 1000) 1 else length(dims))) {
+        others <- seq_along(dims)[-axis]
+        ordered <- array(apply(a, others, order), dims[c(axis, others)])
+        expect_identical(plain(mx.nd.order(x, axis)), aperm(ordered, order(c(axis, others))))
+        expect_identical(
+          as.array(mx.nd.which.max(x, axis)),
+          apply(a, others, function(v) which.max(v)[1])
+        )
+        expect_identical(
+          as.array(mx.nd.which.min(x, axis)),
+          apply(a, others, function(v) which.min(v)[1])
+        )
+      }
+      expect_identical(as.array(mx.nd.which.max(x)), which.max(a)[1])
+    }
+  })
+  expect_identical(as.array(mx.nd.which.max(numeric())), NA_integer_)
+  expect_refused(mx.nd.order(diag(2), along = 1:2), "axis", "one dimension")
+})
+
+test_that("matrix products of any shape and layout match base R, with and without cuBLAS", {
+  skip_if(getRversion() < "4.4", "R does not dispatch on matrix products")
+  shapes <- list(
+    c(1, 1, 1),
+    c(67, 33, 129),
+    c(600, 70, 530),
+    c(5, 40001, 3),
+    c(1, 300, 70),
+    c(70, 300, 1)
+  )
+  for (cublas in c(TRUE, FALSE)) {
+    withr::local_options(mxnd.cublas = cublas)
+    withr::local_seed(1)
+    for (ctx in test_contexts()) {
+      for (shape in shapes) {
+        a <- random_array(shape[1:2], "integer", 0)
+        b <- random_array(shape[2:3], "integer", 0)
+        a[[1]] <- if (length(a) > 1e4) NA else 1L
+        for (dtype in c("float32", "float64")) {
+          x <- as.mx.ndarray(a, ctx, dtype)
+          y <- scrambled(b, ctx, dtype)
+          back <- rev(seq_len(shape[[2]]))
+          products <- list(
+            x %*% y,
+            crossprod(mx.nd.contiguous(t(x)), y),
+            tcrossprod(x, t(b)),
+            x[, back, drop = FALSE] %*% y[back, , drop = FALSE]
+          )
+          for (got in products) {
+            expect_same(got, a %*% b)
+            expect_identical(list(mx.nd.dtype(got), ctx(got)), list(dtype, ctx))
+          }
+        }
+      }
+    }
+  }
+  expect_refused(mx.nd.ones(c(2, 3)) %*% diag(2), "shape", "2 x 3 and 2 x 2")
+})
+
+test_that("the GPU's matrix products were also run through cuBLAS", {
+  skip_without_gpu()
+  skip_if_not(unwrap(ffi_has_cublas()), "no cuBLAS")
+  expect_identical(plain(cross_product(mx.nd.ones(c(9, 2), mx.gpu()))), matrix(9, 2, 2))
+})
