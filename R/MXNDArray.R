@@ -5,19 +5,30 @@
 #' get plain values back with [as.array()][as.array.MXNDArray]. It survives [saveRDS()], [save()]
 #' and parallel workers, where mxnd is installed; one saved from a GPU opens without one.
 #'
-#' @section What runs where:
+#' @section What is native:
 #' These run on the array's device, and follow base R in types, `NA`, recycling and dimnames:
-#' * all operators of the `Ops` group, [is.na()], and the `Math` group but for the members below;
-#' * [sum()], [prod()], [mean()], [min()], [max()], [range()], [any()] and [all()], which give plain
-#'   values;
-#' * [t()], [aperm()], `dim<-`, `dimnames<-` and `names<-`.
+#' * the `Ops`, `Math` and `Summary` groups, [mean()], [is.na()], [is.nan()], [is.finite()],
+#'   [is.infinite()] and [anyNA()];
+#' * `[`, `[[`, `[<-` and `[[<-`. A regular range is a view, and an assignment takes time in
+#'   proportion to what it changes;
+#' * [t()], [aperm()], [c()], [cbind()], [rbind()], [rep()], [rev()], `head()`, `tail()`, `dim<-`,
+#'   `dimnames<-` and `names<-`;
+#' * [sort()], [median()] of doubles, [diff()] and [scale()];
+#' * `%*%` from R 4.3, and [crossprod()] and [tcrossprod()] from R 4.4;
+#' * the [functions that are not generic][base-methods], such as `apply()` and `ifelse()`.
 #'
 #' Operators are lazy and are fused with each other and into a reduction; see [mx.nd.wait()].
 #'
-#' `[<-`, `[[<-`, `cumsum()` and its kin, `signif()`, `round(x, digits)`, `digamma()` and
-#' `trigamma()` run in base R on the host and give an NDArray. All other code, `[` included, reads
-#' an NDArray as the R vector that it is; [mx.memory()] counts what that copies. Code that insists
-#' on [is.vector()] needs `as.vector(x)`.
+#' @section What falls back:
+#' Base R does these on the host, and the result is an NDArray again: an assignment that grows an
+#' array, [unique()], [duplicated()], [solve()], `rank()`, `sort()` with `partial` or `method`, and
+#' rounding of integers or to a vector of digits. It also works out what a negative, zero or
+#' character subscript means, without reading the array.
+#'
+#' All other code, such as [lm()], [summary()] or [graphics::image()], reads an NDArray as the R vector that
+#' it is, and gives plain results. That copies nothing for dense float64 or int32 on the CPU.
+#' [mx.memory()] counts what is copied, and `options(mxnd.trace = TRUE)` names each call. Code that
+#' insists on [is.vector()] needs `as.vector(x)`.
 #'
 #' R may copy the class to a vector that is not ours, as `attr<-` does. That is ordinary R data:
 #' methods accept it, but [is.mx.ndarray()] is false for it.
@@ -31,13 +42,16 @@
 #'   copies and casts keep `NA`.
 #' * The warnings about integer overflow and `NaN`s come when the value is computed, which for an
 #'   array of 256 values or more, or on a GPU, is later than the call.
+#' * `[[` and summaries of a whole array give plain values. [pmax()] and [pmin()] of two logical
+#'   arrays stay logical.
+#' * Ctrl-C returns within a second, but a kernel that is already on a GPU runs to its end.
 #'
 #' @section Accuracy:
 #' `+ - * /`, `sqrt`, `%%`, `%/%`, comparisons and integer results have the same bits whatever the
-#' fusion, the threads or the device. Other functions are within 4 units in the last place, except
-#' that float64 `gamma()` may be 10 off and `lgamma()` has only an absolute bound near its zeros
-#' below 0. A reduction has the same bits for any number of threads. It adds in float64, where base
-#' R adds in long double.
+#' fusion, the threads or the device. Other functions are within 4 units in the last place, but for
+#' these: float64 `gamma()` may be 10 off and `signif()` 8, and `lgamma()`, `digamma()` and
+#' `trigamma()` have only an absolute bound near their zeros. A reduction or a matrix product has
+#' the same bits for any number of threads. Sums add in float64, where base R adds in long double.
 #'
 #' @section Who may write:
 #' `x[i] <- v` never changes another variable. Only `out =` writes. It gives the array a new value,

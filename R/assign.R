@@ -41,7 +41,7 @@ assign_linear <- function(x, i, value, call) {
   if (is.logical(i) && length(i) == length(x) && length(value) == 1) {
     return(unwrap(ffi_put_where(x, i, value), call))
   }
-  positions <- if (is_everything(i)) seq_len(length(x)) else quick_linear_positions(x, i)
+  positions <- if (is_everything(i)) seq_along(x) else quick_linear_positions(x, i)
   if (is.null(positions)) {
     positions <- base_linear_positions(x, i, call)
     if (anyNA(positions) || (is.logical(i) && length(i) > length(x))) {

@@ -12,6 +12,11 @@ anyDuplicated.MXNDArray <- function(x, incomparables = FALSE, ...) {
 }
 
 #' @export
+as.character.MXNDArray <- function(x, ...) {
+  as.character(fallback(x), ...)
+}
+
+#' @export
 as.data.frame.MXNDArray <- function(
   x,
   row.names = NULL,
@@ -84,6 +89,12 @@ format.MXNDArray <- function(x, ...) {
 #' @export
 isSymmetric.MXNDArray <- function(object, ...) {
   isSymmetric(fallback(object), ...)
+}
+
+# Without this, match() would compare an object's values as text.
+#' @export
+mtfrm.MXNDArray <- function(x) {
+  fallback(x)
 }
 
 #' @exportS3Method stats::quantile

@@ -10,6 +10,9 @@
 #'   The default is `2^22`; `Inf` means never.
 #' * `mxnd.simd`: the vector instructions to use, one of `mx.info()$simd.available`. The default is
 #'   the widest.
+#' * `mxnd.cublas`: `FALSE` keeps matrix products on a GPU to mxnd's own kernel. By default they use
+#'   cuBLAS where the machine has it.
+#' * `mxnd.trace`: `TRUE` gives a message for each call in which base R's code reads an NDArray.
 #'
 #' @section Errors:
 #' A failure is a condition of class `mxnd_error` and one of `mxnd_error_argument`, `_axis`,

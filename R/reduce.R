@@ -36,6 +36,12 @@ mx.nd.sum <- function(
 #' @export
 Summary.MXNDArray <- function(..., na.rm = FALSE) {
   call <- call(.Generic, quote(...))
+  if (...length() == 1 && .Generic %in% c("sum", "prod", "min", "max") && is.mx.ndarray(..1)) {
+    value <- unwrap(ffi_summary(.Generic, ..1, na.rm), call)
+    if (length(value) == 1) {
+      return(value)
+    }
+  }
   generic <- get(.Generic, baseenv())
   args <- list(...)
   if ("finite" %in% names(args) || any(vapply(args, is_foreign, logical(1)))) {

@@ -1,7 +1,8 @@
 #' Positions that sort, or of the extremes
 #'
-#' R's [base::order()], [which.max()] and [which.min()], on the array's device and along any dimension.
-#' Positions count from 1, ties go to the first, and `NA` and `NaN` sort last or are ignored.
+#' R's [base::order()], [which.max()] and [which.min()], on the array's device and along any
+#' dimension. Positions count from 1, ties go to the first, and `NA` and `NaN` sort last or are
+#' ignored.
 #'
 #' @param x An NDArray or a plain R value.
 #' @param along The R dimension to work along, counted from 1. `NULL` takes `x` as one vector.

@@ -9,22 +9,35 @@ An NDArray is an R double, integer or logical vector with \code{dim}, \code{dimn
 get plain values back with \link[=as.array.MXNDArray]{as.array()}. It survives \code{\link[=saveRDS]{saveRDS()}}, \code{\link[=save]{save()}}
 and parallel workers, where mxnd is installed; one saved from a GPU opens without one.
 }
-\section{What runs where}{
+\section{What is native}{
 
 These run on the array's device, and follow base R in types, \code{NA}, recycling and dimnames:
 \itemize{
-\item all operators of the \code{Ops} group, \code{\link[=is.na]{is.na()}}, and the \code{Math} group but for the members below;
-\item \code{\link[=sum]{sum()}}, \code{\link[=prod]{prod()}}, \code{\link[=mean]{mean()}}, \code{\link[=min]{min()}}, \code{\link[=max]{max()}}, \code{\link[=range]{range()}}, \code{\link[=any]{any()}} and \code{\link[=all]{all()}}, which give plain
-values;
-\item \code{\link[=t]{t()}}, \code{\link[=aperm]{aperm()}}, \verb{dim<-}, \verb{dimnames<-} and \verb{names<-}.
+\item the \code{Ops}, \code{Math} and \code{Summary} groups, \code{\link[=mean]{mean()}}, \code{\link[=is.na]{is.na()}}, \code{\link[=is.nan]{is.nan()}}, \code{\link[=is.finite]{is.finite()}},
+\code{\link[=is.infinite]{is.infinite()}} and \code{\link[=anyNA]{anyNA()}};
+\item \code{[}, \code{[[}, \verb{[<-} and \verb{[[<-}. A regular range is a view, and an assignment takes time in
+proportion to what it changes;
+\item \code{\link[=t]{t()}}, \code{\link[=aperm]{aperm()}}, \code{\link[=c]{c()}}, \code{\link[=cbind]{cbind()}}, \code{\link[=rbind]{rbind()}}, \code{\link[=rep]{rep()}}, \code{\link[=rev]{rev()}}, \code{head()}, \code{tail()}, \verb{dim<-},
+\verb{dimnames<-} and \verb{names<-};
+\item \code{\link[=sort]{sort()}}, \code{\link[=median]{median()}} of doubles, \code{\link[=diff]{diff()}} and \code{\link[=scale]{scale()}};
+\item \code{\%*\%} from R 4.3, and \code{\link[=crossprod]{crossprod()}} and \code{\link[=tcrossprod]{tcrossprod()}} from R 4.4;
+\item the \link[=base-methods]{functions that are not generic}, such as \code{apply()} and \code{ifelse()}.
 }
 
 Operators are lazy and are fused with each other and into a reduction; see \code{\link[=mx.nd.wait]{mx.nd.wait()}}.
+}
 
-\verb{[<-}, \verb{[[<-}, \code{cumsum()} and its kin, \code{signif()}, \code{round(x, digits)}, \code{digamma()} and
-\code{trigamma()} run in base R on the host and give an NDArray. All other code, \code{[} included, reads
-an NDArray as the R vector that it is; \code{\link[=mx.memory]{mx.memory()}} counts what that copies. Code that insists
-on \code{\link[=is.vector]{is.vector()}} needs \code{as.vector(x)}.
+\section{What falls back}{
+
+Base R does these on the host, and the result is an NDArray again: an assignment that grows an
+array, \code{\link[=unique]{unique()}}, \code{\link[=duplicated]{duplicated()}}, \code{\link[=solve]{solve()}}, \code{rank()}, \code{sort()} with \code{partial} or \code{method}, and
+rounding of integers or to a vector of digits. It also works out what a negative, zero or
+character subscript means, without reading the array.
+
+All other code, such as \code{\link[=lm]{lm()}}, \code{\link[=summary]{summary()}} or \code{\link[graphics:image]{graphics::image()}}, reads an NDArray as the R vector that
+it is, and gives plain results. That copies nothing for dense float64 or int32 on the CPU.
+\code{\link[=mx.memory]{mx.memory()}} counts what is copied, and \code{options(mxnd.trace = TRUE)} names each call. Code that
+insists on \code{\link[=is.vector]{is.vector()}} needs \code{as.vector(x)}.
 
 R may copy the class to a vector that is not ours, as \verb{attr<-} does. That is ordinary R data:
 methods accept it, but \code{\link[=is.mx.ndarray]{is.mx.ndarray()}} is false for it.
@@ -41,16 +54,19 @@ number as float32 if \code{x} is. int64 with whole R numbers stays int64.
 copies and casts keep \code{NA}.
 \item The warnings about integer overflow and \code{NaN}s come when the value is computed, which for an
 array of 256 values or more, or on a GPU, is later than the call.
+\item \code{[[} and summaries of a whole array give plain values. \code{\link[=pmax]{pmax()}} and \code{\link[=pmin]{pmin()}} of two logical
+arrays stay logical.
+\item Ctrl-C returns within a second, but a kernel that is already on a GPU runs to its end.
 }
 }
 
 \section{Accuracy}{
 
 \verb{+ - * /}, \code{sqrt}, \code{\%\%}, \code{\%/\%}, comparisons and integer results have the same bits whatever the
-fusion, the threads or the device. Other functions are within 4 units in the last place, except
-that float64 \code{gamma()} may be 10 off and \code{lgamma()} has only an absolute bound near its zeros
-below 0. A reduction has the same bits for any number of threads. It adds in float64, where base
-R adds in long double.
+fusion, the threads or the device. Other functions are within 4 units in the last place, but for
+these: float64 \code{gamma()} may be 10 off and \code{signif()} 8, and \code{lgamma()}, \code{digamma()} and
+\code{trigamma()} have only an absolute bound near their zeros. A reduction or a matrix product has
+the same bits for any number of threads. Sums add in float64, where base R adds in long double.
 }
 
 \section{Who may write}{

@@ -20,7 +20,7 @@ whose group is \code{NA} are left out.}
 }
 \value{
 An \link{MXNDArray} like \code{x}, with one position for each group that occurs, sorted and named
-as by \code{\link[=factor]{factor()}}. Means of integers are float64, and sums of logicals int32.
+as by \code{\link[base:factor]{base::factor()}}. Means of integers are float64, and sums of logicals int32.
 }
 \description{
 Reduces the slices of an array that share a group, as \code{\link[=rowsum]{rowsum()}} does for sums of rows.

@@ -25,8 +25,9 @@ dims of \code{x}, or one dim with \code{along = NULL}. The others drop the dimen
 there is nothing to compare.
 }
 \description{
-R's \code{\link[=order]{order()}}, \code{\link[=which.max]{which.max()}} and \code{\link[=which.min]{which.min()}}, on the array's device and along any dimension.
-Positions count from 1, ties go to the first, and \code{NA} and \code{NaN} sort last or are ignored.
+R's \code{\link[base:order]{base::order()}}, \code{\link[=which.max]{which.max()}} and \code{\link[=which.min]{which.min()}}, on the array's device and along any
+dimension. Positions count from 1, ties go to the first, and \code{NA} and \code{NaN} sort last or are
+ignored.
 }
 \examples{
 m <- mx.nd.array(matrix(c(3, 1, 2, 5, NA, 4), 3))

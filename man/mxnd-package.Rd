@@ -18,6 +18,9 @@ process may use. A forked child uses one.
 The default is \code{2^22}; \code{Inf} means never.
 \item \code{mxnd.simd}: the vector instructions to use, one of \code{mx.info()$simd.available}. The default is
 the widest.
+\item \code{mxnd.cublas}: \code{FALSE} keeps matrix products on a GPU to mxnd's own kernel. By default they use
+cuBLAS where the machine has it.
+\item \code{mxnd.trace}: \code{TRUE} gives a message for each call in which base R's code reads an NDArray.
 }
 }
 

@@ -43,14 +43,12 @@ use_cargo() {
 }
 
 # The R packages that the tests use, as CRAN spells them.
-test_packages=(testthat withr jsonlite bit64 Matrix float)
+test_packages=(testthat withr jsonlite bit64 Matrix)
 
-# use_conda_r VERSION [PACKAGE...]
+# One environment serves every script, so it also has what only some of them use.
 use_conda_r() {
-  local version=$1
-  shift
-  from_conda "r-$version" "r-base=$version" $(printf 'r-%s\n' "${test_packages[@]}" "$@" | tr A-Z a-z)
-  PATH=$toolchain/r-$version/bin:$PATH
+  from_conda r r-base=4.5 $(printf 'r-%s\n' "${test_packages[@]}" float lintr roxygen2 | tr A-Z a-z)
+  PATH=$toolchain/r/bin:$PATH
   use_library
 }
 
@@ -79,7 +77,7 @@ use_r() {
     [ -n "$(absent_packages "$@")" ] || return 0
   fi
   if [ -n "$conda" ]; then
-    use_conda_r 4.5 lintr roxygen2
+    use_conda_r
   elif have apt-get; then
     from_apt r-base-dev $(printf 'r-cran-%s\n' "${test_packages[@]}" | tr A-Z a-z)
     use_library

@@ -109,7 +109,8 @@ test_that("other functions give base R's answer", {
     function(x) cut(x[, 1], 3),
     function(x) ifelse(x > 20, "high", "low"),
     function(x) mapply(max, x[, 1], x[, 2]),
-    function(x) matrix(x, 4)
+    function(x) matrix(x, 4),
+    function(x) (x[, 1] + 1e-14) %in% m[, 1]
   )
   deep <- function(x) if (is.list(x)) replace(x, TRUE, lapply(x, deep)) else plain(x)
   for (ctx in test_contexts()) {
@@ -196,6 +197,7 @@ test_that("a trace names the calls that fall back", {
 
 test_that("arrays reach socket workers and come back", {
   skip_on_cran()
+  skip_if_not(file.exists(file.path(R.home("modules"), "internet.so")), "this R has no sockets")
   cluster <- parallel::makePSOCKcluster(1, master = "127.0.0.1")
   withr::defer(parallel::stopCluster(cluster))
   parallel::clusterCall(cluster, eval, call(".libPaths", .libPaths()))

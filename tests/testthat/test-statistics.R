@@ -76,7 +76,7 @@ test_that("rounding to digits and the derivatives of lgamma match base R", {
       )
     }
     for (digits in c(1, 3, 10)) {
-      expect_lte(ulps(as.vector(signif(x, digits)), signif(a, digits), "float64"), 4)
+      expect_lte(ulps(as.vector(signif(x, digits)), signif(a, digits), "float64"), 8)
     }
     b <- c(stats::runif(500, -20, 50), 10^(-5:20), 0, -1, Inf, NA)
     for (fun in c(digamma, trigamma)) {

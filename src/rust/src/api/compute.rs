@@ -154,7 +154,7 @@ fn target(out: &Robj) -> Result<Option<Handle>> {
         None if !out.is_null() => Err(Error::about(
             Kind::Argument,
             "out",
-            format!("must pass is.mx.altrep::value(), unlike {}.", describe(out)),
+            format!("must pass is.mx.ndarray(), unlike {}.", describe(out)),
         )),
         handle => Ok(handle),
     }

@@ -9,7 +9,10 @@ use smallvec::SmallVec;
 
 use crate::graph::Graph;
 use crate::storage::{Memory, Storage, Stored};
-use crate::{Device, Placement, settings};
+use crate::{Device, Placement, memory, settings};
+
+/// Shorter results are too many to a collection for its timing to matter.
+const ANTICIPATE_FROM: usize = 1 << 18;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Recipe {
@@ -156,6 +159,8 @@ impl Array {
         }
         if len < settings().lazy_from && graph.route().0 == Device::Cpu {
             array.store(graph)?;
+        } else if len >= ANTICIPATE_FROM {
+            memory::anticipate(graph.route().0, len * dtype.size())?;
         }
         Ok(array)
     }

@@ -21,8 +21,12 @@ impl Device {
         reducer: Reducer,
         out: usize,
     ) -> Result<()> {
-        let (chunk, enough) = if self == Device::Cpu { (1 << 16, 64) } else { (64, 1 << 15) };
-        let chunk = if inner * outer < enough && len > 2 * chunk { chunk } else { len };
+        // A GPU thread takes one line, and a CPU thread up to 1024 that lie side by side.
+        let (chunk, few) = match self {
+            Device::Cpu => ((1 << 16) / inner.min(1024), inner.div_ceil(1024) * outer < 64),
+            Device::Gpu(_) => (64, inner * outer < 1 << 15),
+        };
+        let chunk = if few && len > 2 * chunk { chunk } else { len };
         let mut scan = Scan { inner, len, outer, chunk, seeds: None, totals: false };
         // SAFETY: the caller's duties; each call below has room for what it asks for.
         let run = |scan: &Scan, out| unsafe {

@@ -13,23 +13,21 @@ use mxnd_tensor::{Kind, Result, Usage};
 
 use crate::Device;
 
-/// The dead arrays that the host may always hold.
-const HOST_SLACK: usize = 420 << 20;
-/// An array that was alive at a young collection moves to the next generation, which R collects
-/// along with every 21st. That many take a third of the time of a full one.
-const YOUNG_COLLECTIONS: usize = 21;
-/// Asking the driver for this many large buffers takes about as long as one collection.
-const MISSES_PER_COLLECTION: usize = 16;
-const LARGE: usize = 1 << 20;
+/// The dead arrays that a device may always hold.
+const LEAST_SLACK: usize = 420 << 20;
+/// A collection takes as long as a GPU needs for gigabytes, so a card may hold this many of its
+/// largest arrays dead.
+const GPU_SLACK_ARRAYS: usize = 64;
 
 /// Runs R's collector: all of it, or only the young generation.
 pub type Collector = fn(full: bool);
 
-#[derive(Clone, Copy)]
+/// What a device has seen since its last full collection.
+#[derive(Clone, Copy, Default)]
 struct Budget {
-    /// Live bytes may rise to this before a collection.
-    limit: usize,
-    misses: usize,
+    /// The fewest live bytes, which are taken to be really in use.
+    floor: usize,
+    largest: usize,
 }
 
 thread_local! {
@@ -57,78 +55,86 @@ pub fn release_idle() {
 
 /// Unfilled host memory.
 pub fn on_host(bytes: usize) -> Result<HostBuffer> {
-    let slack = |usage: Usage| HOST_SLACK.max((usage.live + usage.borrowed) / 2 * 3);
-    let pool = Source {
-        device: Device::Cpu,
-        capacity: mxnd_cpu::capacity(),
-        usage: &host_usage,
-        slack: &slack,
-    };
-    pool.allocate(bytes, || HostBuffer::new(bytes))
+    Source(None).allocate(bytes, || HostBuffer::new(bytes))
 }
 
 pub(crate) fn on_gpu(gpu: &'static Gpu, bytes: usize) -> Result<DeviceBuffer> {
-    // A collection takes as long as a kernel over gigabytes, so a card gets a wide margin.
-    let (usage, slack) = (|| gpu.usage(), |_| gpu.capacity / 4);
-    let pool = Source {
-        device: Device::Gpu(gpu.id),
-        capacity: gpu.capacity,
-        usage: &usage,
-        slack: &slack,
-    };
-    pool.allocate(bytes, || gpu.allocate(bytes))
+    Source(Some(gpu)).allocate(bytes, || gpu.allocate(bytes))
 }
 
-/// A device's pool, as the budget sees it.
-struct Source<'a> {
-    device: Device,
-    capacity: usize,
-    usage: &'a dyn Fn() -> Usage,
-    /// How many bytes of dead arrays to put up with.
-    slack: &'a dyn Fn(Usage) -> usize,
+/// Collects now if allocating `bytes` later would. An array that is alive at a young collection
+/// moves to an older generation, so the best time is before R has an object for the result.
+pub(crate) fn anticipate(device: Device, bytes: usize) -> Result<()> {
+    let source = Source(match device {
+        Device::Cpu => None,
+        Device::Gpu(id) => Some(Gpu::open(id)?),
+    });
+    // A larger result may never be stored, and no collection would make room for it.
+    if bytes <= source.slack(source.budget()) / 2 {
+        source.make_room(bytes);
+    }
+    Ok(())
 }
 
-impl Source<'_> {
-    /// The limit that would be right if nothing now live were dead.
-    fn fresh_limit(&self) -> usize {
-        let usage = (self.usage)();
-        let room = self.capacity.saturating_sub(usage.live + usage.borrowed) / 2;
-        usage.live + (self.slack)(usage).min(room.max(self.capacity / 64))
+/// The pool of a GPU, or else of the host.
+#[derive(Clone, Copy)]
+struct Source(Option<&'static Gpu>);
+
+impl Source {
+    fn device(self) -> Device {
+        self.0.map_or(Device::Cpu, |gpu| Device::Gpu(gpu.id))
     }
 
-    fn allocate<T>(&self, bytes: usize, allocate: impl Fn() -> Result<T>) -> Result<T> {
-        let Some(collect) = COLLECTOR.get().filter(|_| bytes <= self.capacity) else {
-            return allocate();
-        };
-        let known = BUDGETS.with_borrow(|budgets| budgets.get(&self.device).copied());
-        let mut budget = known.unwrap_or(Budget { limit: usize::MAX, misses: 0 });
-        budget.limit = budget.limit.min(self.fresh_limit());
-        let spent = |limit| (self.usage)().live + bytes > limit;
-        if spent(budget.limit) || budget.misses >= MISSES_PER_COLLECTION {
-            budget.misses = 0;
+    fn usage(self) -> Usage {
+        self.0.map_or_else(host_usage, Gpu::usage)
+    }
+
+    fn capacity(self) -> usize {
+        self.0.map_or_else(mxnd_cpu::capacity, |gpu| gpu.capacity)
+    }
+
+    fn budget(self) -> Budget {
+        let known =
+            BUDGETS.with_borrow(|budgets| budgets.get(&self.device()).copied()).unwrap_or_default();
+        Budget { floor: known.floor.min(self.usage().live), ..known }
+    }
+
+    /// How many bytes of dead arrays to put up with: never more than half of what is free.
+    fn slack(self, budget: Budget) -> usize {
+        let used = budget.floor + self.usage().borrowed;
+        let wanted =
+            if self.0.is_some() { GPU_SLACK_ARRAYS * budget.largest } else { used / 2 * 3 };
+        let room = self.capacity().saturating_sub(used) / 2;
+        wanted.max(LEAST_SLACK).min(room.max(self.capacity() / 64))
+    }
+
+    fn make_room(self, bytes: usize) {
+        let Some(collect) = COLLECTOR.get() else { return };
+        let mut budget = self.budget();
+        budget.largest = budget.largest.max(bytes);
+        let slack = self.slack(budget);
+        if self.usage().live + bytes > budget.floor + slack {
+            collect(false);
             // With less room than this, the next collection would come too soon.
-            let roomy = budget.limit - budget.limit / 16;
-            let enough = (0..YOUNG_COLLECTIONS).any(|_| {
-                collect(false);
-                !spent(roomy)
-            });
-            if !enough {
+            if self.usage().live + bytes > budget.floor + slack - slack / 16 {
                 collect(true);
-                budget.limit = self.fresh_limit();
+                budget = Budget { floor: self.usage().live, largest: bytes };
             }
         }
-        let idle = (self.usage)().pooled;
-        let result = match allocate() {
+        BUDGETS.with_borrow_mut(|budgets| budgets.insert(self.device(), budget));
+    }
+
+    fn allocate<T>(self, bytes: usize, allocate: impl Fn() -> Result<T>) -> Result<T> {
+        let Some(collect) = COLLECTOR.get().filter(|_| bytes <= self.capacity()) else {
+            return allocate();
+        };
+        self.make_room(bytes);
+        match allocate() {
             Err(error) if error.kind == Kind::Memory => {
                 collect(true);
                 allocate()
             }
             result => result,
-        };
-        budget.misses += usize::from(
-            self.device != Device::Cpu && bytes >= LARGE && (self.usage)().pooled == idle,
-        );
-        BUDGETS.with_borrow_mut(|budgets| budgets.insert(self.device, budget));
-        result
+        }
     }
 }

@@ -130,7 +130,7 @@ impl Gpu {
             capacity: memory,
             stream: Stream::new(StreamFlags::DEFAULT, None).or_cannot("open the GPU")?,
             context,
-            pool: RefCell::new(Pool::new(memory / 3)),
+            pool: RefCell::new(Pool::new(memory / 2)),
             kernels: RefCell::default(),
             fixed: Default::default(),
             cublas: OnceCell::new(),
