@@ -13,7 +13,7 @@
 #'   proportion to what it changes;
 #' * [t()], [aperm()], [c()], [cbind()], [rbind()], [rep()], [rev()], `head()`, `tail()`, `dim<-`,
 #'   `dimnames<-` and `names<-`;
-#' * [sort()], [median()] of doubles, [diff()] and [scale()];
+#' * [sort()], [median()] of doubles, [diff()] and [base::scale()];
 #' * `%*%` from R 4.3, and [crossprod()] and [tcrossprod()] from R 4.4;
 #' * the [functions that are not generic][base-methods], such as `apply()` and `ifelse()`.
 #'
@@ -21,11 +21,11 @@
 #'
 #' @section What falls back:
 #' Base R does these on the host, and the result is an NDArray again: an assignment that grows an
-#' array, [unique()], [duplicated()], [solve()], `rank()`, `sort()` with `partial` or `method`, and
+#' array, [unique()], [duplicated()], `solve()`, `rank()`, `sort()` with `partial` or `method`, and
 #' rounding of integers or to a vector of digits. It also works out what a negative, zero or
 #' character subscript means, without reading the array.
 #'
-#' All other code, such as [lm()], [summary()] or [graphics::image()], reads an NDArray as the R vector that
+#' All other code, such as `lm()`, `summary()` or `image()`, reads an NDArray as the R vector that
 #' it is, and gives plain results. That copies nothing for dense float64 or int32 on the CPU.
 #' [mx.memory()] counts what is copied, and `options(mxnd.trace = TRUE)` names each call. Code that
 #' insists on [is.vector()] needs `as.vector(x)`.
