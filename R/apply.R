@@ -125,9 +125,26 @@ margin_totals <- function(x, name, rows, na.rm, dims, base, call = sys.call(sys.
   over_kept(cast(reduce(x, name, other_axes(x, kept), na.rm), real_type(x)), x, kept)
 }
 
+operator_names <- c(
+  "+",
+  "-",
+  "*",
+  "/",
+  "^",
+  "%%",
+  "%/%",
+  "==",
+  "!=",
+  "<",
+  "<=",
+  ">",
+  ">=",
+  "&",
+  "|"
+)
+
 is_operator <- function(fun) {
-  names <- c("+", "-", "*", "/", "^", "%%", "%/%", "==", "!=", "<", "<=", ">", ">=", "&", "|")
-  is.primitive(fun) && any(vapply(mget(names, baseenv()), identical, NA, fun))
+  is.primitive(fun) && any(vapply(mget(operator_names, baseenv()), identical, NA, fun))
 }
 
 # `stats` with extents of 1 for the dimensions of `x` outside `axes`, if it fills those exactly.

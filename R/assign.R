@@ -41,6 +41,10 @@ assign_linear <- function(x, i, value, call) {
   if (is.logical(i) && length(i) == length(x) && length(value) == 1) {
     return(unwrap(ffi_put_where(x, i, value), call))
   }
+  # Base R turns a 1-d array into a named vector then.
+  if (is.character(i) && length(dim(x)) == 1) {
+    return(NULL)
+  }
   positions <- if (is_everything(i)) seq_along(x) else quick_linear_positions(x, i)
   if (is.null(positions)) {
     positions <- base_linear_positions(x, i, call)

@@ -11,7 +11,8 @@ c.MXNDArray <- function(..., recursive = FALSE, use.names = TRUE) {
     names(do.call(c, lapply(parts, function(x) stand_in(list(names = names(x)), length(x)))))
   }
   counts <- vapply(parts, function(x) as.double(length(x)), 1)
-  shaped(unwrap(ffi_join(parts, counts, 0L, sum(counts))), NULL, names)
+  result <- shaped(unwrap(ffi_join(parts, counts, 0L, sum(counts))), NULL, names)
+  ffi_remember_parts(result, parts)
 }
 
 #' @export
@@ -66,7 +67,7 @@ bind <- function(axis, parts, call) {
   labels[axis] <- list(joined_names(parts[extents > 0], axis))
   labels[across] <- list(shared_names(parts[spans == span], across))
   result <- unwrap(ffi_join(parts, unname(extents), axis - 1L, dims), call)
-  shaped(result, dims, if (any(lengths(labels) > 0)) labels)
+  shaped(result, dims, if (span == 0 || any(lengths(labels) > 0)) labels)
 }
 
 check_spans <- function(spans, span, is_matrix, what, call) {

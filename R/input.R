@@ -11,6 +11,11 @@ as_input <- function(x, arg) {
   }
 }
 
+# The same for an argument that may be a list of them.
+as_inputs <- function(x, arg) {
+  if (is.list(x) && !is.data.frame(x)) lapply(x, as_input, arg) else as_input(x, arg)
+}
+
 from_data_frame <- function(x, arg, call) {
   usable <- vapply(x, function(column) is.numeric(column) || is.logical(column), logical(1))
   if (!all(usable)) {

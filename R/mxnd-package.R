@@ -1,7 +1,7 @@
 #' mxnd: fast n-dimensional arrays on the CPU and NVIDIA GPUs
 #'
 #' Start with [MXNDArray] for what an array is, [mx.nd.array()] to make one, and [mx.cpu()] for
-#' where work runs.
+#' where work runs. `vignette("mxnet")` leads to MXNet's operators.
 #'
 #' @section Options:
 #' * `mxnd.threads`: threads for work on the CPU, from 1 to 1024. The default is every core that the
@@ -16,7 +16,7 @@
 #'
 #' @section Errors:
 #' A failure is a condition of class `mxnd_error` and one of `mxnd_error_argument`, `_axis`,
-#' `_device`, `_dtype`, `_format`, `_index`, `_memory` and `_shape`; `_internal` is a bug in mxnd.
+#' `_device`, `_dtype`, `_file`, `_format`, `_index`, `_memory` and `_shape`; `_internal` is a bug.
 #' Its field `arg` names the argument at fault, if there is one. The call that was wrong raises it.
 #' Only a lack of memory or a fault of the GPU can come later, when the value is computed.
 #' Warnings have the class `mxnd_warning`.

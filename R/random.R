@@ -36,15 +36,20 @@ mx.set.seed <- function(seed) {
 }
 
 draw <- function(normal, shape, a, b, ctx, dtype, call = sys.call(sys.parent())) {
-  # The stream comes last, since evaluating another argument may draw from it.
-  sample <- unwrap(ffi_random(normal, shape, a, b, ctx, dtype, current_stream()), call)
+  drawn(unwrap(ffi_random(normal, shape, a, b, ctx, dtype, current_stream()), call))
+}
+
+# The key, and the number of the sample under it. Evaluate it after a sampler's other arguments,
+# which may draw samples themselves.
+current_stream <- function() {
+  or_else(the$stream, floor(stats::runif(2) * 2^32))
+}
+
+# Moves on to the next stream, once `sample` has been drawn without an error.
+drawn <- function(sample) {
+  force(sample)
   if (!is.null(the$stream)) {
     the$stream <- the$stream + c(0, 1)
   }
   sample
-}
-
-# The key, and the number of the sample under it.
-current_stream <- function() {
-  or_else(the$stream, floor(stats::runif(2) * 2^32))
 }

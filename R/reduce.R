@@ -1,38 +1,3 @@
-#' Sum along dimensions
-#'
-#' Pending elementwise work is fused into the sum. Floats are added as float64, so a float32 sum
-#' does not drift with length, and integers are added exactly. The bits of the result do not depend
-#' on the number of threads.
-#'
-#' @param data An NDArray or a plain R value.
-#' @param along The R dimensions to sum over, counted from 1: `along = 1` gives column sums. With
-#'   neither this nor `axis`, all of them.
-#' @param axis The same in MXNet's numbering, where 0 is the last R dimension and -1 the first.
-#' @param keepdims Whether the summed dimensions stay, with extent 1. The result then broadcasts
-#'   against `data`.
-#' @param exclude Whether to sum over all dimensions but the ones named.
-#' @param out An NDArray of the result's dims to write to, or `NULL`. It keeps its type and context.
-#'   See "Who may write" in [MXNDArray].
-#' @param na.rm Whether to leave out `NA` and `NaN`.
-#' @returns An [MXNDArray] of the type that `data` computes as, or float32 for logicals. A sum over
-#'   everything has `dim` 1. An integer sum that does not fit is `NA`, with a warning.
-#' @examples
-#' m <- mx.nd.array(matrix(1:6, 2))
-#' mx.nd.sum(m, along = 1)
-#' m / mx.nd.sum(m, along = 1, keepdims = TRUE)
-#' @export
-mx.nd.sum <- function(
-  data,
-  axis = NULL,
-  keepdims = FALSE,
-  exclude = FALSE,
-  out = NULL,
-  along = NULL,
-  na.rm = FALSE
-) {
-  unwrap(ffi_sum(as_input(data, "data"), axis, keepdims, exclude, out, along, na.rm))
-}
-
 #' @export
 Summary.MXNDArray <- function(..., na.rm = FALSE) {
   call <- call(.Generic, quote(...))

@@ -19,7 +19,7 @@ These run on the array's device, and follow base R in types, \code{NA}, recyclin
 proportion to what it changes;
 \item \code{\link[=t]{t()}}, \code{\link[=aperm]{aperm()}}, \code{\link[=c]{c()}}, \code{\link[=cbind]{cbind()}}, \code{\link[=rbind]{rbind()}}, \code{\link[=rep]{rep()}}, \code{\link[=rev]{rev()}}, \code{head()}, \code{tail()}, \verb{dim<-},
 \verb{dimnames<-} and \verb{names<-};
-\item \code{\link[=sort]{sort()}}, \code{\link[=median]{median()}} of doubles, \code{\link[=diff]{diff()}} and \code{\link[=scale]{scale()}};
+\item \code{\link[=sort]{sort()}}, \code{\link[=median]{median()}} of doubles, \code{\link[=diff]{diff()}} and \code{\link[base:scale]{base::scale()}};
 \item \code{\%*\%} from R 4.3, and \code{\link[=crossprod]{crossprod()}} and \code{\link[=tcrossprod]{tcrossprod()}} from R 4.4;
 \item the \link[=base-methods]{functions that are not generic}, such as \code{apply()} and \code{ifelse()}.
 }
@@ -30,11 +30,11 @@ Operators are lazy and are fused with each other and into a reduction; see \code
 \section{What falls back}{
 
 Base R does these on the host, and the result is an NDArray again: an assignment that grows an
-array, \code{\link[=unique]{unique()}}, \code{\link[=duplicated]{duplicated()}}, \code{\link[=solve]{solve()}}, \code{rank()}, \code{sort()} with \code{partial} or \code{method}, and
+array, \code{\link[=unique]{unique()}}, \code{\link[=duplicated]{duplicated()}}, \code{solve()}, \code{rank()}, \code{sort()} with \code{partial} or \code{method}, and
 rounding of integers or to a vector of digits. It also works out what a negative, zero or
 character subscript means, without reading the array.
 
-All other code, such as \code{\link[=lm]{lm()}}, \code{\link[=summary]{summary()}} or \code{\link[graphics:image]{graphics::image()}}, reads an NDArray as the R vector that
+All other code, such as \code{lm()}, \code{summary()} or \code{image()}, reads an NDArray as the R vector that
 it is, and gives plain results. That copies nothing for dense float64 or int32 on the CPU.
 \code{\link[=mx.memory]{mx.memory()}} counts what is copied, and \code{options(mxnd.trace = TRUE)} names each call. Code that
 insists on \code{\link[=is.vector]{is.vector()}} needs \code{as.vector(x)}.

@@ -7,7 +7,7 @@
 \title{mxnd: fast n-dimensional arrays on the CPU and NVIDIA GPUs}
 \description{
 Start with \link{MXNDArray} for what an array is, \code{\link[=mx.nd.array]{mx.nd.array()}} to make one, and \code{\link[=mx.cpu]{mx.cpu()}} for
-where work runs.
+where work runs. \code{vignette("mxnet")} leads to MXNet's operators.
 }
 \section{Options}{
 
@@ -27,7 +27,7 @@ cuBLAS where the machine has it.
 \section{Errors}{
 
 A failure is a condition of class \code{mxnd_error} and one of \code{mxnd_error_argument}, \verb{_axis},
-\verb{_device}, \verb{_dtype}, \verb{_format}, \verb{_index}, \verb{_memory} and \verb{_shape}; \verb{_internal} is a bug in mxnd.
+\verb{_device}, \verb{_dtype}, \verb{_file}, \verb{_format}, \verb{_index}, \verb{_memory} and \verb{_shape}; \verb{_internal} is a bug.
 Its field \code{arg} names the argument at fault, if there is one. The call that was wrong raises it.
 Only a lack of memory or a fault of the GPU can come later, when the value is computed.
 Warnings have the class \code{mxnd_warning}.

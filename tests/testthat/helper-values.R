@@ -116,3 +116,8 @@ random_expression <- function(depth) {
 sample_values <- function(dtype) {
   matrix(c(0, 1, 100, if (dtype %in% na_types) NA else 7), 2, dimnames = list(c("a", "b"), NULL))
 }
+
+local_seed <- function(seed, frame = parent.frame()) {
+  withr::defer(the$stream <- NULL, frame)
+  mx.set.seed(seed)
+}

@@ -212,6 +212,7 @@ test_that("arrays reach socket workers and come back", {
 
 test_that("Ctrl-C stops long work, and leaves its arrays usable", {
   skip_on_os("windows")
+  skip_if(nzchar(Sys.getenv("MXND_SANITIZER")), "compute-sanitizer holds back signals")
   for (ctx in test_contexts()) {
     got <- in_new_process(bquote({
       ctx <- .(ctx)

@@ -1,24 +1,83 @@
-test_that("results recorded from MXNet are matched", {
-  skip_if_not_installed("jsonlite")
-  cases <- lapply(readLines(test_path("fixtures", "mxnet-ops.jsonl")), jsonlite::parse_json)
-  numbers <- function(array) vapply(array$values, as.double, double(1))
-  for (ctx in test_contexts()) {
-    for (case in cases) {
-      inputs <- lapply(case$inputs, function(x) {
-        mx.nd.array(array(numbers(x), unlist(x$dim)), ctx, x$dtype)
-      })
-      params <- lapply(case$params, unlist)
-      args <- if (is.null(params$e1)) c(inputs, params) else c(params, inputs)
-      got <- do.call(case$op, args)
-      want <- numbers(case$outputs[[1]])
-      # Infix operators follow base R where the two differ.
-      if (case$family == "operator") {
-        base <- as.double(do.call(case$op, lapply(args, as.vector)))
-        want[is.na(base)] <- NA
-      }
-      expect_identical(dim(got), unlist(case$outputs[[1]]$dim), info = case$id)
-      close <- as.double(got) == want | abs(as.double(got) - want) <= case$tol * pmax(1, abs(want))
-      expect_true(all(ifelse(is.na(want), is.na(as.double(got)), close)), info = case$id)
+# How the result of a recorded case differs from MXNet's, or NULL.
+mismatch <- function(case, make, typed = TRUE, tol = case$tol) {
+  args <- recorded_arguments(case, make)
+  outputs <- tryCatch(as_outputs(do.call(case$op, args)), mxnd_error = conditionMessage)
+  if (
+    is.character(outputs) || length(outputs) != length(case$outputs) || !is.null(names(outputs))
+  ) {
+    return(paste(case$id, if (is.character(outputs)) outputs else "has other outputs"))
+  }
+  fits <- function(got, recorded) {
+    want <- recorded_values(recorded)
+    # Infix operators follow base R where the two differ.
+    if (case$family == "operator") {
+      base <- do.call(case$op, lapply(args, as.vector))
+      want[is.na(base)] <- NA
+      typed <- typed && !is.logical(base)
     }
+    identical(dim(got), dim(want)) &&
+      (!typed || mx.nd.dtype(got) == recorded$dtype) &&
+      is_close(got, want, tol)
+  }
+  if (!all(mapply(fits, outputs, case$outputs))) case$id
+}
+
+test_that("results recorded from MXNet are matched, at once and through fusion", {
+  cases <- recorded("mxnet-ops.jsonl")
+  check <- function(ctx) {
+    make <- function(values, dtype) mx.nd.array(values, ctx, dtype)
+    expect_null(unlist(lapply(cases, mismatch, make)))
+  }
+  check(mx.cpu())
+  on_each_back_end(check)
+})
+
+test_that("they are matched from any memory order, and in float64", {
+  cases <- recorded("mxnet-ops.jsonl")
+  for (ctx in test_contexts()) {
+    withr::local_seed(1)
+    expect_null(unlist(lapply(cases, mismatch, function(values, dtype) {
+      scrambled(values, ctx, dtype)
+    })))
+    wide <- function(values, dtype) scrambled(values, ctx, sub("float32", "float64", dtype))
+    # At the edges float32 overflows, where float64 does not.
+    ordinary <- Filter(function(case) is.null(case$edge), cases)
+    expect_null(unlist(lapply(ordinary, function(case) {
+      mismatch(case, wide, typed = FALSE, tol = max(case$tol, 1e-6))
+    })))
+  }
+})
+
+test_that("every operator writes its results through `out`", {
+  cases <- registry_cases()
+  cases <- cases[!duplicated(vapply(cases, `[[`, "", "op"))]
+  for (ctx in test_contexts()) {
+    missed <- lapply(cases, function(case) {
+      out <- lapply(case$outputs, function(x) mx.nd.zeros(unlist(x$dim), ctx, x$dtype))
+      args <- recorded_arguments(case, function(values, dtype) mx.nd.array(values, ctx, dtype))
+      do.call(case$op, c(args, list(out = if (length(out) == 1) out[[1]] else out)))
+      if (!all(mapply(is_close, out, lapply(case$outputs, recorded_values), case$tol))) case$id
+    })
+    expect_null(unlist(missed))
+  }
+})
+
+test_that("each of MXNet's operators is exported, with its formals in order", {
+  table <- utils::read.delim(test_path("fixtures", "mxnet-ops.tsv"), quote = "")
+  expect_equal(nrow(table), 193)
+  expect_identical(setdiff(table$r_name, getNamespaceExports("mxnd")), character())
+  for (row in split(table, table$r_name)) {
+    theirs <- strsplit(row$formals, ",")[[1]]
+    ours <- names(formals(row$r_name))
+    expect_identical(ours[seq_along(theirs)], theirs, info = row$r_name)
+  }
+})
+
+test_that("NULL means an operator's own default", {
+  for (case in registry_cases()) {
+    given <- c(names(case$params), unlist(case$args), case$list_arg, "...")
+    rest <- setdiff(names(formals(case$op)), given)
+    case$params <- c(case$params, stats::setNames(vector("list", length(rest)), rest))
+    expect_null(mismatch(case, function(values, dtype) mx.nd.array(values, dtype = dtype)))
   }
 })

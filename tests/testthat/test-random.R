@@ -1,8 +1,3 @@
-local_seed <- function(seed, frame = parent.frame()) {
-  withr::defer(the$stream <- NULL, frame)
-  mx.set.seed(seed)
-}
-
 test_that("uniform draws are the same on any device, SIMD level and thread count", {
   draws <- function(ctx) {
     local_seed(42)

@@ -2,26 +2,14 @@
 
 use extendr_api::prelude::*;
 use mxnd_array::{Device, Placement};
-use mxnd_tensor::{DType, Dims, Error, Kind, MAX_LEN, MAX_RANK, Result, checked_len, show_dims};
+use mxnd_ops::check::{self, Numbering, refuse, show, within};
+use mxnd_tensor::{DType, Dims, Error, Kind, MAX_RANK, Result};
 
 use crate::options::PLACEMENT;
 use crate::sexp::{SEXPTYPE, describe, inherits, raw, text, type_of};
 
-fn refuse(kind: Kind, arg: &'static str, wanted: &str, given: &str) -> Error {
-    Error::about(kind, arg, format!("must be {wanted}, not {given}."))
-}
-
-fn show(value: f64) -> String {
-    match value.abs() {
-        size if size.is_nan() => "NA".into(),
-        f64::INFINITY => if value < 0.0 { "-Inf" } else { "Inf" }.into(),
-        size if size >= 1e16 || (size < 1e-5 && size > 0.0) => format!("{value:e}"),
-        _ => value.to_string(),
-    }
-}
-
 /// The values of a numeric vector of at most `most`. Bare NAs count, so that they can be named.
-fn numbers(x: &Robj, most: usize) -> Option<Vec<f64>> {
+pub fn numbers(x: &Robj, most: usize) -> Option<Vec<f64>> {
     let integer = |value: i32| if value == i32::MIN { f64::NAN } else { value.into() };
     let long = inherits(x, c"integer64");
     let element = |i: isize| {
@@ -61,15 +49,6 @@ pub fn finite(x: &Robj, arg: &'static str) -> Result<f64> {
     }
 }
 
-fn within(value: f64, arg: &'static str, low: i64, high: i64, kind: Kind) -> Result<i64> {
-    match value.fract() == 0.0 && (low as f64..=high as f64).contains(&value) {
-        true => Ok(value as i64),
-        false => {
-            Err(refuse(kind, arg, &format!("a whole number from {low} to {high}"), &show(value)))
-        }
-    }
-}
-
 pub fn whole(x: &Robj, arg: &'static str, low: i64, high: i64, kind: Kind) -> Result<i64> {
     match numbers(x, 1).as_deref() {
         Some(&[value]) => within(value, arg, low, high, kind),
@@ -97,13 +76,8 @@ pub fn choice<T: Copy>(
     let given = text(x);
     choices.iter().copied().find(|&choice| given.as_deref() == Some(name(choice))).ok_or_else(
         || {
-            let names: Vec<_> =
-                choices.iter().map(|&choice| format!("{:?}", name(choice))).collect();
-            let given = given.map_or_else(
-                || describe(x),
-                |given| format!("{:?}", given.chars().take(40).collect::<String>()),
-            );
-            refuse(kind, arg, &format!("one of {}", names.join(", ")), &given)
+            let given = given.map_or_else(|| describe(x), |given| check::quote(&given));
+            refuse(kind, arg, &check::one_of(choices.iter().copied().map(name)), &given)
         },
     )
 }
@@ -121,60 +95,14 @@ pub fn shape(x: &Robj) -> Result<Dims> {
         }
         _ => about(format!("must be a numeric vector, not {}.", describe(x))),
     })?;
-    // R keeps dims as integers, so only a plain vector can be longer.
-    let most = if values.len() == 1 { MAX_LEN } else { i32::MAX as usize };
-    let extent = |&value: &f64| match value {
-        _ if value.is_nan() => Err(about("must not contain NA.".into())),
-        _ if value < 0.0 => Err(about(format!("must not be negative, but has {}.", show(value)))),
-        _ if value > most as f64 => {
-            Err(about(format!("has {}, which overflows R's limit of {most}.", show(value))))
-        }
-        _ if value.fract() != 0.0 => {
-            Err(about(format!("must be whole numbers, but has {}.", show(value))))
-        }
-        _ => Ok(value as usize),
-    };
-    let dims = values.iter().map(extent).collect::<Result<Dims>>()?;
-    checked_len(&dims).map_err(|error| Error { arg: Some("shape"), ..error })?;
-    Ok(dims)
+    check::dims(&values, "shape")
 }
 
-/// How an argument numbers the axes of an array.
-#[derive(Clone, Copy)]
-pub enum Numbering {
-    /// From 1, as R does.
-    R,
-    /// From 0 at R's last dimension, or from -1 at its first.
-    Mxnet,
-}
-
-/// Distinct axes of an array of `dims`, counted from 0 in R's order.
-pub fn axes(x: &Robj, arg: &'static str, dims: &[usize], numbering: Numbering) -> Result<Dims> {
-    let rank = dims.len() as i64;
+/// Distinct dimensions of an array of `dims`, which R counts from 1, as axes from 0.
+pub fn axes(x: &Robj, arg: &'static str, dims: &[usize]) -> Result<Dims> {
     let values = numbers(x, MAX_RANK)
         .ok_or_else(|| refuse(Kind::Axis, arg, "numbers of dimensions", &describe(x)))?;
-    let mut axes = Dims::new();
-    for value in values {
-        let axis = match numbering {
-            Numbering::R => within(value, arg, 1, rank, Kind::Axis).map(|axis| axis - 1),
-            Numbering::Mxnet => within(value, arg, -rank, rank - 1, Kind::Axis)
-                .map(|axis| (-1 - axis).rem_euclid(rank)),
-        };
-        let explain = |error: Error| Error {
-            message: format!("{} The dims are {}.", error.message, show_dims(dims)),
-            ..error
-        };
-        let axis = axis.map_err(explain)? as usize;
-        if axes.contains(&axis) {
-            return Err(Error::about(
-                Kind::Axis,
-                arg,
-                format!("names R's dimension {} twice.", axis + 1),
-            ));
-        }
-        axes.push(axis);
-    }
-    Ok(axes)
+    check::axes(&values, arg, dims.len(), Numbering::R).map_err(check::with_dims(dims))
 }
 
 /// An `MXContext`, or the default for NULL. The device is not opened.

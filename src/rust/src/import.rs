@@ -106,25 +106,28 @@ pub fn operands<const N: usize>(sides: [(&Robj, &'static str); N]) -> Result<[Op
 pub fn all_operands(sides: &[(&Robj, &'static str)]) -> Result<Vec<Operand>> {
     let known = sides.iter().map(|(x, _)| altrep::value(x)).collect::<Result<Vec<_>>>()?;
     let placement = known.iter().flatten().next().map_or(PLACEMENT.get(), Array::placement);
-    let operand = |side: usize| -> Result<Operand> {
-        let (x, arg) = sides[side];
-        let shaped = Attr::Dim.of(x).is_some();
-        if let Some(array) = known[side].clone() {
-            return Ok(Operand { array, plain: false, shaped, number: None });
+    sides.iter().zip(known).map(|(&(x, arg), known)| operand(x, arg, known, placement)).collect()
+}
+
+/// `known` is the value of `x` if it is an NDArray, and `placement` where it goes if not.
+pub fn operand(
+    x: &Robj,
+    arg: &'static str,
+    known: Option<Array>,
+    placement: Placement,
+) -> Result<Operand> {
+    let shaped = Attr::Dim.of(x).is_some();
+    if let Some(array) = known {
+        return Ok(Operand { array, plain: false, shaped, number: None });
+    }
+    // R's operators take NULL for an empty vector.
+    let x = if x.is_null() { &Robj::from(Logicals::new(0)) } else { x };
+    Ok(match number(x, arg)?.filter(|_| !shaped) {
+        Some((value, dtype)) => {
+            Operand { array: Array::number(value, dtype), plain: true, shaped, number: Some(value) }
         }
-        // R's operators take NULL for an empty vector.
-        let x = if x.is_null() { &Robj::from(Logicals::new(0)) } else { x };
-        Ok(match number(x, arg)?.filter(|_| !shaped) {
-            Some((value, dtype)) => Operand {
-                array: Array::number(value, dtype),
-                plain: true,
-                shaped,
-                number: Some(value),
-            },
-            None => Operand { array: plain(x, arg, placement)?, plain: true, shaped, number: None },
-        })
-    };
-    (0..sides.len()).map(operand).collect()
+        None => Operand { array: plain(x, arg, placement)?, plain: true, shaped, number: None },
+    })
 }
 
 /// The value and type of a vector of length 1, if a double holds it exactly.

@@ -47,19 +47,25 @@ pub fn of(x: &Robj) -> Vec<Label> {
     labels
 }
 
-/// Gives `x` a label for each of its axes, and returns it.
+/// Gives `x` a label for each of its axes, unless all are blank, and returns it.
 pub fn set(x: Robj, labels: &[Label]) -> Robj {
-    let titled = labels.iter().any(|label| label.title.is_some());
-    if !titled && labels.iter().all(|label| label.names.is_none()) {
-        return x;
-    }
+    let blank = labels.iter().all(|label| label.names.is_none() && label.title.is_none());
+    if blank { x } else { set_all(x, labels) }
+}
+
+/// The same for labels that came from `from`, whose dimnames stay even if they are all NULL.
+pub fn move_over(from: &Robj, x: Robj, labels: &[Label]) -> Robj {
+    if Attr::Dimnames.of(from).is_some() { set_all(x, labels) } else { set(x, labels) }
+}
+
+fn set_all(x: Robj, labels: &[Label]) -> Robj {
     let names = |label: &Label| label.names.clone().unwrap_or_default();
     if Attr::Dim.of(&x).is_none() {
         Attr::Names.set(&x, &names(&labels[0]));
         return x;
     }
     let dimnames = Robj::from(List::from_values(labels.iter().map(names)));
-    if titled {
+    if labels.iter().any(|label| label.title.is_some()) {
         let mut titles = Strings::new(labels.len());
         for (axis, title) in
             labels.iter().enumerate().filter_map(|(axis, label)| Some((axis, label.title.clone()?)))

@@ -14,7 +14,7 @@ mod labels;
 mod options;
 mod sexp;
 
-use api::{blocks, compute, create, inspect, packer, read, reshape, subset};
+use api::{blocks, compute, create, files, inspect, operators, packer, read, reshape, subset};
 use extendr_api::prelude::*;
 
 extendr_module! {
@@ -22,7 +22,9 @@ extendr_module! {
     use blocks;
     use compute;
     use create;
+    use files;
     use inspect;
+    use operators;
     use packer;
     use read;
     use reshape;

@@ -14,7 +14,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use extendr_api::prelude::*;
 use extendr_ffi::*;
 use mxnd_array::{Array, Handle, HostView};
-use mxnd_tensor::Result;
+use mxnd_tensor::{Dims, Result};
 
 use self::ndarray::NdArray;
 use self::plain::Plain;
@@ -147,6 +147,20 @@ pub fn value(x: &Robj) -> Result<Option<Array>> {
 pub fn handle(x: &Robj) -> Result<Option<Handle>> {
     // SAFETY: the class was just checked, and `x` is protected.
     is_ndarray(x).then(|| unsafe { settled(raw(x)) }?.handle_with(&import::dims(x))).transpose()
+}
+
+/// Records the dims of the arguments of the `c()` that made the NDArray `x`.
+pub fn remember_parts(x: &Robj, parts: Vec<Dims>) {
+    assert!(is_ndarray(x));
+    // SAFETY: the class was just checked, and `x` is protected.
+    unsafe { payload::<NdArray>(raw(x)) }.parts.replace(parts);
+}
+
+/// Those dims; none if `x` is not straight from `c()`.
+pub fn parts(x: &Robj) -> Vec<Dims> {
+    // SAFETY: the class is checked first, and `x` is protected.
+    let parts = is_ndarray(x).then(|| unsafe { payload::<NdArray>(raw(x)) }.parts.borrow().clone());
+    parts.unwrap_or_default()
 }
 
 /// # Safety

@@ -8,7 +8,7 @@
 use std::cell::{Cell, RefCell};
 
 use mxnd_array::{Array, Device, Handle, HostBuffer, HostView, memory};
-use mxnd_tensor::{DType, Error, Kind, Result, checked_len};
+use mxnd_tensor::{DType, Dims, Error, Kind, Result, checked_len};
 
 use super::Vector;
 use crate::export::{RType, checked};
@@ -28,6 +28,8 @@ pub struct NdArray {
     open: Cell<bool>,
     draft: RefCell<Option<HostBuffer>>,
     single_reads: Cell<usize>,
+    /// The dims of the arguments of the `c()` that made this. Its values are all that they need.
+    pub parts: RefCell<Vec<Dims>>,
 }
 
 impl NdArray {
@@ -42,6 +44,7 @@ impl NdArray {
             open: open.into(),
             draft: None.into(),
             single_reads: 0.into(),
+            parts: RefCell::default(),
         })
     }
 

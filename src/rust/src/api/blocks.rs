@@ -3,11 +3,10 @@
 
 use extendr_api::prelude::*;
 use mxnd_array::Array;
-use mxnd_ops::lines;
 use mxnd_ops::reduce::{self, Reduction};
+use mxnd_ops::{Term, lines};
 use mxnd_tensor::{DType, Dims, Result};
 
-use crate::args::Numbering;
 use crate::call::guard;
 use crate::{args, export, import};
 
@@ -24,7 +23,7 @@ fn like(x: &Robj, array: Array) -> Result<Robj> {
 #[extendr]
 fn ffi_axes(x: Robj, along: Robj) -> Robj {
     guard(|| {
-        let axes = args::axes(&along, "along", import::array(&x, "x")?.dims(), Numbering::R)?;
+        let axes = args::axes(&along, "along", import::array(&x, "x")?.dims())?;
         Ok(axes.iter().map(|&axis| axis as i32 + 1).collect::<Vec<_>>())
     })
 }
@@ -52,7 +51,8 @@ fn ffi_accumulate(x: Robj, name: &str, axis: i32) -> Robj {
 #[extendr]
 fn ffi_order(x: Robj, decreasing: Robj) -> Robj {
     guard(|| {
-        like(&x, lines::order(&import::array(&x, "x")?, args::flag(&decreasing, "decreasing")?)?)
+        let order = lines::order(&import::array(&x, "x")?, args::flag(&decreasing, "decreasing")?);
+        like(&x, (Term::from(order) + 1.0).get()?)
     })
 }
 

@@ -2,15 +2,13 @@
 
 use extendr_api::prelude::*;
 use mxnd_array::{Array, Handle};
-use mxnd_ops::reduce::{self, Reduction, reduce_all};
+use mxnd_ops::reduce::{Reduction, reduce_all};
 use mxnd_ops::{align, elementwise};
-use mxnd_tensor::{DType, Dims, Error, Kind, Result};
+use mxnd_tensor::{DType, Result};
 
-use crate::args::Numbering;
 use crate::call::{guard, warn};
 use crate::export::RType;
-use crate::labels::Label;
-use crate::sexp::{Attr, CLASS, copy_extra_attributes, describe, inherits};
+use crate::sexp::{Attr, CLASS, copy_extra_attributes, inherits};
 use crate::{altrep, args, export, import, labels};
 
 fn has_own_operators(x: &Robj) -> bool {
@@ -38,7 +36,9 @@ fn ffi_binary(name: &str, e1: Robj, e2: Robj) -> Robj {
         for x in [&e2, &e1].into_iter().filter(|x| arithmetic && x.len() == len) {
             copy_extra_attributes(x, &result);
         }
-        Ok(labels::inherit(result, [&e1, &e2]))
+        // For an empty result, R's arithmetic takes the names of the first operand even if it has none.
+        let second = if arithmetic && len == 0 && !aligned.shaped { &e1 } else { &e2 };
+        Ok(labels::inherit(result, [&e1, second]))
     })
 }
 
@@ -49,12 +49,13 @@ fn ffi_unary(name: &str, x: Robj) -> Robj {
         let value = elementwise::unary(name, &array)?;
         // As in R, other attributes go when a value turns logical or stops being so under a sign.
         let changes = (array.dtype() == DType::Bool) != (value.dtype() == DType::Bool);
-        let label = if name.starts_with("is.") || (changes && name.len() == 1) {
-            labels::copy
-        } else {
-            labels::copy_all
-        };
-        Ok(label(&x, export::vector(value)?))
+        let result = export::vector(value)?;
+        if changes && name.len() == 1 {
+            // Even a 1-d array gets names then, besides its dimnames.
+            Attr::Names.of(&x).inspect(|names| Attr::Names.set(&result, names));
+            return Ok(labels::copy(&x, result));
+        }
+        Ok(if name.starts_with("is.") { labels::copy } else { labels::copy_all }(&x, result))
     })
 }
 
@@ -101,65 +102,6 @@ fn has_nothing(array: &Array, extreme: f64, na_rm: bool) -> Result<bool> {
     Ok(array.is_empty() || (suspect && reduce_all(array, Reduction::Count, false)? == 0.0))
 }
 
-/// Which axes MXNet's `axis` and `exclude`, or our `along`, reduce.
-fn marked(dims: &[usize], axis: &Robj, along: &Robj, exclude: bool) -> Result<Vec<bool>> {
-    let unset = |x: &Robj| x.is_null() || x.as_str() == Some("None");
-    let axes = match (unset(axis), along.is_null()) {
-        (false, false) => {
-            return Err(Error::about(Kind::Axis, "along", "and `axis` cannot both be given."));
-        }
-        (true, false) => args::axes(along, "along", dims, Numbering::R)?,
-        // To MXNet an empty `axis` means all of them.
-        (false, true) if axis.len() > 0 => args::axes(axis, "axis", dims, Numbering::Mxnet)?,
-        _ => return Ok(vec![true; dims.len()]),
-    };
-    Ok((0..dims.len()).map(|axis| axes.contains(&axis) != exclude).collect())
-}
-
-#[extendr]
-fn ffi_sum(
-    data: Robj,
-    axis: Robj,
-    keepdims: Robj,
-    exclude: Robj,
-    out: Robj,
-    along: Robj,
-    na_rm: Robj,
-) -> Robj {
-    guard(|| {
-        let array = import::array(&data, "data")?;
-        let marked = marked(array.dims(), &axis, &along, args::flag(&exclude, "exclude")?)?;
-        let (keepdims, na_rm) = (args::flag(&keepdims, "keepdims")?, args::flag(&na_rm, "na.rm")?);
-        let target = target(&out)?;
-        let sum = reduce::sum(&array, &marked, na_rm)?;
-        let kept = |axis: &usize| keepdims || !marked[*axis];
-        let dims: Dims = (0..marked.len()).filter(kept).map(|axis| sum.dims()[axis]).collect();
-        // To MXNet a full reduction has one dim of 1.
-        let sum = sum.reshaped(if dims.is_empty() { &[1] } else { &dims })?;
-        if let Some(target) = target {
-            return target.assign(&sum).map(|()| out.clone());
-        }
-        let all = labels::of(&data);
-        let label = |axis: usize| if marked[axis] { Label::default() } else { all[axis].clone() };
-        Ok(labels::set(
-            export::ndarray(sum)?,
-            &(0..marked.len()).filter(kept).map(label).collect::<Vec<_>>(),
-        ))
-    })
-}
-
-/// The handle that `out =` names, if it is given.
-fn target(out: &Robj) -> Result<Option<Handle>> {
-    match altrep::handle(out)? {
-        None if !out.is_null() => Err(Error::about(
-            Kind::Argument,
-            "out",
-            format!("must pass is.mx.ndarray(), unlike {}.", describe(out)),
-        )),
-        handle => Ok(handle),
-    }
-}
-
 #[extendr]
 fn ffi_wait(x: Robj) -> Robj {
     guard(|| altrep::value(&x)?.map_or(Ok(()), |array| array.wait()))
@@ -171,6 +113,5 @@ extendr_module! {
     fn ffi_unary;
     fn ffi_round;
     fn ffi_summary;
-    fn ffi_sum;
     fn ffi_wait;
 }

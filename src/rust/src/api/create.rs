@@ -103,6 +103,7 @@ fn ffi_random(
             true => create::normal(
                 &dims,
                 [args::finite(&a, "mean")?, args::finite(&b, "sd")?],
+                "sd",
                 stream,
                 dtype,
                 placement,
@@ -110,6 +111,7 @@ fn ffi_random(
             false => create::uniform(
                 &dims,
                 [args::finite(&a, "min")?, args::finite(&b, "max")?],
+                ["min", "max"],
                 stream,
                 dtype,
                 placement,

@@ -4,7 +4,9 @@
 pub mod blocks;
 pub mod compute;
 pub mod create;
+pub mod files;
 pub mod inspect;
+pub mod operators;
 pub mod packer;
 pub mod read;
 pub mod reshape;

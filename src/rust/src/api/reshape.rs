@@ -4,7 +4,6 @@ use extendr_api::prelude::*;
 use mxnd_array::Handle;
 use mxnd_tensor::{Error, Kind, Order};
 
-use crate::args::Numbering;
 use crate::call::guard;
 use crate::labels::Label;
 use crate::sexp::copy_extra_attributes;
@@ -28,7 +27,7 @@ fn ffi_transpose(x: Robj) -> Robj {
         };
         labels.resize(2, Label::default());
         labels.reverse();
-        let result = labels::set(export::ndarray(view)?, &labels);
+        let result = labels::move_over(&x, export::ndarray(view)?, &labels);
         copy_extra_attributes(&x, &result);
         Ok(result)
     })
@@ -41,7 +40,7 @@ fn ffi_permute(a: Robj, perm: Robj, resize: Robj) -> Robj {
         let rank = array.dims().len();
         let axes = match perm.len() {
             0 => Order::Row.axes(rank),
-            _ => args::axes(&perm, "perm", array.dims(), Numbering::R)?,
+            _ => args::axes(&perm, "perm", array.dims())?,
         };
         if axes.len() != rank {
             return Err(Error::about(
@@ -55,7 +54,8 @@ fn ffi_permute(a: Robj, perm: Robj, resize: Robj) -> Robj {
             return export::ndarray(view.reshaped(array.dims())?);
         }
         let all = labels::of(&a);
-        Ok(labels::set(
+        Ok(labels::move_over(
+            &a,
             export::ndarray(view)?,
             &axes.iter().map(|&axis| all[axis].clone()).collect::<Vec<_>>(),
         ))

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use mxnd_cpu::{Borrowed, HostBuffer};
+use mxnd_tensor::scalar::Element;
 use mxnd_tensor::{DType, Dims, Layout, Op, Result, Scalar, broadcast, checked_len};
 use smallvec::SmallVec;
 
@@ -94,6 +95,24 @@ impl Array {
     /// As for [`Array::borrowing`], and nothing may write to `buffer` any more.
     pub unsafe fn owning(buffer: HostBuffer, dims: &[usize], dtype: DType) -> Result<Array> {
         Array::on_host(Memory::Host(buffer), dims, dtype)
+    }
+
+    /// An array whose column-major values `fill` writes over zeros, as bytes or as their lane.
+    pub fn filled<T: Element>(
+        dims: &[usize],
+        dtype: DType,
+        fill: impl FnOnce(&mut [T]) -> Result<()>,
+    ) -> Result<Array> {
+        assert!(T::LANE == dtype.stored() || size_of::<T>() == 1);
+        let bytes = checked_len(dims)? * dtype.size();
+        let (buffer, len) = (memory::on_host(bytes)?, bytes / size_of::<T>());
+        // SAFETY: the buffer is new and aligned, with room for `len`, and zero bits are a `T`.
+        unsafe {
+            let start = buffer.address() as *mut T;
+            start.write_bytes(0, len);
+            fill(std::slice::from_raw_parts_mut(start, len))?;
+            Array::owning(buffer, dims, dtype)
+        }
     }
 
     /// A number of a type that computes natively. It takes no memory in a fused program.

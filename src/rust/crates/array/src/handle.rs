@@ -52,19 +52,28 @@ impl Handle {
         Ok(Handle { slot: self.slot.clone(), window: Some(start + range.start..start + range.end) })
     }
 
-    /// Gives the handle a new value, in its own dtype and placement. On an error it keeps the old.
-    pub fn assign(&self, value: &Array) -> Result<()> {
+    /// Gives each handle its new value, in the handle's own dtype and placement. If any is refused,
+    /// all keep their old ones.
+    pub fn assign(handles: &[Handle], values: &[Array]) -> Result<()> {
+        let fitted = handles.iter().zip(values).map(|(handle, value)| handle.fitted(value));
+        for (handle, value) in handles.iter().zip(fitted.collect::<Result<Vec<_>>>()?) {
+            handle.show(value)?;
+        }
+        Ok(())
+    }
+
+    fn fitted(&self, value: &Array) -> Result<Array> {
         let old = self.value()?;
         if old.dims() != value.dims() {
             let (has, needs) = (show_dims(old.dims()), show_dims(value.dims()));
-            return Err(Error::about(
-                Kind::Shape,
-                "out",
-                format!("has dims {has}, but the result has {needs}."),
-            ));
+            let problem = format!("has dims {has}, but the result has {needs}.");
+            return Err(Error::about(Kind::Shape, "out", problem));
         }
         old.placement().join(value.placement())?;
-        let mut new = value.converted(old.dtype(), old.placement(), "out")?;
+        value.converted(old.dtype(), old.placement(), "out")
+    }
+
+    fn show(&self, mut new: Array) -> Result<()> {
         if let Some(window) = &self.window {
             let whole = self.slot.value.borrow().clone();
             let mut indices: Vec<_> =

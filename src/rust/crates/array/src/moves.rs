@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use mxnd_cuda::Gpu;
+use mxnd_tensor::scalar::Element;
 use mxnd_tensor::{Builder, DType, Error, Kind, Order, Result, Space, flag};
 
 use crate::execute::{raise, take_flags};
@@ -148,13 +149,28 @@ impl Array {
         if dtype == self.dtype() {
             self.stored()?;
         }
-        if let Some(view) = self.host_view_in_place(dtype) {
-            return Ok(view);
-        }
+        self.host_view_in_place(dtype).map_or_else(|| self.host_copy(dtype), Ok)
+    }
+
+    fn host_copy(&self, dtype: DType) -> Result<HostView> {
         let (storage, address) = Storage::allocate(Device::Cpu, self.len() * dtype.size())?;
         // SAFETY: the storage is new, and of our length.
         unsafe { self.write_to_host(dtype, address) }?;
         Ok(HostView { address, _pin: Pin::new(storage) })
+    }
+
+    /// Shows `read` the values as `dtype`, in column-major order, as bytes or as their lane.
+    /// Unlike [`Array::host_view`], this does not keep pending values.
+    pub fn read<T: Element, R>(
+        &self,
+        dtype: DType,
+        read: impl FnOnce(&[T]) -> Result<R>,
+    ) -> Result<R> {
+        assert!(T::LANE == dtype.stored() || size_of::<T>() == 1);
+        let len = self.len() * dtype.size() / size_of::<T>();
+        let view = self.host_view_in_place(dtype).map_or_else(|| self.host_copy(dtype), Ok)?;
+        // SAFETY: the view holds our values, aligned, and pins them while it lives.
+        read(unsafe { std::slice::from_raw_parts(view.address as *const T, len) })
     }
 
     /// The element at `index` in column-major order, as an array of rank 0.

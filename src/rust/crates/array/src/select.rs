@@ -22,6 +22,13 @@ impl Index {
     pub fn all(extent: usize) -> Index {
         Index::Range { start: 0, count: extent, step: 1 }
     }
+
+    pub fn count(&self) -> usize {
+        match self {
+            Index::Range { count, .. } => *count,
+            Index::List(list) => list.len(),
+        }
+    }
 }
 
 /// Some elements of a buffer, arranged as an array.

@@ -187,6 +187,49 @@ INLINE double uniform(i64 position, i64 stream, i64 key) {
     return __longlong_as_double(0x3FF0000000000000ull | fraction) - (1 - 0x1p-53);
 }
 
+INLINE double gamma_draw(double shape, double seed) {
+  if (!(shape > 0 && isfinite(shape))) return shape >= 0 ? shape : not_a_number();
+  i64 position = 0, key = __double_as_longlong(seed);
+  double d = (shape < 1 ? shape + 1 : shape) - 1.0 / 3, c = 1 / sqrt(9 * d);
+  double scale = shape < 1 ? exp(log(seed) / shape) : 1;
+  for (;;) {
+    double radius = sqrt(-2 * log(uniform(++position, 0, key)));
+    double normal = radius * cospi(uniform(++position, 0, key));
+    double root = 1 + c * normal, cube = root * root * root;
+    if (root > 0 && log(uniform(++position, 0, key)) < 0.5 * normal * normal + d * (1 - cube + log(cube)))
+      return d * cube * scale;
+  }
+}
+
+INLINE double log_chance(double count, double mean) {
+  if (count < 1e4) return count * log(mean) - mean - lgamma(count + 1);
+  double gap = mean - count;
+  return count * log1p(gap / count) - gap - 0.5 * log(2 * PI * count) - 1 / (12 * count);
+}
+
+INLINE double poisson_draw(double mean, double seed) {
+  if (!(mean >= 0 && isfinite(mean))) return mean > 0 ? mean : not_a_number();
+  if (mean < 10) {
+    double count = 0, chance = exp(-mean), left = seed;
+    while (left > chance && chance > 1e-18) {
+      left -= chance;
+      count += 1;
+      chance *= mean / count;
+    }
+    return count;
+  }
+  i64 position = 0, key = __double_as_longlong(seed);
+  double b = 0.931 + 2.53 * sqrt(mean), a = -0.059 + 0.02483 * b;
+  for (;;) {
+    double u = uniform(++position, 0, key) - 0.5;
+    double v = uniform(++position, 0, key), edge = 0.5 - fabs(u);
+    double count = floor((2 * a / edge + b) * u + mean + 0.43);
+    if (edge >= 0.07 && v <= 0.9277 - 3.6224 / (b - 2)) return count;
+    double hat = v * (1.1239 + 1.1328 / (b - 3.4)) / (a / (edge * edge) + b);
+    if (count >= 0 && log(hat) <= log_chance(count, mean)) return count;
+  }
+}
+
 // Casts
 
 template <class To, class T> INLINE To truncate(T x, unsigned &flags) {

@@ -3,9 +3,10 @@
 use mxnd_array::{Array, Index};
 use mxnd_tensor::{DType, Dims, Op, Result};
 
+use crate::Operand;
+use crate::operand::common_type;
 use crate::recycle::recycled;
 use crate::reduce::{Reduction, accumulate, reduce_all};
-use crate::{Operand, promote};
 
 /// R's positions, counted from 1 and perhaps fractional, as a list.
 pub fn list(positions: &Array) -> Result<Index> {
@@ -42,11 +43,9 @@ fn assigned_type(x: &Operand, value: &Operand) -> Result<DType> {
 /// `x` with `value`, recycled, at every combination of `indices`.
 pub fn put(x: &Operand, indices: &[Index], value: &Operand) -> Result<Array> {
     let dtype = assigned_type(x, value)?;
-    let count = |index: &Index| match index {
-        Index::Range { count, .. } => *count,
-        Index::List(list) => list.len(),
-    };
-    let values = fitted(value, dtype.widened(), &indices.iter().map(count).collect::<Dims>())?;
+
+    let values =
+        fitted(value, dtype.widened(), &indices.iter().map(Index::count).collect::<Dims>())?;
     x.array.put(indices, &values, dtype)
 }
 
@@ -114,18 +113,7 @@ pub fn which(mask: &Array, keep_na: bool) -> Result<Array> {
 /// `parts` side by side along `axis` of an array of `dims`. A part comes with its extent on that
 /// axis, and is recycled to fill its place.
 pub fn join(parts: &[(Operand, usize)], axis: usize, dims: &[usize]) -> Result<Array> {
-    // Plain values only have a say once the arrays have had theirs.
-    let arrays = parts.iter().filter(|(part, _)| !part.plain).map(|(part, _)| part.array.dtype());
-    let mut dtype = arrays.reduce(promote).unwrap_or(DType::Bool);
-    for (part, _) in parts.iter().filter(|(part, _)| part.plain) {
-        let so_far = Operand {
-            array: Array::number(0.0, dtype.widened()),
-            plain: false,
-            shaped: false,
-            number: None,
-        };
-        dtype = so_far.common_type(part)?;
-    }
+    let dtype = common_type(parts.iter().map(|(part, _)| part))?;
     let fill = |(part, extent): &(Operand, usize)| {
         let mut own = Dims::from(dims);
         own[axis] = *extent;

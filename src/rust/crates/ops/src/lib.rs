@@ -1,5 +1,6 @@
 //! Operators, composed once from the array layer's primitives, so that they run on both devices.
 
+pub mod check;
 pub mod create;
 pub mod elementwise;
 pub mod index;
@@ -8,7 +9,10 @@ mod operand;
 mod packer;
 mod recycle;
 pub mod reduce;
+pub mod registry;
+mod term;
 
 pub use operand::{Operand, promote};
 pub use packer::Packer;
 pub use recycle::{Alignment, align};
+pub use term::Term;

@@ -3,9 +3,9 @@
 use mxnd_array::Array;
 use mxnd_tensor::{DType, Op, Result};
 
-use crate::Operand;
+use crate::{Operand, Term};
 
-/// The int64 positions from 1 that sort `x` along its first axis: stable, with NA and NaN last.
+/// The int64 positions from 0 that sort `x` along its first axis: stable, with NA and NaN last.
 pub fn order(x: &Array, decreasing: bool) -> Result<Array> {
     let long = DType::I64;
     let dtype = if x.dtype().widened().is_float() { DType::F64 } else { long };
@@ -13,16 +13,12 @@ pub fn order(x: &Array, decreasing: bool) -> Result<Array> {
     if decreasing {
         values = Array::apply(Op::Neg, dtype, &[&values])?;
     }
-    let positions = Array::apply(Op::SortKey, long, &[&values])?.order()?;
-    Array::apply(Op::Add, long, &[&positions, &Array::number(1.0, long)])
+    Array::apply(Op::SortKey, long, &[&values])?.order()
 }
 
 /// The product of two conformable matrices, in float32 if that is their common type.
 pub fn matmul(a: &Operand, b: &Operand) -> Result<Array> {
     let dtype = if a.common_type(b)? == DType::F32 { DType::F32 } else { DType::F64 };
-    let exact = |x: &Array| match x.dtype() {
-        own if own != dtype && own.widened() == dtype => x.converted(dtype, x.placement(), "x"),
-        _ => x.cast(dtype),
-    };
-    exact(&a.array)?.matmul(&exact(&b.array)?)
+    let [a, b] = [a, b].map(|side| Term::from(&side.array).stored_as(dtype, "x").get());
+    a?.matmul(&b?)
 }

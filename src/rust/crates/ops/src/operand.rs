@@ -72,3 +72,19 @@ pub fn promote(a: DType, b: DType) -> DType {
     let widest = RANKS.into_iter().find(|&dtype| dtype == a.widened() || dtype == b.widened());
     widest.filter(|_| a != b).unwrap_or(a)
 }
+
+/// The type that holds all of `operands`. Plain values only have a say once the arrays have had
+/// theirs, so arrays of one narrow type keep it.
+pub(crate) fn common_type<'a>(
+    operands: impl IntoIterator<Item = &'a Operand> + Clone,
+) -> Result<DType> {
+    let arrays = operands.clone().into_iter().filter(|operand| !operand.plain);
+    let mut dtype =
+        arrays.map(|operand| operand.array.dtype()).reduce(promote).unwrap_or(DType::Bool);
+    for operand in operands.into_iter().filter(|operand| operand.plain) {
+        let array = Array::number(0.0, dtype.widened());
+        dtype =
+            Operand { array, plain: false, shaped: false, number: None }.common_type(operand)?;
+    }
+    Ok(dtype)
+}

@@ -147,9 +147,3 @@ pub fn reduce_all(x: &Array, reduction: Reduction, na_rm: bool) -> Result<f64> {
     unsafe { total.write_to_host(DType::F64, &raw mut value as usize) }?;
     Ok(value)
 }
-
-/// MXNet's `sum`, which keeps the type of its input and counts logicals as float32.
-pub fn sum(x: &Array, marked: &[bool], na_rm: bool) -> Result<Array> {
-    let dtype = if x.dtype() == DType::Bool { DType::F32 } else { x.dtype().widened() };
-    reduce(x, Reduction::Sum, marked, na_rm)?.cast(dtype)
-}

@@ -11,6 +11,8 @@ pub enum Kind {
     Axis,
     Device,
     DType,
+    /// A file that cannot be read or written.
+    File,
     Format,
     Index,
     /// A bug of ours.
@@ -28,6 +30,7 @@ impl Kind {
             Kind::Axis => "axis",
             Kind::Device => "device",
             Kind::DType => "dtype",
+            Kind::File => "file",
             Kind::Format => "format",
             Kind::Index => "index",
             Kind::Internal => "internal",

@@ -25,8 +25,9 @@ pub fn pow(x: f64, y: f64) -> f64 {
     }
 }
 
+/// A power in vector code, which leaves the cases where definitions part to `exact`.
 #[inline(always)]
-pub fn pow_f32<M: Mode>(x: f32, y: f32) -> (f32, u32) {
+pub fn pow_f32<M: Mode>(x: f32, y: f32, exact: fn(f64, f64) -> f64) -> (f32, u32) {
     let (base, power) = (f64::from(x), f64::from(y));
     let size = exp::<M, _>(power * log::<M, _>(base.abs())) as f32;
     let odd = (0.5 * y).floor() != 0.5 * y;
@@ -44,8 +45,8 @@ pub fn pow_f32<M: Mode>(x: f32, y: f32) -> (f32, u32) {
     } else {
         size
     };
-    let hard = !(x.is_finite() & y.is_finite()) | ((x == 0.0) & (y == 0.0));
-    unless::<M, _>(hard, fast, || pow(base, power) as f32)
+    let hard = !(x.is_finite() & y.is_finite()) | ((x == 0.0) & (y <= 0.0));
+    unless::<M, _>(hard, fast, || exact(base, power) as f32)
 }
 
 /// Whether a remainder lies on the wrong side of zero for the divisor `b`.

@@ -2,6 +2,7 @@
 
 mod arith;
 mod declare;
+mod draws;
 mod exp;
 mod number;
 mod philox;

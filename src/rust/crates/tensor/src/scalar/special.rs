@@ -1,6 +1,6 @@
-//! Decimal rounding and the derivatives of `lgamma`.
+//! Decimal rounding, the derivatives of `lgamma`, and the inverse of `erf`.
 
-use std::f64::consts::{LOG10_2, PI};
+use std::f64::consts::{FRAC_2_SQRT_PI, LOG10_2, PI};
 
 use super::trig::sincospi;
 use super::{Mode, Real};
@@ -75,4 +75,22 @@ pub fn trigamma<M: Mode>(x: f64) -> f64 {
     sum += (1.0 + 0.5 / y + z * z.poly::<M>(&SERIES)) / y;
     let sin = if x == f64::NEG_INFINITY { 0.0 } else { sincospi::<M>(x).0 };
     if x > 0.0 { sum } else { (PI / sin) * (PI / sin) - sum }
+}
+
+/// Winitzki's approximation, which is good to three digits, and then Halley's iteration.
+pub fn erfinv(x: f64) -> f64 {
+    const FIT: f64 = 0.147;
+    let size = x.abs();
+    if size >= 1.0 {
+        return if size == 1.0 { x * f64::INFINITY } else { f64::NAN };
+    }
+    let log = ((1.0 - size) * (1.0 + size)).ln();
+    let middle = 2.0 / (PI * FIT) + 0.5 * log;
+    let mut y = ((middle * middle - log / FIT).sqrt() - middle).max(0.0).sqrt();
+    for _ in 0..3 {
+        // Near 1, only the complement has the digits.
+        let excess = if size < 0.5 { libm::erf(y) - size } else { (1.0 - size) - libm::erfc(y) };
+        y -= excess / (FRAC_2_SQRT_PI * (-y * y).exp() + y * excess);
+    }
+    y.copysign(x)
 }

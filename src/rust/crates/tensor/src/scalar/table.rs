@@ -14,7 +14,7 @@ use super::arith::{self, extreme, logical};
 use super::declare::{Outcome, scalar_ops};
 use super::exp::{self, keep_nan};
 use super::number::{self, lengthen, narrow, widen};
-use super::{Element, Int, Mode, Real, Row, ScalarFn, Visitor, flag, philox, special, trig};
+use super::{Element, Int, Mode, Real, Row, ScalarFn, Visitor, draws, flag, philox, special, trig};
 use crate::Lane;
 
 /// Rounds an outcome computed in float64 to the row's type.
@@ -47,7 +47,7 @@ scalar_ops! {
         [f32, f64] (a: T, b: T) -> T = a / b, "a / b";
     }
     Pow "^" cost 40 {
-        [f32] (a: T, b: T) -> T = arith::pow_f32::<M>(a, b), "power(a, b)";
+        [f32] (a: T, b: T) -> T = arith::pow_f32::<M>(a, b, arith::pow), "power(a, b)";
         [f64] (a: T, b: T) -> T = arith::pow(a, b), "power(a, b)";
     }
     Mod "%%" cost 6 {
@@ -195,6 +195,19 @@ scalar_ops! {
     /// `a` to `b` significant digits, from 1 to 15.
     Signif "signif" cost 100 { [f64] (a: T, b: T) -> T = special::signif(a, b), "signif(a, b)"; }
 
+    // What MXNet has and R lacks.
+    /// C's `pow`.
+    Power "power" cost 40 {
+        [f32] (a: T, b: T) -> T = arith::pow_f32::<M>(a, b, f64::powf), "pow(a, b)";
+        [f64] (a: T, b: T) -> T = a.powf(b), "pow(a, b)";
+    }
+    /// Halves go away from zero.
+    RoundAway "round_away" cost 2 { [f32, f64] (a: T) -> T = a.round(), "round(a)"; }
+    Cbrt "cbrt" cost 40 { [f32, f64] (a: T) -> T = keep_nan(a, a.cbrt()), "cbrt(a)"; }
+    Hypot "hypot" cost 20 { [f32, f64] (a: T, b: T) -> T = a.hypot(b), "hypot(a, b)"; }
+    Erf "erf" cost 40 { [f32, f64] (a: T) -> T = via_f64(a, libm::erf), "erf(a)"; }
+    Erfinv "erfinv" cost 200 { [f32, f64] (a: T) -> T = via_f64(a, special::erfinv), "erfinv(a)"; }
+
     // Pieces of reductions, sorts and samplers.
     /// An integer that sorts as `a` does, with NA and NaN last.
     SortKey "sort_key" cost 1 {
@@ -220,6 +233,12 @@ scalar_ops! {
     /// Draw `a` of stream `b` under key `c`, strictly between 0 and 1.
     Uniform "uniform" cost 40 {
         [i64] (a: T, b: T, c: T) -> f64 = philox::uniform(a, b, c), "uniform(a, b, c)";
+    }
+    /// A draw of shape `a` and scale 1, which the uniform `b` seeds.
+    GammaDraw "gamma_draw" cost 250 { [f64] (a: T, b: T) -> T = draws::gamma(a, b), "gamma_draw(a, b)"; }
+    /// A draw of mean `a`, which the uniform `b` seeds.
+    PoissonDraw "poisson_draw" cost 200 {
+        [f64] (a: T, b: T) -> T = draws::poisson(a, b), "poisson_draw(a, b)";
     }
 
     // Casts between the types that compute natively. All keep NA.
@@ -297,7 +316,7 @@ impl Op {
 
     /// Whether a row may raise [`flag::RETRY`], for which the CPU compiles a careful loop.
     pub const fn retries(self) -> bool {
-        matches!(self, Op::Pow | Op::Mod | Op::Sin | Op::Cos | Op::Tan)
+        matches!(self, Op::Pow | Op::Power | Op::Mod | Op::Sin | Op::Cos | Op::Tan)
     }
 
     /// Whether some numbers are outside the function's domain, so that R warns of NaNs.

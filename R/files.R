@@ -1,0 +1,98 @@
+#' Save and load arrays in MXNet's format
+#'
+#' `mx.nd.load()` reads every version of MXNet's `.params` files, whatever device wrote them. Sparse
+#' arrays come as dense ones. A damaged file is refused before any memory is taken for its arrays.
+#'
+#' `mx.nd.save()` writes version 2. It writes a temporary file beside `filename` and renames it, so
+#' a failure leaves an earlier file whole. Both need at most one array's extra memory.
+#'
+#' The format keeps dims, types and the names of the list, but no dimnames; [saveRDS()] keeps all.
+#' Its bool has no `NA`, so a logical array with one is refused. MXNet 1.9 does not read int16,
+#' uint16, uint32 or uint64, and reads an integer `NA` as the least integer.
+#'
+#' @param ndarray An NDArray or a plain R value, or a list of them. Names may be empty or repeated.
+#' @param filename The path of the file.
+#' @returns `mx.nd.load()` always gives a list of NDArrays, in the default [context][mx.cpu]. It has
+#'   `NULL` where the file marks an array as absent. Names are UTF-8, or marked as bytes if they are
+#'   not valid as that. `mx.nd.save()` gives `NULL`, invisibly.
+#' @examples
+#' file <- tempfile(fileext = ".params")
+#' mx.nd.save(list(w = mx.nd.ones(c(2, 3)), b = mx.nd.zeros(2)), file)
+#' mx.nd.load(file)
+#' unlink(file)
+#' @export
+mx.nd.save <- function(ndarray, filename) {
+  path <- as_path(filename)
+  arrays <- as_inputs(ndarray, "ndarray")
+  if (!is.list(arrays)) {
+    arrays <- list(arrays)
+  }
+  if (anyNA(names(arrays))) {
+    abort("argument", "The names of `ndarray` must not be NA.", "ndarray")
+  }
+  names <- lapply(enc2utf8(as.character(names(arrays))), charToRaw)
+  about_file(
+    "save",
+    filename,
+    replace_file(path, function(draft) {
+      unwrap(ffi_save(charToRaw(draft), arrays, names))
+    })
+  )
+  invisible()
+}
+
+#' @rdname mx.nd.save
+#' @export
+mx.nd.load <- function(filename) {
+  path <- as_path(filename)
+  contents <- about_file("load", filename, unwrap(ffi_load(charToRaw(path))))
+  if (length(contents$names) == 0) {
+    return(contents$arrays)
+  }
+  names <- vapply(contents$names, rawToChar, "")
+  Encoding(names) <- ifelse(validUTF8(names), "UTF-8", "bytes")
+  stats::setNames(contents$arrays, names)
+}
+
+as_path <- function(filename, call = sys.call(sys.parent())) {
+  if (!is.character(filename) || length(filename) != 1 || is.na(filename) || !nzchar(filename)) {
+    abort("argument", "`filename` must be one path.", "filename", call)
+  }
+  enc2native(path.expand(filename))
+}
+
+# Has errors about a file say which, and what was being done to it.
+about_file <- function(verb, filename, expr, call = sys.call(sys.parent())) {
+  force(call)
+  withCallingHandlers(expr, mxnd_error = function(cnd) {
+    if (inherits(cnd, c("mxnd_error_file", "mxnd_error_format"))) {
+      shown <- encodeString(filename, quote = "\"")
+      cnd$message <- paste0("Cannot ", verb, " ", shown, ". ", cnd$message)
+      cnd$arg <- "filename"
+    }
+    cnd$call <- call
+    stop(cnd)
+  })
+}
+
+# Has `write(draft)` make a file, which then takes the place of `path` in one step.
+replace_file <- function(path, write) {
+  old <- file.exists(path)
+  if (old) {
+    # The file behind a link is replaced, and not the link.
+    path <- normalizePath(path)
+    if (!ffi_is_file(charToRaw(path)) || file.access(path, 2) != 0) {
+      abort("file", "It is not an ordinary file that may be written.")
+    }
+  }
+  draft <- tempfile(".mxnd", dirname(path))
+  on.exit(unlink(draft, expand = FALSE))
+  write(draft)
+  if (old) {
+    Sys.chmod(draft, file.mode(path), use_umask = FALSE)
+  }
+  withCallingHandlers(
+    file.rename(draft, path),
+    warning = function(cnd) abort("file", conditionMessage(cnd))
+  )
+}

@@ -1,0 +1,27 @@
+# What the generated functions in op-*.R call. `values` has an entry for each formal.
+invoke <- function(name, values, stream = c(0, 0), call = sys.call(sys.parent())) {
+  unwrap(ffi_invoke(name, values, stream), call)
+}
+
+invoke_sampler <- function(name, values, call = sys.call(sys.parent())) {
+  drawn(invoke(name, values, current_stream(), call))
+}
+
+# `values`, with the arguments in `...` that spell an underscore as a dot, as MXNet's help did.
+respelled <- function(.values, ...) {
+  dotted <- list(...)
+  call <- sys.call(sys.parent())
+  for (k in seq_along(dotted)) {
+    given <- or_else(names(dotted)[k], "")
+    name <- chartr(".", "_", given)
+    if (!name %in% names(.values)) {
+      shown <- if (nzchar(given)) paste0("`", given, "`") else "One without a name"
+      abort("argument", paste(shown, "is not an argument of this function."), given, call)
+    }
+    if (!eval(call("missing", as.name(name)), parent.frame())) {
+      abort("argument", sprintf("`%s` and `%s` cannot both be given.", name, given), name, call)
+    }
+    .values[name] <- list(as_input(dotted[[k]], name))
+  }
+  .values
+}

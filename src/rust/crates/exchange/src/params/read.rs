@@ -1,0 +1,215 @@
+//! Reading, in two passes: the first checks the whole file against its length, so that the second
+//! allocates only for sizes that are really there.
+
+use std::fs::File;
+use std::io::{BufReader, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use mxnd_array::{Array, Placement};
+use mxnd_tensor::{DType, Dims, Error, Kind, MAX_RANK, Result, checked_len, interrupt, show_dims};
+
+use super::sparse::Pattern;
+use super::{DTYPES, FILE_MAGIC, V1, V2, V3};
+use crate::{Contents, failed};
+
+/// Between two looks for an interrupt.
+const CHUNK: usize = 1 << 26;
+
+pub(super) fn damaged(problem: impl std::fmt::Display) -> Error {
+    Error::new(Kind::Format, format!("{problem}."))
+}
+
+struct Reader {
+    file: BufReader<File>,
+    position: u64,
+    len: u64,
+}
+
+/// An array, as far as the first pass reads it.
+struct Entry {
+    dims: Dims,
+    dtype: DType,
+    /// Where its values start.
+    position: u64,
+    sparse: Option<Pattern>,
+}
+
+impl Reader {
+    /// The bytes of `count` items, if the file has that many left.
+    fn claim(&mut self, count: u64, size: usize) -> Result<usize> {
+        let bytes =
+            count.checked_mul(size as u64).filter(|&bytes| bytes <= self.len - self.position);
+        let bytes =
+            bytes.ok_or_else(|| damaged(format!("It ends early, after {} bytes", self.len)))?;
+        self.position += bytes;
+        Ok(bytes as usize)
+    }
+
+    fn word<const N: usize>(&mut self) -> Result<[u8; N]> {
+        let mut bytes = [0; N];
+        self.claim(1, N)?;
+        self.file.read_exact(&mut bytes).map_err(failed).map(|()| bytes)
+    }
+
+    fn i32(&mut self) -> Result<i32> {
+        self.word().map(i32::from_le_bytes)
+    }
+
+    fn u64(&mut self) -> Result<u64> {
+        self.word().map(u64::from_le_bytes)
+    }
+
+    fn bytes(&mut self, count: u64, size: usize) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; self.claim(count, size)?];
+        self.file.read_exact(&mut bytes).map_err(failed).map(|()| bytes)
+    }
+
+    /// R's dims, or none if the rank or an extent is -1 for unknown.
+    fn extents(&mut self, rank: i32, wide: bool) -> Result<Option<Dims>> {
+        if !(-1..=MAX_RANK as i32).contains(&rank) {
+            return Err(damaged(format!("It has a rank of {rank}, where the limit is {MAX_RANK}")));
+        }
+        let mut extent = || {
+            if wide {
+                self.word().map(i64::from_le_bytes)
+            } else {
+                self.word().map(|word| u32::from_le_bytes(word).into())
+            }
+        };
+        let extents = (0..rank).map(|_| extent()).collect::<Result<Vec<_>>>()?;
+        if rank == -1 || extents.contains(&-1) {
+            return Ok(None);
+        }
+        let dims: Dims = extents.iter().rev().map(|&extent| extent as usize).collect();
+        let fits = checked_len(&dims).is_ok()
+            && (rank == 1 || dims.iter().all(|&extent| extent <= i32::MAX as usize));
+        fits.then_some(Some(dims))
+            .ok_or_else(|| damaged(format!("It has the shape {extents:?}, which no R array can")))
+    }
+
+    fn known_dims(&mut self) -> Result<Dims> {
+        let rank = self.i32()?;
+        self.extents(rank, true)?.ok_or_else(|| damaged("It has a part of unknown shape"))
+    }
+
+    fn dtype(&mut self) -> Result<DType> {
+        let number = self.i32()?;
+        DTYPES
+            .get(number as usize)
+            .copied()
+            .ok_or_else(|| damaged(format!("It has the unknown dtype {number}")))
+    }
+
+    fn entry(&mut self) -> Result<Option<Entry>> {
+        let magic = self.i32()?.cast_unsigned();
+        let indices = match if matches!(magic, V2 | V3) { self.i32()? } else { 0 } {
+            storage @ 0..=2 => storage as usize,
+            storage => return Err(damaged(format!("It has the unknown storage type {storage}"))),
+        };
+        let stored = (indices > 0).then(|| self.known_dims()).transpose()?;
+        let versioned = matches!(magic, V1 | V2 | V3);
+        let rank = if versioned { self.i32()? } else { magic.min(i32::MAX as u32) as i32 };
+        let dims = match self.extents(rank, versioned)? {
+            Some(dims) if rank > 0 || magic == V3 => dims,
+            None if magic != V3 => return Err(damaged("It has a negative size")),
+            _ => return Ok(None),
+        };
+        let (device, _id, dtype) = (self.i32()?, self.i32()?, self.dtype()?);
+        if ![1, 2, 3, 5].contains(&device) {
+            return Err(damaged(format!("It has the unknown device type {device}")));
+        }
+        let index_len = |_| match (self.dtype()?, &self.known_dims()?[..]) {
+            (DType::I64, &[len]) => Ok(len as u64),
+            (dtype, dims) => {
+                Err(damaged(format!("It has {} indices of dims {}", dtype.name(), show_dims(dims))))
+            }
+        };
+        let index_lens = (0..indices).map(index_len).collect::<Result<Vec<_>>>()?;
+        let (position, count) =
+            (self.position, stored.as_ref().unwrap_or(&dims).iter().product::<usize>());
+        let bytes = self.claim(count as u64, dtype.size())?;
+        self.file.seek_relative(bytes as i64).map_err(failed)?;
+        let mut list = |&len: &u64| {
+            let bytes = self.bytes(len, 8)?;
+            Ok(bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word) as usize).collect())
+        };
+        let lists = index_lens.iter().map(&mut list).collect::<Result<Vec<Vec<usize>>>>()?;
+        let sparse = stored.map(|stored| Pattern::new(&dims, &stored, lists)).transpose()?;
+        Ok(Some(Entry { dims, dtype, position, sparse }))
+    }
+
+    fn names(&mut self, arrays: usize) -> Result<Vec<Vec<u8>>> {
+        let count = self.u64()?;
+        if count != 0 && count != arrays as u64 {
+            return Err(damaged(format!("It has {count} names for {arrays} arrays")));
+        }
+        let name = |_| {
+            let len = self.u64()?;
+            Some(self.bytes(len, 1)?)
+                .filter(|name| !name.contains(&0))
+                .ok_or_else(|| damaged("A name has a NUL byte"))
+        };
+        (0..count).map(name).collect()
+    }
+
+    fn array(&mut self, Entry { dims, dtype, position, sparse }: Entry) -> Result<Array> {
+        self.file.seek(SeekFrom::Start(position)).map_err(failed)?;
+        Array::filled(&dims, dtype, |bytes: &mut [u8]| {
+            let mut fill = |run: &mut [u8]| {
+                interrupt::check().and_then(|()| self.file.read_exact(run).map_err(failed))
+            };
+            match sparse {
+                Some(pattern) => pattern
+                    .runs(|run| fill(&mut bytes[run.start * dtype.size()..run.end * dtype.size()])),
+                None => bytes.chunks_mut(CHUNK).try_for_each(fill),
+            }?;
+            if dtype == DType::Bool {
+                // One of the other bytes is our NA.
+                bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Reads every version. Sparse arrays become dense, and all go to `placement`, wherever they were.
+pub fn read(path: &Path, placement: Placement) -> Result<Contents> {
+    let file = File::open(path).map_err(failed)?;
+    let mut reader = Reader {
+        len: file.metadata().map_err(failed)?.len(),
+        file: BufReader::new(file),
+        position: 0,
+    };
+    match reader.u64() {
+        Err(error) if error.kind == Kind::File => return Err(error),
+        Ok(FILE_MAGIC) => reader.u64()?,
+        _ => return Err(damaged("It does not start as MXNet's files do")),
+    };
+    let count = reader.u64()?;
+    // Even an absent array takes four bytes.
+    if count > reader.len / 4 {
+        return Err(damaged(format!(
+            "It claims {count} arrays, but has only {} bytes",
+            reader.len
+        )));
+    }
+    let entry = |k| {
+        reader.entry().map_err(|error| Error {
+            message: format!("Array {} is damaged. {error}", k + 1),
+            ..error
+        })
+    };
+    let entries = (0..count).map(entry).collect::<Result<Vec<_>>>()?;
+    let names = reader.names(entries.len())?;
+    let mut load = |entry: Entry| {
+        let array = reader.array(entry)?;
+        if placement == Placement::Auto {
+            Ok(array)
+        } else {
+            array.converted(array.dtype(), placement, "filename")
+        }
+    };
+    let arrays =
+        entries.into_iter().map(|entry| entry.map(&mut load).transpose()).collect::<Result<_>>()?;
+    Ok(Contents { arrays, names })
+}

@@ -1,0 +1,170 @@
+//! MXNet's operators, each declared once. `examples/r_functions.rs` writes their R functions, help
+//! pages and exports from these declarations.
+//!
+//! Dims and axes are R's here too. [`Call`] undoes MXNet's reversal as it reads the arguments.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use mxnd_array::Array;
+use mxnd_tensor::Result;
+
+pub use self::call::{Call, Value};
+use crate::Term;
+
+/// Declares the operators of a help page, as `PAGE`. A row is the operator's help; its name after
+/// `mx.nd.` and any aliases; its formals; the arguments of an example; and a function of the
+/// [`Call`].
+///
+/// In the formals, `&` marks an array and `&&` a list of them, and a default is written as in R.
+/// `out` goes last, or at a `;` that our own additions follow. A name that starts with `internal.`
+/// is not exported.
+macro_rules! operators {
+    (
+        $($field:ident: $value:expr,)*
+        {$($(#[doc = $help:literal])* $($name:literal)|+ ($formals:expr) $example:literal => $body:expr;)*}
+    ) => {
+        pub const PAGE: super::Page = super::Page {
+            $($field: $value,)*
+            operators: &[$(super::Operator {
+                names: &[$($name),+],
+                help: concat!($($help),*),
+                formals: $formals,
+                example: $example,
+                run: |call| super::run(call, $body),
+            }),*],
+        };
+    };
+}
+
+mod activation;
+mod binary;
+mod call;
+mod creation;
+mod densities;
+mod factors;
+mod indexing;
+mod joins;
+mod ordering;
+mod parameters;
+mod products;
+mod reductions;
+mod repeats;
+mod samplers;
+mod shapes;
+mod slices;
+mod triangles;
+mod unary;
+
+pub const PAGES: [Page; 16] = [
+    activation::PAGE,
+    binary::PAGE,
+    creation::PAGE,
+    densities::PAGE,
+    factors::PAGE,
+    indexing::PAGE,
+    joins::PAGE,
+    ordering::PAGE,
+    products::PAGE,
+    reductions::PAGE,
+    repeats::PAGE,
+    samplers::PAGE,
+    shapes::PAGE,
+    slices::PAGE,
+    triangles::PAGE,
+    unary::PAGE,
+];
+
+/// A family of operators. Its texts are roxygen's Markdown.
+pub struct Page {
+    /// The topic, after `mx.nd-`.
+    pub name: &'static str,
+    pub title: &'static str,
+    pub about: &'static str,
+    /// A line for each parameter: its names with commas between, a space, and what it is.
+    pub parameters: &'static str,
+    pub returns: &'static str,
+    /// R code that the examples share.
+    pub setup: &'static str,
+    pub operators: &'static [Operator],
+}
+
+pub struct Operator {
+    pub names: &'static [&'static str],
+    pub help: &'static str,
+    formals: &'static str,
+    pub example: &'static str,
+    run: fn(&Call) -> Result<Vec<Array>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Input,
+    Inputs,
+    Parameter,
+    Out,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Formal {
+    pub name: &'static str,
+    pub role: Role,
+    /// As R code, with single quotes.
+    pub default: Option<&'static str>,
+}
+
+impl Operator {
+    pub fn formals(&self) -> Vec<Formal> {
+        let parse = |text: &'static str| {
+            let (name, default) = text
+                .split_once(" = ")
+                .map_or((text, None), |(name, default)| (name, Some(default)));
+            let role = [Role::Parameter, Role::Input, Role::Inputs][name.matches('&').count()];
+            Formal { name: name.trim_start_matches('&'), role, default }
+        };
+        let all = |list: &'static str| {
+            list.split(',').map(str::trim).filter(|text| !text.is_empty()).map(parse)
+        };
+        let (theirs, ours) = self.formals.split_once(';').unwrap_or((self.formals, ""));
+        all(theirs)
+            .chain([Formal { name: "out", role: Role::Out, default: None }])
+            .chain(all(ours))
+            .collect()
+    }
+}
+
+/// The operator with this first name, and its formals.
+pub fn find(name: &str) -> Option<&'static (&'static Operator, Vec<Formal>)> {
+    static ALL: LazyLock<HashMap<&str, (&Operator, Vec<Formal>)>> = LazyLock::new(|| {
+        let operators = PAGES.iter().flat_map(|page| page.operators);
+        operators.map(|operator| (operator.names[0], (operator, operator.formals()))).collect()
+    });
+    ALL.get(name)
+}
+
+/// What the body of an operator may give.
+trait Outputs {
+    fn list(self) -> Result<Vec<Array>>;
+}
+
+impl Outputs for Array {
+    fn list(self) -> Result<Vec<Array>> {
+        Ok(vec![self])
+    }
+}
+
+impl Outputs for Term {
+    fn list(self) -> Result<Vec<Array>> {
+        self.get()?.list()
+    }
+}
+
+impl Outputs for Vec<Term> {
+    fn list(self) -> Result<Vec<Array>> {
+        self.iter().map(Term::get).collect()
+    }
+}
+
+fn run<T: Outputs>(call: &Call, body: impl Fn(&Call) -> Result<T>) -> Result<Vec<Array>> {
+    body(call)?.list()
+}

@@ -1,0 +1,182 @@
+//! Sorting, and the positions of extremes.
+
+use mxnd_array::{Array, Index};
+use mxnd_tensor::Op::*;
+use mxnd_tensor::{DType, Dims, Error, Kind, Result};
+
+use super::Call;
+use super::call::{around, wrong_dims};
+use super::reductions::expect_values;
+use crate::reduce::Reduction;
+use crate::{Term, check, create, lines};
+
+/// int64 `positions`, all below `extent`, as `dtype`. It is an error if that would round one.
+pub(super) fn as_indices(positions: &Term, extent: usize, dtype: DType) -> Result<Term> {
+    let digits = match dtype {
+        DType::BF16 => 8,
+        DType::F16 => 11,
+        DType::F32 => 24,
+        DType::I32 => 31,
+        _ => 53,
+    };
+    let result = positions.stored_as(dtype, "dtype");
+    if extent > 1 << digits
+        && result.cast(DType::F64).is(Ne, positions).or(positions.is(Eq, positions)).anywhere()?
+    {
+        let problem = format!(
+            "An index is past 2^{digits}, and {} cannot hold it exactly. Ask for another `dtype`, or cast the \
+             input, or use `mx.nd.order()`, `mx.nd.which.max()` or `mx.nd.which.min()`.",
+            dtype.name()
+        );
+        return Err(Error::new(Kind::DType, problem));
+    }
+    Ok(result)
+}
+
+fn index_type(call: &Call) -> Result<DType> {
+    Ok(call.dtype("dtype", |dtype| dtype != DType::Bool)?.unwrap_or(DType::F32))
+}
+
+/// The first position of the extreme along `axis`, or in the whole array. As in MXNet, NaN wins.
+fn extreme(call: &Call, reduction: Reduction, axis: Option<usize>) -> Result<Term> {
+    let (dims, na_rm) = (call.dims("data")?, call.flag("na.rm")?);
+    let axes: Dims = axis.map_or((0..dims.len()).collect(), |axis| [axis].into_iter().collect());
+    expect_values(dims, &axes)?;
+    let ([x], dtype) = call.typed(["data"], false)?;
+    let (x, along, len) = axis
+        .map_or_else(|| (x.flat(), 0, dims.iter().product()), |axis| (x.clone(), axis, dims[axis]));
+    let mut hit = x.is(Eq, x.reduce(reduction, &[along], na_rm));
+    if !na_rm {
+        hit = hit.or(x.test(IsNa));
+    }
+    let first = hit.choose(Term::positions(along, len, call.placement), len).reduce(
+        Reduction::Min,
+        &[along],
+        true,
+    );
+    let first = as_indices(&first.is(Lt, len).choose(&first, f64::NAN), len, dtype)?;
+    call.dropping(&if axis.is_some() { first } else { first.reshaped(&vec![1; dims.len()]) }, &axes)
+}
+
+fn extreme_along(call: &Call, reduction: Reduction) -> Result<Term> {
+    extreme(call, reduction, call.axis_or_none("axis", call.dims("data")?)?)
+}
+
+/// An array seen as lines to sort, which lie along its first axis.
+struct Lines {
+    /// The dims and the axis before that: a vector's if no axis was given.
+    dims: Dims,
+    axis: usize,
+    values: Array,
+}
+
+impl Lines {
+    fn new(call: &Call) -> Result<Lines> {
+        let x = call.array("data")?;
+        let (dims, axis) = match call.axis_or_none("axis", x.dims())? {
+            Some(axis) => (x.dims().into(), axis),
+            None => (Dims::from_elem(x.len(), 1), 0),
+        };
+        let values = x.reshaped(&around(&dims, axis))?.permuted(&[1, 0, 2])?;
+        Ok(Lines { dims, axis, values })
+    }
+
+    fn len(&self) -> usize {
+        self.dims[self.axis]
+    }
+
+    /// The first `count` positions in each line, in sorted order.
+    fn order(&self, call: &Call, count: usize) -> Result<Term> {
+        Ok(lines::order(&self.values, !call.flag("is_ascend")?)?.sliced(0, 0, count, 1).into())
+    }
+
+    /// Positions within lines as positions in all the values.
+    fn through(&self, order: &Term) -> Term {
+        let dims = self.values.dims();
+        let starts = Term::positions(0, dims[1] * dims[2], self.values.placement()) * self.len();
+        order + starts.reshaped(&[1, dims[1], dims[2]])
+    }
+
+    fn values(&self, order: &Term) -> Term {
+        self.restore(&Term::from(&self.values).at(&self.through(order)))
+    }
+
+    fn indices(&self, order: &Term, call: &Call) -> Result<Term> {
+        Ok(self.restore(&as_indices(order, self.len(), index_type(call)?)?))
+    }
+
+    /// Lines of any length, put back along the axis.
+    fn restore(&self, lines: &Term) -> Term {
+        lines.then(|lines| {
+            let mut dims = self.dims.clone();
+            dims[self.axis] = lines.dims()[0];
+            lines.permuted(&[1, 0, 2])?.reshaped(&dims)
+        })
+    }
+}
+
+fn sort(call: &Call) -> Result<Term> {
+    let lines = Lines::new(call)?;
+    Ok(lines.values(&lines.order(call, lines.len())?))
+}
+
+fn argsort(call: &Call) -> Result<Term> {
+    let lines = Lines::new(call)?;
+    lines.indices(&lines.order(call, lines.len())?, call)
+}
+
+fn topk(call: &Call) -> Result<Vec<Term>> {
+    let (lines, dims) = (Lines::new(call)?, call.dims("data")?);
+    let kind = call.choice("ret_typ", &["both", "indices", "mask", "value"])?;
+    let k = call.whole("k", i32::MIN.into(), lines.len() as i64).map_err(check::with_dims(dims))?;
+    let order = lines.order(call, if k < 1 { lines.len() } else { k as usize })?;
+    Ok(match kind {
+        "value" => vec![lines.values(&order)],
+        "indices" => vec![lines.indices(&order, call)?],
+        "both" => vec![lines.values(&order), lines.indices(&order, call)?],
+        _ => {
+            let ((_, dtype), values) = (call.typed(["data"], false)?, &lines.values);
+            let chosen = Index::List(lines.through(&order).flat().get()?);
+            let zeros = create::full(&[values.len()], 0.0, dtype, values.placement())?;
+            let mask =
+                zeros.put(&[chosen], &Array::number(1.0, dtype), dtype)?.reshaped(values.dims());
+            vec![lines.restore(&mask.into()).reshaped(dims)]
+        }
+    })
+}
+
+const EXTREME: &str = "&data, axis, keepdims = FALSE; along, na.rm = FALSE";
+
+operators! {
+    name: "ordering",
+    title: "Sort, and find extremes, as MXNet does",
+    about: "Positions count from 0 and are floats unless `dtype` says otherwise. float32 holds every \
+        position up to 2^24, and one that it would round is an error. [mx.nd.order()] and its kin \
+        give R's integers instead. Sorts are stable, with `NA` and `NaN` last. `axis = \"None\"` \
+        takes all values as one vector, as `argmax` and `argmin` do by default.",
+    parameters: "na.rm Whether to pass over `NA` and `NaN`. If not, the first of them is the extreme.
+        is_ascend Whether the least value comes first.
+        dtype The type of positions.
+        k How many to keep from each line; 0 for all.
+        ret_typ `\"indices\"`, `\"value\"`, `\"both\"` for a list of the values and the indices, or `\"mask\"` for 1 at the chosen values and 0 elsewhere.",
+    returns: "An [MXNDArray]. The positions from `argmax` and `argmin` have the type of `data`.",
+    setup: "m <- mx.nd.array(matrix(c(3, 1, 2, 5, 6, 4), 3))",
+    {
+        /// The position of the first maximum.
+        "argmax" (EXTREME) "m, along = 1" => |c| extreme_along(c, Reduction::Max);
+        /// The position of the first minimum.
+        "argmin" (EXTREME) "m" => |c| extreme_along(c, Reduction::Min);
+        /// `argmax` with `axis = 1`.
+        "argmax.channel" ("&data") "m" => |c| match c.dims("data")? {
+            dims @ [_] => Err(wrong_dims("data", dims, "needs a dimension of channels")),
+            dims => extreme(c, Reduction::Max, Some(dims.len() - 2)),
+        };
+        /// The sorted values.
+        "sort" ("&data, axis = -1, is_ascend = TRUE; along") "m, along = 1" => sort;
+        /// The positions that sort.
+        "argsort" ("&data, axis = -1, is_ascend = TRUE, dtype = 'float32'; along") "m" => argsort;
+        /// The `k` greatest or least of each line, in order.
+        "topk" ("&data, axis = -1, k = 1, ret_typ = 'indices', is_ascend = FALSE, dtype = 'float32'; along")
+            "m, k = 2, ret_typ = 'value'" => topk;
+    }
+}

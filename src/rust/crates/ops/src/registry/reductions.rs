@@ -1,0 +1,149 @@
+//! Reductions and running sums.
+
+use mxnd_tensor::Op::*;
+use mxnd_tensor::{DType, Dims, Reducer, Result};
+
+use super::Call;
+use super::call::wrong_dims;
+use crate::Term;
+use crate::reduce::{Reduction, accumulate};
+
+/// The axes to reduce: those that `name` gives, or the others, or all.
+fn reduced(call: &Call, name: &'static str) -> Result<Dims> {
+    let (dims, exclude) = (call.dims("data")?, call.flag("exclude")?);
+    let named = call.axes(name, dims)?;
+    Ok((0..dims.len())
+        .filter(|axis| named.as_ref().is_none_or(|named| named.contains(axis) != exclude))
+        .collect())
+}
+
+/// Fails if there is nothing to compare along `axes`.
+pub(super) fn expect_values(dims: &[usize], axes: &[usize]) -> Result<()> {
+    match axes.iter().any(|&axis| dims[axis] == 0) {
+        true => Err(wrong_dims("data", dims, "an extreme needs at least one value")),
+        false => Ok(()),
+    }
+}
+
+fn reduce(call: &Call, reduction: Reduction, skip_nan: bool) -> Result<Term> {
+    let (axes, na_rm) = (reduced(call, "axis")?, call.flag("na.rm")? || skip_nan);
+    let ([x], dtype) = call.typed(["data"], false)?;
+    let extreme = matches!(reduction, Reduction::Min | Reduction::Max);
+    if extreme {
+        expect_values(call.dims("data")?, &axes)?;
+    }
+    let total = match reduction {
+        Reduction::Mean if !dtype.is_float() => x.reduce(reduction, &axes, na_rm),
+        // A product in float64 would round.
+        Reduction::Prod if dtype == DType::I64 => if na_rm { x.or(1.0) } else { x }.then(|x| {
+            let marked: Vec<_> = (0..x.dims().len()).map(|axis| axes.contains(&axis)).collect();
+            x.reduce(Reducer { step: Mul, merge: Mul, identity: 1i64.into() }, dtype, &marked)
+        }),
+        // Integers have no infinity to give for a line of NA.
+        _ if extreme && na_rm && !dtype.is_float() => {
+            let empty = x.reduce(Reduction::Count, &axes, false).is(Eq, 0.0);
+            empty.choose(f64::NAN, x.reduce(reduction, &axes, true))
+        }
+        _ => x.reduce(reduction, &axes, na_rm).cast(dtype),
+    };
+    call.dropping(&total, &axes)
+}
+
+/// MXNet's running correction of this sum turns to NaN once any value follows an infinite one.
+fn nansum(call: &Call) -> Result<Term> {
+    let total = reduce(call, Reduction::Sum, true)?;
+    if !total.map(Abs).cast(DType::F64).is(Eq, f64::INFINITY).anywhere()? {
+        return Ok(total);
+    }
+    let (axes, x) = (reduced(call, "axis")?, call.array("data")?);
+    let at = Term::positions(0, x.len(), x.placement()).reshaped(x.dims());
+    let size = Term::from(x).map(Abs);
+    let edge = |limit: Term, end| limit.choose(&at, f64::NAN).reduce(end, &axes, true);
+    let first = edge(size.is(Eq, f64::INFINITY), Reduction::Min);
+    let last = edge(size.is(Le, f64::INFINITY), Reduction::Max);
+    Ok(call.dropping(&first.is(Lt, last), &axes)?.or(0.0).choose(f64::NAN, total))
+}
+
+fn norm(call: &Call) -> Result<Term> {
+    let (axes, na_rm) = (reduced(call, "axis")?, call.flag("na.rm")?);
+    let ([x], dtype) = call.typed(["data"], true)?;
+    let sum = |values: Term| values.reduce(Reduction::Sum, &axes, na_rm);
+    let norm = match (call.whole("ord", 1, 2)?, dtype) {
+        (1, _) => sum(x.map(Abs)),
+        (_, DType::F32) => sum(x.cast(DType::F64).square()).map(Sqrt),
+        // With no wider type to square in, a power of two keeps the squares in range exactly.
+        _ => {
+            let largest = x.map(Abs).reduce(Reduction::Max, &axes, true);
+            let shrink = Term::number(2f64.powi(-600), dtype);
+            let scale = largest
+                .is(Lt, 1e-100)
+                .choose(2f64.powi(600), largest.is(Lt, 1e100).choose(1.0, shrink));
+            sum((&x * &scale).square()).map(Sqrt) / scale
+        }
+    };
+    let dtype = call.dtype("out_dtype", |_| true)?.unwrap_or(dtype);
+    call.dropping(&norm.stored_as(dtype, "data"), &axes)
+}
+
+fn moments(call: &Call) -> Result<Vec<Term>> {
+    let (axes, na_rm) = (reduced(call, "axes")?, call.flag("na.rm")?);
+    let ([x], dtype) = call.typed(["data"], true)?;
+    let mean = x.reduce(Reduction::Mean, &axes, na_rm);
+    let variance = (&x - &mean).square().reduce(Reduction::Mean, &axes, na_rm);
+    [mean, variance].iter().map(|moment| call.dropping(&moment.cast(dtype), &axes)).collect()
+}
+
+fn cumsum(call: &Call) -> Result<Term> {
+    let dims = call.dims("a")?;
+    let ([x], own) = call.typed(["a"], false)?;
+    let dtype = call.dtype("dtype", |dtype| dtype != DType::Bool)?.unwrap_or(own);
+    let (x, axis) = match call.axis_or_none("axis", dims)? {
+        Some(axis) => (x, axis),
+        None => (x.flat(), 0),
+    };
+    call.label(0..dims.len());
+    Ok(x.cast(dtype.widened()).then(|x| accumulate(x, Reduction::Sum, axis)).stored_as(dtype, "a"))
+}
+
+const REDUCTION: &str = "&data, axis, keepdims = FALSE, exclude = FALSE; along, na.rm = FALSE";
+
+operators! {
+    name: "reductions",
+    title: "Reduce along dimensions",
+    about: "With neither `axis` nor `along`, these take all values: `mx.nd.sum(m, along = 1)` is \
+        `colSums(m)`. Pending elementwise work is fused into them. Floats are added as float64, so a \
+        float32 sum does not drift with length, and integers are added exactly. The bits of a result \
+        do not depend on the number of threads.",
+    parameters: "a An NDArray or a plain R value.
+        axes The same as `axis`.
+        exclude Whether to reduce all dimensions but the ones named.
+        na.rm Whether to leave out `NA` and `NaN`. An extreme of nothing is then infinite, or `NA` for integers.
+        ord 1 for the sum of absolute values, or 2 for the root of the sum of squares.
+        dtype,out_dtype The type of the result.",
+    returns: "An [MXNDArray] with the other dims and their names, or `dim` 1 if there are none. Its \
+        type is the one that `data` computes as. Logicals count as float32, and the mean, norm and \
+        moments of integers are float64. An integer that does not fit is `NA`, with a warning.",
+    setup: "m <- mx.nd.array(matrix(1:6, 2))",
+    {
+        /// The sum.
+        "sum" | "sum.axis" (REDUCTION) "m, along = 1" => |c| reduce(c, Reduction::Sum, false);
+        /// The mean.
+        "mean" (REDUCTION) "m, along = 2, keepdims = TRUE" => |c| reduce(c, Reduction::Mean, false);
+        /// The product.
+        "prod" (REDUCTION) "m" => |c| reduce(c, Reduction::Prod, false);
+        /// The sum with `na.rm = TRUE`, but as in MXNet `NaN` if any value follows an infinite one.
+        "nansum" (REDUCTION) "c(1, NaN, 2)" => nansum;
+        /// The product, with `na.rm = TRUE`.
+        "nanprod" (REDUCTION) "c(3, NaN, 2)" => |c| reduce(c, Reduction::Prod, true);
+        /// The maximum.
+        "max" | "max.axis" (REDUCTION) "m, axis = 0" => |c| reduce(c, Reduction::Max, false);
+        /// The minimum.
+        "min" | "min.axis" (REDUCTION) "m, axis = -1" => |c| reduce(c, Reduction::Min, false);
+        /// The norm, of all the reduced values as one vector.
+        "norm" ("&data, ord = 2, axis, out_dtype, keepdims = FALSE; along, na.rm = FALSE") "m" => norm;
+        /// A list of the mean and the variance, which divides by `n`.
+        "moments" ("&data, axes, keepdims = FALSE; along, na.rm = FALSE") "m, along = 1" => moments;
+        /// Running sums along one dimension, or through all values as a vector.
+        "cumsum" ("&a, axis, dtype; along") "m, along = 2" => cumsum;
+    }
+}

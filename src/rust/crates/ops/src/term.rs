@@ -1,0 +1,212 @@
+//! Formulas over arrays, written with Rust's operators.
+
+use std::ops::{Add, Div, Mul, Neg, Sub};
+
+use mxnd_array::{Array, Index, Placement};
+use mxnd_tensor::{DType, Dims, Op, Result};
+
+use crate::reduce::{self, Reduction};
+use crate::{index, promote};
+
+/// An array, or the first error on the way to it, so that a formula needs no `?` inside. The
+/// arrays in a formula must broadcast together.
+#[derive(Clone)]
+pub struct Term(Result<Array>);
+
+/// One side of an operator. A number takes the type of the other.
+pub enum Side {
+    Number(f64),
+    Term(Term),
+}
+
+impl Side {
+    fn dtype(&self) -> Option<DType> {
+        match self {
+            Side::Term(Term(Ok(array))) => Some(array.dtype().widened()),
+            _ => None,
+        }
+    }
+
+    fn cast(self, dtype: DType) -> Result<Array> {
+        match self {
+            // The least integer is NA, so a very negative number stops short of it.
+            Side::Number(value) if dtype == DType::I32 && value < 0.0 => {
+                Ok(Array::constant((value as i32).max(-i32::MAX).into(), dtype))
+            }
+            Side::Number(value) if dtype == DType::I64 && value < 0.0 => {
+                Ok(Array::constant((value as i64).max(-i64::MAX).into(), dtype))
+            }
+            Side::Number(value) => Ok(Array::number(value, dtype)),
+            Side::Term(term) => term.0?.cast(dtype),
+        }
+    }
+}
+
+/// Both sides in their common type, which is float64 for two numbers.
+fn pair(a: Side, b: Side) -> Result<(Array, Array, DType)> {
+    let dtype = a.dtype().into_iter().chain(b.dtype()).reduce(promote).unwrap_or(DType::F64);
+    Ok((a.cast(dtype)?, b.cast(dtype)?, dtype))
+}
+
+/// `op` on two sides; its result is of their type unless another is given.
+fn apply(op: Op, a: Side, b: Side, result: Option<DType>) -> Term {
+    Term(pair(a, b).and_then(|(a, b, dtype)| Array::apply(op, result.unwrap_or(dtype), &[&a, &b])))
+}
+
+impl Term {
+    pub fn number(value: f64, dtype: DType) -> Term {
+        Array::number(value, dtype).into()
+    }
+
+    /// The int64 positions from 0 along `axis`, which broadcast over the other axes.
+    pub fn positions(axis: usize, len: usize, placement: Placement) -> Term {
+        let mut dims = Dims::from_elem(1, axis);
+        dims.push(len);
+        Term(Array::positions(len, placement).reshaped(&dims))
+    }
+
+    pub fn get(&self) -> Result<Array> {
+        self.0.clone()
+    }
+
+    pub fn then(&self, work: impl FnOnce(&Array) -> Result<Array>) -> Term {
+        Term(self.get().and_then(|array| work(&array)))
+    }
+
+    /// An op of one argument that keeps the type.
+    pub fn map(&self, op: Op) -> Term {
+        self.then(|x| Array::apply(op, x.dtype().widened(), &[x]))
+    }
+
+    /// An op of two arguments that keeps their type.
+    pub fn with(&self, op: Op, other: impl Into<Side>) -> Term {
+        apply(op, self.into(), other.into(), None)
+    }
+
+    /// A comparison, which is NA where either side is NA or NaN.
+    pub fn is(&self, op: Op, other: impl Into<Side>) -> Term {
+        apply(op, self.into(), other.into(), Some(DType::Bool))
+    }
+
+    /// A logical op of one argument, such as `IsNa`.
+    pub fn test(&self, op: Op) -> Term {
+        self.then(|x| Array::apply(op, DType::Bool, &[x]))
+    }
+
+    /// `other` where this is NA or NaN.
+    pub fn or(&self, other: impl Into<Side>) -> Term {
+        self.with(Op::Coalesce, other)
+    }
+
+    /// `yes` where this logical is true, `no` where it is false, and otherwise NA.
+    pub fn choose(&self, yes: impl Into<Side>, no: impl Into<Side>) -> Term {
+        self.then(|test| {
+            let (yes, no, dtype) = pair(yes.into(), no.into())?;
+            Array::apply(Op::Select, dtype, &[&yes, &no, test])
+        })
+    }
+
+    pub fn clamp(&self, low: f64, high: f64) -> Term {
+        self.with(Op::Max, low).with(Op::Min, high)
+    }
+
+    pub fn square(&self) -> Term {
+        self * self
+    }
+
+    /// A lazy cast to a type that computes natively.
+    pub fn cast(&self, dtype: DType) -> Term {
+        self.then(|x| x.cast(dtype))
+    }
+
+    /// The values as exactly `dtype`, which refuses in the name of `arg` what it cannot hold.
+    pub fn stored_as(&self, dtype: DType, arg: &'static str) -> Term {
+        self.then(|x| match x.dtype() {
+            own if own == dtype => Ok(x.clone()),
+            own if dtype == dtype.widened() && dtype != own.widened() && own != DType::U64 => {
+                x.cast(dtype)
+            }
+            _ => x.converted(dtype, x.placement(), arg),
+        })
+    }
+
+    pub fn reshaped(&self, dims: &[usize]) -> Term {
+        self.then(|x| x.reshaped(dims))
+    }
+
+    pub fn flat(&self) -> Term {
+        self.then(|x| x.reshaped(&[x.len()]))
+    }
+
+    /// The elements at these int64 `positions` in column-major order, each in range or NA.
+    pub fn at(&self, positions: &Term) -> Term {
+        positions.then(|shape| {
+            let list = Index::List(positions.flat().get()?);
+            index::take(&self.flat().get()?, &[list])?.reshaped(shape.dims())
+        })
+    }
+
+    /// Reduces `axes` to extent 1, with the types of [`reduce::reduce`].
+    pub fn reduce(&self, reduction: Reduction, axes: &[usize], na_rm: bool) -> Term {
+        self.then(|x| {
+            let marked: Vec<_> = (0..x.dims().len()).map(|axis| axes.contains(&axis)).collect();
+            reduce::reduce(x, reduction, &marked, na_rm)
+        })
+    }
+
+    /// Whether this logical is true anywhere. It waits for the device.
+    pub fn anywhere(&self) -> Result<bool> {
+        Ok(reduce::reduce_all(&self.get()?, Reduction::Any, true)? == 1.0)
+    }
+}
+
+macro_rules! conversions {
+    ($($from:ty => $to:ty, $convert:expr;)*) => {$(
+        impl From<$from> for $to {
+            fn from(value: $from) -> $to {
+                $convert(value)
+            }
+        }
+    )*};
+}
+
+conversions! {
+    Result<Array> => Term, Term;
+    Array => Term, |array| Term(Ok(array));
+    &Array => Term, |array: &Array| Term(Ok(array.clone()));
+    f64 => Side, Side::Number;
+    usize => Side, |value| Side::Number(value as f64);
+    Term => Side, Side::Term;
+    &Term => Side, |term: &Term| Side::Term(term.clone());
+}
+
+macro_rules! arithmetic {
+    ($($op:ident $method:ident),*) => {$(
+        arithmetic!(@on Term, $op $method);
+        arithmetic!(@on &Term, $op $method);
+    )*};
+    (@on $type:ty, $op:ident $method:ident) => {
+        impl<T: Into<Side>> $op<T> for $type {
+            type Output = Term;
+            fn $method(self, other: T) -> Term {
+                self.with(Op::$op, other)
+            }
+        }
+
+        impl $op<$type> for f64 {
+            type Output = Term;
+            fn $method(self, other: $type) -> Term {
+                apply(Op::$op, self.into(), other.into(), None)
+            }
+        }
+    };
+}
+
+arithmetic!(Add add, Sub sub, Mul mul, Div div);
+
+impl Neg for &Term {
+    type Output = Term;
+    fn neg(self) -> Term {
+        self.map(Op::Neg)
+    }
+}

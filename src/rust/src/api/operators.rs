@@ -1,0 +1,164 @@
+//! Calls into the registry of operators.
+
+use extendr_api::prelude::*;
+use mxnd_array::{Array, Handle, Placement};
+use mxnd_ops::Operand;
+use mxnd_ops::create::Stream;
+use mxnd_ops::registry::{self, Call, Formal, Role, Value};
+use mxnd_tensor::{Error, Kind, MAX_RANK, Result};
+
+use crate::call::guard;
+use crate::labels::Label;
+use crate::options::PLACEMENT;
+use crate::sexp::{SEXPTYPE, describe, inherits, text, type_of};
+use crate::{altrep, args, export, import, labels};
+
+/// Reshape's codes can take three numbers for one dimension.
+const MOST_NUMBERS: usize = 4 * MAX_RANK;
+
+fn parameter(x: &Robj, arg: &'static str) -> Result<Value> {
+    Ok(if let Some(numbers) = args::numbers(x, MOST_NUMBERS) {
+        Value::Numbers(numbers)
+    } else if let Some(flag) = x.as_bool() {
+        Value::Flag(flag)
+    } else if let Some(text) = text(x) {
+        Value::Text(text)
+    } else if inherits(x, c"MXContext") {
+        Value::Context(args::placement(x, arg)?)
+    } else {
+        Value::Other(describe(x))
+    })
+}
+
+/// The elements of `x` if it is a list, and otherwise `x` itself.
+fn elements(x: &Robj) -> Vec<Robj> {
+    match x.as_list().filter(|_| type_of(x) == SEXPTYPE::VECSXP) {
+        Some(list) => list.values().collect(),
+        None => vec![x.clone()],
+    }
+}
+
+fn operand(x: &Robj, arg: &'static str, placement: Placement) -> Result<Operand> {
+    if x.is_null() {
+        return Err(Error::about(Kind::DType, arg, "must hold only arrays, but has NULL."));
+    }
+    import::operand(x, arg, altrep::value(x)?, placement)
+}
+
+/// The arrays of a list, or the arguments that `c()` joined.
+fn operands(x: &Robj, arg: &'static str, placement: Placement) -> Result<Vec<Operand>> {
+    let parts = altrep::parts(x);
+    if parts.is_empty() {
+        return elements(x).iter().map(|x| operand(x, arg, placement)).collect();
+    }
+    let (whole, mut start) = (operand(x, arg, placement)?, 0);
+    let flat = whole.array.reshaped(&[x.len()])?;
+    let cut = |dims: &[usize]| {
+        let len = dims.iter().product();
+        start += len;
+        Ok(Operand { array: flat.sliced(0, start - len, len, 1)?.reshaped(dims)?, ..whole.clone() })
+    };
+    parts.iter().map(|dims| &dims[..]).map(cut).collect()
+}
+
+/// The handles that `out` names.
+fn targets(out: &Robj) -> Result<Vec<Handle>> {
+    let handle = |x: &Robj| {
+        let problem = || format!("must pass is.mx.ndarray(), unlike {}.", describe(x));
+        altrep::handle(x)?.ok_or_else(|| Error::about(Kind::Argument, "out", problem()))
+    };
+    if out.is_null() { Ok(Vec::new()) } else { elements(out).iter().map(handle).collect() }
+}
+
+/// Where the NDArrays among the inputs are, if there are any.
+fn company(formals: &[Formal], given: &[Robj]) -> Result<Option<Placement>> {
+    let mut placement = None;
+    for (_, x) in formals
+        .iter()
+        .zip(given)
+        .filter(|(formal, _)| matches!(formal.role, Role::Input | Role::Inputs))
+    {
+        for x in elements(x) {
+            if let Some(array) = altrep::value(&x)? {
+                placement = Some(array.placement().join(placement.unwrap_or(Placement::Auto))?);
+            }
+        }
+    }
+    Ok(placement)
+}
+
+/// An NDArray with the names that `axes` picks from `input`, where they fit.
+fn labelled(array: Array, axes: &[Option<usize>], input: &Robj) -> Result<Robj> {
+    let result = export::ndarray(array.clone())?;
+    if axes.is_empty() {
+        return Ok(result);
+    }
+    let (all, extents) = (labels::of(input), import::dims(input));
+    let label = |(axis, extent): (usize, &usize)| {
+        let source =
+            axes.get(axis).copied().flatten().filter(|&source| extents.get(source) == Some(extent));
+        source.map_or_else(Label::default, |source| all[source].clone())
+    };
+    Ok(labels::set(result, &array.dims().iter().enumerate().map(label).collect::<Vec<_>>()))
+}
+
+/// `given` has a value for each of the operator's formals. `stream` is as for `ffi_random`.
+#[extendr]
+fn ffi_invoke(name: &str, given: List, stream: &[f64]) -> Robj {
+    guard(|| {
+        let (operator, formals) = registry::find(name).expect("an operator");
+        let given: Vec<Robj> = given.values().collect();
+        let out =
+            &given[formals.iter().position(|formal| formal.role == Role::Out).expect("`out`")];
+        let targets = targets(out)?;
+        let target = targets.first().map(Handle::value).transpose()?;
+        let placement = company(formals, &given)?
+            .or(target.as_ref().map(Array::placement))
+            .unwrap_or(PLACEMENT.get());
+        let value = |(formal, x): (&Formal, &Robj)| match formal.role {
+            Role::Input if !x.is_null() => {
+                Ok(Value::Arrays(vec![operand(x, formal.name, placement)?]))
+            }
+            Role::Inputs if !x.is_null() => operands(x, formal.name, placement).map(Value::Arrays),
+            Role::Parameter if !x.is_null() => parameter(x, formal.name),
+            _ => Ok(Value::Absent),
+        };
+        let call = Call {
+            formals,
+            values: formals.iter().zip(&given).map(value).collect::<Result<_>>()?,
+            placement,
+            target,
+            stream: Stream { key: stream[0] as i64, number: stream[1] as i64 },
+            labels: Default::default(),
+        };
+        let results = call.run(operator)?;
+        let mut results = if out.is_null() {
+            let label = |array| labelled(array, &call.labels.borrow(), &given[0]);
+            results.into_iter().map(label).collect::<Result<Vec<_>>>()?
+        } else if targets.len() == results.len() {
+            Handle::assign(&targets, &results)?;
+            elements(out)
+        } else {
+            let problem = format!(
+                "must have an array for each of {} results, not {}.",
+                results.len(),
+                targets.len()
+            );
+            return Err(Error::about(Kind::Argument, "out", problem));
+        };
+        Ok(if results.len() == 1 { results.remove(0) } else { List::from_values(results).into() })
+    })
+}
+
+/// Has the NDArray `x` remember that `c()` joined `parts`, and gives it back.
+#[extendr]
+fn ffi_remember_parts(x: Robj, parts: List) -> Robj {
+    altrep::remember_parts(&x, parts.values().map(|part| import::dims(&part)).collect());
+    x
+}
+
+extendr_module! {
+    mod operators;
+    fn ffi_invoke;
+    fn ffi_remember_parts;
+}
