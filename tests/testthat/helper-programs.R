@@ -269,6 +269,10 @@ outcome <- function(call, x, wrap) {
       invokeRestart("muffleWarning")
     }
   )
+  # `!` and `-` can give a 1-d array a copy of its dimnames as names, which names() never shows.
+  if (length(dim(value)) == 1 && !is.object(value)) {
+    value <- array(value, dim(value), dimnames(value))
+  }
   list(value = value, warned = warned)
 }
 

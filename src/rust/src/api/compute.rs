@@ -49,13 +49,8 @@ fn ffi_unary(name: &str, x: Robj) -> Robj {
         let value = elementwise::unary(name, &array)?;
         // As in R, other attributes go when a value turns logical or stops being so under a sign.
         let changes = (array.dtype() == DType::Bool) != (value.dtype() == DType::Bool);
-        let result = export::vector(value)?;
-        if changes && name.len() == 1 {
-            // Even a 1-d array gets names then, besides its dimnames.
-            Attr::Names.of(&x).inspect(|names| Attr::Names.set(&result, names));
-            return Ok(labels::copy(&x, result));
-        }
-        Ok(if name.starts_with("is.") { labels::copy } else { labels::copy_all }(&x, result))
+        let bare = name.starts_with("is.") || (changes && name.len() == 1);
+        Ok(if bare { labels::copy } else { labels::copy_all }(&x, export::vector(value)?))
     })
 }
 
