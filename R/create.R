@@ -19,8 +19,8 @@
 #' warning, as [as.integer()] does; the types without `NA` refuse such values, and `NA` too.
 #'
 #' @param src.array,x A numeric, logical or raw vector, matrix or array of at most 32 dimensions; a
-#'   data frame of numeric columns; a `Matrix`; an `integer64`; or an NDArray. `is.mx.ndarray()`
-#'   takes any object.
+#'   data frame of numeric columns; a `Matrix`; an `integer64`; an NDArray; or an array of
+#'   [Python's or Arrow's][mxnd-sharing]. `is.mx.ndarray()` takes any object.
 #' @param ctx A [context][mx.cpu]. `NULL` means the default, or for `as.mx.ndarray()` of an NDArray
 #'   its own.
 #' @param dtype The element type. For `as.mx.ndarray()`, `NULL` keeps the type of `x`.

@@ -1,16 +1,31 @@
-#' Save and load arrays in MXNet's format
+#' Save and load arrays
 #'
-#' `mx.nd.load()` reads every version of MXNet's `.params` files, whatever device wrote them. Sparse
-#' arrays come as dense ones. A damaged file is refused before any memory is taken for its arrays.
+#' The extension picks the format: `.npy` (one array), `.npz`, `.safetensors`, and for any other,
+#' MXNet's `.params`. MXNet sees R's dims reversed, and the others see them as they are.
 #'
-#' `mx.nd.save()` writes version 2. It writes a temporary file beside `filename` and renames it, so
-#' a failure leaves an earlier file whole. Both need at most one array's extra memory.
+#' Saving writes a temporary file beside `filename` and renames it, so a failure leaves an earlier
+#' file whole. Loading refuses a damaged size before it takes any memory for it. Both need at most
+#' one array's extra memory.
 #'
-#' The format keeps dims, types and the names of the list, but no dimnames; [saveRDS()] keeps all.
-#' Its bool has no `NA`, so a logical array with one is refused. MXNet 1.9 does not read int16,
-#' uint16, uint32 or uint64, and reads an integer `NA` as the least integer.
+#' Files keep dims, types and the names of the list, but no dimnames; [saveRDS()] keeps all. Their
+#' bool has no `NA`, so a logical array with one is refused. Other programs read an integer `NA` as
+#' the least integer.
 #'
-#' @param ndarray An NDArray or a plain R value, or a list of them. Names may be empty or repeated.
+#' @section MXNet:
+#' Every version is read, whatever device wrote it, and sparse arrays come as dense ones. Version 2
+#' is written. Names may be empty or repeated. MXNet 1.9 does not read int16, uint16, uint32 or
+#' uint64.
+#'
+#' @section NumPy and safetensors:
+#' Names must differ, and an array without one is called `arr_0`, `arr_1` and so on by its position.
+#' A safetensors file has its arrays ordered from the widest type, and its metadata is not read.
+#' NumPy has no bfloat16, and its long doubles are read as float64. Pickled, text, complex, date and
+#' structured arrays are refused.
+#'
+#' A header may have 64 KiB in a `.npy` file and 100 MB in a safetensors one. A compressed member
+#' may be 1032 times as large as it is stored, which is the most that deflate achieves.
+#'
+#' @param ndarray An NDArray or a plain R value, or a list of them.
 #' @param filename The path of the file.
 #' @returns `mx.nd.load()` always gives a list of NDArrays, in the default [context][mx.cpu]. It has
 #'   `NULL` where the file marks an array as absent. Names are UTF-8, or marked as bytes if they are
@@ -35,7 +50,7 @@ mx.nd.save <- function(ndarray, filename) {
     "save",
     filename,
     replace_file(path, function(draft) {
-      unwrap(ffi_save(charToRaw(draft), arrays, names))
+      unwrap(ffi_save(charToRaw(path), charToRaw(draft), arrays, names))
     })
   )
   invisible()
@@ -54,9 +69,9 @@ mx.nd.load <- function(filename) {
   stats::setNames(contents$arrays, names)
 }
 
-as_path <- function(filename, call = sys.call(sys.parent())) {
+as_path <- function(filename, arg = "filename", call = sys.call(sys.parent())) {
   if (!is.character(filename) || length(filename) != 1 || is.na(filename) || !nzchar(filename)) {
-    abort("argument", "`filename` must be one path.", "filename", call)
+    abort("argument", sprintf("`%s` must be one path.", arg), arg, call)
   }
   enc2native(path.expand(filename))
 }
@@ -65,7 +80,7 @@ as_path <- function(filename, call = sys.call(sys.parent())) {
 about_file <- function(verb, filename, expr, call = sys.call(sys.parent())) {
   force(call)
   withCallingHandlers(expr, mxnd_error = function(cnd) {
-    if (inherits(cnd, c("mxnd_error_file", "mxnd_error_format"))) {
+    if (inherits(cnd, c("mxnd_error_file", "mxnd_error_format")) || verb == "load") {
       shown <- encodeString(filename, quote = "\"")
       cnd$message <- paste0("Cannot ", verb, " ", shown, ". ", cnd$message)
       cnd$arg <- "filename"

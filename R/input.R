@@ -6,6 +6,10 @@ as_input <- function(x, arg) {
     from_data_frame(x, arg, sys.call(sys.parent()))
   } else if (isS4(x) && inherits(x, "Matrix")) {
     as.matrix(x)
+  } else if (inherits(x, "python.builtin.object")) {
+    from_python(x, arg, sys.call(sys.parent()))
+  } else if (inherits(x, c("ArrowDatum", "ArrowTabular"))) {
+    from_arrow(x, arg, sys.call(sys.parent()))
   } else {
     x
   }
@@ -42,4 +46,33 @@ from_data_frame <- function(x, arg, call) {
   }
   x[long] <- lapply(x[long], unclass)
   as.mx.ndarray(unwrap(ffi_relabel(packer$get.nd(), as.matrix(x)), call), mx.auto())
+}
+
+as_choice <- function(x, choices, arg, call = sys.call(sys.parent())) {
+  if (!is.character(x) || length(x) != 1 || !x %in% choices) {
+    shown <- toString(encodeString(choices, quote = "\""))
+    abort("argument", sprintf("`%s` must be one of %s.", arg, shown), arg, call)
+  }
+  x
+}
+
+as_flag <- function(x, arg, call = sys.call(sys.parent())) {
+  if (!is_flag(x)) {
+    abort("argument", sprintf("`%s` must be TRUE or FALSE.", arg), arg, call)
+  }
+  isTRUE(x)
+}
+
+as_whole <- function(x, arg, low, high = .Machine$integer.max, call = sys.call(sys.parent())) {
+  if (!is_count(x, low) || x > high || x != floor(x)) {
+    message <- sprintf("`%s` must be a whole number from %d to %d.", arg, low, high)
+    abort("argument", message, arg, call)
+  }
+  as.integer(x)
+}
+
+need_package <- function(name, call = sys.call(sys.parent())) {
+  if (!requireNamespace(name, quietly = TRUE)) {
+    abort("argument", sprintf("This needs the package %s. Please install it.", name), NULL, call)
+  }
 }

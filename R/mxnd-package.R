@@ -12,19 +12,21 @@
 #'   the widest.
 #' * `mxnd.cublas`: `FALSE` keeps matrix products on a GPU to mxnd's own kernel. By default they use
 #'   cuBLAS where the machine has it.
+#' * `mxnd.xgboost.library`: the path of a `libxgboost` built for CUDA; see [mx.xgb.train()].
 #' * `mxnd.trace`: `TRUE` gives a message for each call in which base R's code reads an NDArray.
 #'
 #' @section Errors:
 #' A failure is a condition of class `mxnd_error` and one of `mxnd_error_argument`, `_axis`,
-#' `_device`, `_dtype`, `_file`, `_format`, `_index`, `_memory` and `_shape`; `_internal` is a bug.
-#' Its field `arg` names the argument at fault, if there is one. The call that was wrong raises it.
-#' Only a lack of memory or a fault of the GPU can come later, when the value is computed.
-#' Warnings have the class `mxnd_warning`.
+#' `_device`, `_dtype`, `_file`, `_format`, `_index`, `_memory`, `_shape` and `_xgboost`;
+#' `_internal` is a bug. Its field `arg` names the argument at fault, if there is one. The call that
+#' was wrong raises it. Only a lack of memory or a fault of the GPU can come later, when the value
+#' is computed. Warnings have the class `mxnd_warning`.
 #'
 #' @keywords internal
 "_PACKAGE"
 
-# The default context, and the seed with the number of samples drawn under it.
+# The default context, the seed with the number of samples drawn under it, and what has been found
+# out about Python and XGBoost.
 the <- new.env(parent = emptyenv())
 
 # R defines this in the methods of a group.

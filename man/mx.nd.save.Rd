@@ -3,14 +3,14 @@
 \name{mx.nd.save}
 \alias{mx.nd.save}
 \alias{mx.nd.load}
-\title{Save and load arrays in MXNet's format}
+\title{Save and load arrays}
 \usage{
 mx.nd.save(ndarray, filename)
 
 mx.nd.load(filename)
 }
 \arguments{
-\item{ndarray}{An NDArray or a plain R value, or a list of them. Names may be empty or repeated.}
+\item{ndarray}{An NDArray or a plain R value, or a list of them.}
 
 \item{filename}{The path of the file.}
 }
@@ -20,17 +20,36 @@ mx.nd.load(filename)
 not valid as that. \code{mx.nd.save()} gives \code{NULL}, invisibly.
 }
 \description{
-\code{mx.nd.load()} reads every version of MXNet's \code{.params} files, whatever device wrote them. Sparse
-arrays come as dense ones. A damaged file is refused before any memory is taken for its arrays.
+The extension picks the format: \code{.npy} (one array), \code{.npz}, \code{.safetensors}, and for any other,
+MXNet's \code{.params}. MXNet sees R's dims reversed, and the others see them as they are.
 }
 \details{
-\code{mx.nd.save()} writes version 2. It writes a temporary file beside \code{filename} and renames it, so
-a failure leaves an earlier file whole. Both need at most one array's extra memory.
+Saving writes a temporary file beside \code{filename} and renames it, so a failure leaves an earlier
+file whole. Loading refuses a damaged size before it takes any memory for it. Both need at most
+one array's extra memory.
 
-The format keeps dims, types and the names of the list, but no dimnames; \code{\link[=saveRDS]{saveRDS()}} keeps all.
-Its bool has no \code{NA}, so a logical array with one is refused. MXNet 1.9 does not read int16,
-uint16, uint32 or uint64, and reads an integer \code{NA} as the least integer.
+Files keep dims, types and the names of the list, but no dimnames; \code{\link[=saveRDS]{saveRDS()}} keeps all. Their
+bool has no \code{NA}, so a logical array with one is refused. Other programs read an integer \code{NA} as
+the least integer.
 }
+\section{MXNet}{
+
+Every version is read, whatever device wrote it, and sparse arrays come as dense ones. Version 2
+is written. Names may be empty or repeated. MXNet 1.9 does not read int16, uint16, uint32 or
+uint64.
+}
+
+\section{NumPy and safetensors}{
+
+Names must differ, and an array without one is called \code{arr_0}, \code{arr_1} and so on by its position.
+A safetensors file has its arrays ordered from the widest type, and its metadata is not read.
+NumPy has no bfloat16, and its long doubles are read as float64. Pickled, text, complex, date and
+structured arrays are refused.
+
+A header may have 64 KiB in a \code{.npy} file and 100 MB in a safetensors one. A compressed member
+may be 1032 times as large as it is stored, which is the most that deflate achieves.
+}
+
 \examples{
 file <- tempfile(fileext = ".params")
 mx.nd.save(list(w = mx.nd.ones(c(2, 3)), b = mx.nd.zeros(2)), file)

@@ -20,6 +20,7 @@ The default is \code{2^22}; \code{Inf} means never.
 the widest.
 \item \code{mxnd.cublas}: \code{FALSE} keeps matrix products on a GPU to mxnd's own kernel. By default they use
 cuBLAS where the machine has it.
+\item \code{mxnd.xgboost.library}: the path of a \code{libxgboost} built for CUDA; see \code{\link[=mx.xgb.train]{mx.xgb.train()}}.
 \item \code{mxnd.trace}: \code{TRUE} gives a message for each call in which base R's code reads an NDArray.
 }
 }
@@ -27,10 +28,10 @@ cuBLAS where the machine has it.
 \section{Errors}{
 
 A failure is a condition of class \code{mxnd_error} and one of \code{mxnd_error_argument}, \verb{_axis},
-\verb{_device}, \verb{_dtype}, \verb{_file}, \verb{_format}, \verb{_index}, \verb{_memory} and \verb{_shape}; \verb{_internal} is a bug.
-Its field \code{arg} names the argument at fault, if there is one. The call that was wrong raises it.
-Only a lack of memory or a fault of the GPU can come later, when the value is computed.
-Warnings have the class \code{mxnd_warning}.
+\verb{_device}, \verb{_dtype}, \verb{_file}, \verb{_format}, \verb{_index}, \verb{_memory}, \verb{_shape} and \verb{_xgboost};
+\verb{_internal} is a bug. Its field \code{arg} names the argument at fault, if there is one. The call that
+was wrong raises it. Only a lack of memory or a fault of the GPU can come later, when the value
+is computed. Warnings have the class \code{mxnd_warning}.
 }
 
 \author{

@@ -86,6 +86,14 @@ use_r() {
   fi
 }
 
+# A Python with the libraries that we share arrays with, for the tests and the benchmark.
+use_conda_python() {
+  from_conda python python=3.12 numpy pytorch-cpu safetensors
+  # Inside R, PyTorch only looks for libraries in its own folder.
+  ln -sf "$toolchain"/python/lib/*.so.* "$toolchain/python/lib/python3.12/site-packages/torch/lib"
+  export RETICULATE_PYTHON=$toolchain/python/bin/python
+}
+
 # NVIDIA's compiler and assembler, which need no GPU. The version decides the PTX that we ship.
 use_cuda_tools() {
   from_conda cuda cuda-nvrtc=12.0.76 cuda-nvcc-tools=12.0.76

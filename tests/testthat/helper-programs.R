@@ -323,7 +323,8 @@ try_program <- function(seed, ctx) {
     if (!is_numbers(want$value) || want$warned || length(want$value) > 2000) {
       break
     }
-    a <- want$value
+    # This drops what R knows of a vector's order, with which sort() fails to remove NA.
+    a <- unserialize(serialize(want$value, NULL, version = 2))
     x <- if (is.mx.ndarray(got$value)) got$value else wrap(a)
   }
 }

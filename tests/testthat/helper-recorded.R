@@ -33,3 +33,23 @@ is_close <- function(got, want, tol) {
   close <- got == want | (is.finite(want) & abs(got - want) <= tol * pmax(1, abs(want)))
   length(got) == length(want) && isTRUE(all(ifelse(is.na(want), is.na(got), close)))
 }
+
+# Whether `x` has the shape and the row-major values of a case recorded from NumPy.
+is_as_recorded <- function(x, case, typestr) {
+  text <- vapply(
+    case$values,
+    function(value) if (is.null(value)) NA_character_ else format(value),
+    ""
+  )
+  want <- vapply(case$values, function(value) as.double(or_else(value, NA)), double(1))
+  # R reads the least int32 and int64 as NA.
+  want[
+    text %in% switch(substring(typestr, 2), i4 = "-2147483648", i8 = "-9223372036854775808")
+  ] <- NA
+  rows <- if (length(dim(x)) > 1) aperm(x) else x
+  exact <- mx.nd.dtype(x) != "int64" ||
+    identical(as.character(bit64::as.integer64(c(rows)))[!is.na(want)], text[!is.na(want)])
+  got <- suppressWarnings(as.double(rows))
+  signs <- identical(1 / got[want %in% 0], 1 / want[want %in% 0])
+  identical(dim(x), unlist(case$shape)) && is_close(got, want, 0) && exact && signs
+}

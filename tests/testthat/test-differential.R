@@ -11,6 +11,6 @@ test_that("random base R programs give the same results on NDArrays", {
 })
 
 test_that("programs that reach rare corners of base R's attributes agree too", {
-  seeds <- c(101624, 102378, 108192, 111602, 113351, 202248, 217299)
+  seeds <- c(101624, 102378, 108192, 111602, 113351, 202248, 217299, 383186)
   on_each_back_end(function(ctx) expect_null(unlist(lapply(seeds, try_program, ctx))))
 })

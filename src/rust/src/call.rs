@@ -50,7 +50,10 @@ fn collect(full: bool) {
 
 fn attempt<T>(collector: Option<Collector>, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let outer = set_collector(collector);
-    let outcome = catch_unwind(AssertUnwindSafe(|| options::apply().and_then(|()| work())));
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        let value = options::apply().and_then(|()| work())?;
+        mxnd_array::finish_live_reads().map(|()| value)
+    }));
     set_collector(outer);
     outcome.unwrap_or_else(|panic| {
         let text = panic

@@ -2,7 +2,8 @@
 
 use extendr_api::prelude::*;
 use mxnd_array::{Array, Handle};
-use mxnd_tensor::{DType, Op, Result};
+use mxnd_ops::checked;
+use mxnd_tensor::{DType, Result};
 
 use crate::sexp::{Attr, SEXPTYPE, raw, set_class};
 use crate::{altrep, args};
@@ -41,22 +42,6 @@ impl RType {
             RType::Integer => SEXPTYPE::INTSXP,
             RType::Logical => SEXPTYPE::LGLSXP,
         }
-    }
-}
-
-/// `array`, with a warning on the way if R's doubles cannot hold it.
-pub fn checked(array: &Array) -> Result<Array> {
-    match array.dtype() {
-        DType::I64 => Array::apply(Op::CheckExact, DType::I64, &[array]),
-        DType::U64 => {
-            let bits = Array::apply(
-                Op::CheckExactUnsigned,
-                DType::I64,
-                &[&array.reinterpreted(DType::I64)?],
-            )?;
-            Array::apply(Op::FromUnsigned, DType::F64, &[&bits])
-        }
-        _ => Ok(array.clone()),
     }
 }
 
@@ -102,7 +87,9 @@ pub fn plain(array: &Array) -> Result<Robj> {
 pub fn plain_as(array: &Array, dtype: DType, rtype: RType) -> Result<Robj> {
     assert_eq!(dtype.size(), rtype.dtype().size());
     if array.len() >= SHARE_FROM {
-        return Ok(altrep::new_plain(array.host_view(dtype)?, array.len(), rtype));
+        let view = if array.dtype() == dtype { array.detached()? } else { array.clone() }
+            .host_view(dtype)?;
+        return Ok(altrep::new_plain(view, array.len(), rtype));
     }
     // SAFETY: the vector is new, with room for the values.
     unsafe {

@@ -2,7 +2,7 @@
 
 use extendr_api::prelude::*;
 use extendr_ffi::{ALTREP, DATAPTR_OR_NULL, R_altrep_data1, R_altrep_data2};
-use mxnd_array::{Array, Borrowed, Placement, memory};
+use mxnd_array::{Array, Borrowed, Device, Placement, memory};
 use mxnd_ops::Operand;
 use mxnd_tensor::{DType, Dims, Error, Kind, Result, checked_len};
 
@@ -41,7 +41,7 @@ fn stored_type(x: &Robj, arg: &'static str) -> Result<DType> {
 
 /// `x` and whatever it keeps its data in. One of R's wrappers swaps the vector inside it for a
 /// copy when asked for a writable pointer, so holding only the wrapper would not be enough.
-fn owners(x: Robj, all: &mut Vec<Robj>) {
+pub fn owners(x: Robj, all: &mut Vec<Robj>) {
     // SAFETY: `x` is protected, and it protects its two fields.
     unsafe {
         if ALTREP(raw(&x)) != 0 {
@@ -95,6 +95,11 @@ pub fn plain(x: &Robj, arg: &'static str, placement: Placement) -> Result<Array>
 /// An NDArray's value, or a plain value in the default context.
 pub fn array(x: &Robj, arg: &'static str) -> Result<Array> {
     altrep::value(x)?.map_or_else(|| plain(x, arg, PLACEMENT.get()), Ok)
+}
+
+/// An NDArray's value, or a plain value that stays on the CPU however large it is.
+pub fn source(x: &Robj, arg: &'static str) -> Result<Array> {
+    altrep::value(x)?.map_or_else(|| plain(x, arg, Placement::Pinned(Device::Cpu)), Ok)
 }
 
 pub fn operands<const N: usize>(sides: [(&Robj, &'static str); N]) -> Result<[Operand; N]> {

@@ -14,7 +14,10 @@ mod labels;
 mod options;
 mod sexp;
 
-use api::{blocks, compute, create, files, inspect, operators, packer, read, reshape, subset};
+use api::{
+    blocks, compute, create, files, inspect, operators, packer, read, reshape, sharing, subset,
+    xgboost,
+};
 use extendr_api::prelude::*;
 
 extendr_module! {
@@ -28,7 +31,9 @@ extendr_module! {
     use packer;
     use read;
     use reshape;
+    use sharing;
     use subset;
+    use xgboost;
 }
 
 /// Called by `entrypoint.c` as the package loads.

@@ -1,10 +1,11 @@
 //! The corners of R's API that extendr lacks, or reaches too slowly for a call on a tiny array.
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, c_char, c_int, c_void};
 
 use extendr_api::prelude::*;
 pub use extendr_ffi::{R_NilValue, SEXP, SEXPTYPE};
 use extendr_ffi::{R_PreserveObject, Rf_getAttrib, Rf_setAttrib};
+use mxnd_tensor::{Error, Kind};
 
 #[allow(improper_ctypes, reason = "a SEXP is only ever an opaque pointer")]
 unsafe extern "C" {
@@ -145,4 +146,20 @@ pub fn text(x: &Robj) -> Option<String> {
             .to_string_lossy()
             .into()
     })
+}
+
+pub fn freed(arg: &'static str) -> Error {
+    Error::about(
+        Kind::Argument,
+        arg,
+        "is a handle that was freed, or saved and read back. Make it again.",
+    )
+}
+
+/// What the external pointer `x` points to.
+pub fn address_in(x: &Robj, arg: &'static str) -> mxnd_tensor::Result<*mut c_void> {
+    // SAFETY: `x` is protected, and its type is checked first.
+    let address = (type_of(x) == SEXPTYPE::EXTPTRSXP)
+        .then(|| unsafe { extendr_ffi::R_ExternalPtrAddr(raw(x)) });
+    address.filter(|address| !address.is_null()).ok_or_else(|| freed(arg))
 }

@@ -13,7 +13,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use extendr_api::prelude::*;
 use extendr_ffi::*;
-use mxnd_array::{Array, Handle, HostView};
+use mxnd_array::{Array, Export, Handle, HostView};
 use mxnd_tensor::{Dims, Result};
 
 use self::ndarray::NdArray;
@@ -154,6 +154,15 @@ pub fn remember_parts(x: &Robj, parts: Vec<Dims>) {
     assert!(is_ndarray(x));
     // SAFETY: the class was just checked, and `x` is protected.
     unsafe { payload::<NdArray>(raw(x)) }.parts.replace(parts);
+}
+
+/// Has the NDArray `x` keep the memory of `exports` for as long as it lives.
+pub fn keep(x: &Robj, mut exports: Vec<Export>) {
+    assert!(is_ndarray(x));
+    // SAFETY: the class was just checked, and `x` is protected.
+    let mut kept = unsafe { payload::<NdArray>(raw(x)) }.exported.borrow_mut();
+    exports.retain(|new| kept.iter().all(|old| old.address != new.address));
+    kept.extend(exports);
 }
 
 /// Those dims; none if `x` is not straight from `c()`.

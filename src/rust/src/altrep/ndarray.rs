@@ -7,11 +7,12 @@
 
 use std::cell::{Cell, RefCell};
 
-use mxnd_array::{Array, Device, Handle, HostBuffer, HostView, memory};
+use mxnd_array::{Array, Device, Export, Handle, HostBuffer, HostView, memory};
+use mxnd_ops::checked;
 use mxnd_tensor::{DType, Dims, Error, Kind, Result, checked_len};
 
 use super::Vector;
-use crate::export::{RType, checked};
+use crate::export::RType;
 use crate::fallback;
 
 /// Reading this many single elements is always cheaper than copying the array.
@@ -25,6 +26,8 @@ pub struct NdArray {
     image: Cell<Option<(usize, u64)>>,
     /// All memory that R was ever given, which it may use for as long as the vector lives.
     exposed: RefCell<Vec<HostView>>,
+    /// The same for other libraries.
+    pub exported: RefCell<Vec<Export>>,
     open: Cell<bool>,
     draft: RefCell<Option<HostBuffer>>,
     single_reads: Cell<usize>,
@@ -41,6 +44,7 @@ impl NdArray {
             handle: handle.into(),
             image: None.into(),
             exposed: RefCell::default(),
+            exported: RefCell::default(),
             open: open.into(),
             draft: None.into(),
             single_reads: 0.into(),

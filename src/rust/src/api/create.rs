@@ -1,9 +1,9 @@
 //! Making arrays, and copying them between types and devices.
 
 use extendr_api::prelude::*;
-use mxnd_array::{Array, Device, Placement};
+use mxnd_array::Placement;
 use mxnd_ops::create::{self, Stream};
-use mxnd_tensor::{DType, Kind, Result};
+use mxnd_tensor::{DType, Kind};
 
 use crate::call::guard;
 use crate::options::PLACEMENT;
@@ -12,17 +12,12 @@ use crate::{altrep, args, export, import, labels};
 /// The largest whole number below which doubles have no gaps.
 const MAX_SEED: i64 = 1 << 53;
 
-/// A plain value is about to be converted, so work on it must not be routed on the way.
-fn source(x: &Robj, arg: &'static str) -> Result<Array> {
-    altrep::value(x)?.map_or_else(|| import::plain(x, arg, Placement::Pinned(Device::Cpu)), Ok)
-}
-
 #[extendr]
 fn ffi_array(x: Robj, ctx: Robj, dtype: Robj) -> Robj {
     guard(|| {
         let (placement, dtype) =
             (args::placement(&ctx, "ctx")?, args::dtype(&dtype)?.unwrap_or(DType::F32));
-        let array = source(&x, "src.array")?.converted(dtype, placement, "src.array")?;
+        let array = import::source(&x, "src.array")?.converted(dtype, placement, "src.array")?;
         Ok(labels::set(export::ndarray(array)?, &labels::of(&x)))
     })
 }
@@ -33,7 +28,7 @@ fn ffi_as_ndarray(x: Robj, ctx: Robj, dtype: Robj) -> Robj {
         let own = altrep::value(&x)?.map(|array| array.placement());
         let placement =
             own.filter(|_| ctx.is_null()).map_or_else(|| args::placement(&ctx, "ctx"), Ok)?;
-        let array = source(&x, "x")?;
+        let array = import::source(&x, "x")?;
         let dtype = args::dtype(&dtype)?.unwrap_or(array.dtype());
         let array = match placement {
             _ if dtype == array.dtype() && own == Some(placement) && altrep::is_ndarray(&x) => {
@@ -50,7 +45,7 @@ fn ffi_as_ndarray(x: Robj, ctx: Robj, dtype: Robj) -> Robj {
 #[extendr]
 fn ffi_copy_to(src: Robj, ctx: Robj) -> Robj {
     guard(|| {
-        let (placement, array) = (args::placement(&ctx, "ctx")?, source(&src, "src")?);
+        let (placement, array) = (args::placement(&ctx, "ctx")?, import::source(&src, "src")?);
         Ok(labels::copy(&src, export::vector(array.converted(array.dtype(), placement, "src")?)?))
     })
 }
@@ -59,7 +54,7 @@ fn ffi_copy_to(src: Robj, ctx: Robj) -> Robj {
 #[extendr]
 fn ffi_like(value: Robj, x: Robj, narrow: bool) -> Robj {
     guard(|| {
-        let (array, like) = (source(&value, "value")?, import::array(&x, "x")?);
+        let (array, like) = (import::source(&value, "value")?, import::array(&x, "x")?);
         let narrow = narrow && array.dtype() == DType::F64 && like.dtype().widened() == DType::F32;
         let dtype = if narrow { DType::F32 } else { array.dtype() };
         Ok(labels::copy_all(

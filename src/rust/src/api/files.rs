@@ -4,13 +4,13 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 use extendr_api::prelude::*;
-use mxnd_exchange::{Contents, params};
+use mxnd_exchange::files::{Contents, Format};
 
 use crate::call::guard;
 use crate::options::PLACEMENT;
 use crate::{export, import};
 
-fn path(bytes: &[u8]) -> &Path {
+pub fn path(bytes: &[u8]) -> &Path {
     // SAFETY: these are a path in R's native encoding. Unix takes any bytes, and on Windows that
     // encoding is UTF-8.
     Path::new(unsafe { OsStr::from_encoded_bytes_unchecked(bytes) })
@@ -22,9 +22,9 @@ fn ffi_is_file(file: &[u8]) -> bool {
     path(file).is_file()
 }
 
-/// `names` is a list of raw vectors, or empty.
+/// Writes `draft` in the format of `file`. `names` is a list of raw vectors, or empty.
 #[extendr]
-fn ffi_save(file: &[u8], arrays: List, names: List) -> Robj {
+fn ffi_save(file: &[u8], draft: &[u8], arrays: List, names: List) -> Robj {
     guard(|| {
         let arrays = arrays
             .values()
@@ -32,14 +32,15 @@ fn ffi_save(file: &[u8], arrays: List, names: List) -> Robj {
             .collect::<mxnd_tensor::Result<Vec<_>>>()?;
         let names: Vec<_> =
             names.values().map(|name| name.as_raw_slice().expect("raw").to_vec()).collect();
-        params::write(path(file), &arrays, &names)
+        Format::of(path(file)).write(path(draft), &arrays, &names)
     })
 }
 
 #[extendr]
 fn ffi_load(file: &[u8]) -> Robj {
     guard(|| {
-        let Contents { arrays, names } = params::read(path(file), PLACEMENT.get())?;
+        let Contents { arrays, names } =
+            Format::of(path(file)).read(path(file), PLACEMENT.get())?;
         let arrays = arrays.into_iter().map(|array| array.map_or(Ok(().into()), export::ndarray));
         Ok(list!(
             arrays = List::from_values(arrays.collect::<mxnd_tensor::Result<Vec<_>>>()?),

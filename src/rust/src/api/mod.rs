@@ -10,4 +10,6 @@ pub mod operators;
 pub mod packer;
 pub mod read;
 pub mod reshape;
+pub mod sharing;
 pub mod subset;
+pub mod xgboost;

@@ -176,7 +176,8 @@ impl Array {
             arg.stored()?;
             graph = Graph::of(&array);
         }
-        if len < settings().lazy_from && graph.route().0 == Device::Cpu {
+        let live = graph.inputs.iter().any(|input| input.storage.terms.live);
+        if live || (len < settings().lazy_from && graph.route().0 == Device::Cpu) {
             array.store(graph)?;
         } else if len >= ANTICIPATE_FROM {
             memory::anticipate(graph.route().0, len * dtype.size())?;

@@ -64,6 +64,10 @@ impl Handle {
 
     fn fitted(&self, value: &Array) -> Result<Array> {
         let old = self.value()?;
+        if old.terms().read_only {
+            let problem = "is read-only. `mx.nd.copyto()` gives a copy that is not.";
+            return Err(Error::about(Kind::Argument, "out", problem));
+        }
         if old.dims() != value.dims() {
             let (has, needs) = (show_dims(old.dims()), show_dims(value.dims()));
             let problem = format!("has dims {has}, but the result has {needs}.");

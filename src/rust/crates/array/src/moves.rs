@@ -9,7 +9,7 @@ use mxnd_tensor::{Builder, DType, Error, Kind, Order, Result, Space, flag};
 use crate::execute::{raise, take_flags};
 use crate::graph::Graph;
 use crate::storage::{Pin, Storage, Stored};
-use crate::{Array, Device, Placement};
+use crate::{Array, Device, Placement, Terms};
 
 /// Dense column-major values on the host. They stay put and unchanged while this lives.
 pub struct HostView {
@@ -41,7 +41,7 @@ fn elements(bytes: Range<usize>, dtype: DType) -> (usize, usize) {
 
 impl Array {
     /// The values as `dtype` under `placement`, computed and on that device. Storage that already
-    /// fits is shared, which nobody can tell, since it never changes.
+    /// fits is shared, unless it is on loan; nobody can tell, since it never changes.
     ///
     /// A type without NA refuses values that it cannot hold; `arg` names them in that error.
     pub fn converted(
@@ -74,7 +74,7 @@ impl Array {
         if graph.inputs.iter().all(|input| input.is_on(device)) {
             if dtype == self.dtype() && (self.if_stored().is_some() || self.device() == device) {
                 let stored = self.stored()?;
-                if stored.is_whole() {
+                if stored.is_whole() && stored.storage.terms == Terms::default() {
                     return Ok(stored);
                 }
             }

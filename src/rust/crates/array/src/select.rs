@@ -141,8 +141,10 @@ impl Array {
         let len: usize = region.dims().iter().product();
         // In a loop that assigns to an array, a view of an earlier version would have it rebuilt.
         let in_flux = table.storage.debt.get().is_some() && len <= self.len() / 8;
+        // As in NumPy, one value is no view.
+        let lone = table.storage.terms.live && len == 1;
         match region {
-            Region::Strided(layout) if !in_flux => {
+            Region::Strided(layout) if !in_flux && !lone => {
                 Ok(Array::of(Stored { layout, ..table }, placement))
             }
             region => {

@@ -1,4 +1,4 @@
-//! Bytes that never change as far as anyone can tell, and the devices that have a copy of them.
+//! Bytes that we never change as far as anyone can tell, and the devices that have a copy of them.
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
@@ -8,6 +8,7 @@ use mxnd_cpu::{Borrowed, HostBuffer};
 use mxnd_cuda::{DeviceBuffer, Gpu};
 use mxnd_tensor::{DType, Job, Lane, Layout, Result, Space};
 
+use crate::shared::{GpuLoan, Terms, note_live_read};
 use crate::write::Undo;
 use crate::{Device, memory};
 
@@ -15,6 +16,7 @@ pub(crate) enum Memory {
     Host(HostBuffer),
     Borrowed(Borrowed),
     Gpu(DeviceBuffer),
+    Lent(GpuLoan),
 }
 
 impl Memory {
@@ -28,6 +30,7 @@ impl Memory {
     fn device(&self) -> Device {
         match self {
             Memory::Gpu(buffer) => Device::Gpu(buffer.gpu().id),
+            Memory::Lent(loan) => Device::Gpu(loan.id),
             _ => Device::Cpu,
         }
     }
@@ -37,6 +40,7 @@ impl Memory {
             Memory::Host(buffer) => buffer.address(),
             Memory::Borrowed(memory) => memory.address(),
             Memory::Gpu(buffer) => buffer.address(),
+            Memory::Lent(loan) => loan.address,
         }
     }
 }
@@ -54,6 +58,8 @@ struct Heir {
 /// address is good until the next assignment, or for as long as a [`Pin`] lives.
 pub(crate) struct Storage {
     pub bytes: usize,
+    /// Those of the first copy, if it is on loan.
+    pub terms: Terms,
     copies: RefCell<Vec<Memory>>,
     heir: RefCell<Option<Rc<Heir>>>,
     pins: Cell<usize>,
@@ -79,8 +85,13 @@ impl Drop for Pin {
 
 impl Storage {
     pub fn of(memory: Memory, bytes: usize) -> Rc<Storage> {
+        Storage::under(Terms::default(), memory, bytes)
+    }
+
+    pub fn under(terms: Terms, memory: Memory, bytes: usize) -> Rc<Storage> {
         Rc::new(Storage {
             bytes,
+            terms,
             copies: vec![memory].into(),
             heir: None.into(),
             pins: 0.into(),
@@ -120,11 +131,25 @@ impl Storage {
     /// The address of the copy on `device`, which is made if need be.
     pub fn address(&self, device: Device) -> Result<usize> {
         self.restore()?;
-        if let Some(address) = self.find(device) {
-            return Ok(address);
+        if self.terms.live {
+            note_live_read();
         }
-        let copy = Memory::new(device, self.bytes)?;
-        let to = copy.address();
+        let Some(address) = self.find(device) else {
+            let copy = Memory::new(device, self.bytes)?;
+            let address = copy.address();
+            self.transfer(device, address)?;
+            self.copies.borrow_mut().push(copy);
+            return Ok(address);
+        };
+        // The lender may have written since this copy was made.
+        if self.terms.live && self.home(|_| true) != Some(device) {
+            self.transfer(device, address)?;
+        }
+        Ok(address)
+    }
+
+    /// Fills the copy at `to` on `device` from one elsewhere.
+    fn transfer(&self, device: Device, to: usize) -> Result<()> {
         // SAFETY: both copies hold `self.bytes`.
         unsafe {
             match device {
@@ -133,19 +158,17 @@ impl Storage {
                     let drain = |range: Range<usize>, stage| {
                         Device::Cpu.copy(stage, to + range.start, range.len())
                     };
-                    Gpu::open(id)?.download(self.address(Device::Gpu(id))?, self.bytes, drain)?;
+                    Gpu::open(id)?.download(self.address(Device::Gpu(id))?, self.bytes, drain)
                 }
                 Device::Gpu(id) => {
                     let from = self.address(Device::Cpu)?;
                     let fill = |range: Range<usize>, stage| {
                         Device::Cpu.copy(from + range.start, stage, range.len())
                     };
-                    Gpu::open(id)?.upload(to, self.bytes, fill)?;
+                    Gpu::open(id)?.upload(to, self.bytes, fill)
                 }
             }
         }
-        self.copies.borrow_mut().push(copy);
-        Ok(to)
     }
 
     /// Whether the one copy is ours, on `device`, and out of everyone else's reach.

@@ -90,7 +90,7 @@ impl Array {
     /// The same values, computed, in storage that is not much larger than they are.
     pub fn compacted(&self) -> Result<Array> {
         if self.stored()?.storage.bytes <= 2 * self.len() * self.dtype().size() {
-            return Ok(self.clone());
+            return self.detached();
         }
         Ok(Array::of(Graph::of(self).compute(self.dtype(), Some(Order::Column))?, self.placement()))
     }

@@ -71,6 +71,7 @@ type Ptr = *mut c_void;
 forward! {
     cuCtxGetCurrent(context: Ptr);
     cuCtxSetCurrent(context: Ptr);
+    cuCtxSynchronize();
     cuDeviceGet(device: Ptr, ordinal: c_int);
     cuDeviceGetAttribute(value: Ptr, attribute: c_uint, device: c_int);
     cuDeviceGetCount(count: Ptr);
@@ -97,6 +98,7 @@ forward! {
     cuModuleGetFunction(function: Ptr, module: Ptr, name: Ptr);
     cuModuleLoadDataEx(module: Ptr, image: Ptr, count: c_uint, options: Ptr, values: Ptr);
     cuModuleUnload(module: Ptr);
+    cuPointerGetAttributes(count: c_uint, attributes: Ptr, answers: Ptr, address: u64);
     cuStreamCreateWithPriority(stream: Ptr, flags: c_uint, priority: c_int);
     cuStreamDestroy_v2(stream: Ptr);
     cuStreamQuery(stream: Ptr);

@@ -1,18 +1,15 @@
-//! Arrays to and from other programs' formats.
+//! Arrays to and from other programs: their files, and their memory.
 
-pub mod params;
+pub mod arrow;
+pub mod columns;
+pub mod dlpack;
+mod element;
+pub mod files;
+pub mod interface;
+mod masks;
+mod numpy;
+mod params;
+mod safetensors;
+mod strided;
 
-use mxnd_array::Array;
-use mxnd_tensor::{Error, Kind};
-
-/// What a file holds.
-pub struct Contents {
-    /// None where the file marks an array as absent.
-    pub arrays: Vec<Option<Array>>,
-    /// One for each array, or none at all.
-    pub names: Vec<Vec<u8>>,
-}
-
-fn failed(error: std::io::Error) -> Error {
-    Error::new(Kind::File, format!("{error}."))
-}
+pub use strided::Lender;

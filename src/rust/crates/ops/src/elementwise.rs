@@ -44,7 +44,7 @@ pub fn binary(name: &str, a: &Operand, b: &Operand) -> Result<Array> {
 pub fn unary(name: &str, x: &Array) -> Result<Array> {
     let own = x.dtype().widened();
     let op = match name {
-        "+" => return x.cast(numeric(own)),
+        "+" => return x.cast(numeric(own))?.detached(),
         "-" => Op::Neg,
         _ => Op::from_name(name).ok_or_else(|| unknown(name))?,
     };
@@ -56,7 +56,7 @@ pub fn unary(name: &str, x: &Array) -> Result<Array> {
         }
         // R has no wider type to round to, and a double would lose digits.
         Op::Floor | Op::Ceiling | Op::Trunc | Op::Round if own == DType::I64 => {
-            return Ok(x.clone());
+            return x.detached();
         }
         _ => float(own),
     };

@@ -88,3 +88,19 @@ pub(crate) fn common_type<'a>(
     }
     Ok(dtype)
 }
+
+/// `array`, with a warning on the way if doubles cannot hold it.
+pub fn checked(array: &Array) -> Result<Array> {
+    match array.dtype() {
+        DType::I64 => Array::apply(Op::CheckExact, DType::I64, &[array]),
+        DType::U64 => {
+            let bits = Array::apply(
+                Op::CheckExactUnsigned,
+                DType::I64,
+                &[&array.reinterpreted(DType::I64)?],
+            )?;
+            Array::apply(Op::FromUnsigned, DType::F64, &[&bits])
+        }
+        _ => Ok(array.clone()),
+    }
+}

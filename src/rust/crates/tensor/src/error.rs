@@ -21,6 +21,7 @@ pub enum Kind {
     Interrupt,
     Memory,
     Shape,
+    Xgboost,
 }
 
 impl Kind {
@@ -37,6 +38,7 @@ impl Kind {
             Kind::Interrupt => "interrupt",
             Kind::Memory => "memory",
             Kind::Shape => "shape",
+            Kind::Xgboost => "xgboost",
         }
     }
 }

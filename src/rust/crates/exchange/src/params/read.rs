@@ -3,21 +3,13 @@
 
 use std::fs::File;
 use std::io::{BufReader, Read, Seek, SeekFrom};
-use std::path::Path;
 
-use mxnd_array::{Array, Placement};
-use mxnd_tensor::{DType, Dims, Error, Kind, MAX_RANK, Result, checked_len, interrupt, show_dims};
+use mxnd_array::Array;
+use mxnd_tensor::{DType, Dims, Error, Kind, MAX_RANK, Result, show_dims};
 
 use super::sparse::Pattern;
 use super::{DTYPES, FILE_MAGIC, V1, V2, V3};
-use crate::{Contents, failed};
-
-/// Between two looks for an interrupt.
-const CHUNK: usize = 1 << 26;
-
-pub(super) fn damaged(problem: impl std::fmt::Display) -> Error {
-    Error::new(Kind::Format, format!("{problem}."))
-}
+use crate::files::{Contents, Place, count, damaged, failed, fill, unfit};
 
 struct Reader {
     file: BufReader<File>,
@@ -81,10 +73,7 @@ impl Reader {
             return Ok(None);
         }
         let dims: Dims = extents.iter().rev().map(|&extent| extent as usize).collect();
-        let fits = checked_len(&dims).is_ok()
-            && (rank == 1 || dims.iter().all(|&extent| extent <= i32::MAX as usize));
-        fits.then_some(Some(dims))
-            .ok_or_else(|| damaged(format!("It has the shape {extents:?}, which no R array can")))
+        count(&dims).map(|_| Some(dims)).ok_or_else(|| unfit(&extents))
     }
 
     fn known_dims(&mut self) -> Result<Dims> {
@@ -155,31 +144,19 @@ impl Reader {
     fn array(&mut self, Entry { dims, dtype, position, sparse }: Entry) -> Result<Array> {
         self.file.seek(SeekFrom::Start(position)).map_err(failed)?;
         Array::filled(&dims, dtype, |bytes: &mut [u8]| {
-            let mut fill = |run: &mut [u8]| {
-                interrupt::check().and_then(|()| self.file.read_exact(run).map_err(failed))
-            };
+            let mut fill = |run: &mut [u8]| fill(&mut self.file, run, dtype);
             match sparse {
                 Some(pattern) => pattern
                     .runs(|run| fill(&mut bytes[run.start * dtype.size()..run.end * dtype.size()])),
-                None => bytes.chunks_mut(CHUNK).try_for_each(fill),
-            }?;
-            if dtype == DType::Bool {
-                // One of the other bytes is our NA.
-                bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+                None => fill(bytes),
             }
-            Ok(())
         })
     }
 }
 
-/// Reads every version. Sparse arrays become dense, and all go to `placement`, wherever they were.
-pub fn read(path: &Path, placement: Placement) -> Result<Contents> {
-    let file = File::open(path).map_err(failed)?;
-    let mut reader = Reader {
-        len: file.metadata().map_err(failed)?.len(),
-        file: BufReader::new(file),
-        position: 0,
-    };
+/// Reads every version. Sparse arrays become dense.
+pub fn read(file: File, len: u64, place: Place) -> Result<Contents> {
+    let mut reader = Reader { len, file: BufReader::new(file), position: 0 };
     match reader.u64() {
         Err(error) if error.kind == Kind::File => return Err(error),
         Ok(FILE_MAGIC) => reader.u64()?,
@@ -201,14 +178,7 @@ pub fn read(path: &Path, placement: Placement) -> Result<Contents> {
     };
     let entries = (0..count).map(entry).collect::<Result<Vec<_>>>()?;
     let names = reader.names(entries.len())?;
-    let mut load = |entry: Entry| {
-        let array = reader.array(entry)?;
-        if placement == Placement::Auto {
-            Ok(array)
-        } else {
-            array.converted(array.dtype(), placement, "filename")
-        }
-    };
+    let mut load = |entry| place(reader.array(entry)?);
     let arrays =
         entries.into_iter().map(|entry| entry.map(&mut load).transpose()).collect::<Result<_>>()?;
     Ok(Contents { arrays, names })

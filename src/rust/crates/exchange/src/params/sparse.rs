@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use mxnd_tensor::Result;
 
-use super::read::damaged;
+use crate::files::damaged;
 
 /// Indices that are known to lie within their array.
 pub enum Pattern {

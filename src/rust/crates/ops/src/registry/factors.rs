@@ -26,7 +26,10 @@ fn each(
     let (&[height, width], batch) = a.dims().split_first_chunk().expect("matrices");
     let fill = |out: &mut [f64]| {
         if let Some(start) = start {
-            start.read(DType::F64, |values: &[f64]| Ok(out.copy_from_slice(values)))?;
+            start.read(DType::F64, |values: &[f64]| {
+                out.copy_from_slice(values);
+                Ok(())
+            })?;
         }
         a.read(DType::F64, |values: &[f64]| {
             out.chunks_mut((rows * columns).max(1)).enumerate().try_for_each(|(k, out)| {

@@ -1,5 +1,6 @@
 //! Functions of one array, value by value.
 
+use mxnd_array::Array;
 use mxnd_tensor::Op::*;
 use mxnd_tensor::{DType, Op, Result};
 
@@ -28,7 +29,7 @@ fn op(call: &Call, op: Op) -> Result<Term> {
 
 fn rounding(call: &Call, formula: impl FnOnce(&Term) -> Term) -> Result<Term> {
     exact(call, |x| {
-        x.then(|array| if array.dtype().is_float() { formula(x).get() } else { Ok(array.clone()) })
+        x.then(|array| if array.dtype().is_float() { formula(x).get() } else { array.detached() })
     })
 }
 
@@ -49,7 +50,7 @@ fn cast(call: &Call) -> Result<Term> {
     call.label(0..x.dims().len());
     let dtype: DType =
         call.dtype("dtype", |_| true)?.ok_or_else(|| super::call::missing("dtype"))?;
-    Ok(Term::from(x).stored_as(dtype, "data"))
+    Ok(Term::from(x).stored_as(dtype, "data").then(Array::detached))
 }
 
 const X: &str = "&data";
@@ -151,6 +152,6 @@ operators! {
         /// Changes the type.
         "cast" | "Cast" ("&data, dtype") "x * 4, 'int32'" => cast;
         /// The same values, in an array that `out =` on `data` does not change.
-        "identity" (X) "x" => |c| c.array("data").inspect(|x| c.label(0..x.dims().len()));
+        "identity" (X) "x" => |c| c.array("data")?.detached().inspect(|x| c.label(0..x.dims().len()));
     }
 }

@@ -1,0 +1,52 @@
+#' Share memory through the array interface
+#'
+#' NumPy, CuPy and XGBoost describe an array's memory in the same way, which XGBoost writes as JSON.
+#' Element `[i, j]` in R is their `[i - 1, j - 1]`. See [mxnd-sharing] for Python and Arrow, which
+#' need no JSON, and for what happens when the other side writes.
+#'
+#' `mx.nd.from.interface()` reads versions 0 to 3, with the keys `data`, `shape`, `typestr` and
+#' `version`, and any of `strides`, `stream` and `mask`. The pointer tells whether memory is the
+#' host's or a GPU's, and the call waits for `stream`. Strides may be negative or zero. The memory is
+#' shared, unless it is big-endian, unaligned or masked, or holds long doubles, which become float64.
+#'
+#' A `mask` is an interface too, and what it marks as invalid becomes `NA`; a type without `NA`
+#' widens then. With `typestr` `"t1"` or `"i1"` it has a bit for each row, low bit first, and its
+#' `shape` counts bits. Any other has a value for each element, and is broadcast as in NumPy. A mask
+#' of one dimension may be longer than the array.
+#'
+#' A JSON list of columns is copied into a matrix, of a type that holds the values of all.
+#'
+#' A wrong address can crash R. Ranges are checked against `buffer` or the CUDA allocation, but of
+#' other host memory it is only known that the process has it.
+#'
+#' @param x An NDArray or a plain R value. NumPy has no bfloat16, so that is refused.
+#' @param json The interface as text, of at most 64 MiB. An address may be a number or a string.
+#' @param owner The object that keeps the memory alive. The result and its views keep it in turn.
+#' @param buffer A raw vector, instead of `owner`. Addresses are then offsets into it.
+#' @returns `mx.nd.interface()` gives a string, for the device that [ctx()] names. It holds for as
+#'   long as `x` lives; for a plain `x`, as long as the string's attribute `owner` does. A logical
+#'   `NA` is described by a mask, and an integer one is the least integer.
+#'
+#'   `mx.nd.from.interface()` gives an [MXNDArray], pinned to the device of a bare address. If the
+#'   interface says read-only, `out =` refuses the array and its views.
+#' @examples
+#' x <- mx.nd.array(matrix(1:6, 2))
+#' mx.nd.from.interface(mx.nd.interface(x), owner = x)
+#'
+#' json <- '{"data": [1, true], "shape": [2], "typestr": ">u2", "version": 3}'
+#' mx.nd.from.interface(json, buffer = as.raw(c(9, 0, 1, 1, 0)))
+#' @export
+mx.nd.interface <- function(x) {
+  shared <- unwrap(ffi_interface(as_input(x, "x"), TRUE))
+  structure(shared$json, owner = shared$owner)
+}
+
+#' @rdname mx.nd.interface
+#' @export
+mx.nd.from.interface <- function(json, owner = NULL, buffer = NULL) {
+  if (!is.character(json) || anyNA(json)) {
+    abort("argument", "`json` must be text.", "json")
+  }
+  text <- charToRaw(paste(enc2utf8(json), collapse = "\n"))
+  unwrap(ffi_from_interface(text, or_else(owner, attr(json, "owner")), buffer))
+}

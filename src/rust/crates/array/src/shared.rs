@@ -1,0 +1,133 @@
+//! Memory that another library lends us, or that we show to one.
+
+use std::any::Any;
+use std::cell::Cell;
+
+use mxnd_cpu::Borrowed;
+use mxnd_cuda::Gpu;
+use mxnd_tensor::{DType, Layout, Order, Result, checked_len};
+
+use crate::graph::Graph;
+use crate::storage::{Memory, Pin, Storage, Stored};
+use crate::{Array, Device, Placement};
+
+/// The terms of a loan.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Terms {
+    /// The lender may write between our calls. Work on such memory is never left pending.
+    pub live: bool,
+    /// `out =` must refuse the array.
+    pub read_only: bool,
+}
+
+/// A range of another library's memory.
+pub struct Loan {
+    pub device: Device,
+    pub address: usize,
+    pub bytes: usize,
+    pub terms: Terms,
+    pub owner: Box<dyn Any>,
+}
+
+/// Another library's device memory.
+pub(crate) struct GpuLoan {
+    pub id: u32,
+    pub address: usize,
+    _owner: Box<dyn Any>,
+}
+
+impl Drop for GpuLoan {
+    /// Our queued work may still be reading it.
+    fn drop(&mut self) {
+        let _ = Gpu::open(self.id).and_then(Gpu::wait_for_all);
+    }
+}
+
+thread_local! {
+    static READ_LIVE: Cell<bool> = const { Cell::new(false) };
+}
+
+pub(crate) fn note_live_read() {
+    READ_LIVE.set(true);
+}
+
+/// Waits for queued work that reads live memory, so that its lender may write again.
+pub fn finish_live_reads() -> Result<()> {
+    match READ_LIVE.take() {
+        true => Gpu::all_open().into_iter().try_for_each(Gpu::wait),
+        false => Ok(()),
+    }
+}
+
+/// Computed values on a device. They stay put, and we do not change them, while this lives.
+pub struct Export {
+    pub device: Device,
+    /// That of the first element, which strides start from.
+    pub address: usize,
+    pub dtype: DType,
+    pub layout: Layout,
+    /// Only memory that was lent to us as writable is: any other may hold several values at once.
+    pub writable: bool,
+    _pin: Pin,
+}
+
+impl Drop for Export {
+    /// The reader may have queued work on any stream, and the pool only knows of ours.
+    fn drop(&mut self) {
+        if let Device::Gpu(id) = self.device {
+            let _ = Gpu::open(id).and_then(Gpu::wait_for_all);
+        }
+    }
+}
+
+impl Array {
+    /// The elements of `loan` that `layout` picks.
+    ///
+    /// # Safety
+    /// The loan must be aligned for `dtype` and readable while its owner lives, and must not change
+    /// unless it is live. `layout` must stay within it.
+    pub unsafe fn on_loan(loan: Loan, dtype: DType, layout: Layout, placement: Placement) -> Array {
+        let Loan { device, address, bytes, terms, owner } = loan;
+        let memory = match device {
+            // SAFETY: the caller's duties.
+            Device::Cpu => Memory::Borrowed(unsafe { Borrowed::new(address, bytes, owner) }),
+            Device::Gpu(id) => Memory::Lent(GpuLoan { id, address, _owner: owner }),
+        };
+        Array::of(
+            Stored { storage: Storage::under(terms, memory, bytes), dtype, layout },
+            placement,
+        )
+    }
+
+    pub(crate) fn terms(&self) -> Terms {
+        self.if_stored().map(|stored| stored.storage.terms).unwrap_or_default()
+    }
+
+    /// The same values, apart from any memory that is live or read-only.
+    pub fn detached(&self) -> Result<Array> {
+        if self.terms() == Terms::default() {
+            return Ok(self.clone());
+        }
+        Ok(Array::of(Graph::of(self).compute(self.dtype(), None)?, self.placement()))
+    }
+
+    /// These bytes, in column-major order, as an array of `dims` and `dtype` that is as large.
+    pub fn decoded(&self, dims: &[usize], dtype: DType) -> Result<Array> {
+        assert!(self.dtype() == DType::U8 && self.len() == checked_len(dims)? * dtype.size());
+        let bytes = Graph::of(self).compute(DType::U8, Some(Order::Column))?;
+        Ok(Array::of(
+            Stored { dtype, layout: Layout::column_major(dims), ..bytes },
+            self.placement(),
+        ))
+    }
+
+    /// The values on `device`, ready for any stream to read.
+    pub fn export(&self, device: Device) -> Result<Export> {
+        let stored = self.stored()?;
+        let address = stored.address(device)?;
+        device.wait()?;
+        let Stored { storage, dtype, layout } = stored;
+        let writable = storage.terms == Terms { live: true, read_only: false };
+        Ok(Export { device, address, dtype, layout, writable, _pin: Pin::new(storage) })
+    }
+}

@@ -1,0 +1,45 @@
+//! Describing our memory.
+
+use mxnd_array::{Array, Device, Export};
+use mxnd_ops::Term;
+use mxnd_tensor::{DType, Op, Result};
+use serde_json::{Value, json};
+
+use crate::element::typestr;
+
+/// An interface, which holds for as long as `exports` live.
+pub struct Description {
+    pub json: String,
+    pub exports: Vec<Export>,
+}
+
+fn object(export: &Export) -> Result<Value> {
+    let strides: Vec<_> =
+        export.layout.strides.iter().map(|stride| stride * export.dtype.size() as isize).collect();
+    let on_gpu = export.device != Device::Cpu;
+    // CUDA's interface asks for a null pointer then, and XGBoost refuses one on the host.
+    let address = if on_gpu && export.layout.is_empty() { 0 } else { export.address };
+    let mut object = json!({
+        "data": [address, !export.writable],
+        "shape": export.layout.dims[..],
+        "strides": strides,
+        "typestr": typestr(export.dtype, "x")?,
+        "version": 3,
+    });
+    if on_gpu {
+        object["stream"] = Value::Null;
+    }
+    Ok(object)
+}
+
+/// The interface of `array` on `device`. Others would read a logical NA as true, so it is masked.
+pub fn describe(array: &Array, device: Device) -> Result<Description> {
+    typestr(array.dtype(), "x")?;
+    let mut exports = vec![array.export(device)?];
+    let mut whole = object(&exports[0])?;
+    if array.dtype() == DType::Bool && Term::from(array).test(Op::IsNa).anywhere()? {
+        exports.push(Term::from(array).test(Op::IsNa).test(Op::Not).get()?.export(device)?);
+        whole["mask"] = object(&exports[1])?;
+    }
+    Ok(Description { json: whole.to_string(), exports })
+}

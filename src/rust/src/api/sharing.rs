@@ -1,0 +1,116 @@
+//! Memory shared with other libraries: the array interface, DLPack and Arrow.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use extendr_api::prelude::*;
+use mxnd_exchange::{Lender, arrow, columns, dlpack, interface};
+use mxnd_tensor::{Error, Kind, Result};
+
+use crate::call::guard;
+use crate::options::PLACEMENT;
+use crate::sexp::{SEXPTYPE, address_in, describe, type_of};
+use crate::{altrep, export, import};
+
+/// The interface of `x`, and an owner of its memory: `x` itself if that `may_own` and is an NDArray.
+#[extendr]
+fn ffi_interface(x: Robj, may_own: bool) -> Robj {
+    guard(|| {
+        let array = import::source(&x, "x")?;
+        // Computing it first settles where it is.
+        array.wait()?;
+        let interface::Description { json, exports } = interface::describe(&array, array.device())?;
+        let (on_gpu, masked) = (exports[0].device != mxnd_array::Device::Cpu, exports.len() > 1);
+        let owner = if may_own && altrep::is_ndarray(&x) {
+            altrep::keep(&x, exports);
+            Robj::from(())
+        } else {
+            ExternalPtr::new(exports).into()
+        };
+        Ok(list!(json = json, owner = owner, on_gpu = on_gpu, masked = masked))
+    })
+}
+
+fn live(owner: &Robj) -> Result<Lender> {
+    if type_of(owner) == SEXPTYPE::EXTPTRSXP {
+        address_in(owner, "owner")?;
+    }
+    let owner = (!owner.is_null()).then(|| Rc::new(owner.clone()) as Rc<dyn Any>);
+    // SAFETY: the user vouches for that; the help page says so.
+    Ok(unsafe { Lender::live(owner) })
+}
+
+#[extendr]
+fn ffi_from_interface(json: &[u8], owner: Robj, buffer: Robj) -> Robj {
+    guard(|| {
+        let lender = match buffer.as_raw_slice() {
+            None if buffer.is_null() => live(&owner)?,
+            None => {
+                let problem = format!("must be a raw vector, not {}.", describe(&buffer));
+                return Err(Error::about(Kind::Argument, "buffer", problem));
+            }
+            Some(bytes) => {
+                let (start, mut held) = (bytes.as_ptr() as usize, Vec::new());
+                import::owners(buffer.clone(), &mut held);
+                // SAFETY: while we hold the vector, R copies it before any write.
+                unsafe {
+                    Lender::fixed(Rc::new(held), Some(start..start + bytes.len()), PLACEMENT.get())
+                }
+            }
+        };
+        export::ndarray(interface::read(json, &lender)?)
+    })
+}
+
+/// `address` is that of the tensor in the capsule `owner`, in decimal.
+#[extendr]
+fn ffi_from_dlpack(address: &str, owner: Robj) -> Robj {
+    guard(|| {
+        let tensor = address.parse::<usize>().expect("an address") as *const dlpack::Tensor;
+        // SAFETY: an unused capsule keeps its tensor alive.
+        export::ndarray(unsafe { (*tensor).array(&live(&owner)?) }?)
+    })
+}
+
+type Slot = ExternalPtr<RefCell<arrow::Column>>;
+
+/// Structures for Arrow to fill, and their addresses in decimal.
+#[extendr]
+fn ffi_arrow_slot() -> Robj {
+    let slot = Slot::new(RefCell::default());
+    // SAFETY: this only takes addresses, within the slot's box.
+    let (data, schema) =
+        unsafe { (&raw mut (*slot.as_ptr()).data, &raw mut (*slot.as_ptr()).schema) };
+    list!(slot = slot, data = (data as usize).to_string(), schema = (schema as usize).to_string())
+        .into()
+}
+
+#[extendr]
+fn ffi_from_arrow(slot: Robj) -> Robj {
+    guard(|| {
+        // Arrow's structures may be moved.
+        let column = Slot::try_from(slot).expect("a slot").take();
+        // SAFETY: only Arrow has written to them.
+        export::vector(unsafe { column.array(PLACEMENT.get()) }?)
+    })
+}
+
+#[extendr]
+fn ffi_columns(columns: List) -> Robj {
+    guard(|| {
+        let columns =
+            columns.values().map(|x| import::array(&x, "x")).collect::<Result<Vec<_>>>()?;
+        export::ndarray(columns::matrix(&columns)?)
+    })
+}
+
+extendr_module! {
+    mod sharing;
+    fn ffi_interface;
+    fn ffi_from_interface;
+    fn ffi_from_dlpack;
+    fn ffi_arrow_slot;
+    fn ffi_from_arrow;
+    fn ffi_columns;
+}

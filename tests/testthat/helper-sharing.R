@@ -1,0 +1,46 @@
+# Without RETICULATE_PYTHON, reticulate would download a Python.
+python_module <- function(name) {
+  testthat::skip_if_not_installed("reticulate")
+  testthat::skip_if(!nzchar(Sys.getenv("RETICULATE_PYTHON")), "RETICULATE_PYTHON is not set")
+  testthat::skip_if_not(reticulate::py_module_available(name), paste("Python has no", name))
+  reticulate::import(name, convert = FALSE)
+}
+
+# The value of a Python expression over these variables, with NumPy as `np`.
+python <- function(code, ..., convert = TRUE) {
+  variables <- reticulate::dict(np = python_module("numpy"), ..., convert = FALSE)
+  value <- reticulate::import_builtins(convert = FALSE)$eval(code, variables)
+  if (convert) reticulate::py_to_r(value) else value
+}
+
+interface_of <- function(x) {
+  testthat::skip_if_not_installed("jsonlite")
+  jsonlite::fromJSON(mx.nd.interface(x))
+}
+
+# The address of the first element, as text.
+address_of <- function(x) {
+  sub(".*\"data\":\\[([0-9]+).*", "\\1", as.vector(mx.nd.interface(x)))
+}
+
+as_json <- function(x) {
+  testthat::skip_if_not_installed("jsonlite")
+  jsonlite::toJSON(x, auto_unbox = TRUE, null = "null", digits = NA)
+}
+
+# An interface for `offset` into a buffer. Further keys replace or add to the usual ones.
+interface <- function(typestr, shape, offset = 0, ...) {
+  keys <- list(data = list(offset, FALSE), shape = as.list(shape), typestr = typestr, version = 3)
+  replace(keys, ...names(), list(...))
+}
+
+from_buffer <- function(keys, buffer) {
+  mx.nd.from.interface(as_json(keys), buffer = buffer)
+}
+
+# The value of `code` with XGBoost reached in one of the ways that R/xgb-route.R lists.
+with_xgb_route <- function(kind, code) {
+  the$xgb_kind <- kind
+  on.exit(the$xgb_kind <- NULL)
+  code
+}

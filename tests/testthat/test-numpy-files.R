@@ -1,0 +1,102 @@
+test_that("files written by NumPy and safetensors load, or are refused", {
+  skip_if_not_installed("bit64")
+  for (case in recorded("numpy-files.jsonl")) {
+    file <- test_path("fixtures", "numpy", case$file)
+    if (!is.null(case$error)) {
+      unsupported <- startsWith(case$file, "unsupported")
+      cause <- if (unsupported) paste0("Arrays of.*", sub(" .*", "", case$error)) else "Cannot load"
+      expect_refused(mx.nd.load(file), if (unsupported) "dtype" else "format", cause)
+      next
+    }
+    arrays <- mx.nd.load(file)
+    expect_length(arrays, length(case$arrays))
+    for (want in case$arrays) {
+      expect_true(
+        is_as_recorded(arrays[[or_else(want$name, 1)]], want, want$typestr),
+        info = case$file
+      )
+    }
+  }
+})
+
+sample_arrays <- function(ctx, types) {
+  values <- array(sample(0:1, 600, TRUE), c(3, 10, 20))
+  list(values = values, arrays = sapply(types, scrambled, a = values, ctx = ctx, simplify = FALSE))
+}
+
+test_that("every type, memory order and name comes back", {
+  withr::local_seed(1)
+  for (ctx in test_contexts()) {
+    for (format in c(".npz", ".SafeTensors")) {
+      file <- withr::local_tempfile(fileext = format)
+      types <- setdiff(c(na_types, types_without_na), if (format == ".npz") "bfloat16")
+      made <- sample_arrays(ctx, types)
+      odd <- stats::setNames(list(1, 2), c("", "a/\u91cd \"%s\\"))
+      mx.nd.save(c(made$arrays, odd), file)
+      back <- mx.nd.load(file)
+      expect_setequal(names(back), c(types, paste0("arr_", length(types)), names(odd)[[2]]))
+      expect_identical(unname(vapply(back[types], mx.nd.dtype, "")), types)
+      expect_true(all(vapply(back[types], function(x) all(as.array(x) == made$values), NA)))
+    }
+  }
+})
+
+test_that("NumPy and safetensors read what we write", {
+  withr::local_seed(2)
+  made <- sample_arrays(mx.cpu(), setdiff(c(na_types, types_without_na), "bfloat16"))
+  readers <- list(
+    .npz = python_module("numpy")$load,
+    .safetensors = python_module("safetensors.numpy")$load_file
+  )
+  same <- "{k: (v.dtype.name, bool(np.array_equal(v, want))) for k, v in read(file).items()}"
+  for (format in names(readers)) {
+    file <- withr::local_tempfile(fileext = format)
+    mx.nd.save(made$arrays, file)
+    got <- python(same, read = readers[[format]], file = file, want = made$values)
+    expect_identical(got[names(made$arrays)], Map(list, names(made$arrays), TRUE))
+  }
+  file <- withr::local_tempfile(fileext = ".npy")
+  for (x in list(volcano, mx.nd.contiguous(volcano, "row"), array(1:3), matrix(0, 0, 2))) {
+    mx.nd.save(x, file)
+    expect_identical(python("np.load(file)", file = file), plain(x))
+  }
+})
+
+test_that("what a format cannot hold is refused, and no file is left", {
+  folder <- withr::local_tempdir()
+  save <- function(arrays, format) mx.nd.save(arrays, file.path(folder, paste0("a.", format)))
+  expect_refused(save(list(1, 2), "npy"), "argument", "holds one")
+  expect_refused(save(list(a = 1, a = 2), "npz"), "argument", "\"a\" twice")
+  expect_refused(save(mx.nd.ones(1, dtype = "bfloat16"), "npz"), "dtype", "bfloat16")
+  expect_refused(save(list(`__metadata__` = 1), "safetensors"), "argument", "keeps for itself")
+  expect_refused(save(NA, "safetensors"), "dtype", "NA")
+  expect_length(dir(folder, all.files = TRUE, no.. = TRUE), 0)
+})
+
+test_that("headers are read as Python 2 wrote them, and refused past the limits", {
+  file <- withr::local_tempfile(fileext = ".npy")
+  load <- function(shape, size = nchar(text)) {
+    text <- sprintf("{'descr': '|u1', 'fortran_order': False, 'shape': %s}\n", shape)
+    start <- c(as.raw(0x93), charToRaw("NUMPY"), as.raw(c(2, 0)), writeBin(as.integer(size), raw()))
+    writeBin(c(start, charToRaw(text), as.raw(1:2)), file)
+    mx.nd.load(file)[[1]]
+  }
+  expect_same(load("(1L, 2L)"), rbind(1:2))
+  expect_refused(load("(2,)", 2e9), "format", "limit")
+  expect_refused(load(strrep("(", 1e4)), "format", "header")
+  expect_refused(load(paste0("(", strrep("1,", 33), ")")), "format", "rank of 33")
+  expect_refused(load("(4000000000000,)"), "format", "ends early")
+})
+
+test_that("random damage never makes loading panic", {
+  withr::local_seed(3)
+  for (name in c("c-order.npy", "compressed.npz", "shapes.safetensors")) {
+    file <- withr::local_tempfile(fileext = name)
+    bytes <- readBin(test_path("fixtures", "numpy", name), raw(), 1e5)
+    outcomes <- replicate(300, {
+      writeBin(replace(bytes, sample(length(bytes), 1), as.raw(pick(c(0, 1, 45, 57, 255)))), file)
+      class(tryCatch(mx.nd.load(file), error = identity))[[1]]
+    })
+    expect_identical(setdiff(outcomes, c("list", "mxnd_error_dtype")), "mxnd_error_format")
+  }
+})
