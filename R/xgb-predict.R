@@ -59,14 +59,30 @@ mx.xgb.predict <- function(
   if (route$kind == "public") {
     return(public_predict(model, x, asked, missing, fields$base_margin))
   }
+  asked <- c(as.list(asked), list(training = 0, gpu = route$gpu, like = x))
+  predict <- if (type == "leaf" && route$gpu >= 0) gpu_leaves else native_predict
+  result <- predict(model, x, facts, route, asked, missing, fields, sys.call())
+  name_predictions(result, x, type)
+}
+
+native_predict <- function(model, x, facts, route, asked, missing, fields, call) {
   data <- if (is_dmatrix(x)) x$handle else xgb_source(x, route, missing, facts$threads, fields)
-  if (!is_dmatrix(x) && (kind > 1 || facts$linear)) {
-    data <- unwrap(ffi_xgb_matrix(route$file, data, 0L, NULL))
+  if (!is_dmatrix(x) && (asked$kind > 1 || facts$linear)) {
+    data <- unwrap(ffi_xgb_matrix(route$file, data, 0L, NULL), call)
     on.exit(ffi_xgb_free(data))
   }
-  asked <- c(as.list(asked), list(training = 0, gpu = route$gpu, like = x))
-  result <- unwrap(ffi_xgb_predict(model_booster(model, facts, route), data, asked))
-  name_predictions(result, x, type)
+  unwrap(ffi_xgb_predict(model_booster(model, facts, route, call), data, asked), call)
+}
+
+# XGBoost's kernel for leaves (as of 3.4) misreads missing values in a last block of rows that is
+# not full. So rows are added, or else the work is done on the CPU.
+gpu_leaves <- function(model, x, facts, route, asked, missing, fields, call) {
+  if (is_dmatrix(x)) {
+    return(native_predict(model, x, facts, replace(route, "gpu", -1), asked, missing, list(), call))
+  }
+  padded <- rbind(bare(x), matrix(NA, -nrow(x) %% 256, ncol(x)))
+  leaves <- native_predict(model, padded, facts, route, asked, missing, list(), call)
+  utils::head(leaves, nrow(x))
 }
 
 name_predictions <- function(result, x, type) {

@@ -5,7 +5,8 @@
 # * `gpu`: the device that reads the arrays, or -1 for the host.
 xgb_route <- function(x, call = sys.call(sys.parent())) {
   own <- xgb_package_library(call)
-  where <- if (is.mx.ndarray(x)) ctx(x)
+  # XGBoost tells the device from the pointer, and an empty array has none.
+  where <- if (is.mx.ndarray(x) && length(x) > 0) ctx(x)
   cuda <- if (identical(where$device, "gpu")) xgb_cuda_library(own, call)
   if (!is.null(cuda)) {
     return(list(kind = "apart", file = cuda, gpu = as.double(where$device_id)))

@@ -22,7 +22,8 @@ mx.xgb.predict(
 \item{x}{The features, as for \code{\link[=mx.xgb.DMatrix]{mx.xgb.DMatrix()}}, or a result of that. Columns are matched by
 position.}
 
-\item{type}{\code{"value"}, \code{"margin"}, \code{"contribution"} (SHAP values), \code{"interaction"} or \code{"leaf"}.}
+\item{type}{\code{"value"}, \code{"margin"}, \code{"contribution"} (SHAP values), \code{"interaction"} or \code{"leaf"}.
+XGBoost refuses the last two for \code{gblinear}.}
 
 \item{approximate}{Whether contributions and interactions use the quicker approximation.}
 

@@ -383,6 +383,7 @@ test_that("a CUDA build trains and predicts from a GPU array", {
   }
   train <- function(...) mx.xgb.train(c(common, base_score = 70), data, nrounds = 4, ...)
   expect_same(mx.xgb.predict(train(objective = squared), data), stats::predict(train(), air), 1e-5)
+  expect_same(mx.xgb.predict(train(), data, "leaf"), their_prediction(train(), air, "leaf"))
   expect_output(train(evals = list(fit = data)), "fit-rmse")
   expect_refused(train(callbacks = list()), "argument", "`callbacks`")
 })
