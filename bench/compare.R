@@ -1,40 +1,44 @@
-# Times mxnd and its peers one after another, and prints a Markdown table. `bench/run` sets up
-# for this. Usage: Rscript bench/compare.R PYTHON [cpu|gpu] [float32|float64]
+# Times mxnd and its peers one after another, and prints a table. `bench/run` sets up for this.
+# Arguments, each as name=value: python, device (cpu or gpu), dtype, side (of the square matrix),
+# seconds (for each loop), only (a pattern for workloads), and base (whether to time base R).
 
-args <- commandArgs(trailingOnly = TRUE)
-device <- if ("gpu" %in% args) "gpu" else "cpu"
-dtype <- if ("float64" %in% args) "float64" else "float32"
-side <- if (device == "gpu") 2^14 else 4000
-seconds <- 2
+source("bench/timing.R")
 
-# Each library has its own process, so that none finds another's threads or memory in its way.
-run <- function(command, script) {
-  lines <- system2(command, c(script, device, dtype, side, seconds), stdout = TRUE)
-  stopifnot(is.null(attr(lines, "status")))
-  utils::read.csv(text = lines, header = FALSE, col.names = c("library", "workload", "ms"))
-}
-times <- rbind(
-  run(file.path(R.home("bin"), "Rscript"), "bench/workloads.R"),
-  run(args[[1]], "bench/peers.py")
+device <- argument("device", "cpu")
+settings <- list(
+  device = device,
+  dtype = argument("dtype", "float32"),
+  side = argument("side", if (device == "gpu") 2^14 else 4000),
+  seconds = argument("seconds", 1),
+  only = argument("only", "."),
+  base = argument("base", device == "cpu")
 )
+args <- shQuote(paste0(names(settings), "=", settings))
 
+# Each side has its own process, so that neither finds the other's threads or memory in its way.
+lines <- c(
+  rscript("bench/workloads.R", args),
+  system2(argument("python", "python3"), c("-B", "bench/peers.py", args), stdout = TRUE)
+)
+times <- utils::read.csv(text = lines, header = FALSE, col.names = c("library", "workload", "ms"))
 copy <- times$ms[times$library == "limit"]
 times <- times[times$library != "limit", ]
 ms <- tapply(times$ms, lapply(times[2:1], function(x) factor(x, unique(x))), identity)
-ratios <- ms[, -1] / ms[, "mxnd"]
-cells <- cbind(
-  sprintf("%.2f", ms[, "mxnd"]),
-  matrix(sprintf("%.2f (%.1fx)", ms[, -1], ratios), nrow(ms))
-)
+peers <- ms[, !colnames(ms) %in% c("mxnd", "base R"), drop = FALSE]
+best <- apply(peers[sub(" without.*", "", rownames(ms)), , drop = FALSE], 1, min)
+
+# The least memory traffic of each workload, in arrays of `side^2` values. A copy has 2.
+traffic <- c(add = 3, chain = 4, sse = 2, softmax = 2, pack = 2 * 500 * 12800 / settings$side^2)
+traffic[c("column sums", "row sums", "row counts")] <- 1
+traffic[c("transpose", "row-major", "permute")] <- 2
+share <- traffic[rownames(ms)] / 2 * copy / ms[, "mxnd"]
 
 print(mxnd::mx.info())
-cat(sprintf(
-  "\n%s, %d x %d, on the %s. Milliseconds, and that time over mxnd's.\n",
-  dtype,
-  side,
-  side,
-  device
-))
-cat(sprintf("A copy into memory that is already there takes %.2f ms.\n\n", copy))
-rows <- rbind(c("workload", colnames(ms)), "---", cbind(rownames(ms), cells))
-writeLines(paste("|", apply(rows, 1, paste, collapse = " | "), "|"))
+cat(sprintf("%s, side %d, on the %s; ", settings$dtype, settings$side, device))
+cat("a copy takes", digits(copy), "ms.\n")
+show_table(
+  workload = rownames(ms),
+  array(digits(ms), dim(ms), dimnames(ms)),
+  ratio = digits(best / ms[, "mxnd"]),
+  `of limit` = ifelse(is.na(share), "", sprintf("%.0f%%", 100 * share))
+)

@@ -1,63 +1,74 @@
-"""Times the peers. Usage: python peers.py DEVICE DTYPE SIDE SECONDS
+"""Times the peers. compare.R runs this, with its own arguments.
 
+Arrays have R's dims reversed, so that each workload crosses memory as ours does.
 Prints one line for each: library, workload, milliseconds.
 """
 
 import importlib
-import sys
-import time
+import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-Work = Callable[[], object]
+from timing import Work, argument, milliseconds
+
+torch = importlib.import_module("torch")
+
+Shape = tuple[int, ...]
 
 
-def milliseconds(work: Work, wait: Work, seconds: float) -> float:
-    """The mean of a sustained loop that keeps each result until the next one is made."""
-    kept: list[object] = [None]
-    rounds = 0
-    start = time.perf_counter()
-    while True:
-        kept[0] = work()
-        wait()
-        rounds += 1
-        elapsed = time.perf_counter() - start
-        if elapsed >= seconds:
-            return 1000 * elapsed / rounds
+def workloads(xp: Any, side: int) -> dict[str, tuple[list[Shape], Callable[..., object]]]:
+    """The shapes of each workload's inputs, and its function in the library `xp`."""
+    square, tall, small = (side, side), (50, side**2 // 50), (side // 4, side // 4)
+    images = (max(side**2 // 150528, 1), 3, 224, 224)
+    is_torch = xp is torch
+    dense = torch.Tensor.contiguous if is_torch else xp.ascontiguousarray
 
+    def softmax(m: Any) -> object:
+        powers = xp.exp(m - m.max(axis=1, keepdims=True))
+        powers /= powers.sum(axis=1, keepdims=True)
+        return powers
 
-def report(library: str, works: dict[str, Work], wait: Work, seconds: float) -> None:
-    for name, work in works.items():
-        milliseconds(work, wait, 0)
-        milliseconds(work, wait, seconds / 4)
-        print(f"{library},{name},{milliseconds(work, wait, seconds)}")
+    def order(x: Any) -> object:
+        return x.argsort(stable=True) if is_torch else xp.argsort(x, kind="stable")
 
-
-def workloads(module: Any, inputs: list[Any], dense: Callable[[Any], Any]) -> dict[str, Work]:
-    a, b, c = inputs
     return {
-        "add": lambda: a + b,
-        "chain": lambda: module.tanh(a * b + c) * 0.5 + a / (b + 2),
-        "sse": lambda: float(((a - b) ** 2).sum()),
-        "transpose": lambda: dense(a.T),
+        "add": ([square] * 2, lambda a, b: a + b),
+        "chain": ([square] * 3, lambda a, b, c: xp.tanh(a * b + c) * 0.5 + a / (b + 2)),
+        "sse": ([square] * 2, lambda a, b: float(((a - b) ** 2).sum())),
+        "column sums": ([square], lambda m: m.sum(1)),
+        "row sums": ([square], lambda m: m.sum(0)),
+        "softmax": ([square], partial(torch.softmax, dim=1) if is_torch else softmax),
+        "transpose": ([square], lambda m: dense(m.T)),
+        "row-major": ([tall], lambda m: dense(m.T)),
+        "permute": ([images], lambda x: dense(xp.moveaxis(x, 1, 3))),
+        "pack": ([(128, 100)] * 500, lambda *batches: xp.concatenate(batches)),
+        "row counts": ([tall], lambda m: (~xp.isnan(m) & (m != 0)).sum(0)),
+        "order": ([(side**2 // 16,)], order),
+        "product": ([small] * 2, lambda a, b: a @ b),
+        "tiny": ([(8,)], lambda x: x + x),
     }
 
 
-def main(device: str, dtype: str, side: int, seconds: float) -> None:
-    on_gpu = device == "gpu"
-    torch = importlib.import_module("torch")
-    wait: Work = torch.cuda.synchronize if on_gpu else lambda: None
-
+def main() -> None:
+    on_gpu, side = argument("device") == "gpu", int(argument("side"))
+    wait: Work = torch.cuda.synchronize if on_gpu else tuple
     library = "CuPy" if on_gpu else "NumPy"
     module = importlib.import_module(library.lower())
-    generator = module.random.default_rng(1)
-    arrays = [generator.random((side, side), dtype=dtype) for _ in range(3)]
-    report(library, workloads(module, arrays, module.ascontiguousarray), wait, seconds)
+    random = partial(module.random.default_rng(1).random, dtype=argument("dtype"))
 
-    tensors = [torch.from_dlpack(array).clone() for array in arrays]
-    report("PyTorch", workloads(torch, tensors, torch.Tensor.contiguous), wait, seconds)
-    report("limit", {"copy": lambda: tensors[1].copy_(tensors[0])}, wait, seconds)
+    def tensor(shape: Shape) -> Any:
+        return torch.from_dlpack(random(shape)).clone()
+
+    def report(library: str, name: str, work: Work) -> None:
+        print(f"{library},{name},{milliseconds(work, wait, float(argument('seconds')))}")
+
+    for label, xp, make in [(library, module, random), ("PyTorch", torch, tensor)]:
+        for name, (shapes, work) in workloads(xp, side).items():
+            if re.search(argument("only"), name) and not (on_gpu and name == "pack"):
+                report(label, name, partial(work, *map(make, shapes)))
+    report("limit", "copy", partial(tensor((side, side)).copy_, tensor((side, side))))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2], int(sys.argv[3]), float(sys.argv[4]))
+    main()

@@ -1,48 +1,69 @@
-# Times mxnd, and base R on the CPU. Usage: Rscript workloads.R DEVICE DTYPE SIDE SECONDS
+# Times mxnd, and base R if asked. compare.R runs this, with its own arguments.
 # Prints one line for each: library, workload, milliseconds.
 
 library(mxnd)
+source("bench/timing.R")
 
-args <- commandArgs(trailingOnly = TRUE)
-ctx <- if (args[[1]] == "gpu") mx.gpu() else mx.cpu()
-side <- as.integer(args[[3]])
-seconds <- as.double(args[[4]])
+ctx <- if (argument("device", "") == "gpu") mx.gpu() else mx.cpu()
+side <- argument("side", 0)
+random <- function(...) mx.runif(c(...), ctx = ctx, dtype = argument("dtype", ""))
 
+# The dims of each input, ours, and base R's if that differs.
+square <- c(side, side)
+tall <- c(side^2 %/% 50, 50)
+workload <- function(inputs, ours, base = NULL) {
+  code <- Filter(Negate(is.null), list(substitute(ours), substitute(base)))
+  list(inputs = inputs, mxnd = code[[1]], base = code[[length(code)]])
+}
 workloads <- list(
-  add = function(a, b, c) a + b,
-  chain = function(a, b, c) tanh(a * b + c) * 0.5 + a / (b + 2),
-  sse = function(a, b, c) sum((a - b)^2),
-  transpose = function(a, b, c) if (is.mx.ndarray(a)) mx.nd.contiguous(t(a)) else t(a)
+  add = workload(list(a = square, b = square), a + b),
+  chain = workload(list(a = square, b = square, c = square), tanh(a * b + c) * 0.5 + a / (b + 2)),
+  sse = workload(list(a = square, b = square), sum((a - b)^2)),
+  `column sums` = workload(list(m = square), mx.nd.sum(m, along = 1), colSums(m)),
+  `row sums` = workload(list(m = square), mx.nd.sum(m, along = 2), rowSums(m)),
+  softmax = workload(list(m = square), mx.nd.softmax(m, along = 1), {
+    powers <- exp(m - rep(apply(m, 2, max), each = nrow(m)))
+    powers / rep(colSums(powers), each = nrow(m))
+  }),
+  transpose = workload(list(m = square), mx.nd.contiguous(t(m)), t(m)),
+  `row-major` = workload(list(m = tall), mx.nd.contiguous(m, "row"), t(m)),
+  permute = workload(
+    list(images = c(224, 224, 3, max(side^2 %/% 150528, 1))),
+    mx.nd.contiguous(aperm(images, c(3, 1, 2, 4))),
+    aperm(images, c(3, 1, 2, 4))
+  ),
+  pack = workload(list(), pack(batches), do.call(cbind, batches)),
+  `row counts` = workload(list(m = tall), mx.nd.row.counts(m, 0), rowSums(m != 0, na.rm = TRUE)),
+  order = workload(list(x = side^2 %/% 16), mx.nd.order(x), order(x)),
+  product = workload(list(a = square %/% 4, b = square %/% 4), a %*% b),
+  tiny = workload(list(x = 8), x + x)
 )
-
-# The mean of a sustained loop, so that allocation and the collector count.
-milliseconds <- function(work, inputs, seconds) {
-  rounds <- 0
-  start <- Sys.time()
-  repeat {
-    inputs$result <- mx.nd.wait(work(inputs$a, inputs$b, inputs$c))
-    rounds <- rounds + 1
-    elapsed <- as.double(Sys.time() - start, units = "secs")
-    if (elapsed >= seconds) {
-      return(1000 * elapsed / rounds)
-    }
-  }
+if (ctx$device == "gpu") {
+  workloads$pack <- NULL
+  workloads$`product without cuBLAS` <- workloads$product
 }
 
-report <- function(library, inputs) {
-  for (name in names(workloads)) {
-    # The first round compiles, on a GPU, and those after it fill the pools.
-    milliseconds(workloads[[name]], inputs, 0)
-    milliseconds(workloads[[name]], inputs, seconds / 4)
-    cat(library, ",", name, ",", milliseconds(workloads[[name]], inputs, seconds), "\n", sep = "")
+pack <- function(batches) {
+  packer <- mx.nd.arraypacker()
+  for (batch in batches) {
+    packer$push(batch)
   }
+  packer$get.nd()
+}
+
+report <- function(library, name, code, inputs) {
+  work <- compiler::cmpfun(as.function(list(code), list2env(inputs)))
+  cat(library, ",", name, ",", milliseconds(work, argument("seconds", 0)), "\n", sep = "")
 }
 
 mx.set.seed(1)
-inputs <- lapply(c(a = 1, b = 2, c = 3), function(i) {
-  mx.runif(c(side, side), ctx = ctx, dtype = args[[2]])
-})
-report("mxnd", inputs)
-if (args[[1]] == "cpu") {
-  report("base R", lapply(inputs, function(x) as.array(x) + 0))
+for (name in grep(argument("only", ""), names(workloads), value = TRUE)) {
+  options(mxnd.cublas = !grepl("without", name))
+  inputs <- lapply(workloads[[name]]$inputs, random)
+  inputs$batches <- if (name == "pack") replicate(500, random(100, 128), simplify = FALSE)
+  report("mxnd", name, workloads[[name]]$mxnd, inputs)
+  if (argument("base", FALSE)) {
+    inputs <- rapply(inputs, function(x) as.array(x) + 0, how = "list")
+    report("base R", name, workloads[[name]]$base, inputs)
+  }
 }

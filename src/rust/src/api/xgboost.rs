@@ -136,9 +136,10 @@ fn ffi_xgb_booster(file: &[u8], cached: List, model: &[u8], params: Robj) -> Rob
 /// The booster behind `model$ptr` of the R package. R must hold that while it uses the result.
 #[extendr]
 fn ffi_xgb_borrow(file: &[u8], pointer: Robj) -> Robj {
-    // SAFETY: see above.
     guard(|| {
-        Ok(hold(unsafe { Booster::borrowing(library(file)?, address_in(&pointer, "model")?) }))
+        let (library, handle) = (library(file)?, address_in(&pointer, "model")?);
+        // SAFETY: see above.
+        Ok(hold(unsafe { Booster::borrowing(library, handle) }))
     })
 }
 
