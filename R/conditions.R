@@ -1,7 +1,7 @@
 # Rust hands failures and warnings back as a value, because R's errors would jump over its
 # destructors. This raises them, for the function that called Rust.
 unwrap <- function(result, call = sys.call(sys.parent())) {
-  if (!inherits(result, "mxnd_signal")) {
+  if (!is.list(result) || !inherits(result, "mxnd_signal")) {
     return(result)
   }
   if (identical(result$kind, "interrupt")) {

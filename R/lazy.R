@@ -17,7 +17,11 @@
 #' mx.nd.explain(mx.nd.wait(y))
 #' @export
 mx.nd.wait <- function(x) {
-  unwrap(ffi_wait(x))
+  # Loops call this every round, so it skips the wrapper.
+  signal <- .Call(wrap__ffi_wait, x)
+  if (!is.null(signal)) {
+    unwrap(signal)
+  }
   x
 }
 

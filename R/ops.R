@@ -3,8 +3,8 @@ Ops.MXNDArray <- function(e1, e2) {
   if (missing(e2)) {
     return(elementwise(.Generic, e1))
   }
-  result <- ffi_binary(.Generic, e1, e2)
-  # On small arrays each further call would show, so the usual case leaves first.
+  # On small arrays each further call would show, so this skips the wrapper and leaves early.
+  result <- .Call(wrap__ffi_binary, .Generic, e1, e2)
   if (!is.list(result)) {
     result
   } else if (length(result) == 0 || is_foreign(e1) || is_foreign(e2)) {

@@ -20,7 +20,11 @@
 mx.nd.arraypacker <- function() {
   packer <- ffi_packer()
   list(
-    push = function(x) invisible(unwrap(ffi_packer_push(packer, as_input(x, "x")))),
+    push = function(x) {
+      # Loops call this every round, so it skips the wrappers where it can.
+      signal <- .Call(wrap__ffi_packer_push, packer, if (is.atomic(x)) x else as_input(x, "x"))
+      invisible(if (!is.null(signal)) unwrap(signal))
+    },
     get = function() as.array(unwrap(ffi_packer_get(packer))),
     get.nd = function() unwrap(ffi_packer_get(packer))
   )

@@ -63,7 +63,8 @@ def main() -> None:
     def report(library: str, name: str, work: Work) -> None:
         print(f"{library},{name},{milliseconds(work, wait, float(argument('seconds')))}")
 
-    for label, xp, make in [(library, module, random), ("PyTorch", torch, tensor)]:
+    sides: list[tuple[str, Any, Any]] = [(library, module, random), ("PyTorch", torch, tensor)]
+    for label, xp, make in sides:
         for name, (shapes, work) in workloads(xp, side).items():
             if re.search(argument("only"), name) and not (on_gpu and name == "pack"):
                 report(label, name, partial(work, *map(make, shapes)))

@@ -20,13 +20,13 @@ powers <- seq(10, argument("largest", 28), by = 2)
 cells <- t(vapply(powers, FUN.VALUE = character(3), function(power) {
   x <- as.array(mx.runif(2^power, ctx = mx.cpu(), dtype = "float64"))
   vapply(works, FUN.VALUE = "", function(work) {
-    ms <- vapply(contexts, FUN.VALUE = 0, function(ctx) {
+    time <- function(ctx) {
       # Arguments are lazy, so only those that are used get converted.
-      once <- function() {
-        as.array(work(mx.nd.array(x, ctx), mx.nd.array(x, ctx), mx.nd.array(x, ctx)))
-      }
+      once <- function() as.array(work(mx.nd.array(x, ctx), mx.nd.array(x, ctx), mx.nd.array(x, ctx)))
       milliseconds(once, argument("seconds", 0.2), identity)
-    })
+    }
+    # Whichever goes first fills the pools for the others, so each has two turns.
+    ms <- pmin(vapply(contexts, time, 0), vapply(contexts, time, 0))
     sprintf("%s, %s: %.2f", digits(ms[["cpu"]]), digits(ms[["gpu"]]), ms[["auto"]] / min(ms[1:2]))
   })
 }))

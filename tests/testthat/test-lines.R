@@ -26,7 +26,7 @@ test_that("an integer cumsum overflows as in base R", {
 
 test_that("ordering is stable at every length, with NA last", {
   withr::local_seed(1)
-  for (n in c(0:9, 17, 1000, 65537, 300001)) {
+  for (n in c(0:9, 17, 768, 769, 4096, 4097, 65537, 300001)) {
     a <- sample(c(-50:50 / 2, -0, NA, NaN, Inf, -Inf), n, TRUE)
     for (ctx in test_contexts()) {
       x <- mx.nd.array(a, ctx)
@@ -34,6 +34,43 @@ test_that("ordering is stable at every length, with NA last", {
       expect_true(identical(as.array(mx.nd.order(x, decreasing = TRUE)), order(-a)))
     }
   }
+})
+
+test_that("ordering uses every bit of every type, in one line or many", {
+  withr::local_seed(2)
+  spread <- function(n) stats::rnorm(n) * 10^stats::runif(n, -30, 30)
+  whole <- function(n) sample(c(NA, c(-1L, 1L) * .Machine$integer.max, sample(2e9, n) - 1e9), n, TRUE)
+  for (dims in list(c(5e6, 1), c(9000, 5), c(800, 70), c(20, 900))) {
+    n <- prod(dims)
+    inputs <- list(float32 = single(spread(n)), float64 = spread(n), int32 = whole(n), int64 = whole(n) * 999)
+    for (dtype in names(inputs)) {
+      a <- array(inputs[[dtype]], dims)
+      want <- apply(a, 2, order)
+      for (ctx in test_contexts()) {
+        expect_true(identical(as.array(mx.nd.order(mx.nd.array(a, ctx, dtype), 1)), want), info = dtype)
+      }
+    }
+  }
+})
+
+test_that("softmax is right for lines of every length, in one pass or several", {
+  on_each_back_end(function(ctx) {
+    for (len in c(1, 5, 63, 64, 257, 1024, 1025, 2049, 8193, 16384, 16385)) {
+      a <- matrix(single(stats::rnorm(len * 7, 0, 3)), len)
+      a[cbind(c(1, len, len, 1), 1:4)] <- c(NA, Inf, -Inf, 1e30)
+      for (temperature in c(1, -2)) {
+        logs <- matrix(apply(a / temperature, 2, function(v) v - max(v) - log(sum(exp(v - max(v))))), len)
+        for (dtype in c("float32", "float64")) {
+          x <- mx.nd.array(a, ctx, dtype)
+          got <- as.array(mx.nd.softmax(x, temperature = temperature))
+          # Rounding the distance to the peak costs up to half its size, in units of the last place.
+          expect_lt(ulps(got, exp(logs), dtype), 40)
+          got <- mx.nd.log.softmax(t(x), along = 2, temperature = temperature)
+          expect_true(is_close(t(got), logs, if (dtype == "float32") 1e-6 else 1e-14))
+        }
+      }
+    }
+  })
 })
 
 test_that("order and the extremes work along any dimension", {
@@ -67,6 +104,7 @@ test_that("matrix products of any shape and layout match base R, with and withou
     c(1, 1, 1),
     c(67, 33, 129),
     c(600, 70, 530),
+    c(1100, 21, 1000),
     c(5, 40001, 3),
     c(1, 300, 70),
     c(70, 300, 1)

@@ -5,7 +5,7 @@ use mxnd_array::{Array, Handle};
 use mxnd_ops::checked;
 use mxnd_tensor::{DType, Result};
 
-use crate::sexp::{Attr, SEXPTYPE, raw, set_class};
+use crate::sexp::{Attr, SEXPTYPE, raw, set_class, set_dim};
 use crate::{altrep, args};
 
 /// From this length on, a plain result stays in our memory: a vector of R's own would first have
@@ -48,10 +48,9 @@ impl RType {
 /// An NDArray of `dims` without dimnames. Without dims, or too long for them, it is a vector.
 pub fn of_handle(handle: Handle, dims: Option<&[usize]>) -> Result<Robj> {
     let x = altrep::new_ndarray(handle)?;
-    let dim: Option<Vec<i32>> =
-        dims.and_then(|dims| dims.iter().map(|&extent| extent.try_into().ok()).collect());
-    if let Some(dim) = dim.filter(|dim| !dim.is_empty()) {
-        Attr::Dim.set(&x, &dim.into());
+    let fit = |dims: &&[usize]| !dims.is_empty() && dims.iter().all(|&extent| extent <= i32::MAX as usize);
+    if let Some(dims) = dims.filter(fit) {
+        set_dim(&x, dims);
     }
     set_class(&x);
     Ok(x)

@@ -8,7 +8,7 @@ use mxnd_tensor::{DType, Dims, Error, Kind, Result, checked_len};
 
 use crate::altrep;
 use crate::options::PLACEMENT;
-use crate::sexp::{Attr, SEXPTYPE, describe, inherits, raw, type_of};
+use crate::sexp::{self, Attr, SEXPTYPE, describe, inherits, raw, type_of};
 
 /// Shorter vectors are copied: that is as quick, and some of R's own C code (in optimisers, say)
 /// writes to a short vector again after handing it to a function.
@@ -16,10 +16,7 @@ const BORROW_FROM: usize = 1024;
 
 /// R's `dim`, or the length of a vector that has none.
 pub fn dims(x: &Robj) -> Dims {
-    match Attr::Dim.of(x).as_ref().and_then(|dim| dim.as_integer_slice()) {
-        Some(dim) => dim.iter().map(|&extent| extent as usize).collect(),
-        None => Dims::from_elem(x.len(), 1),
-    }
+    sexp::dim(x).unwrap_or_else(|| Dims::from_elem(x.len(), 1))
 }
 
 /// The type of the elements as they lie in R's memory.
@@ -121,7 +118,7 @@ pub fn operand(
     known: Option<Array>,
     placement: Placement,
 ) -> Result<Operand> {
-    let shaped = Attr::Dim.of(x).is_some();
+    let shaped = Attr::Dim.is_on(x);
     if let Some(array) = known {
         return Ok(Operand { array, plain: false, shaped, number: None });
     }

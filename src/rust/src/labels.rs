@@ -55,12 +55,12 @@ pub fn set(x: Robj, labels: &[Label]) -> Robj {
 
 /// The same for labels that came from `from`, whose dimnames stay even if they are all NULL.
 pub fn move_over(from: &Robj, x: Robj, labels: &[Label]) -> Robj {
-    if Attr::Dimnames.of(from).is_some() { set_all(x, labels) } else { set(x, labels) }
+    if Attr::Dimnames.is_on(from) { set_all(x, labels) } else { set(x, labels) }
 }
 
 fn set_all(x: Robj, labels: &[Label]) -> Robj {
     let names = |label: &Label| label.names.clone().unwrap_or_default();
-    if Attr::Dim.of(&x).is_none() {
+    if !Attr::Dim.is_on(&x) {
         Attr::Names.set(&x, &names(&labels[0]));
         return x;
     }
@@ -100,7 +100,7 @@ pub fn copy_all(from: &Robj, to: Robj) -> Robj {
 /// Labels the result of a binary operator as R does: from the first operand that has labels and
 /// the result's shape. An operand that was broadcast labels the axes that it spans.
 pub fn inherit(result: Robj, operands: [&Robj; 2]) -> Robj {
-    let shaped = Attr::Dim.of(&result).is_some();
+    let shaped = Attr::Dim.is_on(&result);
     let attr = if shaped { Attr::Dimnames } else { Attr::Names };
     let labelled: Vec<_> = operands.into_iter().filter_map(|x| Some((x, attr.of(x)?))).collect();
     if labelled.is_empty() {

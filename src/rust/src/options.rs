@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ffi::CStr;
 
 use extendr_api::prelude::*;
+use extendr_ffi::{CAR, CDR, R_BaseEnv, TAG};
 use mxnd_array::{Placement, Settings, Simd, configure, settings};
 use mxnd_tensor::{Error, Kind, Result};
 
@@ -18,6 +19,8 @@ thread_local! {
     static DEFAULTS: Settings = Settings::default();
     // SAFETY: symbols are never collected.
     static SYMBOLS: [SEXP; 5] = NAMES.map(|name| unsafe { extendr_ffi::Rf_install(name.as_ptr()) });
+    // SAFETY: as above.
+    static LIST: SEXP = unsafe { extendr_ffi::Rf_install(c".Options".as_ptr()) };
     pub static TRACING: Cell<bool> = const { Cell::new(false) };
     /// What `mx.ctx.default()` last set.
     pub static PLACEMENT: Cell<Placement> = const { Cell::new(Placement::Auto) };
@@ -28,13 +31,25 @@ pub fn prepare() {
     SYMBOLS.with(|_| ());
 }
 
+/// The values of [`NAMES`], from one walk through R's list. Asking for each would take five.
+fn given() -> [Option<Robj>; 5] {
+    let (symbols, mut values) = (SYMBOLS.with(|symbols| *symbols), [const { None }; 5]);
+    // SAFETY: `.Options` is always a pairlist in base, and protects each value.
+    unsafe {
+        let mut cell = sexp::Rf_eval(LIST.with(|list| *list), R_BaseEnv);
+        while cell != R_NilValue {
+            let name = TAG(cell);
+            if let Some(k) = symbols.iter().position(|&symbol| symbol == name) {
+                values[k] = Some(Robj::from_sexp(CAR(cell)));
+            }
+            cell = CDR(cell);
+        }
+    }
+    values
+}
+
 pub fn apply() -> Result<()> {
-    // SAFETY: `.Options` protects each value.
-    let option = |symbol| unsafe {
-        let value = sexp::Rf_GetOption1(symbol);
-        (value != R_NilValue).then(|| Robj::from_sexp(value))
-    };
-    let [threads, threshold, simd, cublas, trace] = SYMBOLS.with(|symbols| symbols.map(option));
+    let [threads, threshold, simd, cublas, trace] = given();
     let mut new = Settings { lazy_from: settings().lazy_from, ..DEFAULTS.with(Settings::clone) };
     if let Some(threads) = threads {
         new.cpu.threads =

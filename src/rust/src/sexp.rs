@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use extendr_api::prelude::*;
 pub use extendr_ffi::{R_NilValue, SEXP, SEXPTYPE};
 use extendr_ffi::{R_PreserveObject, Rf_getAttrib, Rf_setAttrib};
-use mxnd_tensor::{Error, Kind};
+use mxnd_tensor::{Dims, Error, Kind};
 
 #[allow(improper_ctypes, reason = "a SEXP is only ever an opaque pointer")]
 unsafe extern "C" {
@@ -18,7 +18,6 @@ unsafe extern "C" {
 
     pub fn R_FindNamespace(name: SEXP) -> SEXP;
     pub fn R_tryWrap(x: SEXP) -> SEXP;
-    pub fn Rf_GetOption1(name: SEXP) -> SEXP;
     pub fn Rf_eval(call: SEXP, env: SEXP) -> SEXP;
     pub fn Rf_lang2(function: SEXP, arg: SEXP) -> SEXP;
     pub fn Rf_mkString(text: *const c_char) -> SEXP;
@@ -66,6 +65,12 @@ impl Attr {
         }
     }
 
+    /// Far quicker than [`Attr::of`], which has to protect the value.
+    pub fn is_on(self, x: &Robj) -> bool {
+        // SAFETY: as for that.
+        unsafe { Rf_getAttrib(raw(x), self.symbol()) != R_NilValue }
+    }
+
     /// R raises an error, and so leaks our frames, unless `value` suits `x`.
     pub fn set(self, x: &Robj, value: &Robj) {
         // SAFETY: both are protected.
@@ -89,6 +94,27 @@ pub fn inherits(x: &Robj, class: &CStr) -> bool {
     unsafe { Rf_inherits(raw(x), class.as_ptr()) != 0 }
 }
 
+/// R's `dim`, if there is one.
+pub fn dim(x: &Robj) -> Option<Dims> {
+    // SAFETY: `x` protects its `dim`, which R keeps as integers.
+    unsafe {
+        let dim = Rf_getAttrib(raw(x), R_DimSymbol);
+        let extents = || (0..extendr_ffi::Rf_xlength(dim)).map(|axis| extendr_ffi::INTEGER_ELT(dim, axis) as usize);
+        (dim != R_NilValue).then(|| extents().collect())
+    }
+}
+
+/// Gives `to` dims that fit both it and R's integers.
+pub fn set_dim(to: &Robj, dims: &[usize]) {
+    // SAFETY: the vector is new, as long, and protected.
+    unsafe {
+        let dim = extendr_ffi::Rf_protect(extendr_ffi::Rf_allocVector(SEXPTYPE::INTSXP, dims.len() as isize));
+        dims.iter().enumerate().for_each(|(axis, &extent)| *extendr_ffi::INTEGER(dim).add(axis) = extent as i32);
+        Rf_setAttrib(raw(to), R_DimSymbol, dim);
+        extendr_ffi::Rf_unprotect(1);
+    }
+}
+
 /// Gives `to` our class.
 pub fn set_class(to: &Robj) {
     thread_local! {
@@ -106,10 +132,13 @@ pub fn set_class(to: &Robj) {
 
 /// Copies every attribute but the names, dims and dimnames, and keeps the class of `to`.
 pub fn copy_extra_attributes(from: &Robj, to: &Robj) {
-    let class = Attr::Class.of(to).unwrap_or_default();
-    // SAFETY: both are protected.
-    unsafe { Rf_copyMostAttrib(raw(from), raw(to)) };
-    Attr::Class.set(to, &class);
+    // SAFETY: all three are protected.
+    unsafe {
+        let class = extendr_ffi::Rf_protect(Rf_getAttrib(raw(to), R_ClassSymbol));
+        Rf_copyMostAttrib(raw(from), raw(to));
+        Rf_setAttrib(raw(to), R_ClassSymbol, class);
+        extendr_ffi::Rf_unprotect(1);
+    }
 }
 
 /// A short account of a value, for an error message.

@@ -12,7 +12,7 @@ use crate::{args, export, import};
 
 /// With `dim` if `x` has one.
 fn like(x: &Robj, array: Array) -> Result<Robj> {
-    if crate::sexp::Attr::Dim.of(x).is_some() {
+    if crate::sexp::Attr::Dim.is_on(x) {
         export::ndarray(array)
     } else {
         export::vector(array)

@@ -12,8 +12,7 @@ use crate::sexp::{Attr, CLASS, copy_extra_attributes, inherits};
 use crate::{altrep, args, export, import, labels};
 
 fn has_own_operators(x: &Robj) -> bool {
-    ![CLASS, c"integer64", c"factor"].iter().any(|class| inherits(x, class))
-        && Attr::Class.of(x).is_some()
+    Attr::Class.is_on(x) && ![CLASS, c"integer64", c"factor"].iter().any(|class| inherits(x, class))
 }
 
 #[extendr]

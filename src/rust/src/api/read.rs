@@ -23,7 +23,7 @@ fn ffi_plain(x: Robj, keep_dim: bool, is_fallback: bool) -> Robj {
         if is_fallback {
             fallback::note(&array);
         }
-        let demote = !keep_dim && array.dims().len() == 1 && Attr::Dim.of(&x).is_some();
+        let demote = !keep_dim && array.dims().len() == 1 && Attr::Dim.is_on(&x);
         Ok(if demote { labels::set(values, &labels::of(&x)) } else { labels::copy_all(&x, values) })
     })
 }

@@ -147,6 +147,12 @@ impl Array {
 
     /// Records a cast to a type that computes natively. An array that widens to it is left as is.
     pub fn cast(&self, dtype: DType) -> Result<Array> {
+        // Widening an int32 loses nothing, so narrowing it again is no work.
+        if let State::Pending(Recipe::Cast, args) = &*self.0.state.borrow()
+            && (args[0].0.dtype(), self.dtype(), dtype) == (DType::I32, DType::I64, DType::I32)
+        {
+            return Ok(args[0].0.clone());
+        }
         match self.dtype().widened() == dtype {
             true => Ok(self.clone()),
             false => Array::record(Recipe::Cast, dtype, &[self]),
@@ -208,6 +214,11 @@ impl Array {
     /// Where work on this array alone would run. Nothing is computed.
     pub fn device(&self) -> Device {
         Graph::of(self).route().0
+    }
+
+    /// A GPU that has this array, or an input of it.
+    pub(crate) fn holder(&self) -> Option<u32> {
+        self.if_stored().map_or_else(|| Graph::of(self).holder(), |stored| stored.storage.holder())
     }
 
     pub fn is(&self, other: &Array) -> bool {

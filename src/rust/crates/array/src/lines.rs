@@ -1,12 +1,12 @@
-//! Work along whole lines of an array: running totals, sorting and the matrix product.
+//! Work along whole lines of an array: running totals, sorting, softmax and the matrix product.
 
 use mxnd_cuda::Gpu;
-use mxnd_tensor::{DType, Job, Matrix, Order, Product, Reducer, Result, Scan, Space};
+use mxnd_tensor::{DType, Job, Matrix, Order, Product, Reducer, Result, Scan, Softmax, Sort, Space};
 
 use crate::execute::raise;
 use crate::graph::Graph;
 use crate::storage::{Storage, Stored};
-use crate::{Array, Device, settings};
+use crate::{Array, Cpu, Device, settings};
 
 impl Device {
     /// Scans lines of any length: few long ones are cut into parts, whose totals are scanned first.
@@ -75,25 +75,50 @@ impl Array {
         Ok(Array::of(stored, self.placement()))
     }
 
-    /// The positions from 0 that sort these int64 keys along the first axis. Ties keep their order.
+    /// The positions from 0 that sort these keys along the first axis. Ties keep their order.
     pub fn order(&self) -> Result<Array> {
-        assert_eq!(self.dtype(), DType::I64);
+        let len = self.dims()[0];
+        assert!(self.dtype() == DType::I64 || (self.dtype() == DType::I32 && len < 1 << 32));
         let keys = self.contiguous(Order::Column)?;
         let device = keys.device();
         let (stored, out) = Stored::columns(device, DType::I64, self.dims())?;
         if !self.is_empty() {
-            let (keys, len) = (keys.stored()?.address(device)?, self.dims()[0]);
+            let work = Sort { lane: self.dtype().lane(), keys: keys.stored()?.address(device)?, len, lines: self.len() / len };
             // SAFETY: the keys are dense, and `out` is new and as long.
             unsafe {
                 match device {
-                    Device::Cpu => {
-                        raise(settings().cpu.order(keys, len, self.len() / len, out)?)?
-                    }
-                    Device::Gpu(id) => Gpu::open(id)?.order(keys, len, self.len() / len, out)?,
+                    Device::Cpu => raise(settings().cpu.order(&work, out)?)?,
+                    Device::Gpu(id) => Gpu::open(id)?.order(&work, out)?,
                 }
             }
         }
         Ok(Array::of(stored, self.placement()))
+    }
+
+    /// The softmax of these floats over `temperature` along `axis`, or its log, in one pass. None
+    /// unless the lines are dense and of a length that the device keeps on chip.
+    pub fn softmax(&self, axis: usize, temperature: f64, log: bool) -> Result<Option<Array>> {
+        let (dims, dtype, graph) = (self.dims(), self.dtype(), Graph::of(self));
+        let (device, order, len) = (graph.route().0, Space::best_order(dims, &graph.layouts()), dims[axis]);
+        let lengths = if device == Device::Cpu { Cpu::SOFTMAX_LENGTHS } else { Gpu::SOFTMAX_LENGTHS };
+        let suits = !self.is_empty()
+            && matches!(dtype, DType::F32 | DType::F64)
+            && lengths.contains(&len)
+            && order.iter().find(|&&axis| dims[axis] > 1) == Some(&axis);
+        if !suits || !self.layout()?.is_dense(&order) {
+            return Ok(None);
+        }
+        let (stored, out) = Stored::allocate(device, dtype, dims, &order)?;
+        let from = self.stored()?.address(device)?;
+        let work = Softmax { lane: dtype.lane(), from, len, lines: self.len() / len, temperature, log };
+        // SAFETY: both arrays are dense in the same order, and `out` is new.
+        unsafe {
+            match device {
+                Device::Cpu => raise(settings().cpu.softmax(&work, out))?,
+                Device::Gpu(id) => Gpu::open(id)?.softmax(&work, out)?,
+            }
+        }
+        Ok(Some(Array::of(stored, self.placement())))
     }
 
     /// The product of two conformable matrices of the same float type that computes natively.

@@ -6,6 +6,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
 use mxnd_cpu::HostBuffer;
 use mxnd_cuda::{DeviceBuffer, Gpu};
@@ -14,10 +15,13 @@ use mxnd_tensor::{Kind, Result, Usage};
 use crate::Device;
 
 /// The dead arrays that a device may always hold.
-const LEAST_SLACK: usize = 420 << 20;
+const LEAST_SLACK: usize = 512 << 20;
 /// A collection takes as long as a GPU needs for gigabytes, so a card may hold this many of its
 /// largest arrays dead.
 const GPU_SLACK_ARRAYS: usize = 64;
+
+/// R takes in its middle generation once in this many young collections.
+const YOUNG_TO_MIDDLE: usize = 21;
 
 /// Runs R's collector: all of it, or only the young generation.
 pub type Collector = fn(full: bool);
@@ -32,6 +36,8 @@ struct Budget {
 
 thread_local! {
     static COLLECTOR: Cell<Option<Collector>> = const { Cell::new(None) };
+    /// How long the last full collection took.
+    static FULL: Cell<Duration> = const { Cell::new(Duration::ZERO) };
     static BUDGETS: RefCell<HashMap<Device, Budget>> = RefCell::default();
 }
 
@@ -114,10 +120,21 @@ impl Source {
         budget.largest = budget.largest.max(bytes);
         let slack = self.slack(budget);
         if self.usage().live + bytes > budget.floor + slack {
-            collect(false);
             // With less room than this, the next collection would come too soon.
-            if self.usage().live + bytes > budget.floor + slack - slack / 16 {
+            let crowded = || self.usage().live + bytes > budget.floor + slack - slack / 16;
+            // An array that outlived one young collection waits in the middle generation. R has no
+            // call for that, but enough young ones reach it in a fraction of a full one's time.
+            let start = Instant::now();
+            for _ in 0..YOUNG_TO_MIDDLE {
+                collect(false);
+                if !crowded() || start.elapsed() > FULL.get() / 2 {
+                    break;
+                }
+            }
+            if crowded() {
+                let start = Instant::now();
                 collect(true);
+                FULL.set(start.elapsed());
                 budget = Budget { floor: self.usage().live, largest: bytes };
             }
         }

@@ -7,7 +7,8 @@ use mxnd_tensor::{DType, Layout, Order, Reach, Result, Space, broadcast};
 use crate::graph::Graph;
 use crate::select::{Index, Region, company};
 use crate::storage::Stored;
-use crate::{Array, Device, Placement};
+use crate::{Array, Device, Placement, settings};
+use crate::execute::raise;
 
 /// What an undo record costs besides its values.
 const RECORD_BYTES: usize = 512;
@@ -158,8 +159,20 @@ impl Array {
             .iter()
             .try_fold(Placement::Auto, |placement, part| placement.join(part.placement()))?;
         // Bringing parts together is not work that pays for a trip to the GPU.
-        let device = placement.route(0, parts.iter().find_map(|part| Graph::of(part).holder())).0;
+        let device = placement.route(0, parts.iter().find_map(Array::holder)).0;
         let (stored, buffer) = Stored::columns(device, dtype, dims)?;
+        // Along the last axis, a dense part of the right type is one block of bytes.
+        let block = |part: &Array| {
+            let whole = dims[axis + 1..].iter().all(|&extent| extent == 1)
+                && part.len() == extent(part) * dims[..axis].iter().product::<usize>();
+            let view = (whole && device == Device::Cpu).then(|| part.host_view_in_place(dtype))??;
+            Some((view.address, part.len() * dtype.size()))
+        };
+        if let Some(blocks) = parts.iter().map(block).collect::<Option<Vec<_>>>().filter(|_| device == Device::Cpu) {
+            // SAFETY: the parts keep their blocks, which fill the new buffer.
+            raise(unsafe { settings().cpu.concatenate(&blocks, buffer) })?;
+            return Ok(Array::of(stored, placement));
+        }
         let mut start = 0;
         for part in parts {
             let region = Region::Strided(stored.layout.sliced(axis, start, extent(part), 1));

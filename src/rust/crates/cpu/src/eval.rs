@@ -5,11 +5,16 @@ use std::ptr::null;
 use mxnd_tensor::{Dims, Instr, Job, Reach, Scalar, Space};
 use smallvec::SmallVec;
 
-use crate::copy::{Patch, copy};
+use crate::copy::{Patch, copy, prefetch};
 use crate::kernel::{self, Kernel};
 use crate::memory::Line;
 use crate::reach::{by_offset, copy_back};
 use crate::simd::Simd;
+
+/// Work on fewer points than this is likely to be in the cache already.
+const PREFETCH_FROM: usize = 1 << 17;
+/// The most inputs to prefetch.
+const STREAMS: usize = 6;
 
 /// Positions `start..start + width` of the inner space, at `rows` neighbouring points of the
 /// outer space from `row` on. The rows never run past the end of the outer space's first axis.
@@ -45,6 +50,9 @@ pub struct Plan<'a> {
     /// For each step, what to do and which scratch slot takes the values.
     actions: Vec<(Action, usize)>,
     slots: usize,
+    /// How many inputs to prefetch, and the part of a tile that falls to a step, in 65536ths.
+    streams: usize,
+    share: usize,
 }
 
 impl<'a> Plan<'a> {
@@ -91,7 +99,8 @@ impl<'a> Plan<'a> {
             }
             actions.push((action, slot));
         }
-        Plan { job, inner, outer, simd, capacity, actions, slots }
+        let streams = if inner.points() * outer.points() >= PREFETCH_FROM { STREAMS } else { 0 };
+Plan { job, inner, outer, simd, capacity, actions, slots, streams, share: (1 << 16) / steps.len() }
     }
 
     /// Where `input` lies over `tile`, if it is dense there. Otherwise `each` gets the patches
@@ -214,6 +223,10 @@ pub struct Evaluator<'a> {
     scratch: Scratch,
     slot_bytes: usize,
     values: SmallVec<[*const u8; 16]>,
+    /// For each input that the last tile read in place: where the tile after this one probably
+    /// starts, and the bytes of it for each step to fetch.
+    streams: [(*const u8, usize); STREAMS],
+    stream_count: usize,
     pub flags: u32,
 }
 
@@ -229,7 +242,7 @@ impl<'a> Evaluator<'a> {
             }
         }
         let values = SmallVec::from_elem(null(), plan.actions.len());
-        Evaluator { plan, scratch, slot_bytes, values, flags: 0 }
+        Evaluator { plan, scratch, slot_bytes, values, streams: [(null(), 0); STREAMS], stream_count: 0, flags: 0 }
     }
 
     /// The results over `tile`, row after row, valid until the next call. If the last step writes
@@ -242,7 +255,10 @@ impl<'a> Evaluator<'a> {
         let plan = self.plan;
         assert!(tile.len() <= plan.capacity);
         let last = plan.actions.len() - 1;
+        let (streams, count) = (self.streams, std::mem::take(&mut self.stream_count));
         for (reg, (action, slot)) in plan.actions.iter().enumerate() {
+            // Most steps only touch the cache, so each fetches some of what is likely to come next.
+            streams[..count].iter().for_each(|&(at, share)| prefetch(at.wrapping_add(reg * share), share));
             let own = self.scratch.at(slot * self.slot_bytes);
             let to = target.filter(|_| reg == last).unwrap_or(own);
             // SAFETY: `to` has room for the tile, and no live value is in its slot. The builder
@@ -251,9 +267,16 @@ impl<'a> Evaluator<'a> {
                 match *action {
                     Action::Constant(_) => own,
                     Action::Load { input, size, dense } => {
-                        plan.locate(input, size, dense, tile, to, |patch| {
+                        let at = plan.locate(input, size, dense, tile, to, |patch| {
                             copy(patch, size, plan.simd)
-                        })
+                        });
+                        if at != to && self.stream_count < plan.streams {
+                            let bytes = tile.len() * size;
+                            let share = (bytes * plan.share).div_ceil(64 << 16) * 64;
+                            self.streams[self.stream_count] = (at.wrapping_add(2 * bytes), share);
+                            self.stream_count += 1;
+                        }
+                        at
                     }
                     Action::Reach { reach: Reach::Store, input, size, args } => {
                         let from = self.values[args[0]];

@@ -1,5 +1,7 @@
 //! Each row of the op table as a loop, compiled once for each instruction set.
 
+use std::marker::PhantomData;
+
 use mxnd_tensor::scalar::{Mode, ScalarFn, Visitor};
 use mxnd_tensor::{Lane, Op, flag};
 
@@ -25,6 +27,65 @@ pub fn accumulating(op: Op, lane: Lane, simd: Simd) -> Kernel {
 /// The loop `out[i] = op(out[i - 1], args[1][i])`, which starts from the one value at `args[0]`.
 pub fn scanning(op: Op, lane: Lane) -> Kernel {
     op.visit(lane, Sequential).flatten().expect("a row that accumulates")
+}
+
+/// Accumulators that one run is spread over: enough to hide latency, and few enough for registers.
+pub const SPREAD: usize = 64;
+
+/// The loop `out[i % SPREAD] = op(out[i % SPREAD], args[1][i])`.
+pub fn folding(op: Op, lane: Lane, simd: Simd) -> Kernel {
+    op.visit(lane, Folding(simd)).flatten().expect("a row that accumulates")
+}
+
+struct Folding(Simd);
+
+struct Fold<F>([*const u8; 3], *mut u8, usize, PhantomData<F>);
+
+impl<F: ScalarFn> Loop for Fold<F> {
+    #[inline(always)]
+    fn run<M: Mode>(self) -> u32 {
+        let (Fold([_, values, _], out, len, _), mut flags) = (self, 0);
+        let whole = len / SPREAD * SPREAD;
+        // SAFETY: a kernel's duties, with room for `SPREAD` totals if there are that many values.
+        // A row that accumulates gives the type that it takes.
+        unsafe {
+            if whole > 0 {
+                let mut totals = out.cast::<[F::A; SPREAD]>().read();
+                for start in (0..whole).step_by(SPREAD) {
+                    for (k, total) in totals.iter_mut().enumerate() {
+                        let value = *values.cast::<F::B>().add(start + k);
+                        let (next, raised) = F::call::<M>(*total, value, Default::default());
+                        *total = std::mem::transmute_copy(&next);
+                        flags |= raised;
+                    }
+                }
+                out.cast::<[F::A; SPREAD]>().write(totals);
+            }
+            flags | pass::<F, M, true>(&[values.add(whole * size_of::<F::B>()); 3], out, len - whole)
+        }
+    }
+}
+
+impl Visitor for Folding {
+    type Output = Option<Kernel>;
+
+    fn visit<F: ScalarFn>(self) -> Option<Kernel> {
+        if const { !F::OP.accumulates() } {
+            return None;
+        }
+        macro_rules! at {
+            ($level:ident) => {
+                |&args, out, len| compiled(Simd(Level::$level), Fold::<F>(args, out, len, PhantomData))
+            };
+        }
+        Some(match self.0.0 {
+            Level::Baseline => at!(Baseline),
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => at!(Avx2),
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => at!(Avx512),
+        })
+    }
 }
 
 struct Sequential;
@@ -74,8 +135,33 @@ impl<const IN_PLACE: bool> Visitor for Select<IN_PLACE> {
     }
 }
 
+/// Any other loop that is worth compiling for each instruction set.
+pub trait Loop {
+    /// Gives the flags raised.
+    fn run<M: Mode>(self) -> u32;
+}
+
+#[inline(always)]
+pub fn compiled(simd: Simd, work: impl Loop) -> u32 {
+    match simd.0 {
+        Level::Baseline => work.run::<Pass<{ cfg!(target_arch = "aarch64") }, false>>(),
+        // SAFETY: a `Simd` proves that the machine has its instructions.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2 => unsafe { loop_avx2(work) },
+        // SAFETY: as above.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512 => unsafe { loop_avx512(work) },
+    }
+}
+
 macro_rules! with_features {
-    ($name:ident, $features:literal) => {
+    ($name:ident, $other:ident, $features:literal) => {
+        #[cfg(target_arch = "x86_64")]
+        #[target_feature(enable = $features)]
+        fn $other(work: impl Loop) -> u32 {
+            work.run::<Pass<true, false>>()
+        }
+
         #[cfg(target_arch = "x86_64")]
         #[target_feature(enable = $features)]
         unsafe fn $name<F: ScalarFn, const IN_PLACE: bool>(
@@ -89,8 +175,8 @@ macro_rules! with_features {
     };
 }
 
-with_features!(run_avx2, "avx2,fma");
-with_features!(run_avx512, "avx2,fma,avx512f,avx512bw,avx512dq,avx512vl");
+with_features!(run_avx2, loop_avx2, "avx2,fma");
+with_features!(run_avx512, loop_avx512, "avx2,fma,avx512f,avx512bw,avx512dq,avx512vl");
 
 struct Pass<const FMA: bool, const CAREFUL: bool>;
 

@@ -1,5 +1,5 @@
 //! The primitives on the CPU: fused map (which also copies, gathers and scatters), fused
-//! map-reduce and scan, sort, and the matrix product.
+//! map-reduce and scan, sort, softmax, and the matrix product.
 //!
 //! A program runs op by op over tiles that fit the L1 cache, so memory is crossed once and each
 //! op is still a plain vector loop.
@@ -14,6 +14,7 @@ mod reach;
 mod reduce;
 mod scan;
 mod simd;
+mod softmax;
 mod sort;
 mod threads;
 #[cfg(target_arch = "x86_64")]

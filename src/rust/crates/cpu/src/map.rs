@@ -2,7 +2,7 @@
 
 use mxnd_tensor::{Job, Space};
 
-use crate::Cpu;
+use crate::{Cpu, Simd};
 use crate::copy::{fence, stream};
 use crate::eval::{Bands, Evaluator, Plan, Tile};
 
@@ -13,6 +13,15 @@ const TILE: usize = 1024;
 const SIDE: usize = 128;
 /// A result of this many bytes would not stay in the cache anyway.
 const STREAM_FROM: usize = 16 << 20;
+
+/// Copies `bytes` into a result of `total` bytes. Follow with [`fence`].
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`].
+pub(crate) unsafe fn deliver(from: *const u8, to: *mut u8, bytes: usize, total: usize, simd: Simd) {
+    // SAFETY: the caller's duties.
+    unsafe { if total >= STREAM_FROM { stream(from, to, bytes, simd) } else { to.copy_from_nonoverlapping(from, bytes) } }
+}
 
 /// The width and rows of a tile, for an inner space of `span` points.
 fn tile_shape(job: &Job, span: usize, outer: &Space) -> (usize, usize) {
@@ -27,6 +36,28 @@ fn tile_shape(job: &Job, span: usize, outer: &Space) -> (usize, usize) {
 }
 
 impl Cpu {
+    /// Copies each `(address, bytes)` of `blocks` to `out`, one after another, and gives the flags
+    /// raised.
+    ///
+    /// # Safety
+    /// The blocks must be readable, and `out` must have room for all and overlap none.
+    pub unsafe fn concatenate(&self, blocks: &[(usize, usize)], out: usize) -> u32 {
+        const PIECE: usize = 1 << 18;
+        let (mut pieces, mut total) = (Vec::new(), 0);
+        for &(from, bytes) in blocks {
+            pieces.extend((0..bytes).step_by(PIECE).map(|skip| (from + skip, out + total + skip, PIECE.min(bytes - skip))));
+            total += bytes;
+        }
+        self.share(pieces.len(), total / 4, &|queue| {
+            for (from, to, bytes) in queue.flatten().map(|task| pieces[task]) {
+                // SAFETY: the caller's duties, and each piece has its own part of `out`.
+                unsafe { deliver(from as _, to as _, bytes, total, self.simd) };
+            }
+            fence();
+            0
+        })
+    }
+
     /// Writes the job's result at each position of `space` to the dense array at `out`, and gives
     /// the flags raised. A program that writes for itself leaves `out` alone.
     ///
@@ -70,10 +101,7 @@ impl Cpu {
                     let from = evaluator.run(&tile, (runs == 1 && !streaming).then_some(to));
                     for run in (0..runs).filter(|_| from != to) {
                         let (from, to) = (from.add(run * bytes), to.add(run * span * size));
-                        match streaming {
-                            true => stream(from, to, bytes, self.simd),
-                            false => to.copy_from_nonoverlapping(from, bytes),
-                        }
+                        deliver(from, to, bytes, points * size, self.simd);
                     }
                 }
             }

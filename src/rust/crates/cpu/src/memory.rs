@@ -47,7 +47,7 @@ impl Block {
 }
 
 fn pool() -> MutexGuard<'static, Pool<Block>> {
-    static POOL: Mutex<Pool<Block>> = Mutex::new(Pool::new(512 << 20));
+    static POOL: Mutex<Pool<Block>> = Mutex::new(Pool::new(576 << 20));
     POOL.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -7,13 +7,13 @@
 use mxnd_tensor::{Fold, Job, Reducer, Result, flag};
 
 use crate::eval::{Bands, Evaluator, Plan, Scratch, Tile, fill};
-use crate::kernel::{self, Kernel};
+use crate::kernel::{self, Kernel, SPREAD};
 use crate::{Cpu, HostBuffer};
 
 /// Elements in a tile.
 const TILE: usize = 1024;
-/// Accumulators that one run is spread over.
-const SPREAD: usize = 256;
+/// Shorter runs are reduced side by side.
+const SHORT: usize = 256;
 /// Results that one task accumulates side by side.
 const PANEL: usize = 4 * TILE;
 /// Elements in one part of a long run.
@@ -92,7 +92,7 @@ impl Cpu {
     ) -> Result<u32> {
         let (results, len) = (fold.kept.points(), fold.reduced.points());
         let panels =
-            (!fold.along_memory || (len < SPREAD && results > 1)).then(|| Panels::new(fold));
+            (!fold.along_memory || (len < SHORT && results > 1)).then(|| Panels::new(fold));
         let parts = panels.as_ref().map_or(len.div_ceil(RUN_PART), |panels| panels.parts);
         let lane = reducer.identity.lane;
         let partial =
@@ -129,7 +129,7 @@ impl Cpu {
     ) -> u32 {
         let (results, len) = (fold.kept.points(), fold.reduced.points());
         let plan = Plan::new(job, &fold.reduced, &fold.kept, len.min(TILE), self.simd);
-        let spread = len.min(SPREAD);
+        let (spread, add) = (len.min(SPREAD), kernel::folding(reducer.step, reducer.identity.lane, self.simd));
         self.share(results * parts, results * len * job.program.cost(), &|queue| {
             let mut evaluator = Evaluator::new(&plan);
             let mut totals = Totals::new(self, job, reducer, spread);
@@ -145,7 +145,7 @@ impl Cpu {
                             row: task / parts,
                             rows: 1,
                         };
-                        totals.add(0, spread, evaluator.run(&tile, None), tile.width);
+                        totals.flags |= add(&[evaluator.run(&tile, None); 3], totals.scratch.at(0), tile.width);
                     }
                     totals.finish(1, spread, out + task * totals.size);
                 }

@@ -1,11 +1,13 @@
 //! Our own rayon pool, which a forked child leaves alone.
 
+use std::cell::Cell;
 use std::ops::Range;
+use std::time::{Duration, Instant};
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use mxnd_tensor::{flag, interrupt};
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::{ThreadPool, ThreadPoolBuilder, Yield};
 
 use crate::Cpu;
 
@@ -14,6 +16,9 @@ const WORK_PER_THREAD: usize = 1 << 18;
 
 /// The most work between two looks for an interrupt.
 const WORK_PER_BATCH: usize = 1 << 26;
+
+/// How long a thread looks for more work before it sleeps. Waking it takes a good part of this.
+const LINGER: Duration = Duration::from_micros(300);
 
 /// The cores that this process may use.
 pub fn default_threads() -> usize {
@@ -36,6 +41,29 @@ fn helpers(size: usize) -> Option<Arc<ThreadPool>> {
             Some(pool)
         }
     }
+}
+
+/// Has this helper stay awake for a while after its present job, and take any that come.
+fn linger() {
+    thread_local! {
+        static LINGERING: Cell<bool> = const { Cell::new(false) };
+    }
+    if LINGERING.get() {
+        return;
+    }
+    rayon::spawn(|| {
+        if LINGERING.replace(true) {
+            return;
+        }
+        let mut since = Instant::now();
+        while since.elapsed() < LINGER {
+            match rayon::yield_now() {
+                Some(Yield::Executed) => since = Instant::now(),
+                _ => std::thread::yield_now(),
+            }
+        }
+        LINGERING.set(false);
+    });
 }
 
 /// Hands out ranges of task numbers to the threads of one [`Cpu::share`].
@@ -81,10 +109,25 @@ impl Cpu {
             flags.fetch_or(worker(&queue), Relaxed);
         };
         match (threads > 1).then(|| helpers(self.threads - 1)).flatten() {
-            Some(pool) => pool.in_place_scope(|scope| {
-                (1..threads).for_each(|_| scope.spawn(|_| run()));
-                run();
-            }),
+            Some(pool) => {
+                let busy = AtomicUsize::new(threads - 1);
+                pool.in_place_scope(|scope| {
+                    for _ in 1..threads {
+                        scope.spawn(|_| {
+                            run();
+                            linger();
+                            busy.fetch_sub(1, Relaxed);
+                        });
+                    }
+                    run();
+                    // The others are about to finish, and sleeping until then would take longer.
+                    let start = Instant::now();
+                    while busy.load(Relaxed) > 0 && start.elapsed() < LINGER {
+                        std::thread::yield_now();
+                    }
+                    std::thread::yield_now();
+                });
+            }
             None => run(),
         }
         flags.into_inner() | flag::when(queue.next.into_inner() < tasks, flag::INTERRUPTED)

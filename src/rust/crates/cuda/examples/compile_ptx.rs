@@ -129,7 +129,8 @@ fn main() -> Result<()> {
         ("scalar.ptx", read("scalar.cuh")? + &rows()?),
         ("fused.ptx", read("fused.cu")?),
         ("matmul.ptx", read("matmul.cu")?),
-        ("sort.ptx", read("sort.cu")?),
+        ("softmax.ptx", read("softmax.cu")?),
+("sort.ptx", read("sort.cu")?),
         ("transpose.ptx", read("transpose.cu")?),
     ];
     for (name, source) in sources {

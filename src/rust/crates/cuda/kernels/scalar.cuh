@@ -170,6 +170,11 @@ INLINE i64 sort_key(double x) {
     return missing(x) ? ~na<i64>() : x < 0 ? -size : size;
 }
 
+INLINE int sort_key(float x) {
+    int size = __float_as_int(fabs(x));
+    return missing(x) ? ~na<int>() : x < 0 ? -size : size;
+}
+
 INLINE double uniform(i64 position, i64 stream, i64 key) {
     unsigned c0 = position, c1 = position >> 32, c2 = stream, c3 = stream >> 32;
     unsigned k0 = key, k1 = key >> 32;

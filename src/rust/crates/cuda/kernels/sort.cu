@@ -1,60 +1,194 @@
-// A stable merge sort of each line of `len` keys. A thread makes EACH neighbouring items of a pass.
+// Stable sorts of each line of `len` signed keys, which give the positions that sort it.
+//
+// A long line takes one pass for each byte of its keys, from the lowest: `count` finds how often
+// each digit occurs in each tile, `offsets` turns that into places, and `scatter` moves the keys
+// and their positions there.
 
 typedef long long i64;
 typedef unsigned long long u64;
 
-constexpr int THREADS = 256;
-constexpr int EACH = 8;
+#define INLINE static __device__ __forceinline__
+#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS)
 
-struct alignas(16) Item {
-    i64 key, position;
+// There is a thread for each digit.
+constexpr int THREADS = 256;
+constexpr int WARPS = THREADS / 32;
+constexpr int EACH = 16;
+constexpr int TILE = THREADS * EACH;
+
+// In a short line, each key counts those that go before it.
+template <class K> INLINE void by_rank(const K *keys, i64 *out, u64 len, u64 lines) {
+    u64 task = blockIdx.x * u64(THREADS) + threadIdx.x;
+    if (task >= len * lines) return;
+    unsigned own = task % len, rank = 0;
+    const K *line = keys + (task - own);
+    K key = line[own];
+#pragma unroll 8
+    for (unsigned i = 0; i < unsigned(len); i++) rank += i < own ? __ldg(line + i) <= key : __ldg(line + i) < key;
+    out[task - own + rank] = own;
+}
+
+template <class K> INLINE unsigned digit_of(K key, unsigned shift) {
+    return unsigned(key >> shift) & 255 ^ (shift == 8 * sizeof(K) - 8 ? 128 : 0);
+}
+
+// The sum of `value` over the threads before this one.
+INLINE unsigned sum_before(unsigned value) {
+    __shared__ unsigned totals[WARPS];
+    unsigned sum = value, lane = threadIdx.x % 32;
+    for (unsigned distance = 1; distance < 32; distance *= 2) {
+        unsigned other = __shfl_up_sync(~0u, sum, distance);
+        if (lane >= distance) sum += other;
+    }
+    __syncthreads();
+    if (lane == 31) totals[threadIdx.x / 32] = sum;
+    __syncthreads();
+    for (unsigned warp = 0; warp < threadIdx.x / 32; warp++) sum += totals[warp];
+    return sum - value;
+}
+
+// The tile of a block. Counts are ordered by line, digit and tile.
+struct Tile {
+    u64 line, start, count_index;
+    unsigned first, len;
+
+    __device__ Tile(u64 line_len, unsigned tiles) {
+        line = blockIdx.x / tiles;
+        first = blockIdx.x % tiles * TILE;
+        start = line * line_len;
+        len = min(line_len - first, u64(TILE));
+        count_index = (line * THREADS + threadIdx.x) * tiles + blockIdx.x % tiles;
+    }
 };
 
-// Which line a thread works in and where; false for a thread past the end.
-static __device__ __forceinline__ bool place(u64 len, u64 lines, u64 &line, u64 &start) {
-    u64 task = blockIdx.x * u64(THREADS) + threadIdx.x, each_line = (len + EACH - 1) / EACH;
-    line = task / each_line * len;
-    start = task % each_line * EACH;
-    return task < each_line * lines;
+template <class K> INLINE void count(const K *keys, unsigned *counts, u64 len, unsigned tiles, unsigned shift) {
+    __shared__ unsigned seen[WARPS][THREADS];
+    Tile tile(len, tiles);
+    keys += tile.start + tile.first + threadIdx.x;
+    K own[EACH];
+    for (int j = 0; j < EACH; j++) own[j] = threadIdx.x + j * THREADS < tile.len ? __ldg(keys + j * THREADS) : 0;
+    for (int warp = 0; warp < WARPS; warp++) seen[warp][threadIdx.x] = 0;
+    __syncthreads();
+    for (int j = 0; j < EACH; j++)
+        if (threadIdx.x + j * THREADS < tile.len) atomicAdd(&seen[threadIdx.x / 32][digit_of(own[j], shift)], 1);
+    __syncthreads();
+    unsigned total = 0;
+    for (int warp = 0; warp < WARPS; warp++) total += seen[warp][threadIdx.x];
+    counts[tile.count_index] = total;
 }
 
-// The last pass writes positions alone.
-static __device__ __forceinline__ void put(void *out, bool last, u64 index, Item item) {
-    if (last) ((i64 *)out)[index] = item.position;
-    else ((Item *)out)[index] = item;
+// Replaces the `tiles` counts of each digit of each line with the sums before them, and keeps their
+// total. A group of 2^`shift` threads takes each.
+KERNEL offsets(unsigned *counts, unsigned *totals, u64 tiles, u64 shift) {
+    __shared__ unsigned before[THREADS];
+    unsigned group = 1 << shift, member = threadIdx.x & (group - 1), share = (tiles + group - 1) >> shift;
+    u64 digit = (blockIdx.x * u64(THREADS) + threadIdx.x) >> shift;
+    unsigned *own = counts + digit * tiles, first = member * share, end = min(first + share, unsigned(tiles)), sum = 0;
+    for (unsigned i = first; i < end; i++) sum += own[i];
+    before[threadIdx.x] = sum_before(sum);
+    __syncthreads();
+    sum = before[threadIdx.x] - before[threadIdx.x - member];
+    for (unsigned i = first; i < end; i++) {
+        unsigned count = own[i];
+        own[i] = sum;
+        sum += count;
+    }
+    if (member == group - 1) totals[digit] = sum;
 }
 
-// Each item goes to its rank among the thread's keys.
-extern "C" __global__ void __launch_bounds__(THREADS) sort_start(const i64 *keys, void *out, u64 len, u64 lines, u64 run) {
-    u64 line, start;
-    if (!place(len, lines, line, start)) return;
-    i64 own[EACH];
-    for (int i = 0; i < EACH; i++) own[i] = start + i < len ? keys[line + start + i] : 0x7FFFFFFFFFFFFFFFll;
-    for (int i = 0; i < EACH; i++) {
-        int rank = 0;
-        for (int j = 0; j < EACH; j++) rank += j < i ? own[j] <= own[i] : own[j] < own[i];
-        if (start + i < len) put(out, run >= len, line + start + rank, {own[i], i64(start + i)});
+// The first pass has no `positions` to read. The last has no `to_keys`, and writes int64.
+template <class K>
+INLINE void scatter(const K *keys, const unsigned *positions, K *to_keys, void *to_positions, const unsigned *counts,
+                    const unsigned *totals, u64 len, unsigned tiles, unsigned shift) {
+    __shared__ K staged[TILE];
+    __shared__ unsigned short seen[WARPS][THREADS];
+    __shared__ unsigned moves[THREADS];
+    Tile tile(len, tiles);
+    // A warp has a stretch of the tile, and takes 32 neighbours a round.
+    unsigned lane = threadIdx.x % 32, warp = threadIdx.x / 32, mine = warp * 32 * EACH + lane;
+    keys += tile.start + tile.first + mine;
+    // The greatest key fills the tile, and stays at its end.
+    const K filler = K(~0ull >> (65 - 8 * sizeof(K)));
+    K own[EACH];
+#pragma unroll
+    for (int j = 0; j < EACH; j++) own[j] = mine + 32 * j < tile.len ? __ldg(keys + 32 * j) : filler;
+    unsigned earlier = counts[tile.count_index], total = totals[tile.line * THREADS + threadIdx.x];
+    for (int w = 0; w < WARPS; w++) seen[w][threadIdx.x] = 0;
+    __syncthreads();
+
+    unsigned places[EACH];
+#pragma unroll
+    for (int j = 0; j < EACH; j++) {
+        unsigned digit = digit_of(own[j], shift), peers = ~0u;
+#pragma unroll
+        for (int bit = 0; bit < 8; bit++) {
+            bool set = digit >> bit & 1;
+            unsigned votes = __ballot_sync(~0u, set);
+            peers &= set ? votes : ~votes;
+        }
+        unsigned ahead = __popc(peers & ((1u << lane) - 1));
+        places[j] = seen[warp][digit] + ahead;
+        __syncwarp();
+        if (ahead == 0) seen[warp][digit] = places[j] + __popc(peers);
+        __syncwarp();
+    }
+    __syncthreads();
+
+    // Now each thread is a digit, and finds where each warp's share of it starts.
+    unsigned here = 0;
+    for (int w = 0; w < WARPS; w++) here += seen[w][threadIdx.x];
+    unsigned start = sum_before(here);
+    moves[threadIdx.x] = sum_before(total) + earlier - start;
+    for (int w = 0; w < WARPS; w++) {
+        unsigned count = seen[w][threadIdx.x];
+        seen[w][threadIdx.x] = start;
+        start += count;
+    }
+    __syncthreads();
+
+    // Sorted in shared memory first, equal digits go out side by side.
+#pragma unroll
+    for (int j = 0; j < EACH; j++) {
+        places[j] += seen[warp][digit_of(own[j], shift)];
+        staged[places[j]] = own[j];
+    }
+    unsigned carried[EACH], targets[EACH];
+#pragma unroll
+    for (int j = 0; j < EACH; j++) {
+        unsigned at = tile.first + mine + 32 * j;
+        carried[j] = positions && mine + 32 * j < tile.len ? __ldg(positions + tile.start + at) : at;
+    }
+    __syncthreads();
+#pragma unroll
+    for (int j = 0; j < EACH; j++) {
+        unsigned i = threadIdx.x + j * THREADS;
+        K key = staged[i];
+        targets[j] = moves[digit_of(key, shift)] + i;
+        if (to_keys && i < tile.len) to_keys[tile.start + targets[j]] = key;
+    }
+    __syncthreads();
+#pragma unroll
+    for (int j = 0; j < EACH; j++) ((unsigned *)staged)[places[j]] = carried[j];
+    __syncthreads();
+#pragma unroll
+    for (int j = 0; j < EACH; j++) {
+        unsigned i = threadIdx.x + j * THREADS, position = ((unsigned *)staged)[i];
+        if (i >= tile.len) break;
+        if (to_keys) ((unsigned *)to_positions)[tile.start + targets[j]] = position;
+        else ((i64 *)to_positions)[tile.start + targets[j]] = position;
     }
 }
 
-// Merges pairs of sorted runs into runs of `run` items.
-extern "C" __global__ void __launch_bounds__(THREADS) sort_merge(const Item *items, void *out, u64 len, u64 lines, u64 run) {
-    u64 line, start;
-    if (!place(len, lines, line, start)) return;
-    u64 first = start & ~(run - 1), skip = start - first, both = min(run, len - first);
-    u64 a_len = min(both, run / 2), b_len = both - a_len;
-    const Item *a = items + line + first, *b = a + a_len;
-    // How many of the items before this thread's come from `a`.
-    u64 i = skip > b_len ? skip - b_len : 0;
-    for (u64 high = min(skip, a_len); i < high;) {
-        u64 middle = (i + high) / 2;
-        if (a[middle].key <= b[skip - middle - 1].key) i = middle + 1;
-        else high = middle;
+#define SORTS(size, K, BLOCKS)                                                                          \
+    KERNEL by_rank##size(const K *keys, i64 *out, u64 len, u64 lines) { by_rank(keys, out, len, lines); } \
+    KERNEL count##size(const K *keys, unsigned *counts, u64 len, u64 tiles, u64 shift) {                \
+        count(keys, counts, len, tiles, shift);                                                         \
+    }                                                                                                   \
+    extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)                                       \
+        scatter##size(const K *keys, const unsigned *positions, K *to_keys, void *to_positions,         \
+                      const unsigned *counts, const unsigned *totals, u64 len, u64 tiles, u64 shift) {  \
+        scatter(keys, positions, to_keys, to_positions, counts, totals, len, tiles, shift);             \
     }
-#pragma unroll 1
-    for (u64 j = skip - i, end = min(skip + EACH, both); i + j < end;) {
-        u64 index = line + first + i + j;
-        bool from_a = j == b_len || (i < a_len && a[i].key <= b[j].key);
-        put(out, run >= len, index, from_a ? a[i++] : b[j++]);
-    }
-}
+
+SORTS(4, int, 3)
+SORTS(8, i64, 3)

@@ -15,6 +15,7 @@ mod ptx;
 mod reduce;
 mod scan;
 mod shared;
+mod softmax;
 mod sort;
 mod transfer;
 mod transpose;

@@ -6,8 +6,8 @@ use crate::Gpu;
 use crate::cublas::Cublas;
 use crate::ptx::Fixed;
 
-/// The side of a tile in `kernels/matmul.cu`.
-const SIDE: usize = 64;
+/// The sides of a tile in `kernels/matmul.cu`. The larger is for products that fill a card with it.
+const SIDES: [usize; 2] = [64, 128];
 /// With fewer tiles than this, the depth is shared out too, in parts of at least `LEAST_DEPTH`.
 const BLOCKS: usize = 1024;
 const LEAST_DEPTH: usize = 512;
@@ -35,8 +35,9 @@ impl Gpu {
             return Ok(());
         }
         let &Product { lane, left, right, rows, depth, columns } = product;
-        let tiles = rows.div_ceil(SIDE) * columns.div_ceil(SIDE);
-        let part_depth = depth.div_ceil((BLOCKS / tiles).max(1)).max(LEAST_DEPTH);
+        let side = SIDES[usize::from(rows.min(columns) > SIDES[0] && rows * columns >= 1 << 20)];
+ let tiles = rows.div_ceil(side) * columns.div_ceil(side);
+        let part_depth = depth.div_ceil((BLOCKS / tiles).max(1)).clamp(LEAST_DEPTH, i32::MAX as usize);
         let parts = depth.div_ceil(part_depth);
         let partial =
             (parts > 1).then(|| self.allocate(rows * columns * parts * lane.size())).transpose()?;
@@ -48,7 +49,7 @@ impl Gpu {
         unsafe {
             self.launch_fixed(
                 Fixed::Matmul,
-                &format!("matmul{}", lane.size()),
+                &format!("matmul{}_{side}", lane.size()),
                 tiles * parts,
                 &params,
             )?;

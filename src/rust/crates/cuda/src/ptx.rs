@@ -12,13 +12,15 @@ const SCALAR: &str = include_str!("../kernels/scalar.ptx");
 #[derive(Clone, Copy)]
 pub enum Fixed {
     Matmul,
+    Softmax,
     Sort,
     Transpose,
 }
 
 /// Their text, in that order.
-pub const FIXED: [&str; 3] = [
+pub const FIXED: [&str; 4] = [
     include_str!("../kernels/matmul.ptx"),
+    include_str!("../kernels/softmax.ptx"),
     include_str!("../kernels/sort.ptx"),
     include_str!("../kernels/transpose.ptx"),
 ];

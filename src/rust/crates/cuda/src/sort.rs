@@ -1,38 +1,46 @@
 //! The stable sort.
 
-use mxnd_tensor::Result;
+use mxnd_tensor::{Error, Kind, Result, Sort};
 
 use crate::Gpu;
 use crate::launch::THREADS;
 use crate::ptx::Fixed;
 
-/// As in `kernels/sort.cu`: the items that a thread makes, and the bytes of one.
-const EACH: usize = 8;
-const ITEM: usize = 16;
+/// As in `kernels/sort.cu`.
+const TILE: usize = 16 * THREADS;
+const DIGITS: usize = THREADS;
+/// Up to this length, comparing all pairs beats passes over tiles that are mostly empty.
+const SHORT: usize = 768;
 
 impl Gpu {
-    /// Queues work that writes, for each of `lines` runs of `len` int64 keys, the positions from 0
-    /// that sort it.
+    /// Queues work that writes, for each line of keys, the int64 positions from 0 that sort it.
     ///
     /// # Safety
-    /// `keys` and `out` must be this device's memory, apart, each with `lines * len` elements.
-    pub unsafe fn order(
-        &'static self,
-        keys: usize,
-        len: usize,
-        lines: usize,
-        out: usize,
-    ) -> Result<()> {
+    /// The keys and `out` must be this device's memory, apart, each with room for the lines.
+    pub unsafe fn order(&'static self, work: &Sort, out: usize) -> Result<()> {
         let _current = self.enter()?;
-        let buffers = [self.allocate(lines * len * ITEM)?, self.allocate(lines * len * ITEM)?];
-        let blocks = (lines * len.div_ceil(EACH)).div_ceil(THREADS);
-        let mut from = keys;
-        for pass in 0..=len.div_ceil(EACH).next_power_of_two().ilog2() as usize {
-            let run = EACH << pass;
-            let to = if run >= len { out } else { buffers[pass % 2].address() };
-            let name = if pass == 0 { "sort_start" } else { "sort_merge" };
-            // SAFETY: the caller's duties; each buffer has room for every item.
-            unsafe { self.launch_fixed(Fixed::Sort, name, blocks, &[from, to, len, lines, run]) }?;
+        let &Sort { lane, keys, len, lines } = work;
+        let size = lane.size();
+        // SAFETY: the caller's duties; each buffer below has room for what the kernels put in it.
+        let launch = |name: &str, blocks, params: &[usize]| unsafe { self.launch_fixed(Fixed::Sort, name, blocks, params) };
+        if len <= SHORT {
+            return launch(&format!("by_rank{size}"), (len * lines).div_ceil(THREADS), &[keys, out, len, lines]);
+        }
+        if len > u32::MAX as usize - TILE {
+            return Err(Error::new(Kind::Device, "A GPU sorts lines of under 2^32 values. Use `mx.nd.copyto()`."));
+        }
+        let tiles = len.div_ceil(TILE);
+        let pair = || Ok([self.allocate(lines * len * size)?, self.allocate(lines * len * 4)?]);
+        let (buffers, tallies) = ([pair()?, pair()?], self.allocate(lines * DIGITS * (tiles + 1) * 4)?);
+        let (totals, counts) = (tallies.address(), tallies.address() + lines * DIGITS * 4);
+        let group = tiles.div_ceil(4).next_power_of_two().min(THREADS);
+        let mut from = [keys, 0];
+        for pass in 0..size {
+            let to = if pass + 1 == size { [0, out] } else { buffers[pass % 2].each_ref().map(|buffer| buffer.address()) };
+            launch(&format!("count{size}"), lines * tiles, &[from[0], counts, len, tiles, 8 * pass])?;
+            launch("offsets", lines * group, &[counts, totals, tiles, group.ilog2() as usize])?;
+            let params = [&from[..], &to, &[counts, totals, len, tiles, 8 * pass]].concat();
+            launch(&format!("scatter{size}"), lines * tiles, &params)?;
             from = to;
         }
         Ok(())

@@ -115,6 +115,7 @@ fn gathers_scatters_and_stores_of_each_size() {
 #[ignore = "needs ptxas"]
 fn the_fixed_kernels() {
     assemble("matmul", include_str!("../kernels/matmul.ptx"));
-    assemble("sort", include_str!("../kernels/sort.ptx"));
+    assemble("softmax", include_str!("../kernels/softmax.ptx"));
+assemble("sort", include_str!("../kernels/sort.ptx"));
     assemble("transpose", include_str!("../kernels/transpose.ptx"));
 }

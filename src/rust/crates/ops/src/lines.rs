@@ -7,13 +7,14 @@ use crate::{Operand, Term};
 
 /// The int64 positions from 0 that sort `x` along its first axis: stable, with NA and NaN last.
 pub fn order(x: &Array, decreasing: bool) -> Result<Array> {
-    let long = DType::I64;
-    let dtype = if x.dtype().widened().is_float() { DType::F64 } else { long };
+    let short = x.dtype().lane().size() == 4 && x.dims()[0] < 1 << 32;
+    let [float, key] = if short { [DType::F32, DType::I32] } else { [DType::F64, DType::I64] };
+    let dtype = if x.dtype().widened().is_float() { float } else { key };
     let mut values = x.cast(dtype)?;
     if decreasing {
         values = Array::apply(Op::Neg, dtype, &[&values])?;
     }
-    Array::apply(Op::SortKey, long, &[&values])?.order()
+    Array::apply(Op::SortKey, key, &[&values])?.order()
 }
 
 /// The product of two conformable matrices, in float32 if that is their common type.

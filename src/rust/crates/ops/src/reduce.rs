@@ -57,12 +57,18 @@ impl Over<'_> {
             true => &Array::apply(Op::Coalesce, own, &[x, &Array::constant(neutral(own), own)])?,
             false => x,
         };
-        let merge = if step == Op::AddWide { Op::Add } else { step };
+        let merge = if matches!(step, Op::AddWide | Op::AddTrue) { Op::Add } else { step };
         let reducer = Reducer { step, merge, identity: neutral(dtype) };
         match self.running {
             Some(axis) => x.scan(reducer, dtype, axis),
             None => x.reduce(reducer, dtype, self.marked),
         }
+    }
+
+    /// How many values go into a total, at most.
+    fn span(self, x: &Array) -> usize {
+        let counts = |axis: &usize| self.running.map_or_else(|| self.marked[*axis], |along| along == *axis);
+        (0..x.dims().len()).filter(counts).map(|axis| x.dims()[axis]).product()
     }
 
     /// Floats sum to float64, so float32 does not drift. Integers sum exactly, to int64.
@@ -91,23 +97,24 @@ impl Over<'_> {
                 };
                 Array::apply(Op::JoinHalves, long, &[&half(Op::HighHalf)?, &half(Op::LowHalf)?])
             }
+            // Narrow totals are twice as many to a vector.
+            DType::Bool if self.na_rm && self.span(x) <= i32::MAX as usize => {
+                Over { na_rm: false, ..self }.fold(x, Op::AddTrue, DType::I32, 0.0)?.cast(long)
+            }
             _ => self.fold(x, Op::AddWide, long, 0.0),
         }
     }
 
     fn count(self, x: &Array) -> Result<Array> {
         let absent = Array::apply(Op::IsNa, DType::Bool, &[x])?;
-        Over { na_rm: false, ..self }.sum(&Array::apply(Op::Not, DType::Bool, &[&absent])?)
+        Over { na_rm: true, ..self }.sum(&Array::apply(Op::Not, DType::Bool, &[&absent])?)
     }
 
     fn mean(self, x: &Array) -> Result<Array> {
         let x = if x.dtype().widened() == DType::I64 { &x.cast(DType::F64)? } else { x };
         let count = match self.na_rm {
             true => self.count(x)?.cast(DType::F64)?,
-            false => {
-                let extents = x.dims().iter().zip(self.marked).filter(|(_, gone)| **gone);
-                Array::number(extents.map(|(&extent, _)| extent as f64).product(), DType::F64)
-            }
+            false => Array::number(self.span(x) as f64, DType::F64),
         };
         Array::apply(Op::Div, DType::F64, &[&self.sum(x)?.cast(DType::F64)?, &count])
     }

@@ -1,4 +1,4 @@
-//! The arguments of the scan and the matrix product, which both back ends take.
+//! The arguments of the primitives on lines and matrices, which both back ends take.
 
 use crate::{Lane, Op, Reducer, Scalar};
 
@@ -47,4 +47,24 @@ impl Product {
     pub fn adder(&self) -> Reducer {
         Reducer { step: Op::Add, merge: Op::Add, identity: Scalar::new(0.0, self.lane) }
     }
+}
+
+/// `lines` dense runs of `len` int32 or int64 keys. No size is 0.
+#[derive(Clone, Copy, Debug)]
+pub struct Sort {
+    pub lane: Lane,
+    pub keys: usize,
+    pub len: usize,
+    pub lines: usize,
+}
+
+/// The softmax of each of `lines` dense runs of `len` floats over `temperature`, or its log.
+#[derive(Clone, Copy, Debug)]
+pub struct Softmax {
+    pub lane: Lane,
+    pub from: usize,
+    pub len: usize,
+    pub lines: usize,
+    pub temperature: f64,
+    pub log: bool,
 }

@@ -88,9 +88,13 @@ fn smooth_l1(call: &Call) -> Result<Term> {
     })
 }
 
-/// The softmax of `x / temperature` over `axes`, or its log.
-fn normalised(x: &Term, axes: &[usize], temperature: f64, log: bool) -> Term {
+/// The softmax of `x / temperature` along `axis`, or its log.
+fn normalised(x: &Term, axis: usize, temperature: f64, log: bool) -> Term {
     x.then(|array| {
+        if let Some(result) = array.softmax(axis, temperature, log)? {
+            return Ok(result);
+        }
+        let axes = &[axis];
         let peak = if temperature < 0.0 { Reduction::Min } else { Reduction::Max };
         let mut shifted = x - x.reduce(peak, axes, false);
         if temperature != 1.0 {
@@ -134,9 +138,9 @@ fn softmax(call: &Call, sign: f64, log: bool) -> Result<Term> {
     let counted = counted_positions(call, dims, axis)?;
     let result = real(call, |x| {
         let x = if dtype == Some(DType::F64) { &x.cast(DType::F64) } else { x };
-        let Some(counted) = counted else { return normalised(x, &[axis], temperature, log) };
+        let Some(counted) = counted else { return normalised(x, axis, temperature, log) };
         let kept = counted.choose(x, f64::NEG_INFINITY * temperature.signum());
-        counted.choose(normalised(&kept, &[axis], temperature, log), 0.0)
+        counted.choose(normalised(&kept, axis, temperature, log), 0.0)
     })?;
     Ok(dtype.map_or(result.clone(), |dtype| result.stored_as(dtype, "data")))
 }
@@ -148,7 +152,7 @@ fn softmax_activation(call: &Call) -> Result<Term> {
         (_, rank @ 2..) => rank - 2,
         _ => return Err(wrong_dims("data", dims, "needs a dimension of channels")),
     };
-    real(call, |x| normalised(x, &[axis], 1.0, false))
+    real(call, |x| normalised(x, axis, 1.0, false))
 }
 
 const SOFTMAX: &str = "&data, axis = -1, temperature, dtype, use_length = FALSE; along";

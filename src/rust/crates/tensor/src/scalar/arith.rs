@@ -134,3 +134,9 @@ pub fn sort_key(x: f64) -> i64 {
         size
     }
 }
+
+#[inline(always)]
+pub fn short_sort_key(x: f32) -> i32 {
+    let size = x.abs().to_bits().cast_signed();
+    if x.is_nan() { i32::MAX } else { size * (1 - 2 * i32::from(x < 0.0)) }
+}

@@ -11,6 +11,7 @@ mod table;
 mod trig;
 
 pub use declare::{Element, Mode, Row, ScalarFn, Visitor};
+pub use exp::{Exponential, exp};
 pub use number::{Int, Real, narrow, widen};
 pub use table::Op;
 

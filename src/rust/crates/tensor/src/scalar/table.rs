@@ -212,7 +212,8 @@ scalar_ops! {
     /// An integer that sorts as `a` does, with NA and NaN last.
     SortKey "sort_key" cost 1 {
         [f64] (a: T) -> i64 = arith::sort_key(a), "sort_key(a)";
-        [i64] (a: T) -> T = if a.is_na() { T::MAX } else { a }, "missing(a) ? ~a : a";
+        [f32] (a: T) -> i32 = arith::short_sort_key(a), "sort_key(a)";
+        [i32, i64] (a: T) -> T = if a.is_na() { T::MAX } else { a - 1 }, "missing(a) ? ~a : a - 1";
     }
     /// Adds to a wider accumulator.
     AddWide "add_wide" cost 1 {
@@ -220,6 +221,8 @@ scalar_ops! {
         [i64] (a: T, b: i32) -> T = if a.is_na() | b.is_na() { T::NA } else { a.wrapping_add(b.into()) },
             "missing(a) || missing(b) ? na<T>() : a + b";
     }
+    /// Counts the logicals that are true.
+    AddTrue "add_true" cost 1 { [i32] (a: T, b: T) -> T = a + T::from(b == 1), "a + (b == 1)"; }
     /// Finds the float32 NA that `AddWide` carried into its sum.
     RecoverNa "recover_na" cost 1 { [f64] (a: T) -> T = number::recover_na(a), "recover_na(a)"; }
     /// The halves of an int64, which can be summed apart without overflow and then joined.
@@ -311,7 +314,7 @@ scalar_ops! {
 impl Op {
     /// Whether a [`crate::Reducer`] may use this op, for which the CPU compiles an in-place loop.
     pub const fn accumulates(self) -> bool {
-        matches!(self, Op::Add | Op::AddWide | Op::Mul | Op::Min | Op::Max | Op::And | Op::Or)
+        matches!(self, Op::Add | Op::AddTrue | Op::AddWide | Op::Mul | Op::Min | Op::Max | Op::And | Op::Or)
     }
 
     /// Whether a row may raise [`flag::RETRY`], for which the CPU compiles a careful loop.

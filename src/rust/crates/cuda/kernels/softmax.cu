@@ -1,0 +1,77 @@
+// The softmax of dense lines. Each line stays in the registers of one group of threads, so memory
+// is read once and written once.
+
+typedef unsigned long long u64;
+
+#define INLINE static __device__ __forceinline__
+
+constexpr int THREADS = 256;
+constexpr int WARPS = THREADS / 32;
+
+// Combines `value` over a group of threads, which is part of a warp or the whole block.
+template <class T, class F> INLINE T across(T value, unsigned group, T (&shared)[WARPS], F combine) {
+    for (unsigned distance = min(group, 32u) / 2; distance > 0; distance /= 2)
+        value = combine(value, __shfl_xor_sync(~0u, value, distance));
+    if (group <= 32) return value;
+    if (threadIdx.x % 32 == 0) shared[threadIdx.x / 32] = value;
+    __syncthreads();
+    value = shared[0];
+    for (int warp = 1; warp < WARPS; warp++) value = combine(value, shared[warp]);
+    return value;
+}
+
+// A thread takes up to EACH values of its line, a group apart. NaN spreads through the sum.
+template <class T, int EACH>
+INLINE void softmax(const T *from, T *to, unsigned len, u64 lines, unsigned shift, T temperature, bool logs) {
+    __shared__ T peaks[WARPS];
+    __shared__ double totals[WARPS];
+    const T lowest = -T(__int_as_float(0x7F800000)), scale = fabs(temperature), sign = temperature < 0 ? -1 : 1;
+    unsigned group = 1 << shift, member = threadIdx.x & (group - 1);
+    u64 line = (blockIdx.x * u64(THREADS) + threadIdx.x) >> shift;
+    int left = line < lines ? int(len) - int(member) : 0;
+    from += line * len + member;
+    to += line * len + member;
+
+    T values[EACH], peak = lowest;
+#pragma unroll
+    for (int j = 0; j < EACH; j++) values[j] = (j << shift) < left ? sign * __ldg(from + (j << shift)) : lowest;
+#pragma unroll
+    for (int j = 0; j < EACH; j++) peak = fmax(peak, values[j]);
+    peak = across(peak, group, peaks, [](T a, T b) { return fmax(a, b); });
+#pragma unroll
+    for (int j = 0; j < EACH; j++) values[j] -= peak;
+    if (scale != 1) {
+#pragma unroll
+        for (int j = 0; j < EACH; j++) values[j] /= scale;
+    }
+    double total = 0;
+#pragma unroll
+    for (int j = 0; j < EACH; j++) {
+        T power = exp(values[j]);
+        if ((j << shift) < left) total += power;
+        if (!logs) values[j] = power;
+    }
+    total = across(total, group, totals, [](double a, double b) { return a + b; });
+    T last = logs ? log(total) : 1 / total;
+#pragma unroll
+    for (int j = 0; j < EACH; j++)
+        if ((j << shift) < left) to[j << shift] = logs ? values[j] - last : values[j] * last;
+}
+
+// A constant SHIFT makes every offset an immediate, which long lines need to fit the registers.
+#define SOFTMAX(name, T, EACH, SHIFT, BLOCKS)                                                  \
+    extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)                              \
+        name(const T *from, T *to, u64 len, u64 lines, u64 shift, double temperature, u64 logs) { \
+        softmax<T, EACH>(from, to, len, lines, SHIFT, temperature, logs);                      \
+    }
+
+SOFTMAX(softmax4_short, float, 8, shift, 6)
+SOFTMAX(softmax4_8, float, 8, 8, 6)
+SOFTMAX(softmax4_32, float, 32, 8, 4)
+SOFTMAX(softmax4_64, float, 64, 8, 2)
+SOFTMAX(softmax4_warp, float, 32, 5, 4)
+SOFTMAX(softmax8_short, double, 8, shift, 4)
+SOFTMAX(softmax8_8, double, 8, 8, 4)
+SOFTMAX(softmax8_32, double, 32, 8, 2)
+SOFTMAX(softmax8_64, double, 64, 8, 1)
+SOFTMAX(softmax8_warp, double, 32, 5, 2)
