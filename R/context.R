@@ -3,10 +3,11 @@
 #' `mx.cpu()` and `mx.gpu()` pin an array, and all that is computed from it, to one device. Using
 #' arrays pinned to different devices together is an error; move one with [mx.nd.copyto()].
 #'
-#' Under `mx.auto()`, work goes to the first GPU if it has at least
-#' `getOption("mxnd.gpu.threshold")` values or an input is already there, and the result stays
-#' there. Other work, and all work on a machine without a usable GPU, runs on the CPU. An unpinned
-#' array follows a pinned one.
+#' Under `mx.auto()`, work goes to the first GPU if an input is already there or it has at least
+#' `2^23` values, and the result stays there. From `2^17` values, it also goes once the work done on
+#' them outweighs moving them, as after a few rounds of a loop. Setting `options(mxnd.gpu.threshold
+#' =)` makes that size the only rule. Other work, and all work on a machine without a usable GPU,
+#' runs on the CPU. An unpinned array follows a pinned one.
 #'
 #' A GPU needs compute capability 7.0 and an NVIDIA driver of version 525 or later, but no CUDA
 #' toolkit. `mx.gpu()` always succeeds; using a GPU that is not there is the error. A forked

@@ -6,8 +6,9 @@
 #'
 #' `mx.nd.from.interface()` reads versions 0 to 3, with the keys `data`, `shape`, `typestr` and
 #' `version`, and any of `strides`, `stream` and `mask`. The pointer tells whether memory is the
-#' host's or a GPU's, and the call waits for `stream`. Strides may be negative or zero. The memory is
-#' shared, unless it is big-endian, unaligned or masked, or holds long doubles, which become float64.
+#' host's or a GPU's, and the call waits for `stream`. Strides may be negative or zero. The memory
+#' is shared, unless it is big-endian, unaligned or masked, or holds long doubles, which become
+#' float64.
 #'
 #' A `mask` is an interface too, and what it marks as invalid becomes `NA`; a type without `NA`
 #' widens then. With `typestr` `"t1"` or `"i1"` it has a bit for each row, low bit first, and its

@@ -35,7 +35,6 @@ mx.nd.internal.save <- function(ndarray, filename) {
 }
 
 mx.nd.internal.dispatch.Ops <- function(op, e1, e2) {
-  # nolint: object_name_linter.
   if (!is.character(op) || length(op) != 1 || !op %in% operator_names) {
     abort("argument", "`op` must be the name of an infix operator, such as \"+\".", "op")
   }

@@ -7,7 +7,7 @@
 #' * `mxnd.threads`: threads for work on the CPU, from 1 to 1024. The default is every core that the
 #'   process may use. A forked child uses one.
 #' * `mxnd.gpu.threshold`: the number of values from which work under [mx.auto()] goes to a GPU.
-#'   The default is `2^22`; `Inf` means never.
+#'   `Inf` means never. Without it, the size is `2^23`, or less for work that goes on.
 #' * `mxnd.simd`: the vector instructions to use, one of `mx.info()$simd.available`. The default is
 #'   the widest.
 #' * `mxnd.cublas`: `FALSE` keeps matrix products on a GPU to mxnd's own kernel. By default they use

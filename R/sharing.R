@@ -2,7 +2,9 @@
 #'
 #' @description
 #' With reticulate, `r_to_py(x)` gives a NumPy array over the memory of `x`, or a CuPy array if
-#' [ctx()] names a GPU. PyTorch takes either with `torch.from_dlpack()`. The other way,
+#' [ctx()] names a GPU (without CuPy, a NumPy copy). PyTorch takes either with
+#' `torch.from_dlpack()`.
+#'
 #' [as.mx.ndarray()] takes NumPy, CuPy and PyTorch arrays, and anything else with DLPack or an array
 #' interface, pinned to the device that they are on. Import modules with `convert = FALSE`, or
 #' reticulate copies NumPy arrays into R first. Each side keeps the other's memory alive.
@@ -45,7 +47,7 @@ r_to_py.MXNDArray <- function(x, convert = FALSE) {
     abort("dtype", "`x` has NA, which Python's bool cannot hold. Cast it to float32.", "x")
   }
   if (shared$on_gpu && !reticulate::py_module_available("cupy")) {
-    abort("device", "`x` is on a GPU, but Python has no CuPy. Use `mx.nd.copyto()`.", "x")
+    shared <- unwrap(ffi_interface(mx.nd.copyto(x, mx.cpu()), FALSE))
   }
   reticulate::r_to_py(bridge()$wrap(shared$json, shared$owner, shared$on_gpu), convert)
 }

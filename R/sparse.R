@@ -11,9 +11,9 @@
 #' @param dim The dims, for triplets. The default is what `mx.nd.to.sparse()` noted on them, or else
 #'   the least that holds them.
 #' @inheritParams mx.nd.array
-#' @returns `mx.nd.row.counts()` gives an int32 NDArray with the number present in each row, from one
-#'   fused pass. `mx.nd.to.sparse()` works on the device of `x`, and brings only the present values
-#'   to the host. `mx.nd.from.sparse()` gives an NDArray with `missing` in the gaps.
+#' @returns `mx.nd.row.counts()` gives an int32 NDArray with the number present in each row, from
+#'   one fused pass. `mx.nd.to.sparse()` works on the device of `x`, and brings only the present
+#'   values to the host. `mx.nd.from.sparse()` gives an NDArray with `missing` in the gaps.
 #' @examples
 #' x <- mx.nd.array(matrix(c(1, NA, 0, 4, 5, NaN), 2))
 #' mx.nd.row.counts(x, missing = 0)

@@ -16,14 +16,14 @@
 #'   `"c"` (categories, counted from 0).
 #' @param feature_map The path of a UTF-8 file that overrules both. Each line has a column's number
 #'   from 0, its name and its type.
-#' @param quantile Whether to keep only the bin of each value, which takes far less memory. It is for
-#'   `tree_method = "hist"`, the default.
+#' @param quantile Whether to keep only the bin of each value, which takes far less memory. It is
+#'   for `tree_method = "hist"`, the default.
 #' @param max_bin,ref With `quantile`: the number of bins, which training must use too, and the
 #'   training matrix whose bins evaluation data must share.
 #' @param nthread Threads for XGBoost. The default is all.
-#' @returns An ordinary `xgb.DMatrix`; but on a GPU, with a CUDA build of XGBoost, an `mxnd_DMatrix`,
-#'   which works with [mx.xgb.train()], [mx.xgb.predict()], `dim()`, `colnames()` and `getinfo()`.
-#'   Neither survives being saved.
+#' @returns An ordinary `xgb.DMatrix`; but on a GPU, with a CUDA build of XGBoost, an
+#'   `mxnd_DMatrix`, which works with [mx.xgb.train()], [mx.xgb.predict()], `dim()`, `colnames()`
+#'   and `getinfo()`. Neither survives being saved.
 #' @examplesIf requireNamespace("xgboost", quietly = TRUE)
 #' mx.xgb.DMatrix(mx.nd.array(mtcars[-1]), mtcars$mpg, nthread = 1)
 #' @export

@@ -48,7 +48,7 @@ apart_arguments <- function(args, route, call) {
   evals <- as.list(args$evals)
   suits <- function(x) inherits(x, "mxnd_DMatrix") && identical(x$route, route)
   if (!all(vapply(evals, suits, NA)) || sum(nzchar(names(evals))) < length(evals)) {
-    message <- "`evals` must be a named list of results of `mx.xgb.DMatrix()`, on the device of `x`."
+    message <- "`evals` must be a named list from `mx.xgb.DMatrix()`, on the device of `x`."
     abort("argument", message, "evals", call)
   }
   patience <- args$early_stopping_rounds

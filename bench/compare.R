@@ -24,7 +24,7 @@ times <- utils::read.csv(text = lines, header = FALSE, col.names = c("library", 
 copy <- times$ms[times$library == "limit"]
 times <- times[times$library != "limit", ]
 ms <- tapply(times$ms, lapply(times[2:1], function(x) factor(x, unique(x))), identity)
-peers <- ms[, !colnames(ms) %in% c("mxnd", "base R"), drop = FALSE]
+peers <- ms[, !colnames(ms) %in% c("mxnd", "base"), drop = FALSE]
 best <- apply(peers[sub(" without.*", "", rownames(ms)), , drop = FALSE], 1, min)
 
 # The least memory traffic of each workload, in arrays of `side^2` values. A copy has 2.

@@ -22,7 +22,9 @@ cells <- t(vapply(powers, FUN.VALUE = character(3), function(power) {
   vapply(works, FUN.VALUE = "", function(work) {
     time <- function(ctx) {
       # Arguments are lazy, so only those that are used get converted.
-      once <- function() as.array(work(mx.nd.array(x, ctx), mx.nd.array(x, ctx), mx.nd.array(x, ctx)))
+      once <- function() {
+        as.array(work(mx.nd.array(x, ctx), mx.nd.array(x, ctx), mx.nd.array(x, ctx)))
+      }
       milliseconds(once, argument("seconds", 0.2), identity)
     }
     # Whichever goes first fills the pools for the others, so each has two turns.

@@ -6,7 +6,8 @@ source("bench/timing.R")
 
 ctx <- if (argument("device", "") == "gpu") mx.gpu() else mx.cpu()
 side <- argument("side", 0)
-random <- function(...) mx.runif(c(...), ctx = ctx, dtype = argument("dtype", ""))
+dtype <- argument("dtype", "")
+random <- function(...) mx.runif(c(...), ctx = ctx, dtype = dtype)
 
 # The dims of each input, ours, and base R's if that differs.
 square <- c(side, side)
@@ -51,19 +52,16 @@ pack <- function(batches) {
   packer$get.nd()
 }
 
-report <- function(library, name, code, inputs) {
-  work <- compiler::cmpfun(as.function(list(code), list2env(inputs)))
-  cat(library, ",", name, ",", milliseconds(work, argument("seconds", 0)), "\n", sep = "")
-}
-
 mx.set.seed(1)
 for (name in grep(argument("only", ""), names(workloads), value = TRUE)) {
   options(mxnd.cublas = !grepl("without", name))
   inputs <- lapply(workloads[[name]]$inputs, random)
   inputs$batches <- if (name == "pack") replicate(500, random(100, 128), simplify = FALSE)
-  report("mxnd", name, workloads[[name]]$mxnd, inputs)
-  if (argument("base", FALSE)) {
-    inputs <- rapply(inputs, function(x) as.array(x) + 0, how = "list")
-    report("base R", name, workloads[[name]]$base, inputs)
+  for (library in c("mxnd", if (argument("base", FALSE)) "base")) {
+    if (library == "base") {
+      inputs <- rapply(inputs, function(x) as.array(x) + 0, how = "list")
+    }
+    work <- compiler::cmpfun(as.function(unname(workloads[[name]][library]), list2env(inputs)))
+    cat(library, ",", name, ",", milliseconds(work, argument("seconds", 0)), "\n", sep = "")
   }
 }

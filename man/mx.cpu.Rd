@@ -44,10 +44,10 @@ the CPU or GPU context on which work on \code{nd} runs. \code{mx.gpu.count()} gi
 arrays pinned to different devices together is an error; move one with \code{\link[=mx.nd.copyto]{mx.nd.copyto()}}.
 }
 \details{
-Under \code{mx.auto()}, work goes to the first GPU if it has at least
-\code{getOption("mxnd.gpu.threshold")} values or an input is already there, and the result stays
-there. Other work, and all work on a machine without a usable GPU, runs on the CPU. An unpinned
-array follows a pinned one.
+Under \code{mx.auto()}, work goes to the first GPU if an input is already there or it has at least
+\code{2^23} values, and the result stays there. From \code{2^17} values, it also goes once the work done on
+them outweighs moving them, as after a few rounds of a loop. Setting \code{options(mxnd.gpu.threshold =)} makes that size the only rule. Other work, and all work on a machine without a usable GPU,
+runs on the CPU. An unpinned array follows a pinned one.
 
 A GPU needs compute capability 7.0 and an NVIDIA driver of version 525 or later, but no CUDA
 toolkit. \code{mx.gpu()} always succeeds; using a GPU that is not there is the error. A forked

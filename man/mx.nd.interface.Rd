@@ -34,8 +34,9 @@ need no JSON, and for what happens when the other side writes.
 \details{
 \code{mx.nd.from.interface()} reads versions 0 to 3, with the keys \code{data}, \code{shape}, \code{typestr} and
 \code{version}, and any of \code{strides}, \code{stream} and \code{mask}. The pointer tells whether memory is the
-host's or a GPU's, and the call waits for \code{stream}. Strides may be negative or zero. The memory is
-shared, unless it is big-endian, unaligned or masked, or holds long doubles, which become float64.
+host's or a GPU's, and the call waits for \code{stream}. Strides may be negative or zero. The memory
+is shared, unless it is big-endian, unaligned or masked, or holds long doubles, which become
+float64.
 
 A \code{mask} is an interface too, and what it marks as invalid becomes \code{NA}; a type without \code{NA}
 widens then. With \code{typestr} \code{"t1"} or \code{"i1"} it has a bit for each row, low bit first, and its

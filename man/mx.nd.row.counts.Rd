@@ -30,9 +30,9 @@ its own.}
 \item{dtype}{The element type. For \code{as.mx.ndarray()}, \code{NULL} keeps the type of \code{x}.}
 }
 \value{
-\code{mx.nd.row.counts()} gives an int32 NDArray with the number present in each row, from one
-fused pass. \code{mx.nd.to.sparse()} works on the device of \code{x}, and brings only the present values
-to the host. \code{mx.nd.from.sparse()} gives an NDArray with \code{missing} in the gaps.
+\code{mx.nd.row.counts()} gives an int32 NDArray with the number present in each row, from
+one fused pass. \code{mx.nd.to.sparse()} works on the device of \code{x}, and brings only the present
+values to the host. \code{mx.nd.from.sparse()} gives an NDArray with \code{missing} in the gaps.
 }
 \description{
 As in XGBoost, a value is \emph{present} unless it is \code{NA}, \code{NaN} or \code{missing}, and a sparse matrix

@@ -45,8 +45,8 @@ to XGBoost's \code{f0}, \code{f1} and so on. A type is \code{"q"}, \code{"float"
 \item{feature_map}{The path of a UTF-8 file that overrules both. Each line has a column's number
 from 0, its name and its type.}
 
-\item{quantile}{Whether to keep only the bin of each value, which takes far less memory. It is for
-\code{tree_method = "hist"}, the default.}
+\item{quantile}{Whether to keep only the bin of each value, which takes far less memory. It is
+for \code{tree_method = "hist"}, the default.}
 
 \item{max_bin, ref}{With \code{quantile}: the number of bins, which training must use too, and the
 training matrix whose bins evaluation data must share.}
@@ -54,9 +54,9 @@ training matrix whose bins evaluation data must share.}
 \item{nthread}{Threads for XGBoost. The default is all.}
 }
 \value{
-An ordinary \code{xgb.DMatrix}; but on a GPU, with a CUDA build of XGBoost, an \code{mxnd_DMatrix},
-which works with \code{\link[=mx.xgb.train]{mx.xgb.train()}}, \code{\link[=mx.xgb.predict]{mx.xgb.predict()}}, \code{dim()}, \code{colnames()} and \code{getinfo()}.
-Neither survives being saved.
+An ordinary \code{xgb.DMatrix}; but on a GPU, with a CUDA build of XGBoost, an
+\code{mxnd_DMatrix}, which works with \code{\link[=mx.xgb.train]{mx.xgb.train()}}, \code{\link[=mx.xgb.predict]{mx.xgb.predict()}}, \code{dim()}, \code{colnames()}
+and \code{getinfo()}. Neither survives being saved.
 }
 \description{
 XGBoost reads the array's own memory, with no matrix of doubles in between. A sparse matrix or a

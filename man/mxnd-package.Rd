@@ -15,7 +15,7 @@ where work runs. \code{vignette("mxnet")} leads to MXNet's operators.
 \item \code{mxnd.threads}: threads for work on the CPU, from 1 to 1024. The default is every core that the
 process may use. A forked child uses one.
 \item \code{mxnd.gpu.threshold}: the number of values from which work under \code{\link[=mx.auto]{mx.auto()}} goes to a GPU.
-The default is \code{2^22}; \code{Inf} means never.
+\code{Inf} means never. Without it, the size is \code{2^23}, or less for work that goes on.
 \item \code{mxnd.simd}: the vector instructions to use, one of \code{mx.info()$simd.available}. The default is
 the widest.
 \item \code{mxnd.cublas}: \code{FALSE} keeps matrix products on a GPU to mxnd's own kernel. By default they use

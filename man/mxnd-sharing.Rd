@@ -17,7 +17,9 @@ A Python object.
 }
 \description{
 With reticulate, \code{r_to_py(x)} gives a NumPy array over the memory of \code{x}, or a CuPy array if
-\code{\link[=ctx]{ctx()}} names a GPU. PyTorch takes either with \code{torch.from_dlpack()}. The other way,
+\code{\link[=ctx]{ctx()}} names a GPU (without CuPy, a NumPy copy). PyTorch takes either with
+\code{torch.from_dlpack()}.
+
 \code{\link[=as.mx.ndarray]{as.mx.ndarray()}} takes NumPy, CuPy and PyTorch arrays, and anything else with DLPack or an array
 interface, pinned to the device that they are on. Import modules with \code{convert = FALSE}, or
 reticulate copies NumPy arrays into R first. Each side keeps the other's memory alive.

@@ -53,3 +53,27 @@ is_as_recorded <- function(x, case, typestr) {
   signs <- identical(1 / got[want %in% 0], 1 / want[want %in% 0])
   identical(dim(x), unlist(case$shape)) && is_close(got, want, 0) && exact && signs
 }
+
+# How the result of a recorded case differs from MXNet's, or NULL.
+mismatch <- function(case, make, typed = TRUE, tol = case$tol) {
+  args <- recorded_arguments(case, make)
+  outputs <- tryCatch(as_outputs(do.call(case$op, args)), mxnd_error = conditionMessage)
+  if (
+    is.character(outputs) || length(outputs) != length(case$outputs) || !is.null(names(outputs))
+  ) {
+    return(paste(case$id, if (is.character(outputs)) outputs else "has other outputs"))
+  }
+  fits <- function(got, recorded) {
+    want <- recorded_values(recorded)
+    # Infix operators follow base R where the two differ.
+    if (case$family == "operator") {
+      base <- do.call(case$op, lapply(args, as.vector))
+      want[is.na(base)] <- NA
+      typed <- typed && !is.logical(base)
+    }
+    identical(dim(got), dim(want)) &&
+      (!typed || mx.nd.dtype(got) == recorded$dtype) &&
+      is_close(got, want, tol)
+  }
+  if (!all(mapply(fits, outputs, case$outputs))) case$id
+}

@@ -121,3 +121,8 @@ local_seed <- function(seed, frame = parent.frame()) {
   withr::defer(the$stream <- NULL, frame)
   mx.set.seed(seed)
 }
+
+sample_arrays <- function(ctx, types) {
+  values <- array(sample(0:1, 600, TRUE), c(3, 10, 20))
+  list(values = values, arrays = sapply(types, scrambled, a = values, ctx = ctx, simplify = FALSE))
+}

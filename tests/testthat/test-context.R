@@ -72,6 +72,22 @@ test_that("mx.auto() computes 50 million values on the GPU, and volcano on the C
   expect_match(mx.nd.explain(mx.nd.wait(small + 1))$inputs, "on gpu\\(0\\)")
 })
 
+test_that("mx.auto() moves a smaller array once work on it goes on", {
+  skip_without_gpu()
+  mx.nd.wait(mx.nd.ones(1, mx.gpu()))
+  after <- function(rounds, n = 2^19) {
+    x <- mx.nd.zeros(n)
+    for (round in seq_len(rounds)) {
+      x <- mx.nd.wait(x + 1)
+    }
+    expect_identical(range(as.vector(x)), c(rounds, rounds))
+    ctx(x)$device
+  }
+  expect_identical(c(after(2), after(50), after(50, 2^16)), c("cpu", "gpu", "cpu"))
+  withr::local_options(mxnd.gpu.threshold = 2^20)
+  expect_identical(after(50), "cpu")
+})
+
 test_that("pinned devices do not mix, and an unpinned array follows", {
   skip_without_gpu()
   on_cpu <- mx.nd.array(volcano, mx.cpu())

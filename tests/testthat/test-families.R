@@ -1,6 +1,7 @@
 # Each family of operators on large float64 arrays in random memory orders, against base R.
 
 # Evaluates `ours` with the named arrays of `inputs` on each context, and `theirs` with them plain.
+# nolint start: object_usage_linter. It cannot see the helpers.
 expect_family <- function(inputs, ...) {
   pairs <- eval(substitute(alist(...)))
   wanted <- lapply(pairs, function(pair) eval(pair[[3]], inputs))
@@ -13,6 +14,7 @@ expect_family <- function(inputs, ...) {
     }
   }
 }
+# nolint end
 
 normals <- function(...) {
   array(stats::rnorm(prod(...)), c(...))

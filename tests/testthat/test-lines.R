@@ -39,15 +39,25 @@ test_that("ordering is stable at every length, with NA last", {
 test_that("ordering uses every bit of every type, in one line or many", {
   withr::local_seed(2)
   spread <- function(n) stats::rnorm(n) * 10^stats::runif(n, -30, 30)
-  whole <- function(n) sample(c(NA, c(-1L, 1L) * .Machine$integer.max, sample(2e9, n) - 1e9), n, TRUE)
+  whole <- function(n) {
+    sample(c(NA, c(-1L, 1L) * .Machine$integer.max, sample(2e9, n) - 1e9), n, TRUE)
+  }
   for (dims in list(c(5e6, 1), c(9000, 5), c(800, 70), c(20, 900))) {
     n <- prod(dims)
-    inputs <- list(float32 = single(spread(n)), float64 = spread(n), int32 = whole(n), int64 = whole(n) * 999)
+    inputs <- list(
+      float32 = single(spread(n)),
+      float64 = spread(n),
+      int32 = whole(n),
+      int64 = whole(n) * 999
+    )
     for (dtype in names(inputs)) {
       a <- array(inputs[[dtype]], dims)
       want <- apply(a, 2, order)
       for (ctx in test_contexts()) {
-        expect_true(identical(as.array(mx.nd.order(mx.nd.array(a, ctx, dtype), 1)), want), info = dtype)
+        expect_true(
+          identical(as.array(mx.nd.order(mx.nd.array(a, ctx, dtype), 1)), want),
+          info = dtype
+        )
       }
     }
   }
@@ -59,7 +69,10 @@ test_that("softmax is right for lines of every length, in one pass or several", 
       a <- matrix(single(stats::rnorm(len * 7, 0, 3)), len)
       a[cbind(c(1, len, len, 1), 1:4)] <- c(NA, Inf, -Inf, 1e30)
       for (temperature in c(1, -2)) {
-        logs <- matrix(apply(a / temperature, 2, function(v) v - max(v) - log(sum(exp(v - max(v))))), len)
+        logs <- matrix(
+          apply(a / temperature, 2, function(v) v - max(v) - log(sum(exp(v - max(v))))),
+          len
+        )
         for (dtype in c("float32", "float64")) {
           x <- mx.nd.array(a, ctx, dtype)
           got <- as.array(mx.nd.softmax(x, temperature = temperature))

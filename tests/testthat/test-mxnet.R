@@ -1,27 +1,3 @@
-# How the result of a recorded case differs from MXNet's, or NULL.
-mismatch <- function(case, make, typed = TRUE, tol = case$tol) {
-  args <- recorded_arguments(case, make)
-  outputs <- tryCatch(as_outputs(do.call(case$op, args)), mxnd_error = conditionMessage)
-  if (
-    is.character(outputs) || length(outputs) != length(case$outputs) || !is.null(names(outputs))
-  ) {
-    return(paste(case$id, if (is.character(outputs)) outputs else "has other outputs"))
-  }
-  fits <- function(got, recorded) {
-    want <- recorded_values(recorded)
-    # Infix operators follow base R where the two differ.
-    if (case$family == "operator") {
-      base <- do.call(case$op, lapply(args, as.vector))
-      want[is.na(base)] <- NA
-      typed <- typed && !is.logical(base)
-    }
-    identical(dim(got), dim(want)) &&
-      (!typed || mx.nd.dtype(got) == recorded$dtype) &&
-      is_close(got, want, tol)
-  }
-  if (!all(mapply(fits, outputs, case$outputs))) case$id
-}
-
 test_that("results recorded from MXNet are matched, at once and through fusion", {
   cases <- recorded("mxnet-ops.jsonl")
   check <- function(ctx) {

@@ -19,11 +19,6 @@ test_that("files written by NumPy and safetensors load, or are refused", {
   }
 })
 
-sample_arrays <- function(ctx, types) {
-  values <- array(sample(0:1, 600, TRUE), c(3, 10, 20))
-  list(values = values, arrays = sapply(types, scrambled, a = values, ctx = ctx, simplify = FALSE))
-}
-
 test_that("every type, memory order and name comes back", {
   withr::local_seed(1)
   for (ctx in test_contexts()) {

@@ -32,7 +32,7 @@ test_that("reports print what they hold", {
     c(
       paste(
         "2 steps would run in one pass on cpu(0):",
-        "5307 values are below the GPU threshold of 4194304."
+        "5307 values are below the GPU threshold of 8388608."
       ),
       "  x1: float32, 87 x 61, on cpu(0)",
       "  t1 = x1 / 2.0",

@@ -48,7 +48,9 @@ impl RType {
 /// An NDArray of `dims` without dimnames. Without dims, or too long for them, it is a vector.
 pub fn of_handle(handle: Handle, dims: Option<&[usize]>) -> Result<Robj> {
     let x = altrep::new_ndarray(handle)?;
-    let fit = |dims: &&[usize]| !dims.is_empty() && dims.iter().all(|&extent| extent <= i32::MAX as usize);
+    let fit = |dims: &&[usize]| {
+        !dims.is_empty() && dims.iter().all(|&extent| extent <= i32::MAX as usize)
+    };
     if let Some(dims) = dims.filter(fit) {
         set_dim(&x, dims);
     }

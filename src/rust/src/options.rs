@@ -56,6 +56,7 @@ pub fn apply() -> Result<()> {
             args::whole(&threads, "mxnd.threads", 1, MAX_THREADS as i64, Kind::Argument)? as usize;
     }
     if let Some(threshold) = threshold {
+        new.adaptive = false;
         new.gpu_threshold = match args::number(&threshold, "mxnd.gpu.threshold")? {
             size if size >= 0.0 => size.ceil() as usize,
             size => {

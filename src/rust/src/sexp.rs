@@ -99,7 +99,10 @@ pub fn dim(x: &Robj) -> Option<Dims> {
     // SAFETY: `x` protects its `dim`, which R keeps as integers.
     unsafe {
         let dim = Rf_getAttrib(raw(x), R_DimSymbol);
-        let extents = || (0..extendr_ffi::Rf_xlength(dim)).map(|axis| extendr_ffi::INTEGER_ELT(dim, axis) as usize);
+        let extents = || {
+            (0..extendr_ffi::Rf_xlength(dim))
+                .map(|axis| extendr_ffi::INTEGER_ELT(dim, axis) as usize)
+        };
         (dim != R_NilValue).then(|| extents().collect())
     }
 }
@@ -108,8 +111,13 @@ pub fn dim(x: &Robj) -> Option<Dims> {
 pub fn set_dim(to: &Robj, dims: &[usize]) {
     // SAFETY: the vector is new, as long, and protected.
     unsafe {
-        let dim = extendr_ffi::Rf_protect(extendr_ffi::Rf_allocVector(SEXPTYPE::INTSXP, dims.len() as isize));
-        dims.iter().enumerate().for_each(|(axis, &extent)| *extendr_ffi::INTEGER(dim).add(axis) = extent as i32);
+        let dim = extendr_ffi::Rf_protect(extendr_ffi::Rf_allocVector(
+            SEXPTYPE::INTSXP,
+            dims.len() as isize,
+        ));
+        dims.iter()
+            .enumerate()
+            .for_each(|(axis, &extent)| *extendr_ffi::INTEGER(dim).add(axis) = extent as i32);
         Rf_setAttrib(raw(to), R_DimSymbol, dim);
         extendr_ffi::Rf_unprotect(1);
     }

@@ -12,11 +12,7 @@ use crate::{args, export, import};
 
 /// With `dim` if `x` has one.
 fn like(x: &Robj, array: Array) -> Result<Robj> {
-    if crate::sexp::Attr::Dim.is_on(x) {
-        export::ndarray(array)
-    } else {
-        export::vector(array)
-    }
+    if crate::sexp::Attr::Dim.is_on(x) { export::ndarray(array) } else { export::vector(array) }
 }
 
 /// Checks `along` against the dims of `x`.

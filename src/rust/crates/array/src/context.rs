@@ -67,6 +67,25 @@ impl Placement {
     }
 }
 
+/// Below this many values, launching a kernel takes about as long as the work.
+const LEAST_MOVED: usize = 1 << 17;
+/// The additions that a trip to the GPU and back is worth. Fixed costs make it as dear for fewer
+/// values than `MOVE_SIZE`. `bench/routing.R` measures both.
+const MOVE_WORK: usize = 40 * MOVE_SIZE;
+const MOVE_SIZE: usize = 1 << 20;
+/// The additions that starting CUDA is worth.
+const START_WORK: usize = 1 << 32;
+
+/// Whether `len` values on the host should move, now that each has had `effort` additions. Work that
+/// has gone on for as long as moving takes is likely to go on.
+pub(crate) fn is_worth_moving(len: usize, effort: usize) -> bool {
+    settings().adaptive
+        && len >= LEAST_MOVED
+        && effort.saturating_mul(len.max(MOVE_SIZE)) >= MOVE_WORK
+        && (effort.saturating_mul(len) >= START_WORK || !Gpu::all_open().is_empty())
+        && Device::Gpu(0).check().is_ok()
+}
+
 /// Why work runs where it does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reason {
@@ -74,6 +93,7 @@ pub(crate) enum Reason {
     Resident,
     Small,
     Large,
+    Busy,
     NoGpu,
 }
 
@@ -82,6 +102,8 @@ pub struct Settings {
     pub cpu: Cpu,
     /// Unpinned work on this many values goes to a GPU.
     pub gpu_threshold: usize,
+    /// Whether work on fewer goes there too, once there has been enough of it.
+    pub adaptive: bool,
     /// Whether matrix products on a GPU may use cuBLAS.
     pub cublas: bool,
     /// Elementwise results on the CPU shorter than this are computed at once. That costs no more
@@ -92,7 +114,7 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         let cpu = Cpu { threads: default_threads(), simd: Simd::available()[0] };
-        Settings { cpu, gpu_threshold: 1 << 22, cublas: true, lazy_from: 256 }
+        Settings { cpu, gpu_threshold: 1 << 23, adaptive: true, cublas: true, lazy_from: 256 }
     }
 }
 

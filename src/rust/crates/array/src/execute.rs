@@ -78,6 +78,7 @@ impl Graph {
         let (stored, out) = Stored::allocate(device, dtype, dims, &axes)?;
         // SAFETY: `out` is new, and of the root's length.
         unsafe { self.write(device, dtype, &axes, out) }?;
+        stored.storage.effort.set(self.effort());
         Ok(stored)
     }
 
@@ -143,7 +144,7 @@ impl Array {
             });
         }
         let graph = Graph::of(self).settled_with_root()?;
-        let (device, layouts) = (graph.route().0, graph.layouts());
+        let (device, layouts) = (graph.route_reduction(), graph.layouts());
         let order = Space::best_order(self.dims(), &layouts);
         let (reduced, kept): (Dims, Dims) = order.iter().copied().partition(|&axis| marked[axis]);
         let fold = Fold {

@@ -27,6 +27,7 @@ impl Array {
             Reason::Resident => "an input is already there".into(),
             Reason::Small => format!("{len} values are below the GPU threshold of {threshold}"),
             Reason::Large => format!("{len} values reach the GPU threshold of {threshold}"),
+            Reason::Busy => "the work on these values has come to outweigh moving them".into(),
             Reason::NoGpu => "this process has no usable GPU".into(),
         };
         let (mut names, mut inputs, mut steps) = (Vec::<String>::new(), Vec::new(), Vec::new());

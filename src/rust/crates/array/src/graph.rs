@@ -7,7 +7,7 @@ use mxnd_tensor::{Builder, DType, Job, Layout, Reducer, Reg, Result};
 use smallvec::SmallVec;
 
 use crate::array::{Recipe, State};
-use crate::context::Reason;
+use crate::context::{Reason, is_worth_moving};
 use crate::storage::Stored;
 use crate::{Array, Device};
 
@@ -105,8 +105,36 @@ impl Graph {
         self.inputs.iter().find_map(|input| input.storage.holder())
     }
 
+    /// The work on each value of the root, with all that went into its inputs of that size.
+    pub fn effort(&self) -> usize {
+        let whole = self.inputs.iter().filter(|input| input.layout.len() >= self.root().len());
+        whole.map(|input| input.storage.effort.get()).max().unwrap_or(0) + self.last().cost
+    }
+
+    /// Where the root is computed. One that is stored already has no work to move it.
     pub fn route(&self) -> (Device, Reason) {
-        self.root().placement().route(self.root().len(), self.holder())
+        self.route_after(if self.last().is_worked_out() { self.effort() } else { 0 })
+    }
+
+    /// Where the root is reduced, which counts as work on its inputs.
+    pub fn route_reduction(&self) -> Device {
+        let device = self.route_after(self.effort()).0;
+        for input in self
+            .inputs
+            .iter()
+            .filter(|input| input.layout.len() * input.dtype.size() >= input.storage.bytes)
+        {
+            input.storage.effort.update(|effort| effort + self.last().cost);
+        }
+        device
+    }
+
+    fn route_after(&self, effort: usize) -> (Device, Reason) {
+        let len = self.root().len();
+        match self.root().placement().route(len, self.holder()) {
+            (_, Reason::Small) if is_worth_moving(len, effort) => (Device::Gpu(0), Reason::Busy),
+            route => route,
+        }
     }
 
     pub fn is_too_large(&self) -> bool {

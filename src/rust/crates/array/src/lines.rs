@@ -1,7 +1,9 @@
 //! Work along whole lines of an array: running totals, sorting, softmax and the matrix product.
 
 use mxnd_cuda::Gpu;
-use mxnd_tensor::{DType, Job, Matrix, Order, Product, Reducer, Result, Scan, Softmax, Sort, Space};
+use mxnd_tensor::{
+    DType, Job, Matrix, Order, Product, Reducer, Result, Scan, Softmax, Sort, Space,
+};
 
 use crate::execute::raise;
 use crate::graph::Graph;
@@ -83,7 +85,12 @@ impl Array {
         let device = keys.device();
         let (stored, out) = Stored::columns(device, DType::I64, self.dims())?;
         if !self.is_empty() {
-            let work = Sort { lane: self.dtype().lane(), keys: keys.stored()?.address(device)?, len, lines: self.len() / len };
+            let work = Sort {
+                lane: self.dtype().lane(),
+                keys: keys.stored()?.address(device)?,
+                len,
+                lines: self.len() / len,
+            };
             // SAFETY: the keys are dense, and `out` is new and as long.
             unsafe {
                 match device {
@@ -99,8 +106,10 @@ impl Array {
     /// unless the lines are dense and of a length that the device keeps on chip.
     pub fn softmax(&self, axis: usize, temperature: f64, log: bool) -> Result<Option<Array>> {
         let (dims, dtype, graph) = (self.dims(), self.dtype(), Graph::of(self));
-        let (device, order, len) = (graph.route().0, Space::best_order(dims, &graph.layouts()), dims[axis]);
-        let lengths = if device == Device::Cpu { Cpu::SOFTMAX_LENGTHS } else { Gpu::SOFTMAX_LENGTHS };
+        let (device, order, len) =
+            (graph.route().0, Space::best_order(dims, &graph.layouts()), dims[axis]);
+        let lengths =
+            if device == Device::Cpu { Cpu::SOFTMAX_LENGTHS } else { Gpu::SOFTMAX_LENGTHS };
         let suits = !self.is_empty()
             && matches!(dtype, DType::F32 | DType::F64)
             && lengths.contains(&len)
@@ -110,7 +119,8 @@ impl Array {
         }
         let (stored, out) = Stored::allocate(device, dtype, dims, &order)?;
         let from = self.stored()?.address(device)?;
-        let work = Softmax { lane: dtype.lane(), from, len, lines: self.len() / len, temperature, log };
+        let work =
+            Softmax { lane: dtype.lane(), from, len, lines: self.len() / len, temperature, log };
         // SAFETY: both arrays are dense in the same order, and `out` is new.
         unsafe {
             match device {

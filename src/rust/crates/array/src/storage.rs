@@ -65,6 +65,8 @@ pub(crate) struct Storage {
     pins: Cell<usize>,
     /// For the result of an assignment: the bytes of undo records since it was last copied whole.
     pub debt: Cell<Option<usize>>,
+    /// The additions that the CPU has spent on each value, in making it and in reducing it.
+    pub effort: Cell<usize>,
 }
 
 /// Keeps a storage's copies where and as they are.
@@ -96,6 +98,7 @@ impl Storage {
             heir: None.into(),
             pins: 0.into(),
             debt: None.into(),
+            effort: 0.into(),
         })
     }
 

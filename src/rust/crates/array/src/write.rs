@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use mxnd_tensor::{DType, Layout, Order, Reach, Result, Space, broadcast};
 
+use crate::execute::raise;
 use crate::graph::Graph;
 use crate::select::{Index, Region, company};
 use crate::storage::Stored;
 use crate::{Array, Device, Placement, settings};
-use crate::execute::raise;
 
 /// What an undo record costs besides its values.
 const RECORD_BYTES: usize = 512;
@@ -165,10 +165,13 @@ impl Array {
         let block = |part: &Array| {
             let whole = dims[axis + 1..].iter().all(|&extent| extent == 1)
                 && part.len() == extent(part) * dims[..axis].iter().product::<usize>();
-            let view = (whole && device == Device::Cpu).then(|| part.host_view_in_place(dtype))??;
+            let view =
+                (whole && device == Device::Cpu).then(|| part.host_view_in_place(dtype))??;
             Some((view.address, part.len() * dtype.size()))
         };
-        if let Some(blocks) = parts.iter().map(block).collect::<Option<Vec<_>>>().filter(|_| device == Device::Cpu) {
+        if let Some(blocks) =
+            parts.iter().map(block).collect::<Option<Vec<_>>>().filter(|_| device == Device::Cpu)
+        {
             // SAFETY: the parts keep their blocks, which fill the new buffer.
             raise(unsafe { settings().cpu.concatenate(&blocks, buffer) })?;
             return Ok(Array::of(stored, placement));

@@ -100,7 +100,17 @@ impl<'a> Plan<'a> {
             actions.push((action, slot));
         }
         let streams = if inner.points() * outer.points() >= PREFETCH_FROM { STREAMS } else { 0 };
-Plan { job, inner, outer, simd, capacity, actions, slots, streams, share: (1 << 16) / steps.len() }
+        Plan {
+            job,
+            inner,
+            outer,
+            simd,
+            capacity,
+            actions,
+            slots,
+            streams,
+            share: (1 << 16) / steps.len(),
+        }
     }
 
     /// Where `input` lies over `tile`, if it is dense there. Otherwise `each` gets the patches
@@ -242,7 +252,15 @@ impl<'a> Evaluator<'a> {
             }
         }
         let values = SmallVec::from_elem(null(), plan.actions.len());
-        Evaluator { plan, scratch, slot_bytes, values, streams: [(null(), 0); STREAMS], stream_count: 0, flags: 0 }
+        Evaluator {
+            plan,
+            scratch,
+            slot_bytes,
+            values,
+            streams: [(null(), 0); STREAMS],
+            stream_count: 0,
+            flags: 0,
+        }
     }
 
     /// The results over `tile`, row after row, valid until the next call. If the last step writes
@@ -258,7 +276,9 @@ impl<'a> Evaluator<'a> {
         let (streams, count) = (self.streams, std::mem::take(&mut self.stream_count));
         for (reg, (action, slot)) in plan.actions.iter().enumerate() {
             // Most steps only touch the cache, so each fetches some of what is likely to come next.
-            streams[..count].iter().for_each(|&(at, share)| prefetch(at.wrapping_add(reg * share), share));
+            streams[..count]
+                .iter()
+                .for_each(|&(at, share)| prefetch(at.wrapping_add(reg * share), share));
             let own = self.scratch.at(slot * self.slot_bytes);
             let to = target.filter(|_| reg == last).unwrap_or(own);
             // SAFETY: `to` has room for the tile, and no live value is in its slot. The builder

@@ -61,7 +61,8 @@ impl<F: ScalarFn> Loop for Fold<F> {
                 }
                 out.cast::<[F::A; SPREAD]>().write(totals);
             }
-            flags | pass::<F, M, true>(&[values.add(whole * size_of::<F::B>()); 3], out, len - whole)
+            flags
+                | pass::<F, M, true>(&[values.add(whole * size_of::<F::B>()); 3], out, len - whole)
         }
     }
 }
@@ -75,7 +76,9 @@ impl Visitor for Folding {
         }
         macro_rules! at {
             ($level:ident) => {
-                |&args, out, len| compiled(Simd(Level::$level), Fold::<F>(args, out, len, PhantomData))
+                |&args, out, len| {
+                    compiled(Simd(Level::$level), Fold::<F>(args, out, len, PhantomData))
+                }
             };
         }
         Some(match self.0.0 {

@@ -2,9 +2,9 @@
 
 use mxnd_tensor::{Job, Space};
 
-use crate::{Cpu, Simd};
 use crate::copy::{fence, stream};
 use crate::eval::{Bands, Evaluator, Plan, Tile};
+use crate::{Cpu, Simd};
 
 /// Elements in a tile when nothing is transposed: a few of them fit the L1 cache.
 const TILE: usize = 1024;
@@ -20,7 +20,13 @@ const STREAM_FROM: usize = 16 << 20;
 /// As for [`std::ptr::copy_nonoverlapping`].
 pub(crate) unsafe fn deliver(from: *const u8, to: *mut u8, bytes: usize, total: usize, simd: Simd) {
     // SAFETY: the caller's duties.
-    unsafe { if total >= STREAM_FROM { stream(from, to, bytes, simd) } else { to.copy_from_nonoverlapping(from, bytes) } }
+    unsafe {
+        if total >= STREAM_FROM {
+            stream(from, to, bytes, simd)
+        } else {
+            to.copy_from_nonoverlapping(from, bytes)
+        }
+    }
 }
 
 /// The width and rows of a tile, for an inner space of `span` points.
@@ -45,7 +51,11 @@ impl Cpu {
         const PIECE: usize = 1 << 18;
         let (mut pieces, mut total) = (Vec::new(), 0);
         for &(from, bytes) in blocks {
-            pieces.extend((0..bytes).step_by(PIECE).map(|skip| (from + skip, out + total + skip, PIECE.min(bytes - skip))));
+            pieces.extend(
+                (0..bytes)
+                    .step_by(PIECE)
+                    .map(|skip| (from + skip, out + total + skip, PIECE.min(bytes - skip))),
+            );
             total += bytes;
         }
         self.share(pieces.len(), total / 4, &|queue| {

@@ -129,7 +129,8 @@ impl Cpu {
     ) -> u32 {
         let (results, len) = (fold.kept.points(), fold.reduced.points());
         let plan = Plan::new(job, &fold.reduced, &fold.kept, len.min(TILE), self.simd);
-        let (spread, add) = (len.min(SPREAD), kernel::folding(reducer.step, reducer.identity.lane, self.simd));
+        let (spread, add) =
+            (len.min(SPREAD), kernel::folding(reducer.step, reducer.identity.lane, self.simd));
         self.share(results * parts, results * len * job.program.cost(), &|queue| {
             let mut evaluator = Evaluator::new(&plan);
             let mut totals = Totals::new(self, job, reducer, spread);
@@ -145,7 +146,8 @@ impl Cpu {
                             row: task / parts,
                             rows: 1,
                         };
-                        totals.flags |= add(&[evaluator.run(&tile, None); 3], totals.scratch.at(0), tile.width);
+                        totals.flags |=
+                            add(&[evaluator.run(&tile, None); 3], totals.scratch.at(0), tile.width);
                     }
                     totals.finish(1, spread, out + task * totals.size);
                 }

@@ -17,7 +17,12 @@ const STRETCH: usize = 256;
 
 /// Folds `values` into `SPREAD` totals, and those into one.
 #[inline(always)]
-fn fold<T: Copy, A: Copy>(values: &[T], start: A, lift: impl Fn(T) -> A, merge: impl Fn(A, A) -> A) -> A {
+fn fold<T: Copy, A: Copy>(
+    values: &[T],
+    start: A,
+    lift: impl Fn(T) -> A,
+    merge: impl Fn(A, A) -> A,
+) -> A {
     let (mut totals, (whole, rest)) = ([start; SPREAD], values.as_chunks::<SPREAD>());
     for chunk in whole {
         totals = std::array::from_fn(|k| merge(totals[k], lift(chunk[k])));
@@ -41,20 +46,26 @@ impl<T: Exponential> Loop for Line<'_, T> {
     fn run<M: Mode>(self) -> u32 {
         let Line { values, result, temperature, log } = self;
         let len = values.len();
-let (sign, scale) = (T::of(1.0).with_sign(temperature), temperature.magnitude());
-        let peak = fold(values, T::of(f64::NEG_INFINITY), |x| sign * x, |a, b| if b > a { b } else { a });
+        let (sign, scale) = (T::of(1.0).with_sign(temperature), temperature.magnitude());
+        let peak =
+            fold(values, T::of(f64::NEG_INFINITY), |x| sign * x, |a, b| if b > a { b } else { a });
         for (slots, values) in result.chunks_mut(STRETCH).zip(values.chunks(STRETCH)) {
             prefetch(values.as_ptr().wrapping_add(len).cast(), size_of_val(values));
             let pairs = slots.iter_mut().zip(values);
             match scale == T::of(1.0) {
                 true => pairs.for_each(|(slot, &x)| *slot = exp::<M, T>(sign * x - peak)),
-                false => pairs.for_each(|(slot, &x)| *slot = exp::<M, T>((sign * x - peak) / scale)),
+                false => {
+                    pairs.for_each(|(slot, &x)| *slot = exp::<M, T>((sign * x - peak) / scale))
+                }
             }
         }
         let total = fold(result, 0.0, T::wide, |a, b| a + b);
         if log {
             let total = T::of(total.ln());
-            result.iter_mut().zip(values).for_each(|(slot, &x)| *slot = (sign * x - peak) / scale - total);
+            result
+                .iter_mut()
+                .zip(values)
+                .for_each(|(slot, &x)| *slot = (sign * x - peak) / scale - total);
         } else {
             let share = T::of(1.0 / total);
             result.iter_mut().for_each(|slot| *slot = *slot * share);
@@ -73,7 +84,13 @@ impl Cpu {
     /// Both must be aligned and apart, each with room for the lines.
     pub unsafe fn softmax(&self, work: &Softmax, out: usize) -> u32 {
         // SAFETY: the caller's duties.
-        unsafe { if work.lane == Lane::F32 { self.lines::<f32>(work, out) } else { self.lines::<f64>(work, out) } }
+        unsafe {
+            if work.lane == Lane::F32 {
+                self.lines::<f32>(work, out)
+            } else {
+                self.lines::<f64>(work, out)
+            }
+        }
     }
 
     unsafe fn lines<T: Exponential>(&self, work: &Softmax, out: usize) -> u32 {
@@ -88,7 +105,10 @@ impl Cpu {
                 for line in queue.flatten() {
                     let values = std::slice::from_raw_parts((from + line * bytes) as *const T, len);
                     let result = std::slice::from_raw_parts_mut(own.cast(), len);
-                    compiled(self.simd, Line { values, result, temperature: T::of(temperature), log });
+                    compiled(
+                        self.simd,
+                        Line { values, result, temperature: T::of(temperature), log },
+                    );
                     deliver(own, (out + line * bytes) as _, bytes, lines * bytes, self.simd);
                 }
             }

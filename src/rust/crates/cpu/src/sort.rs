@@ -69,13 +69,18 @@ impl Cpu {
     /// The keys and `out` must be aligned and apart, each with room for the lines.
     pub unsafe fn order(&self, work: &Sort, out: usize) -> Result<u32> {
         // SAFETY: the caller's duties.
-        unsafe { if work.lane == Lane::I32 { self.order_as::<i64>(work, out) } else { self.order_as::<i128>(work, out) } }
+        unsafe {
+            if work.lane == Lane::I32 {
+                self.order_as::<i64>(work, out)
+            } else {
+                self.order_as::<i128>(work, out)
+            }
+        }
     }
 
     unsafe fn order_as<T: Item>(&self, work: &Sort, out: usize) -> Result<u32> {
         let &Sort { keys, len, lines, .. } = work;
-        let room =
-            || HostBuffer::new(if len > BLOCK { lines * len * size_of::<T>() } else { 0 });
+        let room = || HostBuffer::new(if len > BLOCK { lines * len * size_of::<T>() } else { 0 });
         let (mut from, mut to) = (room()?, room()?);
         let blocks = len.div_ceil(BLOCK);
         // Each pass makes runs of `run` sorted items, a block a task. The last gives positions.
@@ -94,8 +99,10 @@ impl Cpu {
                         // SAFETY: the ranges lie within the line, and each task writes only its block.
                         unsafe {
                             if run == BLOCK {
-                                let keys =
-                                    from_raw_parts((keys as *const T::Key).add(line + start), count);
+                                let keys = from_raw_parts(
+                                    (keys as *const T::Key).add(line + start),
+                                    count,
+                                );
                                 for (i, (item, &key)) in items.iter_mut().zip(keys).enumerate() {
                                     *item = T::new(key, start + i);
                                 }

@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 use std::ops::Range;
-use std::time::{Duration, Instant};
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use mxnd_tensor::{flag, interrupt};
 use rayon::{ThreadPool, ThreadPoolBuilder, Yield};

@@ -130,7 +130,7 @@ fn main() -> Result<()> {
         ("fused.ptx", read("fused.cu")?),
         ("matmul.ptx", read("matmul.cu")?),
         ("softmax.ptx", read("softmax.cu")?),
-("sort.ptx", read("sort.cu")?),
+        ("sort.ptx", read("sort.cu")?),
         ("transpose.ptx", read("transpose.cu")?),
     ];
     for (name, source) in sources {

@@ -25,37 +25,37 @@ template <class T, int EACH>
 INLINE void softmax(const T *from, T *to, unsigned len, u64 lines, unsigned shift, T temperature, bool logs) {
     __shared__ T peaks[WARPS];
     __shared__ double totals[WARPS];
-    const T lowest = -T(__int_as_float(0x7F800000)), scale = fabs(temperature), sign = temperature < 0 ? -1 : 1;
+    const T lowest = -T(__int_as_float(0x7F800000)), scale = 1 / fabs(temperature), sign = temperature < 0 ? -1 : 1;
     unsigned group = 1 << shift, member = threadIdx.x & (group - 1);
-    u64 line = (blockIdx.x * u64(THREADS) + threadIdx.x) >> shift;
+    u64 line = (blockIdx.x * u64(THREADS) + threadIdx.x) >> shift, first = line * len + member;
     int left = line < lines ? int(len) - int(member) : 0;
-    from += line * len + member;
-    to += line * len + member;
 
+    // What lies past the end of the line has a power of 0.
     T values[EACH], peak = lowest;
 #pragma unroll
-    for (int j = 0; j < EACH; j++) values[j] = (j << shift) < left ? sign * __ldg(from + (j << shift)) : lowest;
+    for (int j = 0; j < EACH; j++) values[j] = (j << shift) < left ? __ldg(from + first + (j << shift)) : sign * lowest;
 #pragma unroll
-    for (int j = 0; j < EACH; j++) peak = fmax(peak, values[j]);
+    for (int j = 0; j < EACH; j++) peak = fmax(peak, values[j] *= sign);
     peak = across(peak, group, peaks, [](T a, T b) { return fmax(a, b); });
-#pragma unroll
-    for (int j = 0; j < EACH; j++) values[j] -= peak;
-    if (scale != 1) {
-#pragma unroll
-        for (int j = 0; j < EACH; j++) values[j] /= scale;
-    }
     double total = 0;
 #pragma unroll
-    for (int j = 0; j < EACH; j++) {
-        T power = exp(values[j]);
-        if ((j << shift) < left) total += power;
-        if (!logs) values[j] = power;
+    for (int eight = 0; eight < EACH; eight += 8) {
+        T sum = 0;
+#pragma unroll
+        for (int j = eight; j < eight + 8; j++) {
+            T shifted = (values[j] - peak) * scale, power = exp(shifted);
+            sum += power;
+            values[j] = logs ? shifted : power;
+        }
+        total += sum;
     }
     total = across(total, group, totals, [](double a, double b) { return a + b; });
-    T last = logs ? log(total) : 1 / total;
+    T factor = logs ? 1 : 1 / T(total), term = logs ? -log(T(total)) : 0;
+    // Otherwise the outcome of each comparison above would be kept, and take a register.
+    left = __shfl_sync(~0u, left, threadIdx.x % 32);
 #pragma unroll
     for (int j = 0; j < EACH; j++)
-        if ((j << shift) < left) to[j << shift] = logs ? values[j] - last : values[j] * last;
+        if ((j << shift) < left) to[first + (j << shift)] = fma(values[j], factor, term);
 }
 
 // A constant SHIFT makes every offset an immediate, which long lines need to fit the registers.
@@ -68,7 +68,7 @@ INLINE void softmax(const T *from, T *to, unsigned len, u64 lines, unsigned shif
 SOFTMAX(softmax4_short, float, 8, shift, 6)
 SOFTMAX(softmax4_8, float, 8, 8, 6)
 SOFTMAX(softmax4_32, float, 32, 8, 4)
-SOFTMAX(softmax4_64, float, 64, 8, 2)
+SOFTMAX(softmax4_64, float, 64, 8, 3)
 SOFTMAX(softmax4_warp, float, 32, 5, 4)
 SOFTMAX(softmax8_short, double, 8, shift, 4)
 SOFTMAX(softmax8_8, double, 8, 8, 4)

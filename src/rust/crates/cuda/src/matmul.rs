@@ -36,8 +36,9 @@ impl Gpu {
         }
         let &Product { lane, left, right, rows, depth, columns } = product;
         let side = SIDES[usize::from(rows.min(columns) > SIDES[0] && rows * columns >= 1 << 20)];
- let tiles = rows.div_ceil(side) * columns.div_ceil(side);
-        let part_depth = depth.div_ceil((BLOCKS / tiles).max(1)).clamp(LEAST_DEPTH, i32::MAX as usize);
+        let tiles = rows.div_ceil(side) * columns.div_ceil(side);
+        let part_depth =
+            depth.div_ceil((BLOCKS / tiles).max(1)).clamp(LEAST_DEPTH, i32::MAX as usize);
         let parts = depth.div_ceil(part_depth);
         let partial =
             (parts > 1).then(|| self.allocate(rows * columns * parts * lane.size())).transpose()?;

@@ -8,9 +8,9 @@ use crate::codegen::{Frame, Signature};
 use crate::launch::Launch;
 
 /// Threads to spread runs over: several waves on the largest cards.
-const RUN_THREADS: usize = 1 << 20;
+const RUN_THREADS: usize = 1 << 22;
 /// Totals to spread columns over. Each is written to memory and read again.
-const COLUMN_SLOTS: usize = 1 << 20;
+const COLUMN_SLOTS: usize = 1 << 21;
 /// The values that a partial result must stand for to be worth its next pass.
 const LEAST_PER_PART: usize = 16;
 
@@ -34,7 +34,7 @@ impl Gpu {
         let (frame, space, parts, threads, whole_quads) = if fold.along_memory {
             let group = len.div_ceil(4).next_power_of_two().min(32);
             let parts =
-                (std::env::var("RUNS").map_or(RUN_THREADS, |v| v.parse().unwrap()) / (results * group)).clamp(1, len.div_ceil(group * LEAST_PER_PART));
+                (RUN_THREADS / (results * group)).clamp(1, len.div_ceil(group * LEAST_PER_PART));
             params.extend([results, len, parts, group.ilog2() as usize]);
             let whole_quads = results == 1 || len.is_multiple_of(4);
             (
@@ -45,7 +45,7 @@ impl Gpu {
                 whole_quads,
             )
         } else {
-            let parts = (std::env::var("SLOTS").map_or(COLUMN_SLOTS, |v| v.parse().unwrap()) / results).clamp(1, len.div_ceil(LEAST_PER_PART));
+            let parts = (COLUMN_SLOTS / results).clamp(1, len.div_ceil(LEAST_PER_PART));
             let parts = if parts > 4 { parts / 4 * 4 } else { parts };
             let slots = results * parts;
             params.extend([slots, results * len]);

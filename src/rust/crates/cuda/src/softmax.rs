@@ -24,10 +24,21 @@ impl Gpu {
         let &Softmax { lane, from, len, lines, temperature, log } = work;
         let short = (8, len.div_ceil(8).next_power_of_two().min(32), "short");
         let mut kernels = [short].into_iter().chain(KERNELS);
-        let (_, group, name) = kernels.find(|(each, group, _)| len <= each * group).expect("a length in range");
-        let params = [from, out, len, lines, group.ilog2() as usize, temperature.to_bits() as usize, log.into()];
+        let (_, group, name) =
+            kernels.find(|(each, group, _)| len <= each * group).expect("a length in range");
+        let params = [
+            from,
+            out,
+            len,
+            lines,
+            group.ilog2() as usize,
+            temperature.to_bits() as usize,
+            log.into(),
+        ];
         let name = format!("softmax{}_{name}", lane.size());
         // SAFETY: the caller's duties.
-        unsafe { self.launch_fixed(Fixed::Softmax, &name, (lines * group).div_ceil(THREADS), &params) }
+        unsafe {
+            self.launch_fixed(Fixed::Softmax, &name, (lines * group).div_ceil(THREADS), &params)
+        }
     }
 }

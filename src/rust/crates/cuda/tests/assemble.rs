@@ -116,6 +116,6 @@ fn gathers_scatters_and_stores_of_each_size() {
 fn the_fixed_kernels() {
     assemble("matmul", include_str!("../kernels/matmul.ptx"));
     assemble("softmax", include_str!("../kernels/softmax.ptx"));
-assemble("sort", include_str!("../kernels/sort.ptx"));
+    assemble("sort", include_str!("../kernels/sort.ptx"));
     assemble("transpose", include_str!("../kernels/transpose.ptx"));
 }

@@ -67,7 +67,8 @@ impl Over<'_> {
 
     /// How many values go into a total, at most.
     fn span(self, x: &Array) -> usize {
-        let counts = |axis: &usize| self.running.map_or_else(|| self.marked[*axis], |along| along == *axis);
+        let counts =
+            |axis: &usize| self.running.map_or_else(|| self.marked[*axis], |along| along == *axis);
         (0..x.dims().len()).filter(counts).map(|axis| x.dims()[axis]).product()
     }
 

@@ -314,7 +314,10 @@ scalar_ops! {
 impl Op {
     /// Whether a [`crate::Reducer`] may use this op, for which the CPU compiles an in-place loop.
     pub const fn accumulates(self) -> bool {
-        matches!(self, Op::Add | Op::AddTrue | Op::AddWide | Op::Mul | Op::Min | Op::Max | Op::And | Op::Or)
+        matches!(
+            self,
+            Op::Add | Op::AddTrue | Op::AddWide | Op::Mul | Op::Min | Op::Max | Op::And | Op::Or
+        )
     }
 
     /// Whether a row may raise [`flag::RETRY`], for which the CPU compiles a careful loop.

@@ -1,0 +1,47 @@
+# Draws docs/speed.svg from the table of workloads in docs/benchmarks.md.
+
+lines <- readLines("docs/benchmarks.md")
+first <- grep("^\\| workload", lines)[[1]]
+rows <- lines[seq(first + 2, first + match("", lines[-seq_len(first)]) - 1)]
+cells <- trimws(do.call(rbind, strsplit(rows, "|", fixed = TRUE)))
+ratios <- lapply(
+  which(trimws(strsplit(lines[[first]], "|", fixed = TRUE)[[1]]) == "ratio"),
+  function(k) {
+    as.double(gsub("[*]|\\(.*", "", cells[, k]))
+  }
+)
+
+x <- function(ratio) round(420 + 50 * log2(ratio))
+y <- 40 + 26 * seq_len(nrow(cells))
+ticks <- c(1 / 16, 1 / 4, 1, 2, 4, 8)
+bars <- function(ratio, shift, colour) {
+  bar <- '<rect x="%.0f" y="%.0f" width="%.0f" height="9" fill="%s"/>'
+  sprintf(bar, pmin(x(ratio), x(1)), y + shift, abs(x(ratio) - x(1)) + 1, colour)[!is.na(ratio)]
+}
+text <- function(x, y, label, anchor = "start", colour = "#222") {
+  sprintf(
+    '<text x="%.0f" y="%.0f" text-anchor="%s" fill="%s">%s</text>',
+    x,
+    y,
+    anchor,
+    colour,
+    label
+  )
+}
+colours <- c("#0072b2", "#d55e00")
+height <- max(y) + 45
+writeLines(
+  con = "docs/speed.svg",
+  c(
+    sprintf('<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 %.0f"', height),
+    '  font-family="sans-serif" font-size="13"><rect width="100%" height="100%" fill="white"/>',
+    text(10, 22, "The fastest peer's time over mxnd's; further right is better"),
+    text(c(480, 560), 22, c("2 cores", "H100"), colour = colours),
+    sprintf('<path d="M%.0f 48V%.0f" stroke="#ccc"/>', x(ticks), height - 28),
+    text(x(ticks), height - 12, c("1/16", "1/4", 1, 2, 4, 8), "middle"),
+    text(10, y + 4, cells[, 2]),
+    bars(ratios[[1]], -10, colours[[1]]),
+    bars(ratios[[2]], 0, colours[[2]]),
+    "</svg>"
+  )
+)
