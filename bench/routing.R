@@ -1,5 +1,5 @@
 # Times mx.auto() beside both fixed devices, from plain R arrays to a plain R result.
-# Arguments, each as name=value: largest (the last power of two), seconds (for each loop).
+# Arguments, each as name=value: smallest and largest (powers of two), seconds (for each loop).
 
 library(mxnd)
 source("bench/timing.R")
@@ -15,7 +15,7 @@ works <- list(
   }
 )
 contexts <- list(cpu = mx.cpu(), gpu = mx.gpu(), auto = mx.auto())
-powers <- seq(10, argument("largest", 28), by = 2)
+powers <- seq(argument("smallest", 10), argument("largest", 28), by = 2)
 
 cells <- t(vapply(powers, FUN.VALUE = character(3), function(power) {
   x <- as.array(mx.runif(2^power, ctx = mx.cpu(), dtype = "float64"))
@@ -25,7 +25,7 @@ cells <- t(vapply(powers, FUN.VALUE = character(3), function(power) {
       once <- function() {
         as.array(work(mx.nd.array(x, ctx), mx.nd.array(x, ctx), mx.nd.array(x, ctx)))
       }
-      milliseconds(once, argument("seconds", 0.2), identity)
+      milliseconds(once, argument("seconds", 0.2), identity, warm_rounds = 1)
     }
     # Whichever goes first fills the pools for the others, so each has two turns.
     ms <- pmin(vapply(contexts, time, 0), vapply(contexts, time, 0))

@@ -6,8 +6,8 @@ now <- function() {
 
 # The mean of a sustained loop, so that allocation and the collector count. Each result is computed,
 # and kept until the next one is. The clock is read between batches of growing length.
-milliseconds <- function(work, seconds, wait = mxnd::mx.nd.wait) {
-  loop <- function(seconds) {
+milliseconds <- function(work, seconds, wait = mxnd::mx.nd.wait, warm_rounds = 12) {
+  loop <- function(seconds, least = 1) {
     kept <- list(NULL)
     rounds <- 0
     start <- now()
@@ -16,14 +16,14 @@ milliseconds <- function(work, seconds, wait = mxnd::mx.nd.wait) {
         kept[[1]] <- wait(work())
       }
       rounds <- rounds + round
-      if (now() - start >= seconds) {
+      if (now() - start >= seconds && rounds >= least) {
         return(1000 * (now() - start) / rounds)
       }
     }
   }
   # The first round compiles, on a GPU, and those after it fill the pools.
   loop(0)
-  loop(seconds / 2)
+  loop(seconds / 2, warm_rounds)
   loop(seconds)
 }
 

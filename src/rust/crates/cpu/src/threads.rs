@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 use mxnd_tensor::{flag, interrupt};
 use rayon::{ThreadPool, ThreadPoolBuilder, Yield};
 
+use smallvec::SmallVec;
+
 use crate::Cpu;
 
 /// The work, in additions, that pays for waking one more thread.
@@ -66,29 +68,41 @@ fn linger() {
     });
 }
 
-/// Hands out ranges of task numbers to the threads of one [`Cpu::share`].
-pub struct Queue {
+/// The tasks that one thread starts on. Each has a cache line to itself.
+#[repr(align(64))]
+struct Stretch {
     next: AtomicUsize,
-    tasks: usize,
-    batch: usize,
+    end: usize,
 }
 
-impl Iterator for &Queue {
+/// Hands out ranges of task numbers to one thread of a [`Cpu::share`]: its own stretch first, and
+/// then what is left of the others. So from call to call, a thread finds its data in its cache.
+pub struct Queue<'a> {
+    stretches: &'a [Stretch],
+    own: usize,
+    emptied: Cell<usize>,
+    batch: usize,
+    stoppable: bool,
+}
+
+impl Iterator for &Queue<'_> {
     type Item = Range<usize>;
 
     fn next(&mut self) -> Option<Range<usize>> {
-        // A single batch always runs, so that small work never fails half way.
-        if self.batch < self.tasks && interrupt::pending() {
-            return None;
+        while self.emptied.get() < self.stretches.len() && !(self.stoppable && interrupt::pending()) {
+            let Stretch { next, end } = &self.stretches[(self.own + self.emptied.get()) % self.stretches.len()];
+            match next.fetch_add(self.batch, Relaxed) {
+                start if start < *end => return Some(start..(start + self.batch).min(*end)),
+                _ => self.emptied.update(|emptied| emptied + 1),
+            }
         }
-        let start = self.next.fetch_add(self.batch, Relaxed);
-        (start < self.tasks).then(|| start..(start + self.batch).min(self.tasks))
+        None
     }
 }
 
 impl Cpu {
-    /// Runs `worker` on this thread and as many others as `work` pays for, all drawing on one
-    /// queue of `tasks`. Gives the union of the flags that they return.
+    /// Runs `worker` on this thread and as many others as `work` pays for, which between them
+    /// draw all `tasks`. Gives the union of the flags that they return.
     pub(crate) fn share(
         &self,
         tasks: usize,
@@ -103,9 +117,12 @@ impl Cpu {
             threads * (work / (threads * WORK_PER_THREAD)).clamp(1, 32)
         };
         let batch = tasks.div_ceil(batches.max(work / WORK_PER_BATCH)).max(1);
-        let queue = Queue { next: AtomicUsize::new(0), tasks, batch };
+        let cut = |k: usize| tasks / threads * k + (tasks % threads).min(k);
+        let stretches: SmallVec<[_; 2]> = (0..threads).map(|k| Stretch { next: cut(k).into(), end: cut(k + 1) }).collect();
         let flags = AtomicU32::new(0);
-        let run = || {
+        let run = |own: usize| {
+            // A single batch always runs, so that small work never fails half way.
+            let queue = Queue { stretches: &stretches, own, emptied: 0.into(), batch, stoppable: batch < tasks };
             flags.fetch_or(worker(&queue), Relaxed);
         };
         match (threads > 1).then(|| helpers(self.threads - 1)).flatten() {
@@ -114,13 +131,13 @@ impl Cpu {
                 pool.in_place_scope(|scope| {
                     for _ in 1..threads {
                         scope.spawn(|_| {
-                            run();
-                            linger();
+                            run(rayon::current_thread_index().map_or(0, |index| index + 1));
+linger();
                             busy.fetch_sub(1, Relaxed);
                         });
                     }
-                    run();
-                    // The others are about to finish, and sleeping until then would take longer.
+                    run(0);
+// The others are about to finish, and sleeping until then would take longer.
                     let start = Instant::now();
                     while busy.load(Relaxed) > 0 && start.elapsed() < LINGER {
                         std::thread::yield_now();
@@ -128,8 +145,9 @@ impl Cpu {
                     std::thread::yield_now();
                 });
             }
-            None => run(),
+            None => run(0),
         }
-        flags.into_inner() | flag::when(queue.next.into_inner() < tasks, flag::INTERRUPTED)
+        let unfinished = stretches.iter().any(|stretch| stretch.next.load(Relaxed) < stretch.end);
+flags.into_inner() | flag::when(unfinished, flag::INTERRUPTED)
     }
 }
