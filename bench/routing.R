@@ -25,6 +25,7 @@ cells <- t(vapply(powers, FUN.VALUE = character(3), function(power) {
       once <- function() {
         as.array(work(mx.nd.array(x, ctx), mx.nd.array(x, ctx), mx.nd.array(x, ctx)))
       }
+      gc()
       milliseconds(once, argument("seconds", 0.2), identity, warm_rounds = 1)
     }
     # Whichever goes first fills the pools for the others, so each has two turns.

@@ -69,10 +69,8 @@ impl Placement {
 
 /// Below this many values, launching a kernel takes about as long as the work.
 const LEAST_MOVED: usize = 1 << 17;
-/// The additions that a trip to the GPU and back is worth. Fixed costs make it as dear for fewer
-/// values than `MOVE_SIZE`. `bench/routing.R` measures both.
-const MOVE_WORK: usize = 40 * MOVE_SIZE;
-const MOVE_SIZE: usize = 1 << 20;
+/// The additions that a value's trip to the GPU and back is worth, by `bench/routing.R`.
+const MOVE_EFFORT: usize = 32;
 /// The additions that starting CUDA is worth.
 const START_WORK: usize = 1 << 32;
 
@@ -81,7 +79,7 @@ const START_WORK: usize = 1 << 32;
 pub(crate) fn is_worth_moving(len: usize, effort: usize) -> bool {
     settings().adaptive
         && len >= LEAST_MOVED
-        && effort.saturating_mul(len.max(MOVE_SIZE)) >= MOVE_WORK
+        && effort >= MOVE_EFFORT
         && (effort.saturating_mul(len) >= START_WORK || !Gpu::all_open().is_empty())
         && Device::Gpu(0).check().is_ok()
 }

@@ -89,8 +89,10 @@ impl Iterator for &Queue<'_> {
     type Item = Range<usize>;
 
     fn next(&mut self) -> Option<Range<usize>> {
-        while self.emptied.get() < self.stretches.len() && !(self.stoppable && interrupt::pending()) {
-            let Stretch { next, end } = &self.stretches[(self.own + self.emptied.get()) % self.stretches.len()];
+        while self.emptied.get() < self.stretches.len() && !(self.stoppable && interrupt::pending())
+        {
+            let Stretch { next, end } =
+                &self.stretches[(self.own + self.emptied.get()) % self.stretches.len()];
             match next.fetch_add(self.batch, Relaxed) {
                 start if start < *end => return Some(start..(start + self.batch).min(*end)),
                 _ => self.emptied.update(|emptied| emptied + 1),
@@ -118,11 +120,18 @@ impl Cpu {
         };
         let batch = tasks.div_ceil(batches.max(work / WORK_PER_BATCH)).max(1);
         let cut = |k: usize| tasks / threads * k + (tasks % threads).min(k);
-        let stretches: SmallVec<[_; 2]> = (0..threads).map(|k| Stretch { next: cut(k).into(), end: cut(k + 1) }).collect();
+        let stretches: SmallVec<[_; 2]> =
+            (0..threads).map(|k| Stretch { next: cut(k).into(), end: cut(k + 1) }).collect();
         let flags = AtomicU32::new(0);
         let run = |own: usize| {
             // A single batch always runs, so that small work never fails half way.
-            let queue = Queue { stretches: &stretches, own, emptied: 0.into(), batch, stoppable: batch < tasks };
+            let queue = Queue {
+                stretches: &stretches,
+                own,
+                emptied: 0.into(),
+                batch,
+                stoppable: batch < tasks,
+            };
             flags.fetch_or(worker(&queue), Relaxed);
         };
         match (threads > 1).then(|| helpers(self.threads - 1)).flatten() {
@@ -132,12 +141,12 @@ impl Cpu {
                     for _ in 1..threads {
                         scope.spawn(|_| {
                             run(rayon::current_thread_index().map_or(0, |index| index + 1));
-linger();
+                            linger();
                             busy.fetch_sub(1, Relaxed);
                         });
                     }
                     run(0);
-// The others are about to finish, and sleeping until then would take longer.
+                    // The others are about to finish, and sleeping until then would take longer.
                     let start = Instant::now();
                     while busy.load(Relaxed) > 0 && start.elapsed() < LINGER {
                         std::thread::yield_now();
@@ -148,6 +157,6 @@ linger();
             None => run(0),
         }
         let unfinished = stretches.iter().any(|stretch| stretch.next.load(Relaxed) < stretch.end);
-flags.into_inner() | flag::when(unfinished, flag::INTERRUPTED)
+        flags.into_inner() | flag::when(unfinished, flag::INTERRUPTED)
     }
 }
