@@ -61,6 +61,7 @@
 #'
 #' mxnd never writes to memory that it shares with R. Code that changes an R vector in place behind
 #' R's back, as `data.table::set()` does, also changes an array that [as.mx.ndarray()] made from it.
+#' See [mxnd-sharing] for memory that is shared with Python.
 #'
 #' @examples
 #' x <- as.mx.ndarray(volcano)

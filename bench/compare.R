@@ -1,6 +1,7 @@
 # Times mxnd and its peers one after another, and prints a table. `bench/run` sets up for this.
 # Arguments, each as name=value: python, device (cpu or gpu), dtype, side (of the square matrix),
-# seconds (for each loop), only (a pattern for workloads), and base (whether to time base R).
+# seconds (for each loop), runs (to take the median of), only (a pattern for workloads), and base
+# (whether to time base R, which is done once).
 
 source("bench/timing.R")
 
@@ -13,17 +14,21 @@ settings <- list(
   only = argument("only", "."),
   base = argument("base", device == "cpu")
 )
-args <- shQuote(paste0(names(settings), "=", settings))
 
 # Each side has its own process, so that neither finds the other's threads or memory in its way.
-lines <- c(
-  rscript("bench/workloads.R", args),
-  system2(argument("python", "python3"), c("-B", "bench/peers.py", args), stdout = TRUE)
-)
+lines <- unlist(lapply(seq_len(argument("runs", 1)), function(run) {
+  args <- shQuote(paste0(
+    names(settings),
+    "=",
+    replace(settings, "base", settings$base && run == 1)
+  ))
+  python <- argument("python", "python3")
+  c(rscript("bench/workloads.R", args), system2(python, c("-B", "bench/peers.py", args), TRUE))
+}))
 times <- utils::read.csv(text = lines, header = FALSE, col.names = c("library", "workload", "ms"))
-copy <- times$ms[times$library == "limit"]
+copy <- stats::median(times$ms[times$library == "limit"])
 times <- times[times$library != "limit", ]
-ms <- tapply(times$ms, lapply(times[2:1], function(x) factor(x, unique(x))), identity)
+ms <- tapply(times$ms, lapply(times[2:1], function(x) factor(x, unique(x))), stats::median)
 peers <- ms[, !colnames(ms) %in% c("mxnd", "base"), drop = FALSE]
 best <- apply(peers[sub(" without.*", "", rownames(ms)), , drop = FALSE], 1, min)
 

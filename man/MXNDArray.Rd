@@ -78,6 +78,7 @@ recorded earlier, other views such as \code{t(x)}, and plain values from \code{a
 
 mxnd never writes to memory that it shares with R. Code that changes an R vector in place behind
 R's back, as \code{data.table::set()} does, also changes an array that \code{\link[=as.mx.ndarray]{as.mx.ndarray()}} made from it.
+See \link{mxnd-sharing} for memory that is shared with Python.
 }
 
 \examples{
