@@ -1,7 +1,8 @@
 #' Predict with XGBoost from an NDArray
 #'
 #' Values and margins of tree models are computed straight from the array's memory. For other types,
-#' and for `gblinear`, XGBoost first makes its own copy. See [mx.xgb.train()] for GPUs.
+#' and for `gblinear`, XGBoost first makes its own copy; `gblinear` works on the host. See
+#' [mx.xgb.train()] for GPUs.
 #'
 #' @param model An `xgb.Booster`.
 #' @param x The features, as for [mx.xgb.DMatrix()], or a result of that. Columns are matched by
@@ -60,6 +61,10 @@ mx.xgb.predict <- function(
     return(public_predict(model, x, asked, missing, fields$base_margin))
   }
   asked <- c(as.list(asked), list(training = 0, gpu = route$gpu, like = x))
+  # A linear model predicts on the host anyway, and XGBoost 3.4 crashes on one that has a GPU.
+  if (facts$linear) {
+    route$gpu <- -1
+  }
   predict <- if (type == "leaf" && route$gpu >= 0) gpu_leaves else native_predict
   result <- predict(model, x, facts, route, asked, missing, fields, sys.call())
   name_predictions(result, x, type)

@@ -11,15 +11,16 @@ example <- function(rows, ctx) {
   list(x = x, y = mx.nd.wait(x[, 1] * x[, 2] + sin(x[, 3]) + rowMeans(x)))
 }
 
+once <- function(work, before = list) {
+  before()
+  start <- Sys.time()
+  work()
+  1000 * as.double(Sys.time() - start, units = "secs")
+}
+
 # The median of several runs, after one that does not count.
-milliseconds <- function(work, runs, before = list) {
-  once <- function() {
-    before()
-    start <- Sys.time()
-    work()
-    1000 * as.double(Sys.time() - start, units = "secs")
-  }
-  stats::median(replicate(runs + 1, once())[-1])
+milliseconds <- function(work, runs) {
+  stats::median(replicate(runs + 1, once(work))[-1])
 }
 
 # The most memory that the process has during `work`, its inputs included.
@@ -31,7 +32,8 @@ peak_megabytes <- function(work) {
   as.double(gsub("\\D", "", grep("^VmHWM", readLines("/proc/self/status"), value = TRUE))) / 1000
 }
 
-on_cpu <- function(side) {
+# Predicting and making a DMatrix, from an NDArray or from a plain matrix.
+cpu_works <- function(side) {
   data <- example(1e6, mx.cpu())
   model <- xgboost::xgb.train(list(seed = 1), mx.xgb.DMatrix(data$x[1:2e4, ], data$y[1:2e4]), 100)
   if (side == "plain") {
@@ -39,11 +41,18 @@ on_cpu <- function(side) {
   }
   make <- if (side == "plain") xgboost::xgb.DMatrix else mx.xgb.DMatrix
   predict <- if (side == "plain") stats::predict else mx.xgb.predict
-  works <- list(function() predict(model, data$x), function() make(data$x, data$y))
-  peaks <- vapply(works, peak_megabytes, double(1))
-  # R's collector does not see how large a DMatrix is.
-  timed <- function(work) milliseconds(work, 9, before = gc)
-  cat(vapply(works, timed, double(1)), peaks, sep = "\n")
+  list(function() predict(model, data$x), function() make(data$x, data$y))
+}
+
+# The sides take turns, so that a machine's slow spells fall on both. Memory needs a process each.
+on_cpu <- function() {
+  peaks <- function(side) {
+    as.double(system2(file.path(R.home("bin"), "Rscript"), c("bench/xgboost.R", side), TRUE))
+  }
+  works <- c(cpu_works("ndarray"), cpu_works("plain"))
+  ms <- apply(replicate(11, vapply(works, once, double(1), before = gc)), 1, stats::median)
+  names <- outer(c("predict,", "DMatrix,"), c("ms", "peak MB"), paste)
+  show(names, c(ms[1:2], peaks("ndarray")), c(ms[3:4], peaks("plain")), "plain matrix")
 }
 
 on_gpu <- function(python) {
@@ -64,18 +73,9 @@ show <- function(names, ours, theirs, peer) {
   writeLines(sprintf("| %s | %.2f | %.2f | %.2f |", names, ours, theirs, ours / theirs))
 }
 
-apart <- function(side) {
-  as.double(system2(file.path(R.home("bin"), "Rscript"), c("bench/xgboost.R", side), stdout = TRUE))
-}
-
 switch(
   args[[1]],
+  cpu = on_cpu(),
   gpu = on_gpu(args[[2]]),
-  cpu = show(
-    outer(c("predict,", "DMatrix,"), c("ms", "peak MB"), paste),
-    apart("ndarray"),
-    apart("plain"),
-    "plain matrix"
-  ),
-  on_cpu(args[[1]])
+  cat(vapply(cpu_works(args[[1]]), peak_megabytes, double(1)), sep = "\n")
 )
