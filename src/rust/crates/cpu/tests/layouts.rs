@@ -85,7 +85,7 @@ fn sum(view: &ArrayViewD<f32>, kept: usize, along_memory: bool, cpu: Cpu) -> Vec
         Space::new(view.shape(), &axes.rev().collect::<Vec<_>>(), &[&layout_of(view)])
     };
     let fold = Fold { kept: space(0..kept), reduced: space(kept..view.ndim()), along_memory };
-    let reducer = Reducer { step: Op::AddWide, merge: Op::Add, identity: 0f64.into() };
+    let reducer = Reducer::new(Op::AddWide, 0f64.into());
     let mut out = vec![f64::NAN; fold.kept.points()];
     let job = Job::copy(Lane::F32, view.as_ptr() as usize);
     // SAFETY: the two spaces make up the view, and `out` has a place for each result.

@@ -6,15 +6,14 @@ use mxnd_cuda::codegen::{Frame, Signature};
 use mxnd_tensor::{Builder, Job, Lane, Layout, Op, Reach, Reducer, Scalar, Space};
 
 fn assemble(name: &str, ptx: &str) {
+    assemble_for("sm_75", name, ptx);
+}
+
+fn assemble_for(gpu: &str, name: &str, ptx: &str) {
     let path = format!("{}/{name}.ptx", env!("CARGO_TARGET_TMPDIR"));
     std::fs::write(&path, ptx).unwrap();
-    let arguments = [
-        "--gpu-name=sm_75",
-        "--warning-as-error",
-        "--output-file",
-        &format!("{path}.cubin"),
-        &path,
-    ];
+    let arguments =
+        ["--gpu-name", gpu, "--warning-as-error", "--output-file", &format!("{path}.cubin"), &path];
     let run = Command::new("ptxas").args(arguments).output().expect("ptxas on the PATH");
     assert!(run.status.success(), "{path}: {}", String::from_utf8_lossy(&run.stderr));
 }
@@ -63,8 +62,7 @@ fn every_row_of_the_op_table() {
 fn every_reducer_in_every_frame() {
     for &step in Op::ALL.iter().filter(|op| op.accumulates()) {
         for (turn, row) in Lane::ALL.into_iter().filter_map(|lane| step.row(lane)).enumerate() {
-            let merge = if step == Op::AddWide { Op::Add } else { step };
-            let reducer = Reducer { step, merge, identity: Scalar::new(0.0, row.result) };
+            let reducer = Reducer::new(step, Scalar::new(0.0, row.result));
             for frame in [Frame::Runs, Frame::Columns, Frame::Scan] {
                 let signature = Signature::new(
                     frame,
@@ -115,7 +113,8 @@ fn gathers_scatters_and_stores_of_each_size() {
 #[ignore = "needs ptxas"]
 fn the_fixed_kernels() {
     assemble("matmul", include_str!("../kernels/matmul.ptx"));
-    assemble("softmax", include_str!("../kernels/softmax.ptx"));
+    // sm_75 holds fewer threads than softmax's occupancy hint asks for, and ignores it with a warning.
+    assemble_for("sm_80", "softmax", include_str!("../kernels/softmax.ptx"));
     assemble("sort", include_str!("../kernels/sort.ptx"));
     assemble("transpose", include_str!("../kernels/transpose.ptx"));
 }

@@ -57,8 +57,7 @@ impl Over<'_> {
             true => &Array::apply(Op::Coalesce, own, &[x, &Array::constant(neutral(own), own)])?,
             false => x,
         };
-        let merge = if matches!(step, Op::AddWide | Op::AddTrue) { Op::Add } else { step };
-        let reducer = Reducer { step, merge, identity: neutral(dtype) };
+        let reducer = Reducer::new(step, neutral(dtype));
         match self.running {
             Some(axis) => x.scan(reducer, dtype, axis),
             None => x.reduce(reducer, dtype, self.marked),

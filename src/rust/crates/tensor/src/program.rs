@@ -134,6 +134,11 @@ pub struct Reducer {
 }
 
 impl Reducer {
+    pub fn new(step: Op, identity: Scalar) -> Reducer {
+        let merge = if matches!(step, Op::AddWide | Op::AddTrue) { Op::Add } else { step };
+        Reducer { step, merge, identity }
+    }
+
     /// The reducer for partial results of this one.
     pub fn merging(self) -> Reducer {
         Reducer { step: self.merge, ..self }

@@ -45,7 +45,7 @@ pub struct Product {
 impl Product {
     /// The reducer that adds up products over parts of the depth.
     pub fn adder(&self) -> Reducer {
-        Reducer { step: Op::Add, merge: Op::Add, identity: Scalar::new(0.0, self.lane) }
+        Reducer::new(Op::Add, Scalar::new(0.0, self.lane))
     }
 }
 

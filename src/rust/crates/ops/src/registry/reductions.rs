@@ -37,7 +37,7 @@ fn reduce(call: &Call, reduction: Reduction, skip_nan: bool) -> Result<Term> {
         // A product in float64 would round.
         Reduction::Prod if dtype == DType::I64 => if na_rm { x.or(1.0) } else { x }.then(|x| {
             let marked: Vec<_> = (0..x.dims().len()).map(|axis| axes.contains(&axis)).collect();
-            x.reduce(Reducer { step: Mul, merge: Mul, identity: 1i64.into() }, dtype, &marked)
+            x.reduce(Reducer::new(Mul, 1i64.into()), dtype, &marked)
         }),
         // Integers have no infinity to give for a line of NA.
         _ if extreme && na_rm && !dtype.is_float() => {
