@@ -45,7 +45,8 @@ A float32 NDArray on the device of \code{x}, with the dims and names that xgboos
 }
 \description{
 Values and margins of tree models are computed straight from the array's memory. For other types,
-and for \code{gblinear}, XGBoost first makes its own copy. See \code{\link[=mx.xgb.train]{mx.xgb.train()}} for GPUs.
+and for \code{gblinear}, XGBoost first makes its own copy; \code{gblinear} works on the host. See
+\code{\link[=mx.xgb.train]{mx.xgb.train()}} for GPUs.
 }
 \examples{
 \dontshow{if (requireNamespace("xgboost", quietly = TRUE)) withAutoprint(\{ # examplesIf}
