@@ -281,8 +281,12 @@ disagreement <- function(got, want) {
   if (inherits(want$value, "error")) {
     # Broadcasting accepts some operands that base R does not.
     lenient <- grepl("non-conformable arrays|do not match the length", conditionMessage(want$value))
+    # Before R 4.4 not all products dispatch, so the error may be base R's own.
+    undispatched <- getRversion() < "4.4.0" &&
+      inherits(got$value, "error") &&
+      identical(conditionMessage(got$value), conditionMessage(want$value))
     return(
-      if (!lenient && !inherits(got$value, "mxnd_error")) {
+      if (!lenient && !undispatched && !inherits(got$value, "mxnd_error")) {
         paste("base R fails:", conditionMessage(want$value))
       }
     )

@@ -8,7 +8,8 @@ python_module <- function(name) {
 
 # The value of a Python expression over these variables, with NumPy as `np`.
 python <- function(code, ..., convert = TRUE) {
-  variables <- reticulate::dict(np = python_module("numpy"), ..., convert = FALSE)
+  np <- python_module("numpy")
+  variables <- reticulate::dict(np = np, ..., convert = FALSE)
   value <- reticulate::import_builtins(convert = FALSE)$eval(code, variables)
   if (convert) reticulate::py_to_r(value) else value
 }
