@@ -1,5 +1,6 @@
 # Runs the R tests against the installed package. An argument is a pattern for the files to run.
 
+Sys.setenv(NOT_CRAN = "true") # or testthat skips the snapshots
 pattern <- commandArgs(trailingOnly = TRUE)
 print(mxnd::mx.info())
 results <- as.data.frame(testthat::test_dir(
