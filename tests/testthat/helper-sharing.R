@@ -8,8 +8,9 @@ python_module <- function(name) {
 
 # The value of a Python expression over these variables, with NumPy as `np`.
 python <- function(code, ..., convert = TRUE) {
-  np <- python_module("numpy")
-  variables <- reticulate::dict(np = np, ..., convert = FALSE)
+  # Not called `np`: dict() would take a variable of that name for the key.
+  module <- python_module("numpy")
+  variables <- reticulate::dict(np = module, ..., convert = FALSE)
   value <- reticulate::import_builtins(convert = FALSE)$eval(code, variables)
   if (convert) reticulate::py_to_r(value) else value
 }
