@@ -1,6 +1,9 @@
 //! Compiles the CUDA sources to the PTX that the package ships. `tools/generate` runs this.
 //!
 //! Usage: `compile_ptx LIBNVRTC`. NVRTC 12.0 writes PTX 8.0, which drivers from 525 on can load.
+//!
+//! NVRTC's output for one source can differ from run to run. So `ptx.sums` holds a checksum of each
+//! file with all that went into it, and a file is compiled again only when that no longer matches.
 
 use std::error::Error;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
@@ -121,8 +124,11 @@ fn tidy(ptx: &str) -> String {
 
 fn main() -> Result<()> {
     let library = std::env::args().nth(1).ok_or("usage: compile_ptx LIBNVRTC")?;
+    // The name behind the link has the full version.
+    let library = std::fs::canonicalize(library)?;
+    let compiler = library.file_name().ok_or("LIBNVRTC is not a file")?.to_string_lossy();
     // SAFETY: loading NVRTC runs nothing that could harm this process.
-    let nvrtc = unsafe { Library::new(library) }?;
+    let nvrtc = unsafe { Library::new(&library) }?;
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("kernels");
     let read = |name: &str| std::fs::read_to_string(folder.join(name));
     let sources = [
@@ -133,12 +139,18 @@ fn main() -> Result<()> {
         ("sort.ptx", read("sort.cu")?),
         ("transpose.ptx", read("transpose.cu")?),
     ];
+    let (old_sums, mut sums) = (read("ptx.sums").unwrap_or_default(), String::new());
     for (name, source) in sources {
-        let (path, ptx) = (folder.join(name), tidy(&compile(&nvrtc, &source)?));
-        // An untouched file spares cargo a rebuild.
-        if read(name).ok().as_ref() != Some(&ptx) {
-            std::fs::write(path, ptx)?;
+        let sum = |ptx: &str| {
+            let all = [&compiler, include_str!("compile_ptx.rs"), &source, ptx].concat();
+            format!("{:08x} {name}\n", crc32fast::hash(all.as_bytes()))
+        };
+        let mut ptx = read(name).unwrap_or_default();
+        if !old_sums.contains(&sum(&ptx)) {
+            ptx = tidy(&compile(&nvrtc, &source)?);
+            std::fs::write(folder.join(name), &ptx)?;
         }
+        sums += &sum(&ptx);
     }
-    Ok(())
+    Ok(std::fs::write(folder.join("ptx.sums"), sums)?)
 }
