@@ -4,12 +4,25 @@
 #' MXNet's `.params`. MXNet sees R's dims reversed, and the others see them as they are.
 #'
 #' Saving writes a temporary file beside `filename` and renames it, so a failure leaves an earlier
-#' file whole. Loading refuses a damaged size before it takes any memory for it. Both need at most
-#' one array's extra memory.
+#' file whole. It computes and writes a block at a time, so a pending result need not fit in memory.
+#' Loading refuses a damaged size before it takes any memory for it.
 #'
 #' Files keep dims, types and the names of the list, but no dimnames; [saveRDS()] keeps all. Their
 #' bool has no `NA`, so a logical array with one is refused. Other programs read an integer `NA` as
 #' the least integer.
+#'
+#' @section Mapped files:
+#' With `mmap = TRUE`, values stay in the file, which may be larger than memory. Views, subscripts,
+#' reductions and elementwise work read just what they need, on the CPU unless they are pinned. The
+#' arrays are read-only: `out =` refuses them, and `x[i] <- v` works on a copy.
+#'
+#' Values that cannot be used as they lie are read into memory all the same: those in `.npz` files,
+#' and sparse, big-endian, long double and unaligned ones. A `.params` file has no padding, so put
+#' its widest types first.
+#'
+#' Saving over a mapped file with `mx.nd.save()`, or removing it, leaves its arrays as they were.
+#' (Windows may refuse either.) If another program writes into it, they give an error from then on.
+#' That must not happen during a call, which could end R.
 #'
 #' @section MXNet:
 #' Every version is read, whatever device wrote it, and sparse arrays come as dense ones. Version 2
@@ -27,6 +40,7 @@
 #'
 #' @param ndarray An NDArray or a plain R value, or a list of them.
 #' @param filename The path of the file.
+#' @param mmap Whether to map the file instead of reading it.
 #' @returns `mx.nd.load()` always gives a list of NDArrays, in the default [context][mx.cpu]. It has
 #'   `NULL` where the file marks an array as absent. Names are UTF-8, or marked as bytes if they are
 #'   not valid as that. `mx.nd.save()` gives `NULL`, invisibly.
@@ -58,9 +72,10 @@ mx.nd.save <- function(ndarray, filename) {
 
 #' @rdname mx.nd.save
 #' @export
-mx.nd.load <- function(filename) {
+mx.nd.load <- function(filename, mmap = FALSE) {
+  mmap <- as_flag(mmap, "mmap")
   path <- as_path(filename)
-  contents <- about_file("load", filename, unwrap(ffi_load(charToRaw(path))))
+  contents <- about_file("load", filename, unwrap(ffi_load(charToRaw(path), mmap)))
   if (length(contents$names) == 0) {
     return(contents$arrays)
   }

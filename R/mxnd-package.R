@@ -8,6 +8,8 @@
 #'   process may use. A forked child uses one.
 #' * `mxnd.gpu.threshold`: the number of values from which work under [mx.auto()] goes to a GPU.
 #'   `Inf` means never. Without it, the size is `2^23`, or less for work that goes on.
+#' * `mxnd.gpu.memory`: the most bytes that arrays and their pool may take of each GPU. The default is
+#'   the whole card. CUDA itself and XGBoost take more, beside that.
 #' * `mxnd.simd`: the vector instructions to use, one of `mx.info()$simd.available`. The default is
 #'   the widest.
 #' * `mxnd.cublas`: `FALSE` keeps matrix products on a GPU to mxnd's own kernel. By default they use
@@ -17,7 +19,7 @@
 #'
 #' @section Errors:
 #' A failure is a condition of class `mxnd_error` and one of `mxnd_error_argument`, `_axis`,
-#' `_device`, `_dtype`, `_file`, `_format`, `_index`, `_memory`, `_shape` and `_xgboost`;
+#' `_block`, `_device`, `_dtype`, `_file`, `_format`, `_index`, `_memory`, `_shape` and `_xgboost`;
 #' `_internal` is a bug. Its field `arg` names the argument at fault, if there is one. The call that
 #' was wrong raises it. Only a lack of memory or a fault of the GPU can come later, when the value
 #' is computed. Warnings have the class `mxnd_warning`.
@@ -26,7 +28,7 @@
 "_PACKAGE"
 
 # The default context, the seed with the number of samples drawn under it, and what has been found
-# out about Python and XGBoost.
+# out about Python, XGBoost and this daemon's place.
 the <- new.env(parent = emptyenv())
 
 # R defines this in the methods of a group.

@@ -8,8 +8,10 @@ xgb_route <- function(x, call = sys.call(sys.parent())) {
   # XGBoost tells the device from the pointer, and an empty array has none.
   where <- if (is.mx.ndarray(x) && length(x) > 0) ctx(x)
   cuda <- if (identical(where$device, "gpu")) xgb_cuda_library(own, call)
-  if (!is.null(cuda)) {
-    return(list(kind = "apart", file = cuda, gpu = as.double(where$device_id)))
+  # An array that is not pinned may turn out not to fit the GPU.
+  where <- if (!is.null(cuda)) unwrap(ffi_settle(x), call)
+  if (identical(where$device, "gpu")) {
+    return(list(kind = "apart", file = cuda, gpu = as.double(where$id)))
   }
   # Tests set this, to take each route without a GPU.
   kind <- or_else(the$xgb_kind, "package")

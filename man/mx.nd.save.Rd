@@ -7,12 +7,14 @@
 \usage{
 mx.nd.save(ndarray, filename)
 
-mx.nd.load(filename)
+mx.nd.load(filename, mmap = FALSE)
 }
 \arguments{
 \item{ndarray}{An NDArray or a plain R value, or a list of them.}
 
 \item{filename}{The path of the file.}
+
+\item{mmap}{Whether to map the file instead of reading it.}
 }
 \value{
 \code{mx.nd.load()} always gives a list of NDArrays, in the default \link[=mx.cpu]{context}. It has
@@ -25,13 +27,28 @@ MXNet's \code{.params}. MXNet sees R's dims reversed, and the others see them as
 }
 \details{
 Saving writes a temporary file beside \code{filename} and renames it, so a failure leaves an earlier
-file whole. Loading refuses a damaged size before it takes any memory for it. Both need at most
-one array's extra memory.
+file whole. It computes and writes a block at a time, so a pending result need not fit in memory.
+Loading refuses a damaged size before it takes any memory for it.
 
 Files keep dims, types and the names of the list, but no dimnames; \code{\link[=saveRDS]{saveRDS()}} keeps all. Their
 bool has no \code{NA}, so a logical array with one is refused. Other programs read an integer \code{NA} as
 the least integer.
 }
+\section{Mapped files}{
+
+With \code{mmap = TRUE}, values stay in the file, which may be larger than memory. Views, subscripts,
+reductions and elementwise work read just what they need, on the CPU unless they are pinned. The
+arrays are read-only: \verb{out =} refuses them, and \code{x[i] <- v} works on a copy.
+
+Values that cannot be used as they lie are read into memory all the same: those in \code{.npz} files,
+and sparse, big-endian, long double and unaligned ones. A \code{.params} file has no padding, so put
+its widest types first.
+
+Saving over a mapped file with \code{mx.nd.save()}, or removing it, leaves its arrays as they were.
+(Windows may refuse either.) If another program writes into it, they give an error from then on.
+That must not happen during a call, which could end R.
+}
+
 \section{MXNet}{
 
 Every version is read, whatever device wrote it, and sparse arrays come as dense ones. Version 2

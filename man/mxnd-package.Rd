@@ -16,6 +16,8 @@ where work runs. \code{vignette("mxnet")} leads to MXNet's operators.
 process may use. A forked child uses one.
 \item \code{mxnd.gpu.threshold}: the number of values from which work under \code{\link[=mx.auto]{mx.auto()}} goes to a GPU.
 \code{Inf} means never. Without it, the size is \code{2^23}, or less for work that goes on.
+\item \code{mxnd.gpu.memory}: the most bytes that arrays and their pool may take of each GPU. The default is
+the whole card. CUDA itself and XGBoost take more, beside that.
 \item \code{mxnd.simd}: the vector instructions to use, one of \code{mx.info()$simd.available}. The default is
 the widest.
 \item \code{mxnd.cublas}: \code{FALSE} keeps matrix products on a GPU to mxnd's own kernel. By default they use
@@ -28,7 +30,7 @@ cuBLAS where the machine has it.
 \section{Errors}{
 
 A failure is a condition of class \code{mxnd_error} and one of \code{mxnd_error_argument}, \verb{_axis},
-\verb{_device}, \verb{_dtype}, \verb{_file}, \verb{_format}, \verb{_index}, \verb{_memory}, \verb{_shape} and \verb{_xgboost};
+\verb{_block}, \verb{_device}, \verb{_dtype}, \verb{_file}, \verb{_format}, \verb{_index}, \verb{_memory}, \verb{_shape} and \verb{_xgboost};
 \verb{_internal} is a bug. Its field \code{arg} names the argument at fault, if there is one. The call that
 was wrong raises it. Only a lack of memory or a fault of the GPU can come later, when the value
 is computed. Warnings have the class \code{mxnd_warning}.

@@ -126,3 +126,27 @@ sample_arrays <- function(ctx, types) {
   values <- array(sample(0:1, 600, TRUE), c(3, 10, 20))
   list(values = values, arrays = sapply(types, scrambled, a = values, ctx = ctx, simplify = FALSE))
 }
+
+# Plain results of each primitive of a back end, and of reading a value that has been assigned to.
+every_primitive <- function(x) {
+  x <- mx.nd.wait(x)
+  old <- mx.nd.wait(x + 1)
+  new <- old
+  new[, 2] <- 0
+  new[3, ] <- x[, 5]
+  results <- list(
+    mx.nd.wait(x * t(x)),
+    colSums(x),
+    rowMeans(x^2),
+    mx.nd.cumsum(x, along = 1),
+    mx.nd.order(x, along = 1),
+    mx.nd.softmax(x / 100, along = 1),
+    x %*% x,
+    x[c(3, 1, 2), ],
+    mx.nd.concat(list(x, x), along = 2),
+    mx.nd.cast(x, dtype = "int16"),
+    new,
+    old
+  )
+  lapply(results, as.array)
+}

@@ -12,13 +12,19 @@ use crate::args;
 use crate::sexp::{self, R_NilValue, SEXP};
 
 const MAX_THREADS: usize = 1024;
-const NAMES: [&CStr; 5] =
-    [c"mxnd.threads", c"mxnd.gpu.threshold", c"mxnd.simd", c"mxnd.cublas", c"mxnd.trace"];
+const NAMES: [&CStr; 6] = [
+    c"mxnd.threads",
+    c"mxnd.gpu.threshold",
+    c"mxnd.gpu.memory",
+    c"mxnd.simd",
+    c"mxnd.cublas",
+    c"mxnd.trace",
+];
 
 thread_local! {
     static DEFAULTS: Settings = Settings::default();
     // SAFETY: symbols are never collected.
-    static SYMBOLS: [SEXP; 5] = NAMES.map(|name| unsafe { extendr_ffi::Rf_install(name.as_ptr()) });
+    static SYMBOLS: [SEXP; 6] = NAMES.map(|name| unsafe { extendr_ffi::Rf_install(name.as_ptr()) });
     // SAFETY: as above.
     static LIST: SEXP = unsafe { extendr_ffi::Rf_install(c".Options".as_ptr()) };
     pub static TRACING: Cell<bool> = const { Cell::new(false) };
@@ -31,9 +37,9 @@ pub fn prepare() {
     SYMBOLS.with(|_| ());
 }
 
-/// The values of [`NAMES`], from one walk through R's list. Asking for each would take five.
-fn given() -> [Option<Robj>; 5] {
-    let (symbols, mut values) = (SYMBOLS.with(|symbols| *symbols), [const { None }; 5]);
+/// The values of [`NAMES`], from one walk through R's list. Asking for each would take six.
+fn given() -> [Option<Robj>; 6] {
+    let (symbols, mut values) = (SYMBOLS.with(|symbols| *symbols), [const { None }; 6]);
     // SAFETY: `.Options` is always a pairlist in base, and protects each value.
     unsafe {
         let mut cell = sexp::Rf_eval(LIST.with(|list| *list), R_BaseEnv);
@@ -48,26 +54,31 @@ fn given() -> [Option<Robj>; 5] {
     values
 }
 
+fn size(x: &Robj, option: &'static str) -> Result<usize> {
+    match args::number(x, option)? {
+        size if size >= 0.0 => Ok(size.ceil() as usize),
+        size => Err(Error::about(
+            Kind::Argument,
+            option,
+            format!("must not be negative, but is {size}."),
+        )),
+    }
+}
+
 pub fn apply() -> Result<()> {
-    let [threads, threshold, simd, cublas, trace] = given();
-    let mut new = Settings { lazy_from: settings().lazy_from, ..DEFAULTS.with(Settings::clone) };
+    let [threads, threshold, memory, simd, cublas, trace] = given();
+    let Settings { lazy_from, share, .. } = settings();
+    let mut new = Settings { lazy_from, share, ..DEFAULTS.with(Settings::clone) };
+    new.cpu.threads = (new.cpu.threads / share.count as usize).max(1);
     if let Some(threads) = threads {
         new.cpu.threads =
             args::whole(&threads, "mxnd.threads", 1, MAX_THREADS as i64, Kind::Argument)? as usize;
     }
     if let Some(threshold) = threshold {
         new.adaptive = false;
-        new.gpu_threshold = match args::number(&threshold, "mxnd.gpu.threshold")? {
-            size if size >= 0.0 => size.ceil() as usize,
-            size => {
-                return Err(Error::about(
-                    Kind::Argument,
-                    "mxnd.gpu.threshold",
-                    format!("must not be negative, but is {size}."),
-                ));
-            }
-        };
+        new.gpu_threshold = size(&threshold, "mxnd.gpu.threshold")?;
     }
+    new.gpu_memory = memory.map(|memory| size(&memory, "mxnd.gpu.memory")).transpose()?;
     if let Some(simd) = simd {
         new.cpu.simd = args::choice(
             &simd,

@@ -37,10 +37,10 @@ fn ffi_save(file: &[u8], draft: &[u8], arrays: List, names: List) -> Robj {
 }
 
 #[extendr]
-fn ffi_load(file: &[u8]) -> Robj {
+fn ffi_load(file: &[u8], mmap: bool) -> Robj {
     guard(|| {
         let Contents { arrays, names } =
-            Format::of(path(file)).read(path(file), PLACEMENT.get())?;
+            Format::of(path(file)).read(path(file), PLACEMENT.get(), mmap)?;
         let arrays = arrays.into_iter().map(|array| array.map_or(Ok(().into()), export::ndarray));
         Ok(list!(
             arrays = List::from_values(arrays.collect::<mxnd_tensor::Result<Vec<_>>>()?),

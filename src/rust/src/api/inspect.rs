@@ -2,8 +2,9 @@
 
 use extendr_api::prelude::*;
 use mxnd_array::cuda::{self, Gpu};
-use mxnd_array::{Device, Settings, Simd, configure, memory, settings};
+use mxnd_array::{Device, Settings, Share, Simd, configure, memory, settings};
 use mxnd_tensor::Result;
+use mxnd_tensor::faults::{self, Site};
 
 use crate::call::guard;
 use crate::{altrep, args, fallback, import};
@@ -40,6 +41,18 @@ fn ffi_strides(x: Robj) -> Robj {
 #[extendr]
 fn ffi_device(x: Robj) -> Robj {
     guard(|| Ok(device_fields(import::array(&x, "nd")?.device())))
+}
+
+/// As `ffi_device`, once the values are there.
+#[extendr]
+fn ffi_settle(x: Robj) -> Robj {
+    guard(|| Ok(device_fields(import::array(&x, "x")?.settle()?)))
+}
+
+/// Has this process take its share of the machine, as number `rank` from 0 of `count`.
+#[extendr]
+fn ffi_share_machine(rank: i32, count: i32) {
+    configure(Settings { share: Share { rank: rank as u32, count: count as u32 }, ..settings() });
 }
 
 #[extendr]
@@ -128,12 +141,21 @@ fn ffi_set_lazy_from(len: f64) -> f64 {
     old.lazy_from as f64
 }
 
+/// For tests: see [`faults::plan`].
+#[extendr]
+fn ffi_plan_faults(driver: bool, skip: i32, count: i32) -> i32 {
+    faults::plan(if driver { Site::Driver } else { Site::Host }, skip as usize, count as usize)
+        as i32
+}
+
 extendr_module! {
     mod inspect;
     fn ffi_is_ndarray;
     fn ffi_dtype;
     fn ffi_strides;
     fn ffi_device;
+    fn ffi_settle;
+    fn ffi_share_machine;
     fn ffi_explain;
     fn ffi_gpu_count;
     fn ffi_info;
@@ -141,4 +163,5 @@ extendr_module! {
     fn ffi_kernel_count;
     fn ffi_has_cublas;
     fn ffi_set_lazy_from;
+    fn ffi_plan_faults;
 }

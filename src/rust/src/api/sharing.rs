@@ -18,9 +18,8 @@ use crate::{altrep, export, import};
 fn ffi_interface(x: Robj, may_own: bool) -> Robj {
     guard(|| {
         let array = import::source(&x, "x")?;
-        // Computing it first settles where it is.
-        array.wait()?;
-        let interface::Description { json, exports } = interface::describe(&array, array.device())?;
+        let interface::Description { json, exports } =
+            interface::describe(&array, array.settle()?)?;
         let (on_gpu, masked) = (exports[0].device != mxnd_array::Device::Cpu, exports.len() > 1);
         let owner = if may_own && altrep::is_ndarray(&x) {
             altrep::keep(&x, exports);

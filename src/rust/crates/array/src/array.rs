@@ -1,6 +1,6 @@
 //! The array value: stored, or still a recipe.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use mxnd_cpu::{Borrowed, HostBuffer};
@@ -8,7 +8,9 @@ use mxnd_tensor::scalar::Element;
 use mxnd_tensor::{DType, Dims, Layout, Op, Result, Scalar, broadcast, checked_len};
 use smallvec::SmallVec;
 
+use crate::context::Home;
 use crate::graph::Graph;
+use crate::spill::Anchor;
 use crate::storage::{Memory, Storage, Stored};
 use crate::{Device, Placement, memory, settings};
 
@@ -55,6 +57,7 @@ pub(crate) struct Node {
     pub uses: Cell<usize>,
     /// Times that this was computed on the way to something else, and not kept.
     pub passes: Cell<usize>,
+    anchor: OnceCell<Option<Anchor>>,
 }
 
 /// An immutable value. Clones are the same array.
@@ -70,11 +73,23 @@ impl Array {
             state: state.into(),
             uses: 0.into(),
             passes: 0.into(),
+            anchor: OnceCell::new(),
         }))
     }
 
     pub(crate) fn of(stored: Stored, placement: Placement) -> Array {
-        Array::new(stored.layout.dims.clone(), stored.dtype, placement, State::Stored(stored))
+        let stored = stored.narrowed();
+        let (dims, dtype, storage) =
+            (stored.layout.dims.clone(), stored.dtype, stored.storage.clone());
+        let array = Array::new(dims, dtype, placement, State::Stored(stored));
+        array.anchor(&storage);
+        array
+    }
+
+    fn anchor(&self, storage: &Rc<Storage>) {
+        if let Placement::Pinned(device) = self.placement() {
+            self.0.anchor.get_or_init(|| Anchor::on(device, storage));
+        }
     }
 
     fn on_host(host: Memory, dims: &[usize], dtype: DType) -> Result<Array> {
@@ -159,23 +174,24 @@ impl Array {
         }
     }
 
-    fn record(recipe: Recipe, dtype: DType, args: &[&Array]) -> Result<Array> {
+    pub(crate) fn pending(recipe: Recipe, dtype: DType, args: &[&Array]) -> Result<Array> {
         let (mut dims, mut placement) = (Dims::new(), Placement::Auto);
         for arg in args {
             dims = broadcast(&dims, arg.dims()).expect("arguments that broadcast");
             placement = placement.join(arg.placement())?;
         }
-        let len = checked_len(&dims)?;
+        checked_len(&dims)?;
+        let args = args.iter().map(|arg| Use::new(arg)).collect();
+        Ok(Array::new(dims, dtype, placement, State::Pending(recipe, args)))
+    }
+
+    fn record(recipe: Recipe, dtype: DType, args: &[&Array]) -> Result<Array> {
+        let array = Array::pending(recipe, dtype, args)?;
+        let len = array.len();
         // Fused, an argument that is repeated would be computed again for each repeat.
         for arg in args.iter().filter(|arg| arg.len() < len && !arg.is_constant()) {
             arg.stored()?;
         }
-        let array = Array::new(
-            dims,
-            dtype,
-            placement,
-            State::Pending(recipe, args.iter().map(|arg| Use::new(arg)).collect()),
-        );
         let mut graph = Graph::of(&array);
         while graph.is_too_large() {
             let Some(arg) = graph.costliest_argument() else { break };
@@ -216,9 +232,9 @@ impl Array {
         Graph::of(self).route().0
     }
 
-    /// A GPU that has this array, or an input of it.
-    pub(crate) fn holder(&self) -> Option<u32> {
-        self.if_stored().map_or_else(|| Graph::of(self).holder(), |stored| stored.storage.holder())
+    /// Where this array is, or its inputs are.
+    pub(crate) fn home(&self) -> Home {
+        self.if_stored().map_or_else(|| Graph::of(self).home(), |stored| stored.storage.home())
     }
 
     pub fn is(&self, other: &Array) -> bool {
@@ -243,6 +259,7 @@ impl Array {
 
     fn store(&self, graph: Graph) -> Result<Stored> {
         let stored = graph.settled()?.compute(self.dtype(), None)?;
+        self.anchor(&stored.storage);
         self.0.state.replace(State::Stored(stored.clone()));
         Ok(stored)
     }

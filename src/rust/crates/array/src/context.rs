@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::fmt;
 
 use mxnd_cpu::{Cpu, Simd, default_threads};
-use mxnd_cuda::Gpu;
+use mxnd_cuda::{Gpu, Limits};
 use mxnd_tensor::{Error, Kind, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -53,18 +53,40 @@ impl Placement {
         }
     }
 
-    /// Where work on `len` values runs, given the GPU that holds one of its inputs, if any does.
-    pub(crate) fn route(self, len: usize, holder: Option<u32>) -> (Device, Reason) {
-        match (self, holder) {
+    /// Where work on `len` values runs, given where its inputs are.
+    pub(crate) fn route(self, len: usize, home: Home) -> (Device, Reason) {
+        match (self, home.gpu) {
             (Placement::Pinned(device), _) => (device, Reason::Pinned),
+            // The CPU is through with a file sooner than it could be sent anywhere.
+            _ if home.mapped => (Device::Cpu, Reason::Mapped),
             (_, Some(_)) if mxnd_cuda::forked() => (Device::Cpu, Reason::NoGpu),
             (_, Some(id)) => (Device::Gpu(id), Reason::Resident),
             // The size comes first, so that small work never starts CUDA.
             _ if len < settings().gpu_threshold => (Device::Cpu, Reason::Small),
-            _ if Device::Gpu(0).check().is_ok() => (Device::Gpu(0), Reason::Large),
-            _ => (Device::Cpu, Reason::NoGpu),
+            _ => auto_gpu().map_or((Device::Cpu, Reason::NoGpu), |gpu| (gpu, Reason::Large)),
         }
     }
+}
+
+/// Where the inputs of some work are, besides the host's memory.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Home {
+    /// A GPU that holds one.
+    pub gpu: Option<u32>,
+    /// Whether one is in a mapped file.
+    pub mapped: bool,
+}
+
+impl Home {
+    pub fn and(self, other: Home) -> Home {
+        Home { gpu: self.gpu.or(other.gpu), mapped: self.mapped || other.mapped }
+    }
+}
+
+/// The GPU for unpinned work, if there is one that opens.
+fn auto_gpu() -> Option<Device> {
+    let id = settings().share.rank.checked_rem(mxnd_cuda::count().ok()?)?;
+    Device::Gpu(id).check().ok().map(|()| Device::Gpu(id))
 }
 
 /// Below this many values, launching a kernel takes about as long as the work.
@@ -74,14 +96,14 @@ const MOVE_EFFORT: usize = 32;
 /// The additions that starting CUDA is worth.
 const START_WORK: usize = 1 << 32;
 
-/// Whether `len` values on the host should move, now that each has had `effort` additions. Work that
-/// has gone on for as long as moving takes is likely to go on.
-pub(crate) fn is_worth_moving(len: usize, effort: usize) -> bool {
-    settings().adaptive
-        && len >= LEAST_MOVED
+/// The GPU that `len` values on the host should move to, now that each has had `effort` additions.
+/// Work that has gone on for as long as moving takes is likely to go on.
+pub(crate) fn worth_moving(len: usize, effort: usize) -> Option<Device> {
+    let worth = len >= LEAST_MOVED
         && effort >= MOVE_EFFORT
-        && (effort.saturating_mul(len) >= START_WORK || !Gpu::all_open().is_empty())
-        && Device::Gpu(0).check().is_ok()
+        && settings().adaptive
+        && (effort.saturating_mul(len) >= START_WORK || !Gpu::all_open().is_empty());
+    worth.then(auto_gpu)?
 }
 
 /// Why work runs where it does.
@@ -93,6 +115,15 @@ pub(crate) enum Reason {
     Large,
     Busy,
     NoGpu,
+    Mapped,
+    NoRoom,
+}
+
+/// This process's place among those that share out the machine's cores and GPUs.
+#[derive(Clone, Copy, Debug)]
+pub struct Share {
+    pub rank: u32,
+    pub count: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -102,6 +133,9 @@ pub struct Settings {
     pub gpu_threshold: usize,
     /// Whether work on fewer goes there too, once there has been enough of it.
     pub adaptive: bool,
+    /// The most bytes to take of each GPU, if not an equal share.
+    pub gpu_memory: Option<usize>,
+    pub share: Share,
     /// Whether matrix products on a GPU may use cuBLAS.
     pub cublas: bool,
     /// Elementwise results on the CPU shorter than this are computed at once. That costs no more
@@ -112,7 +146,15 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         let cpu = Cpu { threads: default_threads(), simd: Simd::available()[0] };
-        Settings { cpu, gpu_threshold: 1 << 23, adaptive: true, cublas: true, lazy_from: 256 }
+        Settings {
+            cpu,
+            gpu_threshold: 1 << 23,
+            gpu_memory: None,
+            share: Share { rank: 0, count: 1 },
+            adaptive: true,
+            cublas: true,
+            lazy_from: 256,
+        }
     }
 }
 
@@ -126,4 +168,14 @@ pub fn settings() -> Settings {
 
 pub fn configure(settings: Settings) {
     SETTINGS.set(settings);
+    mxnd_cuda::set_limits(Limits { share: gpu_share, relieve: crate::memory::relieve });
+}
+
+fn gpu_share(capacity: usize) -> usize {
+    let Settings { gpu_memory, share, .. } = settings();
+    let equal = || match share.count {
+        1 => capacity,
+        count => capacity / count.div_ceil(mxnd_cuda::count().unwrap_or(1)) as usize,
+    };
+    gpu_memory.unwrap_or_else(equal).min(capacity)
 }

@@ -8,9 +8,10 @@ use mxnd_tensor::{
     interrupt,
 };
 
+use crate::context::Home;
 use crate::graph::Graph;
 use crate::storage::Stored;
-use crate::{Array, Device, Placement, settings};
+use crate::{Array, Device, Placement, settings, spill};
 
 thread_local! {
     static FLAGS: Cell<u32> = const { Cell::new(0) };
@@ -66,7 +67,7 @@ impl Device {
 impl Graph {
     /// The root as a new dense array of `dtype`, with its axes in `order` or else the best one.
     pub fn compute(&self, dtype: DType, order: Option<Order>) -> Result<Stored> {
-        self.compute_on(self.route().0, dtype, order)
+        self.root().placement().run(self.route().0, |device| self.compute_on(device, dtype, order))
     }
 
     pub fn compute_on(&self, device: Device, dtype: DType, order: Option<Order>) -> Result<Stored> {
@@ -75,6 +76,8 @@ impl Graph {
             || Space::best_order(dims, &self.layouts()),
             |order| order.axes(dims.len()),
         );
+        // Or the inputs would look idle, and might make way for their own result.
+        self.inputs.iter().for_each(|input| input.storage.used.set(spill::tick()));
         let (stored, out) = Stored::allocate(device, dtype, dims, &axes)?;
         // SAFETY: `out` is new, and of the root's length.
         unsafe { self.write(device, dtype, &axes, out) }?;
@@ -119,14 +122,16 @@ impl Array {
         build: impl FnOnce(&mut Builder) -> (Reg, DType),
     ) -> Result<Array> {
         let len = checked_len(dims)?;
-        let device = placement.route(len, None).0;
         let mut builder = Builder::default();
         let (value, from) = build(&mut builder);
         let result = builder.store(value, from, dtype);
-        let (stored, out) = Stored::columns(device, dtype, dims)?;
-        // SAFETY: `out` is new and has `len` elements.
-        unsafe { device.map(&builder.finish(result), &Space::flat(len, 0), out) }?;
-        Ok(Array::of(stored, placement))
+        let job = builder.finish(result);
+        placement.run(placement.route(len, Home::default()).0, |device| {
+            let (stored, out) = Stored::columns(device, dtype, dims)?;
+            // SAFETY: `out` is new and has `len` elements.
+            unsafe { device.map(&job, &Space::flat(len, 0), out) }?;
+            Ok(Array::of(stored, placement))
+        })
     }
 
     /// Reduces the marked axes to extent 1, fusing whatever is pending. `dtype` is the type of
@@ -155,10 +160,12 @@ impl Array {
                 .find(|&&axis| self.dims()[axis] > 1)
                 .is_none_or(|&axis| marked[axis]),
         };
-        let job = graph.reducible(reducer, dtype, device)?;
-        let (stored, out) = Stored::allocate(device, dtype, &dims, &order)?;
-        // SAFETY: the two spaces make up the array, and `out` is new and dense over `kept`.
-        unsafe { device.reduce(&job, &fold, reducer, out) }?;
-        Ok(Array::of(stored, self.placement()))
+        self.placement().run(device, |device| {
+            let job = graph.reducible(reducer, dtype, device)?;
+            let (stored, out) = Stored::allocate(device, dtype, &dims, &order)?;
+            // SAFETY: the two spaces make up the array, and `out` is new and dense over `kept`.
+            unsafe { device.reduce(&job, &fold, reducer, out) }?;
+            Ok(Array::of(stored, self.placement()))
+        })
     }
 }

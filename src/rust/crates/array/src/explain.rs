@@ -28,6 +28,8 @@ impl Array {
             Reason::Small => format!("{len} values are below the GPU threshold of {threshold}"),
             Reason::Large => format!("{len} values reach the GPU threshold of {threshold}"),
             Reason::Busy => "the work on these values has come to outweigh moving them".into(),
+            Reason::Mapped => "an input is a mapped file".into(),
+            Reason::NoRoom => "the arrays would not fit the GPU".into(),
             Reason::NoGpu => "this process has no usable GPU".into(),
         };
         let (mut names, mut inputs, mut steps) = (Vec::<String>::new(), Vec::new(), Vec::new());

@@ -7,7 +7,7 @@ use mxnd_tensor::{Builder, DType, Job, Layout, Reducer, Reg, Result};
 use smallvec::SmallVec;
 
 use crate::array::{Recipe, State};
-use crate::context::{Reason, is_worth_moving};
+use crate::context::{Home, Reason, worth_moving};
 use crate::storage::Stored;
 use crate::{Array, Device};
 
@@ -17,7 +17,7 @@ const MAX_NODES: usize = 96;
 const MAX_INPUTS: usize = 16;
 const MAX_COST: usize = 400;
 /// A graph may keep any few buffers alive, but more only up to this many bytes on the host, or an
-/// eighth of a card.
+/// eighth of our share of a card. Work on a mapped file keeps no shared result past this size.
 const FEW_BUFFERS: usize = 4;
 const MAX_HOST_BYTES: usize = 256 << 20;
 
@@ -101,8 +101,8 @@ impl Graph {
         self.inputs.iter().map(|input| &input.layout).collect()
     }
 
-    pub fn holder(&self) -> Option<u32> {
-        self.inputs.iter().find_map(|input| input.storage.holder())
+    pub fn home(&self) -> Home {
+        self.inputs.iter().map(|input| input.storage.home()).fold(Home::default(), Home::and)
     }
 
     /// The work on each value of the root, with all that went into its inputs of that size.
@@ -113,12 +113,15 @@ impl Graph {
 
     /// Where the root is computed. One that is stored already has no work to move it.
     pub fn route(&self) -> (Device, Reason) {
-        self.route_after(if self.last().is_worked_out() { self.effort() } else { 0 })
+        match self.last().is_worked_out() {
+            true => self.route_after(self.effort(), self.last().bytes()),
+            false => self.route_after(0, 0),
+        }
     }
 
     /// Where the root is reduced, which counts as work on its inputs.
     pub fn route_reduction(&self) -> Device {
-        let device = self.route_after(self.effort()).0;
+        let device = self.route_after(self.effort(), 0).0;
         for input in self
             .inputs
             .iter()
@@ -129,12 +132,33 @@ impl Graph {
         device
     }
 
-    fn route_after(&self, effort: usize) -> (Device, Reason) {
+    /// `result` is the bytes that the work will add.
+    fn route_after(&self, effort: usize, result: usize) -> (Device, Reason) {
         let len = self.root().len();
-        match self.root().placement().route(len, self.holder()) {
-            (_, Reason::Small) if is_worth_moving(len, effort) => (Device::Gpu(0), Reason::Busy),
+        let route = match self.root().placement().route(len, self.home()) {
+            small @ (_, Reason::Small) => {
+                worth_moving(len, effort).map_or(small, |gpu| (gpu, Reason::Busy))
+            }
+            route => route,
+        };
+        let overflows = |gpu: &Gpu| self.buffers().sum::<usize>() + result > gpu.share();
+        match route {
+            (Device::Gpu(id), reason)
+                if reason != Reason::Pinned && Gpu::open(id).is_ok_and(overflows) =>
+            {
+                (Device::Cpu, Reason::NoRoom)
+            }
             route => route,
         }
+    }
+
+    /// The bytes of each input's storage, once, apart from files.
+    fn buffers(&self) -> impl Iterator<Item = usize> {
+        let counts = |(k, input): &(usize, &Stored)| {
+            input.storage.file().is_none()
+                && !self.inputs[..*k].iter().any(|other| Rc::ptr_eq(&other.storage, &input.storage))
+        };
+        self.inputs.iter().enumerate().filter(counts).map(|(_, input)| input.storage.bytes)
     }
 
     pub fn is_too_large(&self) -> bool {
@@ -145,20 +169,10 @@ impl Graph {
     }
 
     fn pins_too_much(&self) -> bool {
-        let (mut buffers, mut bytes) = (0, 0);
-        for (k, input) in self.inputs.iter().enumerate() {
-            if !self.inputs[..k].iter().any(|earlier| Rc::ptr_eq(&earlier.storage, &input.storage))
-            {
-                buffers += 1;
-                bytes += input.storage.bytes;
-            }
-        }
-        buffers > FEW_BUFFERS
-            && bytes
-                > self
-                    .holder()
-                    .and_then(|id| Gpu::open(id).ok())
-                    .map_or(MAX_HOST_BYTES, |gpu| gpu.capacity / 8)
+        let gpu = || self.home().gpu.and_then(|id| Gpu::open(id).ok());
+        self.inputs.len() > FEW_BUFFERS
+            && self.buffers().count() > FEW_BUFFERS
+            && self.buffers().sum::<usize>() > gpu().map_or(MAX_HOST_BYTES, |gpu| gpu.share() / 8)
     }
 
     /// The root's pending argument with the most work behind it.
@@ -180,9 +194,11 @@ impl Graph {
     }
 
     fn keep_shared(mut self, skip: usize) -> Result<Graph> {
-        while let Some(entry) =
-            self.entries.iter().rev().skip(skip).find(|entry| entry.is_worth_keeping())
-        {
+        let keeps = |entry: &&Entry| {
+            entry.is_worth_keeping()
+                && (entry.bytes() <= MAX_HOST_BYTES || !entry.array.home().mapped)
+        };
+        while let Some(entry) = self.entries.iter().rev().skip(skip).find(keeps) {
             entry.array.stored()?;
             self = Graph::of(self.root());
         }
@@ -241,6 +257,10 @@ impl Graph {
 }
 
 impl Entry {
+    fn bytes(&self) -> usize {
+        self.array.len() * self.array.dtype().size()
+    }
+
     fn is_worked_out(&self) -> bool {
         matches!(self.work, Work::Make(Recipe::Cast | Recipe::Apply(_), _))
     }

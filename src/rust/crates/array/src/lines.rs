@@ -64,17 +64,18 @@ impl Array {
     /// Running totals of type `dtype` along `axis`, fusing whatever is pending.
     pub fn scan(&self, reducer: Reducer, dtype: DType, axis: usize) -> Result<Array> {
         let (dims, graph) = (self.dims(), Graph::of(self).settled_with_root()?);
-        let device = graph.route().0;
-        let (stored, out) = Stored::columns(device, dtype, dims)?;
-        if !self.is_empty() {
-            let job = graph.reducible(reducer, dtype, device)?;
-            let space = Space::new(dims, &Order::Column.axes(dims.len()), &graph.layouts());
-            let sizes =
-                [dims[..axis].iter().product(), dims[axis], dims[axis + 1..].iter().product()];
-            // SAFETY: the sizes make up the array, and `out` is new and as long.
-            unsafe { device.scan(&job, &space, sizes, reducer, out) }?;
-        }
-        Ok(Array::of(stored, self.placement()))
+        self.placement().run(graph.route().0, |device| {
+            let (stored, out) = Stored::columns(device, dtype, dims)?;
+            if !self.is_empty() {
+                let job = graph.reducible(reducer, dtype, device)?;
+                let space = Space::new(dims, &Order::Column.axes(dims.len()), &graph.layouts());
+                let sizes =
+                    [dims[..axis].iter().product(), dims[axis], dims[axis + 1..].iter().product()];
+                // SAFETY: the sizes make up the array, and `out` is new and as long.
+                unsafe { device.scan(&job, &space, sizes, reducer, out) }?;
+            }
+            Ok(Array::of(stored, self.placement()))
+        })
     }
 
     /// The positions from 0 that sort these keys along the first axis. Ties keep their order.
@@ -82,53 +83,61 @@ impl Array {
         let len = self.dims()[0];
         assert!(self.dtype() == DType::I64 || (self.dtype() == DType::I32 && len < 1 << 32));
         let keys = self.contiguous(Order::Column)?;
-        let device = keys.device();
-        let (stored, out) = Stored::columns(device, DType::I64, self.dims())?;
-        if !self.is_empty() {
-            let work = Sort {
-                lane: self.dtype().lane(),
-                keys: keys.stored()?.address(device)?,
-                len,
-                lines: self.len() / len,
-            };
-            // SAFETY: the keys are dense, and `out` is new and as long.
-            unsafe {
-                match device {
-                    Device::Cpu => raise(settings().cpu.order(&work, out)?)?,
-                    Device::Gpu(id) => Gpu::open(id)?.order(&work, out)?,
+        self.placement().run(keys.device(), |device| {
+            let (stored, out) = Stored::columns(device, DType::I64, self.dims())?;
+            if !self.is_empty() {
+                let work = Sort {
+                    lane: self.dtype().lane(),
+                    keys: keys.stored()?.address(device)?,
+                    len,
+                    lines: self.len() / len,
+                };
+                // SAFETY: the keys are dense, and `out` is new and as long.
+                unsafe {
+                    match device {
+                        Device::Cpu => raise(settings().cpu.order(&work, out)?)?,
+                        Device::Gpu(id) => Gpu::open(id)?.order(&work, out)?,
+                    }
                 }
             }
-        }
-        Ok(Array::of(stored, self.placement()))
+            Ok(Array::of(stored, self.placement()))
+        })
     }
 
     /// The softmax of these floats over `temperature` along `axis`, or its log, in one pass. None
     /// unless the lines are dense and of a length that the device keeps on chip.
     pub fn softmax(&self, axis: usize, temperature: f64, log: bool) -> Result<Option<Array>> {
         let (dims, dtype, graph) = (self.dims(), self.dtype(), Graph::of(self));
-        let (device, order, len) =
-            (graph.route().0, Space::best_order(dims, &graph.layouts()), dims[axis]);
-        let lengths =
-            if device == Device::Cpu { Cpu::SOFTMAX_LENGTHS } else { Gpu::SOFTMAX_LENGTHS };
-        let suits = !self.is_empty()
-            && matches!(dtype, DType::F32 | DType::F64)
-            && lengths.contains(&len)
-            && order.iter().find(|&&axis| dims[axis] > 1) == Some(&axis);
-        if !suits || !self.layout()?.is_dense(&order) {
-            return Ok(None);
-        }
-        let (stored, out) = Stored::allocate(device, dtype, dims, &order)?;
-        let from = self.stored()?.address(device)?;
-        let work =
-            Softmax { lane: dtype.lane(), from, len, lines: self.len() / len, temperature, log };
-        // SAFETY: both arrays are dense in the same order, and `out` is new.
-        unsafe {
-            match device {
-                Device::Cpu => raise(settings().cpu.softmax(&work, out))?,
-                Device::Gpu(id) => Gpu::open(id)?.softmax(&work, out)?,
+        let (order, len) = (Space::best_order(dims, &graph.layouts()), dims[axis]);
+        self.placement().run(graph.route().0, |device| {
+            let lengths =
+                if device == Device::Cpu { Cpu::SOFTMAX_LENGTHS } else { Gpu::SOFTMAX_LENGTHS };
+            let suits = !self.is_empty()
+                && matches!(dtype, DType::F32 | DType::F64)
+                && lengths.contains(&len)
+                && order.iter().find(|&&axis| dims[axis] > 1) == Some(&axis);
+            if !suits || !self.layout()?.is_dense(&order) {
+                return Ok(None);
             }
-        }
-        Ok(Some(Array::of(stored, self.placement())))
+            let from = self.stored()?.address(device)?;
+            let (stored, out) = Stored::allocate(device, dtype, dims, &order)?;
+            let work = Softmax {
+                lane: dtype.lane(),
+                from,
+                len,
+                lines: self.len() / len,
+                temperature,
+                log,
+            };
+            // SAFETY: both arrays are dense in the same order, and `out` is new.
+            unsafe {
+                match device {
+                    Device::Cpu => raise(settings().cpu.softmax(&work, out))?,
+                    Device::Gpu(id) => Gpu::open(id)?.softmax(&work, out)?,
+                }
+            }
+            Ok(Some(Array::of(stored, self.placement())))
+        })
     }
 
     /// The product of two conformable matrices of the same float type that computes natively.
@@ -149,30 +158,34 @@ impl Array {
         }
         let sides = [self.stored()?, other.stored()?];
         // A device does some dozens of multiplications in the time that it takes to move a value.
-        let size = ((rows * depth).saturating_mul(columns) / 64).max(self.len()).max(other.len());
-        let device = placement.route(size, sides.iter().find_map(|side| side.storage.holder())).0;
-        let (stored, out) = Stored::columns(device, dtype, &[rows, columns])?;
-        let matrix = |side: &Stored| {
-            Ok(Matrix {
-                address: side.address(device)?,
-                strides: [side.layout.strides[0], side.layout.strides[1]],
-            })
-        };
-        let product = Product {
-            lane: dtype.lane(),
-            left: matrix(&sides[0])?,
-            right: matrix(&sides[1])?,
-            rows,
-            depth,
-            columns,
-        };
-        // SAFETY: the layouts stay within their storage, and `out` is new.
-        unsafe {
-            match device {
-                Device::Cpu => raise(settings().cpu.matmul(&product, out)?)?,
-                Device::Gpu(id) => Gpu::open(id)?.matmul(&product, out, settings().cublas)?,
+        let (work, moved) =
+            ((rows * depth).saturating_mul(columns) / 64, self.len().max(other.len()));
+        let mut home = self.home().and(other.home());
+        home.mapped &= work <= moved;
+        placement.run(placement.route(work.max(moved), home).0, |device| {
+            let matrix = |side: &Stored| {
+                Ok(Matrix {
+                    address: side.address(device)?,
+                    strides: [side.layout.strides[0], side.layout.strides[1]],
+                })
+            };
+            let product = Product {
+                lane: dtype.lane(),
+                left: matrix(&sides[0])?,
+                right: matrix(&sides[1])?,
+                rows,
+                depth,
+                columns,
+            };
+            let (stored, out) = Stored::columns(device, dtype, &[rows, columns])?;
+            // SAFETY: the layouts stay within their storage, and `out` is new.
+            unsafe {
+                match device {
+                    Device::Cpu => raise(settings().cpu.matmul(&product, out)?)?,
+                    Device::Gpu(id) => Gpu::open(id)?.matmul(&product, out, settings().cublas)?,
+                }
             }
-        }
-        Ok(Array::of(stored, placement))
+            Ok(Array::of(stored, placement))
+        })
     }
 }

@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 
 use mxnd_cpu::HostBuffer;
 use mxnd_cuda::{DeviceBuffer, Gpu};
-use mxnd_tensor::{Kind, Result, Usage};
+use mxnd_tensor::{Result, Usage};
 
-use crate::Device;
+use crate::{Device, spill};
 
 /// The dead arrays that a device may always hold.
 const LEAST_SLACK: usize = 512 << 20;
@@ -61,11 +61,30 @@ pub fn release_idle() {
 
 /// Unfilled host memory.
 pub fn on_host(bytes: usize) -> Result<HostBuffer> {
-    Source(None).allocate(bytes, || HostBuffer::new(bytes))
+    Source(None).make_room(bytes);
+    match (HostBuffer::new(bytes), COLLECTOR.get()) {
+        (Err(_), Some(collect)) if bytes <= mxnd_cpu::capacity() => {
+            collect(true);
+            HostBuffer::new(bytes)
+        }
+        (outcome, _) => outcome,
+    }
 }
 
 pub(crate) fn on_gpu(gpu: &'static Gpu, bytes: usize) -> Result<DeviceBuffer> {
-    Source(Some(gpu)).allocate(bytes, || gpu.allocate(bytes))
+    Source(Some(gpu)).make_room(bytes);
+    gpu.allocate(bytes)
+}
+
+/// Frees memory on a GPU that has run out even with its pool empty: dead arrays, then idle ones.
+pub(crate) fn relieve(gpu: &Gpu, bytes: usize, round: usize) -> Result<bool> {
+    match COLLECTOR.get() {
+        Some(collect) if round == 0 => {
+            collect(true);
+            Ok(true)
+        }
+        _ => spill::evict(gpu, bytes),
+    }
 }
 
 /// Collects now if allocating `bytes` later would. An array that is alive at a young collection
@@ -96,7 +115,7 @@ impl Source {
     }
 
     fn capacity(self) -> usize {
-        self.0.map_or_else(mxnd_cpu::capacity, |gpu| gpu.capacity)
+        self.0.map_or_else(mxnd_cpu::capacity, Gpu::share)
     }
 
     fn budget(self) -> Budget {
@@ -115,7 +134,7 @@ impl Source {
     }
 
     fn make_room(self, bytes: usize) {
-        let Some(collect) = COLLECTOR.get() else { return };
+        let Some(collect) = COLLECTOR.get().filter(|_| bytes <= self.capacity()) else { return };
         let mut budget = self.budget();
         budget.largest = budget.largest.max(bytes);
         let slack = self.slack(budget);
@@ -139,19 +158,5 @@ impl Source {
             }
         }
         BUDGETS.with_borrow_mut(|budgets| budgets.insert(self.device(), budget));
-    }
-
-    fn allocate<T>(self, bytes: usize, allocate: impl Fn() -> Result<T>) -> Result<T> {
-        let Some(collect) = COLLECTOR.get().filter(|_| bytes <= self.capacity()) else {
-            return allocate();
-        };
-        self.make_room(bytes);
-        match allocate() {
-            Err(error) if error.kind == Kind::Memory => {
-                collect(true);
-                allocate()
-            }
-            result => result,
-        }
     }
 }

@@ -6,6 +6,7 @@ use mxnd_cuda::Gpu;
 use mxnd_tensor::scalar::Element;
 use mxnd_tensor::{Builder, DType, Error, Kind, Order, Result, Space, flag};
 
+use crate::context::Home;
 use crate::execute::{raise, take_flags};
 use crate::graph::Graph;
 use crate::storage::{Pin, Storage, Stored};
@@ -50,15 +51,16 @@ impl Array {
         placement: Placement,
         arg: &'static str,
     ) -> Result<Array> {
-        let holder = Graph::of(self).holder().filter(|_| self.placement() == Placement::Auto);
-        let device = placement.route(self.len(), holder).0;
+        let gpu = self.home().gpu.filter(|_| self.placement() == Placement::Auto);
+        let device = placement.route(self.len(), Home { gpu, mapped: false }).0;
         device.check()?;
+        let copy = || placement.run(device, |device| self.copy(dtype, device));
         let Some((low, high)) = dtype.bounds().filter(|_| dtype != self.dtype()) else {
-            return Ok(Array::of(self.copy(dtype, device)?, placement));
+            return Ok(Array::of(copy()?, placement));
         };
         self.wait()?;
         let earlier = take_flags();
-        let copy = self.copy(dtype, device).and_then(|copy| device.wait().map(|()| copy));
+        let copy = copy().and_then(|copy| device.wait().map(|()| copy));
         let faults = take_flags();
         raise(earlier)?;
         let problem = match faults {
@@ -117,6 +119,7 @@ impl Array {
             };
         }
         let dense = self.contiguous(Order::Column)?.stored()?;
+        dense.storage.restore()?;
         let Some(id) = dense.storage.holder() else {
             // SAFETY: the caller's duties.
             return unsafe { Array::of(dense, Placement::Auto).write_to_host(dtype, out) };
@@ -176,6 +179,9 @@ impl Array {
     /// The element at `index` in column-major order, as an array of rank 0.
     pub fn element(&self, index: usize) -> Result<Array> {
         assert!(index < self.len());
+        if let Some(element) = self.selected_from_file(&|input| input.element(index).map(Some))? {
+            return Ok(element);
+        }
         let stored = self.stored()?;
         let layout = mxnd_tensor::Layout {
             offset: stored.layout.position(index),

@@ -2,6 +2,7 @@
 
 use mxnd_tensor::{DType, Dims, Layout, Op, Order, Reach, Result, Scalar, Space};
 
+use crate::context::Home;
 use crate::graph::Graph;
 use crate::storage::Stored;
 use crate::{Array, Device, Placement};
@@ -21,6 +22,13 @@ pub enum Index {
 impl Index {
     pub fn all(extent: usize) -> Index {
         Index::Range { start: 0, count: extent, step: 1 }
+    }
+
+    fn has_na(&self) -> Result<bool> {
+        match self {
+            Index::Range { .. } => Ok(false),
+            Index::List(list) => list.read(DType::I64, |all: &[i64]| Ok(all.contains(&i64::MIN))),
+        }
     }
 
     pub fn count(&self) -> usize {
@@ -114,16 +122,16 @@ impl Region {
     }
 }
 
-/// The placement of work on `x` with these indices, and a GPU that holds any of them.
-pub(crate) fn company(x: &Array, indices: &[Index]) -> Result<(Placement, Option<u32>)> {
-    let (mut placement, mut holder) = (x.placement(), Graph::of(x).holder());
+/// The placement of work on `x` with these indices, and where they are.
+pub(crate) fn company(x: &Array, indices: &[Index]) -> Result<(Placement, Home)> {
+    let (mut placement, mut home) = (x.placement(), x.home());
     for index in indices {
         if let Index::List(list) = index {
             placement = placement.join(list.placement())?;
-            holder = holder.or(Graph::of(list).holder());
+            home = home.and(list.home());
         }
     }
-    Ok((placement, holder))
+    Ok((placement, home))
 }
 
 impl Array {
@@ -135,8 +143,16 @@ impl Array {
 
     /// The elements at every combination of `indices`, one for each axis.
     pub fn take(&self, indices: &[Index]) -> Result<Array> {
+        let select = |input: &Array| {
+            // An NA position must give NA, whatever the pending work would make of that.
+            let absent = indices.iter().try_fold(false, |any, index| Ok(any || index.has_na()?))?;
+            (!absent).then(|| input.take(indices)).transpose()
+        };
+        if let Some(pending) = self.selected_from_file(&select)? {
+            return Ok(pending);
+        }
         let table = self.stored()?;
-        let (placement, holder) = company(self, indices)?;
+        let (placement, home) = company(self, indices)?;
         let region = Region::new(&table.layout, indices, placement)?;
         let len: usize = region.dims().iter().product();
         // In a loop that assigns to an array, a view of an earlier version would have it rebuilt.
@@ -147,9 +163,9 @@ impl Array {
             Region::Strided(layout) if !in_flux && !lone => {
                 Ok(Array::of(Stored { layout, ..table }, placement))
             }
-            region => {
-                Ok(Array::of(region.read(&table, placement.route(len, holder).0)?, placement))
-            }
+            region => placement.run(placement.route(len, home).0, |device| {
+                Ok(Array::of(region.read(&table, device)?, placement))
+            }),
         }
     }
 }

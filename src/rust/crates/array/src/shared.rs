@@ -8,6 +8,7 @@ use mxnd_cuda::Gpu;
 use mxnd_tensor::{DType, Layout, Order, Result, checked_len};
 
 use crate::graph::Graph;
+use crate::spill::Anchor;
 use crate::storage::{Memory, Pin, Storage, Stored};
 use crate::{Array, Device, Placement};
 
@@ -69,6 +70,7 @@ pub struct Export {
     /// Only memory that was lent to us as writable is: any other may hold several values at once.
     pub writable: bool,
     _pin: Pin,
+    _anchor: Option<Anchor>,
 }
 
 impl Drop for Export {
@@ -121,13 +123,21 @@ impl Array {
         ))
     }
 
+    /// Computes the array on the device that work on it would run on, or on the host if it is not
+    /// pinned and the GPU has no room. Gives that device.
+    pub fn settle(&self) -> Result<Device> {
+        let stored = self.stored()?;
+        self.placement().run(self.device(), |device| stored.address(device).map(|_| device))
+    }
+
     /// The values on `device`, ready for any stream to read.
     pub fn export(&self, device: Device) -> Result<Export> {
         let stored = self.stored()?;
-        let address = stored.address(device)?;
+        let address = Placement::Pinned(device).run(device, |device| stored.address(device))?;
         device.wait()?;
         let Stored { storage, dtype, layout } = stored;
         let writable = storage.terms == Terms { live: true, read_only: false };
-        Ok(Export { device, address, dtype, layout, writable, _pin: Pin::new(storage) })
+        let _anchor = Anchor::on(device, &storage);
+        Ok(Export { device, address, dtype, layout, writable, _pin: Pin::new(storage), _anchor })
     }
 }

@@ -8,13 +8,16 @@ use mxnd_cpu::{Borrowed, HostBuffer};
 use mxnd_cuda::{DeviceBuffer, Gpu};
 use mxnd_tensor::{DType, Job, Lane, Layout, Result, Space};
 
+use crate::context::Home;
 use crate::shared::{GpuLoan, Terms, note_live_read};
 use crate::write::Undo;
-use crate::{Device, memory};
+use crate::{Device, MappedFile, Placement, memory, spill};
 
 pub(crate) enum Memory {
     Host(HostBuffer),
     Borrowed(Borrowed),
+    /// A file, and an address in it.
+    Mapped(Rc<MappedFile>, usize),
     Gpu(DeviceBuffer),
     Lent(GpuLoan),
 }
@@ -39,6 +42,7 @@ impl Memory {
         match self {
             Memory::Host(buffer) => buffer.address(),
             Memory::Borrowed(memory) => memory.address(),
+            Memory::Mapped(_, address) => *address,
             Memory::Gpu(buffer) => buffer.address(),
             Memory::Lent(loan) => loan.address,
         }
@@ -55,7 +59,8 @@ struct Heir {
 /// A copy is added when a device needs one.
 ///
 /// An assignment may hand the only copy on to the new value; see [`Storage::bequeath`]. So an
-/// address is good until the next assignment, or for as long as a [`Pin`] lives.
+/// address is good until the next assignment, or for as long as a [`Pin`] lives. One on a GPU also
+/// needs an [`Anchor`](spill::Anchor) to outlast the [`Placement::run`] that it was taken in.
 pub(crate) struct Storage {
     pub bytes: usize,
     /// Those of the first copy, if it is on loan.
@@ -63,6 +68,10 @@ pub(crate) struct Storage {
     copies: RefCell<Vec<Memory>>,
     heir: RefCell<Option<Rc<Heir>>>,
     pins: Cell<usize>,
+    pub anchors: Cell<usize>,
+    /// When it was last used, by [`spill::tick`].
+    pub used: Cell<u64>,
+    enrolled: Cell<bool>,
     /// For the result of an assignment: the bytes of undo records since it was last copied whole.
     pub debt: Cell<Option<usize>>,
     /// The additions that the CPU has spent on each value, in making it and in reducing it.
@@ -91,15 +100,54 @@ impl Storage {
     }
 
     pub fn under(terms: Terms, memory: Memory, bytes: usize) -> Rc<Storage> {
-        Rc::new(Storage {
+        let storage = Rc::new(Storage {
             bytes,
             terms,
-            copies: vec![memory].into(),
+            copies: Vec::with_capacity(1).into(),
+            anchors: 0.into(),
+            used: spill::tick().into(),
+            enrolled: false.into(),
             heir: None.into(),
             pins: 0.into(),
             debt: None.into(),
             effort: 0.into(),
-        })
+        });
+        storage.add(memory);
+        storage
+    }
+
+    fn add(self: &Rc<Self>, copy: Memory) {
+        if matches!(copy, Memory::Gpu(_)) && !self.enrolled.replace(true) {
+            spill::enrol(self);
+        }
+        self.copies.borrow_mut().push(copy);
+    }
+
+    /// Whether there is a copy in our own memory on the GPU `device`.
+    pub fn owns_copy(&self, device: Device) -> bool {
+        self.copies
+            .borrow()
+            .iter()
+            .any(|copy| matches!(copy, Memory::Gpu(_)) && copy.device() == device)
+    }
+
+    /// Gives up the copy on the GPU `device`, for one on the host if there is no other.
+    pub fn leave(self: &Rc<Self>, device: Device) -> Result<()> {
+        let used = self.used.get();
+        if self.copies.borrow().len() == 1 {
+            self.address(Device::Cpu)?;
+        }
+        self.used.set(used);
+        self.copies.borrow_mut().retain(|copy| copy.device() != device);
+        Ok(())
+    }
+
+    /// The mapped file that this is part of, and its address there.
+    pub fn file(&self) -> Option<(Rc<MappedFile>, usize)> {
+        match self.copies.borrow().first()? {
+            Memory::Mapped(file, address) => Some((file.clone(), *address)),
+            _ => None,
+        }
     }
 
     /// Unfilled storage and its address. It must be filled before anyone else sees it.
@@ -114,26 +162,32 @@ impl Storage {
     }
 
     /// The first device that is `wanted` and can have the bytes without a transfer.
-    fn home(&self, wanted: impl Fn(&Device) -> bool) -> Option<Device> {
+    fn source(&self, wanted: impl Fn(&Device) -> bool) -> Option<Device> {
         let inherited = self.heir.borrow().as_ref().map(|heir| heir.device);
         self.copies.borrow().iter().map(Memory::device).chain(inherited).find(wanted)
     }
 
     pub fn is_on(&self, device: Device) -> bool {
-        self.home(|home| *home == device).is_some()
+        self.source(|source| *source == device).is_some()
     }
 
     /// A GPU that has the bytes.
     pub fn holder(&self) -> Option<u32> {
-        match self.home(|home| *home != Device::Cpu)? {
+        match self.source(|source| *source != Device::Cpu)? {
             Device::Gpu(id) => Some(id),
             Device::Cpu => None,
         }
     }
 
+    pub fn home(&self) -> Home {
+        Home { gpu: self.holder(), mapped: self.file().is_some() }
+    }
+
     /// The address of the copy on `device`, which is made if need be.
-    pub fn address(&self, device: Device) -> Result<usize> {
+    pub fn address(self: &Rc<Self>, device: Device) -> Result<usize> {
+        self.used.set(spill::tick());
         self.restore()?;
+        self.file().map_or(Ok(()), |(file, _)| file.check())?;
         if self.terms.live {
             note_live_read();
         }
@@ -141,18 +195,18 @@ impl Storage {
             let copy = Memory::new(device, self.bytes)?;
             let address = copy.address();
             self.transfer(device, address)?;
-            self.copies.borrow_mut().push(copy);
+            self.add(copy);
             return Ok(address);
         };
         // The lender may have written since this copy was made.
-        if self.terms.live && self.home(|_| true) != Some(device) {
+        if self.terms.live && self.source(|_| true) != Some(device) {
             self.transfer(device, address)?;
         }
         Ok(address)
     }
 
     /// Fills the copy at `to` on `device` from one elsewhere.
-    fn transfer(&self, device: Device, to: usize) -> Result<()> {
+    fn transfer(self: &Rc<Self>, device: Device, to: usize) -> Result<()> {
         // SAFETY: both copies hold `self.bytes`.
         unsafe {
             match device {
@@ -192,20 +246,23 @@ impl Storage {
         storage
     }
 
-    fn restore(&self) -> Result<()> {
+    /// Takes the bytes back from the heirs, if they have them.
+    pub fn restore(self: &Rc<Self>) -> Result<()> {
         let first = self.heir.borrow().clone();
         let line: Vec<Rc<Heir>> =
             std::iter::successors(first, |heir| heir.storage.heir.borrow().clone()).collect();
         let Some(last) = line.last() else { return Ok(()) };
-        let copy = Memory::new(last.device, self.bytes)?;
-        // SAFETY: every version has our size, and each record was made for such a buffer.
-        unsafe {
-            last.device.copy(last.storage.address(last.device)?, copy.address(), self.bytes)?;
-            for heir in line.iter().rev() {
-                heir.undo.apply(last.device, copy.address())?;
+        let near = last.storage.holder().map_or(Device::Cpu, Device::Gpu);
+        self.add(Placement::Auto.run(near, |device| {
+            let from = last.storage.address(device)?;
+            let copy = Memory::new(device, self.bytes)?;
+            // SAFETY: every version has our size, and each record was made for such a buffer.
+            unsafe {
+                device.copy(from, copy.address(), self.bytes)?;
+                line.iter().rev().try_for_each(|heir| heir.undo.apply(device, copy.address()))?;
             }
-        }
-        self.copies.borrow_mut().push(copy);
+            Ok(copy)
+        })?);
         self.heir.take();
         Ok(())
     }

@@ -12,6 +12,12 @@ impl Array {
         Ok(Array::of(Stored { layout: change(&stored.layout), ..stored }, self.placement()))
     }
 
+    /// A view that repeats no value, so that pending work on a file can stay pending.
+    fn selection(&self, change: impl Fn(&Layout) -> Layout) -> Result<Array> {
+        let pending = self.selected_from_file(&|input| input.view(&change).map(Some))?;
+        pending.map_or_else(|| self.view(&change), Ok)
+    }
+
     pub fn layout(&self) -> Result<Layout> {
         Ok(self.stored()?.layout)
     }
@@ -21,12 +27,12 @@ impl Array {
         assert!(
             axes.len() == self.dims().len() && (0..axes.len()).all(|axis| axes.contains(&axis))
         );
-        self.view(|layout| layout.permuted(axes))
+        self.selection(|layout| layout.permuted(axes))
     }
 
     /// Keeps `count` positions of `axis`, from `start` and `step` apart.
     pub fn sliced(&self, axis: usize, start: usize, count: usize, step: isize) -> Result<Array> {
-        self.view(|layout| layout.sliced(axis, start, count, step))
+        self.selection(|layout| layout.sliced(axis, start, count, step))
     }
 
     /// Repeats extents of 1, and the whole array along further axes, to fill `dims`.
@@ -46,21 +52,18 @@ impl Array {
             return Ok(self.clone());
         }
         checked_len(dims)?;
-        match self.layout()?.reshaped(dims) {
-            Some(layout) => self.view(|_| layout),
-            None => self.contiguous(Order::Column)?.reshaped(dims),
+        let view =
+            |x: &Array| x.layout()?.reshaped(dims).map(|layout| x.view(|_| layout)).transpose();
+        if let Some(pending) = self.selected_from_file(&view)? {
+            return Ok(pending);
         }
+        view(self)?.map_or_else(|| self.contiguous(Order::Column)?.reshaped(dims), Ok)
     }
 
     /// The same dims and values, dense in `order`. Pending work is fused into the conversion.
     pub fn contiguous(&self, order: Order) -> Result<Array> {
         let axes = order.axes(self.dims().len());
-        let graph = Graph::of(self);
-        let natural = mxnd_tensor::Space::best_order(self.dims(), &graph.layouts());
-        let stays = self
-            .if_stored()
-            .map_or_else(|| Layout::dense(self.dims(), &natural), |stored| stored.layout);
-        if stays.is_dense(&axes) && self.layout()?.is_dense(&axes) {
+        if self.is_laid_out(order) && self.layout()?.is_dense(&axes) {
             // Unit extents can have any stride, so give them the usual ones.
             return self.view(|layout| Layout {
                 offset: layout.offset,
@@ -68,7 +71,7 @@ impl Array {
             });
         }
         Ok(Array::of(
-            graph.settled_with_root()?.compute(self.dtype(), Some(order))?,
+            Graph::of(self).settled_with_root()?.compute(self.dtype(), Some(order))?,
             self.placement(),
         ))
     }

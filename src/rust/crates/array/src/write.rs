@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use mxnd_tensor::{DType, Layout, Order, Reach, Result, Space, broadcast};
 
+use crate::context::Home;
 use crate::execute::raise;
 use crate::graph::Graph;
 use crate::select::{Index, Region, company};
@@ -80,29 +81,31 @@ impl Array {
     ///
     /// A small change takes time in proportion to its size, amortised, and not to the array's.
     pub fn put(&self, indices: &[Index], values: &Array, dtype: DType) -> Result<Array> {
-        let (placement, holder) = company(self, indices)?;
+        let (placement, home) = company(self, indices)?;
         let placement = placement.join(values.placement())?;
-        let device = placement.route(self.len(), holder.or(Graph::of(values).holder())).0;
+        let device = placement.route(self.len(), home.and(values.home())).0;
         let region = Rc::new(Region::new(&Layout::column_major(self.dims()), indices, placement)?);
         let count: usize = region.dims().iter().product();
         if values.len() < count && !values.is_constant() {
             values.stored()?;
         }
-        let (stored, buffer, values) = match self.taken_over(&region, values, dtype, device)? {
-            Some(taken) => taken,
-            None => {
-                let copy = Graph::of(self).settled_with_root()?.compute_on(
-                    device,
-                    dtype,
-                    Some(Order::Column),
-                )?;
-                copy.storage.debt.set(Some(0));
-                (copy.clone(), copy.address(device)?, values.clone())
-            }
-        };
-        // SAFETY: the buffer is the new array's alone, and `values` no longer reads it.
-        unsafe { region.write(&values, dtype, device, buffer, self.len()) }?;
-        Ok(Array::of(stored, placement))
+        placement.run(device, |device| {
+            let (stored, buffer, values) = match self.taken_over(&region, values, dtype, device)? {
+                Some(taken) => taken,
+                None => {
+                    let copy = Graph::of(self).settled_with_root()?.compute_on(
+                        device,
+                        dtype,
+                        Some(Order::Column),
+                    )?;
+                    copy.storage.debt.set(Some(0));
+                    (copy.clone(), copy.address(device)?, values.clone())
+                }
+            };
+            // SAFETY: the buffer is the new array's alone, and `values` no longer reads it.
+            unsafe { region.write(&values, dtype, device, buffer, self.len()) }?;
+            Ok(Array::of(stored, placement))
+        })
     }
 
     /// Our buffer as new storage, its address, and `values` apart from it; if that beats a copy.
@@ -159,30 +162,35 @@ impl Array {
             .iter()
             .try_fold(Placement::Auto, |placement, part| placement.join(part.placement()))?;
         // Bringing parts together is not work that pays for a trip to the GPU.
-        let device = placement.route(0, parts.iter().find_map(Array::holder)).0;
-        let (stored, buffer) = Stored::columns(device, dtype, dims)?;
-        // Along the last axis, a dense part of the right type is one block of bytes.
-        let block = |part: &Array| {
-            let whole = dims[axis + 1..].iter().all(|&extent| extent == 1)
-                && part.len() == extent(part) * dims[..axis].iter().product::<usize>();
-            let view =
-                (whole && device == Device::Cpu).then(|| part.host_view_in_place(dtype))??;
-            Some((view.address, part.len() * dtype.size()))
-        };
-        if let Some(blocks) =
-            parts.iter().map(block).collect::<Option<Vec<_>>>().filter(|_| device == Device::Cpu)
-        {
-            // SAFETY: the parts keep their blocks, which fill the new buffer.
-            raise(unsafe { settings().cpu.concatenate(&blocks, buffer) })?;
-            return Ok(Array::of(stored, placement));
-        }
-        let mut start = 0;
-        for part in parts {
-            let region = Region::Strided(stored.layout.sliced(axis, start, extent(part), 1));
-            // SAFETY: the buffer is new, and the region is part of it.
-            unsafe { region.write(part, dtype, device, buffer, stored.layout.len()) }?;
-            start += extent(part);
-        }
-        Ok(Array::of(stored, placement))
+        let home = parts.iter().map(Array::home).fold(Home::default(), Home::and);
+        placement.run(placement.route(0, home).0, |device| {
+            let (stored, buffer) = Stored::columns(device, dtype, dims)?;
+            // Along the last axis, a dense part of the right type is one block of bytes.
+            let block = |part: &Array| {
+                let whole = dims[axis + 1..].iter().all(|&extent| extent == 1)
+                    && part.len() == extent(part) * dims[..axis].iter().product::<usize>();
+                let view =
+                    (whole && device == Device::Cpu).then(|| part.host_view_in_place(dtype))??;
+                Some((view.address, part.len() * dtype.size()))
+            };
+            if let Some(blocks) = parts
+                .iter()
+                .map(block)
+                .collect::<Option<Vec<_>>>()
+                .filter(|_| device == Device::Cpu)
+            {
+                // SAFETY: the parts keep their blocks, which fill the new buffer.
+                raise(unsafe { settings().cpu.concatenate(&blocks, buffer) })?;
+                return Ok(Array::of(stored, placement));
+            }
+            let mut start = 0;
+            for part in parts {
+                let region = Region::Strided(stored.layout.sliced(axis, start, extent(part), 1));
+                // SAFETY: the buffer is new, and the region is part of it.
+                unsafe { region.write(part, dtype, device, buffer, stored.layout.len()) }?;
+                start += extent(part);
+            }
+            Ok(Array::of(stored, placement))
+        })
     }
 }

@@ -8,6 +8,7 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::{LazyLock, OnceLock};
 
 use libloading::Library;
+use mxnd_tensor::faults::{self, Site};
 use mxnd_tensor::{Error, Kind};
 
 const DRIVER: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
@@ -54,6 +55,9 @@ macro_rules! forward {
             let code = unsafe {
                 match forked() {
                     true => NOT_INITIALIZED,
+                    false if faults::strikes(Site::Driver) => {
+                        if stringify!($name).contains("Alloc") { OUT_OF_MEMORY } else { UNKNOWN }
+                    }
                     false => REAL.get_or_init(|| symbol(stringify!($name))).map_or(NO_DEVICE, |real| real($($arg),*)),
                 }
             };

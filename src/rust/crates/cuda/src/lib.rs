@@ -22,5 +22,5 @@ mod transpose;
 
 pub use device::{Description, Gpu, count, describe};
 pub use driver::{forked, note_process};
-pub use memory::DeviceBuffer;
+pub use memory::{DeviceBuffer, Limits, set_limits};
 pub use shared::{Allocation, locate};

@@ -1,9 +1,10 @@
 //! Pooled device memory, and pinned host memory.
 
+use std::cell::Cell;
 use std::mem::ManuallyDrop;
 
 use cust::memory::{DevicePointer, cuda_free, cuda_free_locked, cuda_malloc, cuda_malloc_locked};
-use mxnd_tensor::{Result, Usage, show_bytes};
+use mxnd_tensor::{Error, Kind, Result, Usage, show_bytes};
 
 use crate::Gpu;
 use crate::driver::Checked;
@@ -50,14 +51,59 @@ impl Drop for DeviceBuffer {
     }
 }
 
+/// How much of each card we may use, and what to do when that runs out.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// The bytes of a card of this capacity.
+    pub share: fn(capacity: usize) -> usize,
+    /// Tries to free `bytes`, for the time `round` from 0, and says whether to allocate again.
+    pub relieve: fn(gpu: &Gpu, bytes: usize, round: usize) -> Result<bool>,
+}
+
+thread_local! {
+    static LIMITS: Cell<Limits> =
+        Cell::new(Limits { share: |capacity| capacity, relieve: |_, _, _| Ok(false) });
+}
+
+pub fn set_limits(limits: Limits) {
+    LIMITS.set(limits);
+}
+
 impl Gpu {
+    /// The bytes that our buffers may take, idle ones included.
+    pub fn share(&self) -> usize {
+        (LIMITS.get().share)(self.capacity)
+    }
+
     pub fn allocate(&'static self, bytes: usize) -> Result<DeviceBuffer> {
-        let (block, size) = self.pool.borrow_mut().take(bytes, |size| {
+        let mut round = 0;
+        loop {
+            match self.take(bytes) {
+                Err(error)
+                    if error.kind == Kind::Memory
+                        && bytes <= self.share()
+                        && (LIMITS.get().relieve)(self, bytes, round)? =>
+                {
+                    round += 1
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn take(&'static self, bytes: usize) -> Result<DeviceBuffer> {
+        let (mut pool, share) = (self.pool.borrow_mut(), self.share());
+        let doing = || format!("allocate {} on GPU {}", show_bytes(bytes), self.id);
+        if share < self.capacity && !pool.fit(bytes, share) {
+            let (held, share) = (show_bytes(pool.usage().live), show_bytes(share));
+            let cause = format!("arrays hold {held} of the {share} that `mxnd.gpu.memory` allows");
+            return Err(Error::new(Kind::Memory, format!("Cannot {}: {cause}.", doing())));
+        }
+        let (block, size) = pool.take(bytes, |size| {
             let _current = self.enter()?;
             // SAFETY: the memory is only ever handled as raw bytes.
             let pointer = unsafe { cuda_malloc(size) };
-            let doing = format!("allocate {} on GPU {}", show_bytes(bytes), self.id);
-            pointer.or_cannot(&doing).map(|pointer| Block { gpu: self, pointer })
+            pointer.or_cannot(&doing()).map(|pointer| Block { gpu: self, pointer })
         })?;
         Ok(DeviceBuffer { block: ManuallyDrop::new(block), size })
     }

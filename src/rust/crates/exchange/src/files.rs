@@ -4,10 +4,12 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::io::{BufWriter, Read, Write};
 use std::path::Path;
+use std::rc::Rc;
 
-use mxnd_array::{Array, Placement};
+use mxnd_array::{Array, MappedFile, Placement};
+use mxnd_ops::Term;
 use mxnd_ops::check::quote;
-use mxnd_tensor::{DType, Error, Kind, MAX_RANK, Order, Result, checked_len, interrupt};
+use mxnd_tensor::{DType, Error, Kind, MAX_RANK, Op, Order, Result, checked_len, interrupt};
 
 use crate::{numpy, params, safetensors};
 
@@ -40,14 +42,14 @@ impl Format {
         }
     }
 
-    /// Reads all arrays into `placement`, one at a time.
-    pub fn read(self, path: &Path, placement: Placement) -> Result<Contents> {
+    /// Reads all arrays into `placement`, one at a time, or with `map` leaves in the file those that
+    /// can be used as they lie.
+    pub fn read(self, path: &Path, placement: Placement, map: bool) -> Result<Contents> {
         let file = File::open(path).map_err(failed)?;
-        let len = file.metadata().map_err(failed)?.len();
-        let place = &|array: Array| match placement {
-            Placement::Auto => Ok(array),
-            _ => array.converted(array.dtype(), placement, "filename"),
-        };
+        let found = file.metadata().map_err(failed)?;
+        let len = found.len();
+        let mapped = (map && found.is_file()).then(|| MappedFile::new(&file, path));
+        let place = &Place { placement, mapped: mapped.transpose().map_err(failed)? };
         match self {
             Format::Npy => numpy::read_npy(file, len, place),
             Format::Npz => numpy::read_npz(file, len, place),
@@ -71,8 +73,32 @@ impl Format {
     }
 }
 
-/// Moves an array that has just been read to where it belongs.
-pub(crate) type Place<'a> = &'a dyn Fn(Array) -> Result<Array>;
+/// Where the arrays of a file belong.
+pub(crate) struct Place {
+    placement: Placement,
+    mapped: Option<Rc<MappedFile>>,
+}
+
+impl Place {
+    /// The column-major values at `position`, left in the file, if that is wanted and possible.
+    pub fn mapped(&self, position: u64, dims: &[usize], dtype: DType) -> Result<Option<Array>> {
+        let Some(file) = &self.mapped else { return Ok(None) };
+        if dtype != DType::Bool {
+            return file.array(position, dims, dtype, self.placement);
+        }
+        // As in `fill`, but only for the values that get used.
+        let bytes = file.array(position, dims, DType::U8, self.placement)?;
+        bytes.map(|bytes| Term::from(&bytes).is(Op::Ne, 0.0).get()).transpose()
+    }
+
+    /// Moves an array that has just been read.
+    pub fn put(&self, array: Array) -> Result<Array> {
+        match array.placement() == self.placement {
+            true => Ok(array),
+            false => array.converted(array.dtype(), self.placement, "filename"),
+        }
+    }
+}
 
 pub(crate) fn failed(error: std::io::Error) -> Error {
     use std::io::ErrorKind::*;
@@ -151,7 +177,7 @@ pub(crate) fn turned(x: &Array, order: Order) -> Result<Array> {
 
 /// Writes the values of array `k` in `order`.
 pub(crate) fn drain(array: &Array, k: usize, order: Order, sink: &mut impl Write) -> Result<()> {
-    turned(array, order)?.read(array.dtype(), |bytes: &[u8]| {
+    array.stream(order, &mut |bytes| {
         if array.dtype() == DType::Bool && bytes.iter().any(|&byte| byte > 1) {
             let problem = format!(
                 "has NA in array {}, which a file's bool cannot hold. Cast it to float32.",
@@ -159,8 +185,6 @@ pub(crate) fn drain(array: &Array, k: usize, order: Order, sink: &mut impl Write
             );
             return Err(unsaved(Kind::DType, problem));
         }
-        bytes.chunks(CHUNK).try_for_each(|chunk| {
-            interrupt::check().and_then(|()| sink.write_all(chunk).map_err(failed))
-        })
+        sink.write_all(bytes).map_err(failed)
     })
 }

@@ -54,8 +54,8 @@ fn header(source: &mut impl Read) -> Result<(NpyHeader, u64)> {
     Ok((header, bytes.len() as u64))
 }
 
-/// One array, from a source of `len` bytes.
-fn array(source: &mut impl Read, len: u64) -> Result<Array> {
+/// One array, from a source of `len` bytes. There is a `place` if the source is a whole file.
+fn array(source: &mut impl Read, len: u64, place: Option<&Place>) -> Result<Array> {
     let (header, start) = header(source)?;
     let element = match header.dtype() {
         npyz::DType::Plain(typestr) => Element::parse(&typestr.to_string())?,
@@ -71,6 +71,11 @@ fn array(source: &mut impl Read, len: u64) -> Result<Array> {
             start + size as u64
         )));
     }
+    if let Some(place) = place.filter(|_| !element.big_endian && !element.is_long_double())
+        && let Some(values) = place.mapped(start, &dims, element.dtype)?
+    {
+        return turned(&values, order);
+    }
     let read = |bytes: &mut [u8]| {
         fill(source, bytes, element.dtype)?;
         if element.big_endian {
@@ -85,9 +90,9 @@ fn array(source: &mut impl Read, len: u64) -> Result<Array> {
     turned(&values, order)
 }
 
-pub fn read_npy(file: File, len: u64, place: Place) -> Result<Contents> {
+pub fn read_npy(file: File, len: u64, place: &Place) -> Result<Contents> {
     Ok(Contents {
-        arrays: vec![Some(place(array(&mut BufReader::new(file), len)?)?)],
+        arrays: vec![Some(place.put(array(&mut BufReader::new(file), len, Some(place))?)?)],
         names: Vec::new(),
     })
 }
@@ -99,7 +104,7 @@ fn zip_failed(error: ZipError) -> Error {
     }
 }
 
-pub fn read_npz(file: File, len: u64, place: Place) -> Result<Contents> {
+pub fn read_npz(file: File, len: u64, place: &Place) -> Result<Contents> {
     let mut archive = ZipArchive::new(BufReader::new(file)).map_err(zip_failed)?;
     let mut contents = Contents { arrays: Vec::new(), names: Vec::new() };
     for k in 0..archive.len() {
@@ -112,7 +117,7 @@ pub fn read_npz(file: File, len: u64, place: Place) -> Result<Contents> {
         let ratio =
             if member.compression() == CompressionMethod::Stored { 1 } else { MOST_INFLATION };
         let size = member.size().min(member.compressed_size().min(len).saturating_mul(ratio));
-        let read = array(&mut member, size).and_then(|values| {
+        let read = array(&mut member, size, None).and_then(|values| {
             // The checksum is only tested at the end.
             match io::copy(&mut member.by_ref().take(1), &mut io::sink()).map_err(failed)? {
                 0 if !name.contains('\0') => Ok(values),
@@ -124,7 +129,7 @@ pub fn read_npz(file: File, len: u64, place: Place) -> Result<Contents> {
             message: format!("Member {} cannot be read. {error}", quote(&name)),
             ..error
         };
-        contents.arrays.push(Some(place(read.map_err(named)?)?));
+        contents.arrays.push(Some(place.put(read.map_err(named)?)?));
         contents.names.push(name.strip_suffix(".npy").unwrap_or(&name).into());
     }
     Ok(contents)
@@ -132,7 +137,7 @@ pub fn read_npz(file: File, len: u64, place: Place) -> Result<Contents> {
 
 /// Writes version 1, in whichever order needs no conversion.
 fn write(sink: &mut impl Write, array: &Array, k: usize) -> Result<()> {
-    let by_rows = array.layout()?.is_dense(&Order::Row.axes(array.dims().len()));
+    let by_rows = array.is_laid_out(Order::Row);
     let (order, fortran) = if by_rows { (Order::Row, "False") } else { (Order::Column, "True") };
     let shape: String = array.dims().iter().map(|extent| format!("{extent},")).collect();
     let descr = typestr(array.dtype(), "ndarray")?;

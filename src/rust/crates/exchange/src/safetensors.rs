@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::fs::File;
-use std::io::{BufReader, Read, Write};
+use std::io::{BufReader, Read, Seek, SeekFrom, Write};
 
 use mxnd_array::Array;
 use mxnd_ops::check::quote;
@@ -41,7 +41,7 @@ fn dtype(info: &TensorInfo) -> Result<DType> {
     known.map(|&(_, ours)| ours).ok_or_else(|| unsupported(&format!("{what} ({:?})", info.dtype)))
 }
 
-pub fn read(file: File, len: u64, place: Place) -> Result<Contents> {
+pub fn read(file: File, len: u64, place: &Place) -> Result<Contents> {
     let (mut file, mut word) = (BufReader::new(file), [0; 8]);
     file.read_exact(&mut word).map_err(failed)?;
     let size = u64::from_le_bytes(word);
@@ -66,8 +66,13 @@ pub fn read(file: File, len: u64, place: Place) -> Result<Contents> {
         if name.contains('\0') {
             return Err(damaged(format!("The name {} has a NUL byte", quote(name))));
         }
-        let values = Array::filled(&dims, dtype, |bytes| fill(&mut file, bytes, dtype))?;
-        place(turned(&values, Order::Row)?).map(Some)
+        let position = 8 + size + info.data_offsets.0 as u64;
+        let read = || {
+            file.seek(SeekFrom::Start(position)).map_err(failed)?;
+            Array::filled(&dims, dtype, |bytes| fill(&mut file, bytes, dtype))
+        };
+        let values = place.mapped(position, &dims, dtype)?.map_or_else(read, Ok)?;
+        place.put(turned(&values, Order::Row)?).map(Some)
     };
     let arrays = names.iter().map(array).collect::<Result<_>>()?;
     Ok(Contents { arrays, names: names.into_iter().map(String::into_bytes).collect() })

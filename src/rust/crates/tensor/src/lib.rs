@@ -6,6 +6,7 @@
 mod convert;
 mod dtype;
 mod error;
+pub mod faults;
 pub mod interrupt;
 mod layout;
 mod pool;

@@ -29,6 +29,21 @@ impl<B> Pool<B> {
         self.usage
     }
 
+    /// Frees idle blocks so that, with `bytes` more live, all stay within `limit`. False if the
+    /// live ones alone would not.
+    pub fn fit(&mut self, bytes: usize, limit: usize) -> bool {
+        let size = size_class(bytes);
+        let Some(room) = limit.checked_sub(self.usage.live + size) else { return false };
+        // A block that will serve the request is not one more.
+        let spare = self.pop(size);
+        self.trim(room);
+        if let Some(block) = spare {
+            self.usage.pooled += size;
+            self.free.entry(size).or_default().push(block);
+        }
+        true
+    }
+
     /// A block of at least `bytes`, and its size. `allocate` makes one if none is free.
     pub fn take<E>(
         &mut self,
@@ -120,6 +135,17 @@ mod tests {
         let blocks: Vec<_> = (0..9).map(|_| pool.take(1024, Ok::<_, ()>).unwrap()).collect();
         blocks.into_iter().for_each(|(block, size)| pool.give(block, size));
         assert_eq!(pool.usage(), Usage { live: 0, pooled: 4096, borrowed: 0 });
+    }
+
+    #[test]
+    fn live_and_idle_bytes_together_stay_under_a_limit() {
+        let mut pool = Pool::new(1 << 20);
+        let blocks: Vec<_> = [1024, 2048, 4096].map(|n| pool.take(n, Ok::<_, ()>).unwrap()).into();
+        assert!(!pool.fit(1024, 8191));
+        blocks.into_iter().for_each(|(block, size)| pool.give(block, size));
+        assert!(pool.fit(4096, 6000));
+        assert_eq!(pool.take(4096, |_| Err(())), Ok((4096, 4096)));
+        assert_eq!(pool.usage(), Usage { live: 4096, pooled: 1024, borrowed: 0 });
     }
 
     #[test]

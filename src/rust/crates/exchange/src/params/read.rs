@@ -141,7 +141,16 @@ impl Reader {
         (0..count).map(name).collect()
     }
 
-    fn array(&mut self, Entry { dims, dtype, position, sparse }: Entry) -> Result<Array> {
+    fn array(
+        &mut self,
+        Entry { dims, dtype, position, sparse }: Entry,
+        place: &Place,
+    ) -> Result<Array> {
+        if sparse.is_none()
+            && let Some(array) = place.mapped(position, &dims, dtype)?
+        {
+            return Ok(array);
+        }
         self.file.seek(SeekFrom::Start(position)).map_err(failed)?;
         Array::filled(&dims, dtype, |bytes: &mut [u8]| {
             let mut fill = |run: &mut [u8]| fill(&mut self.file, run, dtype);
@@ -155,7 +164,7 @@ impl Reader {
 }
 
 /// Reads every version. Sparse arrays become dense.
-pub fn read(file: File, len: u64, place: Place) -> Result<Contents> {
+pub fn read(file: File, len: u64, place: &Place) -> Result<Contents> {
     let mut reader = Reader { len, file: BufReader::new(file), position: 0 };
     match reader.u64() {
         Err(error) if error.kind == Kind::File => return Err(error),
@@ -178,7 +187,7 @@ pub fn read(file: File, len: u64, place: Place) -> Result<Contents> {
     };
     let entries = (0..count).map(entry).collect::<Result<Vec<_>>>()?;
     let names = reader.names(entries.len())?;
-    let mut load = |entry| place(reader.array(entry)?);
+    let mut load = |entry| place.put(reader.array(entry, place)?);
     let arrays =
         entries.into_iter().map(|entry| entry.map(&mut load).transpose()).collect::<Result<_>>()?;
     Ok(Contents { arrays, names })
