@@ -1,5 +1,5 @@
 // Shows the first GPU twice, each with a context of its own, to test mx.gpu(1) on one card.
-// docs/development.md says how to use it. REAL is the path of the driver.
+// tools/two-gpus builds it. REAL is the path of the driver.
 
 #include <dlfcn.h>
 

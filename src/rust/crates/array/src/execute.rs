@@ -82,6 +82,7 @@ impl Graph {
         // SAFETY: `out` is new, and of the root's length.
         unsafe { self.write(device, dtype, &axes, out) }?;
         stored.storage.effort.set(self.effort());
+        stored.storage.spilled.set(device == Device::Cpu && self.is_spilled());
         Ok(stored)
     }
 

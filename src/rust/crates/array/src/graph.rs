@@ -24,6 +24,8 @@ const MAX_HOST_BYTES: usize = 256 << 20;
 /// Reading an input, and storing a value to read it again later, in additions.
 const READ_COST: usize = 2;
 const KEEP_COST: usize = 20;
+/// The additions on each value after which an array that had to leave a GPU may push others out.
+const RETURN_EFFORT: usize = 256;
 
 pub(crate) enum Work {
     /// This entry of [`Graph::inputs`].
@@ -141,7 +143,12 @@ impl Graph {
             }
             route => route,
         };
-        let overflows = |gpu: &Gpu| self.buffers().sum::<usize>() + result > gpu.share();
+        let overflows = |gpu: &Gpu| {
+            // Arrays that took turns to push each other out would spend all their time moving.
+            let yields = route.1 != Reason::Resident && effort < RETURN_EFFORT && self.is_spilled();
+            let others = if yields { gpu.usage().live } else { 0 };
+            others + self.buffers().sum::<usize>() + result > gpu.share()
+        };
         match route {
             (Device::Gpu(id), reason)
                 if reason != Reason::Pinned && Gpu::open(id).is_ok_and(overflows) =>
@@ -150,6 +157,10 @@ impl Graph {
             }
             route => route,
         }
+    }
+
+    pub fn is_spilled(&self) -> bool {
+        self.inputs.iter().any(|input| input.storage.spilled.get())
     }
 
     /// The bytes of each input's storage, once, apart from files.

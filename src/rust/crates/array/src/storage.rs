@@ -72,6 +72,8 @@ pub(crate) struct Storage {
     /// When it was last used, by [`spill::tick`].
     pub used: Cell<u64>,
     enrolled: Cell<bool>,
+    /// Whether it had to leave a full GPU, or was made on the CPU from storage that had to.
+    pub spilled: Cell<bool>,
     /// For the result of an assignment: the bytes of undo records since it was last copied whole.
     pub debt: Cell<Option<usize>>,
     /// The additions that the CPU has spent on each value, in making it and in reducing it.
@@ -107,6 +109,7 @@ impl Storage {
             anchors: 0.into(),
             used: spill::tick().into(),
             enrolled: false.into(),
+            spilled: false.into(),
             heir: None.into(),
             pins: 0.into(),
             debt: None.into(),
@@ -133,11 +136,11 @@ impl Storage {
 
     /// Gives up the copy on the GPU `device`, for one on the host if there is no other.
     pub fn leave(self: &Rc<Self>, device: Device) -> Result<()> {
-        let used = self.used.get();
         if self.copies.borrow().len() == 1 {
             self.address(Device::Cpu)?;
         }
-        self.used.set(used);
+        self.spilled.set(true);
+        self.effort.set(0);
         self.copies.borrow_mut().retain(|copy| copy.device() != device);
         Ok(())
     }
