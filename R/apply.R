@@ -167,7 +167,8 @@ outer_natively <- function(x, y, fun, ...) {
   dims <- c(dims_of(x), dims_of(y))
   counts <- as.double(c(length(x), length(y)))
   result <- if (identical(fun, "*")) {
-    unwrap(ffi_matmul(with_dims(x, c(counts[[1]], 1)), with_dims(y, c(1, counts[[2]]))))
+    columns <- Map(function(side, count) with_dims(side, c(count, 1)), list(x, y), counts)
+    unwrap(ffi_matmul(columns[[1]], columns[[2]], c(FALSE, TRUE)))
   } else if (is_operator(fun)) {
     fun(with_dims(x, c(counts[[1]], 1)), with_dims(y, c(1, counts[[2]])), ...)
   } else {

@@ -15,6 +15,10 @@ tcross_product <- function(x, y = NULL, ...) {
 
 # `flip` says which sides `base` transposes.
 multiply <- function(x, y, flip, base, call = sys.call(sys.parent())) {
+  # Working out the form takes as long as a GPU needs for a large product, so the usual case skips it.
+  if (is_bare_matrix(x) && is_bare_matrix(y) && dim(x)[2 - flip[1]] == dim(y)[1 + flip[2]]) {
+    return(unwrap(ffi_matmul(x, y, flip), call))
+  }
   ordinary <- function(side) is_numbers(side) && length(side) > 0 && length(dimnames(side)) <= 2
   if (!ordinary(x) || !ordinary(y)) {
     result <- via_base(base(fallback(x, call), fallback(y, call)), "shape", call = call)
@@ -22,9 +26,19 @@ multiply <- function(x, y, flip, base, call = sys.call(sys.parent())) {
   }
   form <- product_form(x, y, base, call)
   depth <- length(x) / form$dim[[1]]
-  left <- as_factor(x, c(form$dim[[1]], depth), flip[[1]])
-  right <- as_factor(y, c(depth, form$dim[[2]]), flip[[2]])
-  shaped(unwrap(ffi_matmul(left, right), call), form$dim, form$dimnames)
+  left <- if (is.matrix(x)) x else with_dims(x, c(form$dim[[1]], depth))
+  right <- if (is.matrix(y)) y else with_dims(y, c(depth, form$dim[[2]]))
+  product <- unwrap(ffi_matmul(left, right, flip & c(is.matrix(x), is.matrix(y))), call)
+  shaped(product, form$dim, form$dimnames)
+}
+
+# Whether `x` is a matrix with values and no names, that is an NDArray or plain doubles.
+is_bare_matrix <- function(x) {
+  class <- oldClass(x)
+  (if (is.null(class)) is.double(x) else identical(class, "MXNDArray")) &&
+    is.matrix(x) &&
+    is.null(attr(x, "dimnames")) &&
+    !any(attr(x, "dim") == 0L)
 }
 
 # The dims and dimnames of a product. Whether a vector is a row or a column depends only on which
@@ -61,14 +75,4 @@ product_form <- function(x, y, base, call) {
     dim = extents[dim(model)],
     dimnames = if (!is.null(dimnames(model))) lapply(dimnames(model), original)
   )
-}
-
-as_factor <- function(x, dims, flip) {
-  if (!is.matrix(x)) {
-    with_dims(x, dims)
-  } else if (flip) {
-    t(x)
-  } else {
-    x
-  }
 }

@@ -23,8 +23,9 @@
 #' @export
 mx.nd.row.counts <- function(x, missing = NA) {
   x <- as_table(x)
-  counts <- reduce(is_present(x, missing), "sum", 2, na.rm = TRUE)
-  shaped(cast(counts, "int32"), nrow(x), dimnames(x)[1][lengths(dimnames(x)[1]) > 0])
+  missing <- as_missing(missing)
+  names <- dimnames(x)[1]
+  unwrap(ffi_row_counts(x, missing, if (length(names[[1]]) > 0) names))
 }
 
 #' @rdname mx.nd.row.counts

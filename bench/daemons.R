@@ -6,7 +6,7 @@ source("bench/timing.R")
 
 mx.ctx.default(mx.cpu())
 mx.set.seed(1)
-rows <- argument("rows", 2e5)
+rows <- argument("rows", 5e4)
 shards <- tempfile(as.character(seq_len(argument("shards", 64))), fileext = ".npy")
 for (shard in shards) {
   mx.nd.save(mx.rnorm(c(rows, 50)), shard)

@@ -50,8 +50,9 @@ them outweighs moving them, as after a few rounds of a loop. Setting \code{optio
 runs on the CPU. An unpinned array follows a pinned one.
 
 When a GPU is full, or \code{options(mxnd.gpu.memory =)} is reached, dead arrays are collected, the
-pool is emptied, and the unpinned arrays that have been idle longest move to the host. Unpinned
-work that still does not fit runs on the CPU. Only pinned work then fails.
+pool is emptied, and the unpinned arrays that have been idle longest move to the host. They
+return when there is room, or once much work has been done on them. Unpinned work that still does
+not fit runs on the CPU. Only pinned work then fails.
 
 A GPU needs compute capability 7.0 and an NVIDIA driver of version 525 or later, but no CUDA
 toolkit. \code{mx.gpu()} always succeeds; using a GPU that is not there is the error. A forked

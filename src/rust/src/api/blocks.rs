@@ -4,15 +4,16 @@
 use extendr_api::prelude::*;
 use mxnd_array::Array;
 use mxnd_ops::reduce::{self, Reduction};
-use mxnd_ops::{Term, lines};
-use mxnd_tensor::{DType, Dims, Result};
+use mxnd_ops::{Term, elementwise, lines};
+use mxnd_tensor::{DType, Dims, Op, Result};
 
 use crate::call::guard;
+use crate::sexp::Attr;
 use crate::{args, export, import};
 
 /// With `dim` if `x` has one.
 fn like(x: &Robj, array: Array) -> Result<Robj> {
-    if crate::sexp::Attr::Dim.is_on(x) { export::ndarray(array) } else { export::vector(array) }
+    if Attr::Dim.is_on(x) { export::ndarray(array) } else { export::vector(array) }
 }
 
 /// Checks `along` against the dims of `x`.
@@ -52,11 +53,31 @@ fn ffi_order(x: Robj, decreasing: Robj) -> Robj {
     })
 }
 
+/// `flip` says which of the two matrices to transpose first.
 #[extendr]
-fn ffi_matmul(x: Robj, y: Robj) -> Robj {
+fn ffi_matmul(x: Robj, y: Robj, flip: &[Rbool]) -> Robj {
     guard(|| {
-        let [a, b] = import::operands([(&x, "x"), (&y, "y")])?;
-        export::ndarray(lines::matmul(&a, &b)?)
+        let mut sides = import::operands([(&x, "x"), (&y, "y")])?;
+        for (side, _) in sides.iter_mut().zip(flip).filter(|(_, flip)| flip.is_true()) {
+            side.array = side.array.permuted(&[1, 0])?;
+        }
+        export::ndarray(lines::matmul(&sides[0], &sides[1])?)
+    })
+}
+
+/// For each row of the matrix `x`, the number of values that are neither NA nor `missing`.
+#[extendr]
+fn ffi_row_counts(x: Robj, missing: Robj, dimnames: Robj) -> Robj {
+    guard(|| {
+        let [x, missing] = import::operands([(&x, "x"), (&missing, "missing")])?;
+        let present = match missing.number.is_some_and(f64::is_nan) {
+            true => Term::from(&x.array).test(Op::IsNa).test(Op::Not).get()?,
+            false => elementwise::binary("!=", &x, &missing)?,
+        };
+        let counts = Term::from(&present).reduce(Reduction::Sum, &[1], true);
+        let counts = export::ndarray(counts.cast(DType::I32).flat().get()?)?;
+        Attr::Dimnames.set(&counts, &dimnames);
+        Ok(counts)
     })
 }
 
@@ -95,6 +116,7 @@ extendr_module! {
     fn ffi_accumulate;
     fn ffi_order;
     fn ffi_matmul;
+    fn ffi_row_counts;
     fn ffi_cast;
     fn ffi_shape;
     fn ffi_stretch;

@@ -11,7 +11,7 @@ use mxnd_tensor::{
 use crate::context::Home;
 use crate::graph::Graph;
 use crate::storage::Stored;
-use crate::{Array, Device, Placement, settings, spill};
+use crate::{Array, Device, Placement, memory, settings, spill};
 
 thread_local! {
     static FLAGS: Cell<u32> = const { Cell::new(0) };
@@ -108,8 +108,13 @@ impl Graph {
 impl Array {
     /// Computes the array and waits for its device.
     pub fn wait(&self) -> Result<()> {
-        match self.stored()?.storage.holder() {
-            Some(id) if !mxnd_cuda::forked() => Device::Gpu(id).wait(),
+        let storage = self.stored()?.storage;
+        match storage.holder() {
+            Some(id) if !mxnd_cuda::forked() => {
+                // A collection that the next such array would need costs less while the GPU is busy.
+                memory::anticipate(Device::Gpu(id), storage.bytes)?;
+                Device::Gpu(id).wait()
+            }
             _ => Ok(()),
         }
     }

@@ -140,11 +140,26 @@ pub unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize, simd: Simd) {
 /// Starts to bring memory into the L2 cache, where the machine can. Any address will do.
 #[inline(always)]
 pub fn prefetch(from: *const u8, bytes: usize) {
+    fetch::<false>(from, bytes);
+}
+
+/// The same into the L1 cache.
+#[inline(always)]
+pub fn prefetch_near(from: *const u8, bytes: usize) {
+    fetch::<true>(from, bytes);
+}
+
+#[inline(always)]
+fn fetch<const NEAR: bool>(from: *const u8, bytes: usize) {
     for line in (0..bytes).step_by(64).map(|offset| from.wrapping_add(offset)) {
         // SAFETY: every x86-64 has SSE, and a prefetch never faults.
         #[cfg(target_arch = "x86_64")]
         unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(line.cast());
+            use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+            match NEAR {
+                true => _mm_prefetch::<_MM_HINT_T0>(line.cast()),
+                false => _mm_prefetch::<_MM_HINT_T1>(line.cast()),
+            }
         }
         let _ = line;
     }

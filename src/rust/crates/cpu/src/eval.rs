@@ -113,6 +113,12 @@ impl<'a> Plan<'a> {
         }
     }
 
+    /// For a caller that fetches ahead as it reads. A program with no steps to spread its prefetches
+    /// over would make them all at once, and then leave memory idle.
+    pub fn for_streaming_reader(self) -> Self {
+        Plan { streams: if self.job.program.is_copy() { 0 } else { self.streams }, ..self }
+    }
+
     /// Where `input` lies over `tile`, if it is dense there. Otherwise `each` gets the patches
     /// that pair it up with the dense tile at `to`, which is then the result.
     fn locate(

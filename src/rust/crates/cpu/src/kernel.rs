@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use mxnd_tensor::scalar::{Mode, ScalarFn, Visitor};
 use mxnd_tensor::{Lane, Op, flag};
 
+use crate::copy::prefetch_near;
 use crate::simd::{Level, Simd};
 
 /// Computes `len` results from up to three arguments and gives the flags raised.
@@ -32,6 +33,9 @@ pub fn scanning(op: Op, lane: Lane) -> Kernel {
 /// Accumulators that one run is spread over: enough to hide latency, and few enough for registers.
 pub const SPREAD: usize = 64;
 
+/// How many bytes ahead a fold fetches its values.
+const AHEAD: usize = 1536;
+
 /// The loop `out[i % SPREAD] = op(out[i % SPREAD], args[1][i])`.
 pub fn folding(op: Op, lane: Lane, simd: Simd) -> Kernel {
     op.visit(lane, Folding(simd)).flatten().expect("a row that accumulates")
@@ -52,6 +56,8 @@ impl<F: ScalarFn> Loop for Fold<F> {
             if whole > 0 {
                 let mut totals = out.cast::<[F::A; SPREAD]>().read();
                 for start in (0..whole).step_by(SPREAD) {
+                    let size = size_of::<F::B>();
+                    prefetch_near(values.wrapping_add(start * size + AHEAD), SPREAD * size);
                     for (k, total) in totals.iter_mut().enumerate() {
                         let value = *values.cast::<F::B>().add(start + k);
                         let (next, raised) = F::call::<M>(*total, value, Default::default());

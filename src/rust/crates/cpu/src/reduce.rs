@@ -128,7 +128,8 @@ impl Cpu {
         out: usize,
     ) -> u32 {
         let (results, len) = (fold.kept.points(), fold.reduced.points());
-        let plan = Plan::new(job, &fold.reduced, &fold.kept, len.min(TILE), self.simd);
+        let plan = Plan::new(job, &fold.reduced, &fold.kept, len.min(TILE), self.simd)
+            .for_streaming_reader();
         let (spread, add) =
             (len.min(SPREAD), kernel::folding(reducer.step, reducer.identity.lane, self.simd));
         self.share(results * parts, results * len * job.program.cost(), &|queue| {
