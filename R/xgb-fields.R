@@ -73,7 +73,6 @@ xgb_texts <- function(x, names, types, map, call = sys.call(sys.parent())) {
   lapply(Filter(Negate(is.null), texts), enc2utf8)
 }
 
-# Each line has a feature's number from 0, its name and its type, with tabs or spaces between.
 read_feature_map <- function(file, call) {
   path <- as_path(file, "feature_map", call)
   refuse <- function(kind, problem) {
@@ -83,19 +82,9 @@ read_feature_map <- function(file, call) {
   if (!ffi_is_file(charToRaw(path)) || file.access(path, 4) != 0) {
     refuse("file", "It is not an ordinary file that may be read.")
   }
-  lines <- readLines(path, warn = FALSE, encoding = "UTF-8", skipNul = TRUE)
-  if (!all(validUTF8(lines))) {
-    refuse("format", sprintf("Line %d is not UTF-8.", match(FALSE, validUTF8(lines))))
-  }
-  lines <- trimws(sub("^\ufeff", "", lines))
-  used <- which(nzchar(lines))
-  pattern <- sprintf("^([0-9]+)\\s+(.*\\S)\\s+(%s)$", paste(feature_kinds, collapse = "|"))
-  part <- function(k) sub(pattern, paste0("\\", k), lines[used], perl = TRUE)
-  fits <- grepl(pattern, lines[used], perl = TRUE) & part(1) == seq_along(used) - 1L
-  if (!all(fits)) {
-    k <- match(FALSE, fits)
-    wanted <- sprintf("the number %d, a name, and one of %s", k - 1L, toString(feature_kinds))
-    refuse("format", sprintf("Line %d must have %s.", used[[k]], wanted))
-  }
-  list(feature_name = part(2), feature_type = part(3))
+  lines <- readLines(path, warn = FALSE, encoding = "bytes", skipNul = TRUE)
+  withCallingHandlers(
+    unwrap(ffi_xgb_feature_map(charToRaw(paste(lines, collapse = "\n")))),
+    mxnd_error = function(cnd) refuse("format", conditionMessage(cnd))
+  )
 }

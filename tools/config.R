@@ -50,7 +50,20 @@ link_flags <- switch(
   "-Wl,--exclude-libs,ALL -Wl,--gc-sections -Wl,-z,nodelete -ldl -lpthread -lm"
 )
 
-makevars <- readLines("src/Makevars.in")
-makevars <- sub("@CARGO_DIR@", dirname(cargo), makevars, fixed = TRUE)
-makevars <- sub("@LINK_FLAGS@", link_flags, makevars, fixed = TRUE)
-writeLines(makevars, "src/Makevars")
+# In a checkout, a build also brings the R wrappers up to date, as rextendr::document() expects.
+afterwards <- if (file.exists("tools/wrappers.R")) {
+  'cd .. && "$(R_HOME)/bin$(R_ARCH_BIN)/Rscript" tools/wrappers.R'
+} else {
+  "rm -f $(STATLIB)"
+}
+
+file <- if (.Platform$OS.type == "windows") "src/Makevars.win" else "src/Makevars"
+makevars <- readLines(paste0(file, ".in"))
+fills <- c(CARGO_DIR = dirname(cargo), LINK_FLAGS = link_flags, AFTERWARDS = afterwards)
+for (name in names(fills)) {
+  makevars <- sub(paste0("@", name, "@"), fills[[name]], makevars, fixed = TRUE)
+}
+# Binary, so that Windows too gets the line ends that make wants.
+output <- file(file, "wb")
+writeLines(makevars, output)
+close(output)

@@ -47,8 +47,15 @@ test_packages=(testthat withr jsonlite bit64 Matrix)
 
 # One environment serves every script, so it also has what only some of them use.
 use_conda_r() {
-  from_conda r r-base=4.5 $(printf 'r-%s\n' "${test_packages[@]}" float lintr roxygen2 knitr rmarkdown xgboost reticulate arrow mirai pkgdown | tr A-Z a-z)
+  from_conda r r-base=4.5 $(printf 'r-%s\n' "${test_packages[@]}" float lintr roxygen2 knitr rmarkdown xgboost reticulate arrow mirai pkgdown remotes | tr A-Z a-z)
   PATH=$toolchain/r/bin:$PATH
+  use_library
+}
+
+# The oldest R that we claim. Debian's has the same version, but needs root.
+use_oldest_r() {
+  from_conda r-oldest r-base=4.2 $(printf 'r-%s\n' "${test_packages[@]}" | tr A-Z a-z)
+  PATH=$toolchain/r-oldest/bin:$PATH
   use_library
 }
 
@@ -98,6 +105,13 @@ use_conda_python() {
 use_cuda_tools() {
   from_conda cuda cuda-nvrtc=12.0.76 cuda-nvcc-tools=12.0.76
   PATH=$PATH:$toolchain/cuda/bin
+}
+
+# run_readme LIBRARY: runs the README's example with the mxnd that is there.
+run_readme() {
+  sed -n '/^```r$/,/^```$/ { /^```/!p; /^```$/q; }' README.md |
+    R_LIBS=$1 R --vanilla --no-echo >/dev/null
+  say "The README's example ran"
 }
 
 # install_package [OPTION...]

@@ -1,4 +1,4 @@
-# Writes the R wrappers. `tools/generate` runs this, once it has built the library.
+# Writes the R wrappers. Makevars runs this in a checkout, once it has built the library.
 
 dll <- dyn.load(file.path("src", paste0("mxnd", .Platform$dynlib.ext)))
 wrappers <- .Call(getNativeSymbolInfo("wrap__make_mxnd_wrappers", dll), TRUE, "mxnd")

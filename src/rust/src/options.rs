@@ -22,7 +22,7 @@ const NAMES: [&CStr; 6] = [
 ];
 
 thread_local! {
-    static DEFAULTS: Settings = Settings::default();
+    static DEFAULTS: Settings = defaults();
     // SAFETY: symbols are never collected.
     static SYMBOLS: [SEXP; 6] = NAMES.map(|name| unsafe { extendr_ffi::Rf_install(name.as_ptr()) });
     // SAFETY: as above.
@@ -30,6 +30,17 @@ thread_local! {
     pub static TRACING: Cell<bool> = const { Cell::new(false) };
     /// What `mx.ctx.default()` last set.
     pub static PLACEMENT: Cell<Placement> = const { Cell::new(Placement::Auto) };
+}
+
+fn defaults() -> Settings {
+    let mut defaults = Settings::default();
+    // This is how R CMD check asks packages to keep to two cores.
+    if std::env::var("_R_CHECK_LIMIT_CORES_")
+        .is_ok_and(|limit| !limit.eq_ignore_ascii_case("false"))
+    {
+        defaults.cpu.threads = defaults.cpu.threads.min(2);
+    }
+    defaults
 }
 
 /// Does the allocating that [`apply`] must not do inside an ALTREP method.

@@ -10,6 +10,7 @@ use mxnd_tensor::{Dims, Error, Kind};
 #[allow(improper_ctypes, reason = "a SEXP is only ever an opaque pointer")]
 unsafe extern "C" {
     pub static mut R_interrupts_suspended: c_int;
+    #[cfg_attr(windows, link_name = "UserBreak")]
     static mut R_interrupts_pending: c_int;
     static R_ClassSymbol: SEXP;
     static R_DimSymbol: SEXP;

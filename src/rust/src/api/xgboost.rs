@@ -6,7 +6,7 @@ use std::rc::Rc;
 use extendr_api::prelude::*;
 use mxnd_array::{Device, Placement};
 use mxnd_tensor::{Error, Kind, Result};
-use mxnd_xgboost::{Booster, Library, Matrix, Quantiles, Request, Source};
+use mxnd_xgboost::{Booster, Library, Matrix, Quantiles, Request, Source, feature_map};
 
 use super::files::path;
 use crate::call::guard;
@@ -203,8 +203,17 @@ fn ffi_xgb_predict(booster: Robj, data: Robj, asked: List) -> Robj {
     })
 }
 
+#[extendr]
+fn ffi_xgb_feature_map(text: &[u8]) -> Robj {
+    guard(|| {
+        let (names, kinds): (Vec<_>, Vec<_>) = feature_map::parse(text)?.into_iter().unzip();
+        Ok(list!(feature_name = names, feature_type = kinds))
+    })
+}
+
 extendr_module! {
     mod xgboost;
+    fn ffi_xgb_feature_map;
     fn ffi_xgb_has_cuda;
     fn ffi_xgb_is_live;
     fn ffi_xgb_matrix;

@@ -5,8 +5,7 @@ use std::mem::{ManuallyDrop, MaybeUninit};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use memmap2::MmapMut;
-use mxnd_tensor::faults::{self, Site};
-use mxnd_tensor::{Error, Kind, Pool, Result, Usage, show_bytes};
+use mxnd_tensor::{Error, Kind, Pool, Result, Usage, faults, show_bytes};
 
 const HUGE_PAGE: usize = 2 << 20;
 
@@ -91,7 +90,7 @@ impl HostBuffer {
     pub fn new(bytes: usize) -> Result<HostBuffer> {
         let mut pool = pool();
         let live = pool.usage().live;
-        let taken = (live.saturating_add(bytes) <= capacity() && !faults::strikes(Site::Host))
+        let taken = (live.saturating_add(bytes) <= capacity() && !faults::strikes_host(bytes))
             .then(|| pool.take(bytes, |size| Block::new(size).ok_or(())).ok());
         let (mut block, size) = taken.flatten().ok_or_else(|| {
             let (wanted, held) = (show_bytes(bytes), show_bytes(live));

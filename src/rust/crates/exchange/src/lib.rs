@@ -10,6 +10,7 @@ mod masks;
 mod numpy;
 mod params;
 mod safetensors;
+pub mod state;
 mod strided;
 
 pub use strided::Lender;

@@ -13,6 +13,16 @@ pub enum Site {
 thread_local! {
     /// Where, how many calls to let through, and how many to fail after that.
     static PLAN: Cell<(Site, usize, usize)> = const { Cell::new((Site::Host, 0, 0)) };
+    static HOST_CAP: Cell<usize> = const { Cell::new(usize::MAX) };
+}
+
+/// Has every host buffer of more than `bytes` fail.
+pub fn cap_host(bytes: usize) {
+    HOST_CAP.set(bytes);
+}
+
+pub fn strikes_host(bytes: usize) -> bool {
+    bytes > HOST_CAP.get() || strikes(Site::Host)
 }
 
 /// Has `count` calls at `site` fail after the next `skip`. Gives how many of the last plan did not.

@@ -3,6 +3,7 @@
 //! A handle belongs to the library that made it. Models move between libraries as bytes.
 
 mod booster;
+pub mod feature_map;
 mod input;
 mod library;
 mod matrix;

@@ -1,0 +1,23 @@
+#!/bin/sh
+# Builds libmxnd.a. Makevars runs this in src/, with any further arguments for cargo.
+set -eu
+
+# A release tarball has its crates with it. It builds offline on two cores, as CRAN asks, and leaves
+# nothing behind. Otherwise cargo's home, flags and target folder are the user's.
+if [ -f rust/vendor.tar.xz ]; then
+  trap 'rm -rf vendor' EXIT
+  tar -xf rust/vendor.tar.xz
+  CARGO_HOME=$(pwd)/vendor/.home
+  export CARGO_HOME
+  set -- "$@" --offline --jobs 2 --target-dir vendor/.target \
+    --config 'source.crates-io.replace-with="vendor"' --config 'source.vendor.directory="vendor"'
+fi
+
+# This only satisfies cust's build script.
+CUDA_LIBRARY_PATH=$(pwd)/rust/crates/cuda/link
+export CUDA_LIBRARY_PATH
+
+cargo build --lib --release --locked --manifest-path rust/Cargo.toml \
+  --message-format json-render-diagnostics "$@" >cargo.json
+cp "$(sed -n 's/\\\\/\//g; s/.*"\([^"]*libmxnd\.a\)".*/\1/p' cargo.json)" libmxnd.a
+rm -f cargo.json
