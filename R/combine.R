@@ -3,7 +3,8 @@ c.MXNDArray <- function(..., recursive = FALSE, use.names = TRUE) {
   parts <- list(...)
   parts <- parts[!vapply(parts, is.null, NA)]
   if (!all(vapply(parts, is_numbers, NA))) {
-    return(do.call(c, c(lapply(parts, plain), recursive = recursive, use.names = use.names)))
+    args <- c(lapply(parts, plain), recursive = recursive, use.names = use.names)
+    return(do.call(c, args, quote = TRUE))
   }
   names <- if (
     use.names && !all(vapply(c(list(parts), parts), function(x) is.null(names(x)), NA))
@@ -46,7 +47,7 @@ bind <- function(axis, parts, call) {
     base <- function(...) {
       if (axis == 1) rbind(..., deparse.level = 0) else cbind(..., deparse.level = 0)
     }
-    result <- via_base(do.call(base, lapply(parts, plain)), "shape", call = call)
+    result <- via_base(do.call(base, lapply(parts, plain), quote = TRUE), "shape", call = call)
     return(like(result, Find(function(x) inherits(x, "MXNDArray"), parts), call))
   }
   is_matrix <- vapply(parts, is.matrix, NA)

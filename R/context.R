@@ -30,6 +30,11 @@
 #' ctx(mx.nd.ones(3, mx.cpu()))
 #' best <- if (mx.gpu.count() > 0) mx.gpu() else mx.cpu()
 #' ctx(mx.nd.array(volcano, best) * 2)$device
+#' is.mx.context(mx.gpu(1))
+#'
+#' mx.ctx.default(mx.cpu())
+#' mx.nd.explain(mx.nd.ones(3))
+#' mx.ctx.default(mx.auto())
 #' @export
 mx.cpu <- function(dev.id = 0) {
   new_context("cpu", unwrap(ffi_check_device_id(or_else(dev.id, 0))))

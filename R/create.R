@@ -26,6 +26,7 @@
 #' @param dtype The element type. For `as.mx.ndarray()`, `NULL` keeps the type of `x`.
 #' @returns An [MXNDArray]. `is.mx.ndarray()` gives `TRUE` or `FALSE`.
 #' @examples
+#' is.mx.ndarray(mx.nd.array(1:3))
 #' mx.nd.array(matrix(1:6, 2))
 #' as.mx.ndarray(c(a = TRUE, b = NA))
 #' mx.nd.array(volcano, dtype = "uint8")

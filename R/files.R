@@ -35,8 +35,7 @@
 #' NumPy has no bfloat16, and its long doubles are read as float64. Pickled, text, complex, date and
 #' structured arrays are refused.
 #'
-#' A header may have 64 KiB in a `.npy` file and 100 MB in a safetensors one. A compressed member
-#' may be 1032 times as large as it is stored, which is the most that deflate achieves.
+#' [mxnd-package] lists the limits on headers and compression.
 #'
 #' @param ndarray An NDArray or a plain R value, or a list of them.
 #' @param filename The path of the file.

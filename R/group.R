@@ -18,12 +18,10 @@ mx.nd.group <- function(x, group, fun = "sum", along = 1, na.rm = FALSE) {
   axis <- one_axis(x, along)
   dims <- dims_of(x)
   name <- if (is.function(fun)) known_function(fun) else fun
-  if (!isTRUE(name %in% c("sum", "mean", "min", "max"))) {
+  if (!is.character(name) || !isTRUE(name %in% c("sum", "mean", "min", "max"))) {
     abort("argument", "`fun` must be sum, mean, min or max.", "fun")
   }
-  if (!is_flag(na.rm)) {
-    abort("argument", "`na.rm` must be TRUE or FALSE.", "na.rm")
-  }
+  na.rm <- as_flag(na.rm, "na.rm")
   if (!is.atomic(group) || length(group) != dims[[axis]]) {
     abort(
       "shape",

@@ -1,11 +1,11 @@
 #' mxnd: fast n-dimensional arrays on the CPU and NVIDIA GPUs
 #'
-#' Start with [MXNDArray] for what an array is, [mx.nd.array()] to make one, and [mx.cpu()] for
-#' where work runs. `vignette("mxnet")` leads to MXNet's operators.
+#' Start with `vignette("mxnd")`. [MXNDArray] says what an array is, [mx.nd.array()] makes one, and
+#' [mx.cpu()] steers where work runs. `vignette("mxnet")` leads to MXNet's operators.
 #'
 #' @section Options:
 #' * `mxnd.threads`: threads for work on the CPU, from 1 to 1024. The default is every core that the
-#'   process may use. A forked child uses one.
+#'   process may use. A forked child uses one, and `R CMD check` gets two.
 #' * `mxnd.gpu.threshold`: the number of values from which work under [mx.auto()] goes to a GPU.
 #'   `Inf` means never. Without it, the size is `2^23`, or less for work that goes on.
 #' * `mxnd.gpu.memory`: the most bytes that arrays and their pool may take of each GPU. The default is
@@ -23,6 +23,12 @@
 #' `_internal` is a bug. Its field `arg` names the argument at fault, if there is one. The call that
 #' was wrong raises it. Only a lack of memory or a fault of the GPU can come later, when the value
 #' is computed. Warnings have the class `mxnd_warning`.
+#'
+#' @section Limits:
+#' An array has at most 32 dimensions. A header may have 64 KiB in a `.npy` file and 100 MB in a
+#' safetensors one, and an array interface 64 MiB. A member of a `.npz` file may be 1032 times as
+#' large as it is stored, which is the most that deflate achieves. Input past these is refused before
+#' any memory is taken for it.
 #'
 #' @keywords internal
 "_PACKAGE"

@@ -35,7 +35,7 @@ Summary.MXNDArray <- function(..., na.rm = FALSE) {
   if (length(parts) == 1 && length(parts[[1]]) == 1) {
     return(parts[[1]])
   }
-  via_base(do.call(.Generic, unname(parts), envir = baseenv()), "dtype", call = call)
+  via_base(do.call(generic, unname(parts), quote = TRUE), "dtype", call = call)
 }
 
 #' @export

@@ -121,11 +121,12 @@ setMethod("which", "MXNDArray", function(x, arr.ind = FALSE, useNames = TRUE) {
     abort("dtype", "argument to 'which' is not logical", "x")
   }
   positions <- unwrap(ffi_which(x, FALSE))
-  if (useNames && !is.null(names(x))) {
+  named <- via_base(isTRUE(as.logical(useNames)[1]), "argument", "useNames")
+  if (named && !is.null(names(x))) {
     positions <- shaped(positions, NULL, names(x)[as.vector(positions)])
   }
-  if (arr.ind && is.array(x)) {
-    positions <- like(arrayInd(plain(positions), dim(x), dimnames(x), useNames), positions)
+  if (is.array(x) && via_base(isTRUE(as.logical(arr.ind)[1]), "argument", "arr.ind")) {
+    positions <- like(arrayInd(plain(positions), dim(x), dimnames(x), named), positions)
   }
   positions
 })

@@ -11,6 +11,7 @@
 #'   dims of `x`, or one dim with `along = NULL`. The others drop the dimension, and give `NA` where
 #'   there is nothing to compare.
 #' @examples
+#' mx.nd.which.min(volcano)
 #' m <- mx.nd.array(matrix(c(3, 1, 2, 5, NA, 4), 3))
 #' mx.nd.order(m, along = 1)
 #' mx.nd.which.max(m, along = 2)

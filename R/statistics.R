@@ -12,6 +12,8 @@
 #' @returns An [MXNDArray] with the other dimensions of `x`: float32 if `x` computes as that, and
 #'   otherwise float64. Several `probs` make a new first dimension, as with [apply()].
 #' @examples
+#' mx.nd.var(volcano)
+#' mx.nd.median(iris[1:4], along = 1)
 #' mx.nd.sd(airquality, along = 1, na.rm = TRUE)
 #' mx.nd.quantile(mtcars[1:3], c(0.1, 0.9), along = 1)
 #' @export
@@ -46,9 +48,7 @@ statistic <- function(compute, x, extra, along, na.rm, lead = NULL, call = sys.c
   if (extra > 0) {
     abort("argument", "`along` and `na.rm` must be named, and there are no others.", "...", call)
   }
-  if (!is_flag(na.rm)) {
-    abort("argument", "`na.rm` must be TRUE or FALSE.", "na.rm", call)
-  }
+  na.rm <- as_flag(na.rm, "na.rm", call)
   x <- as_operand(x, call)
   axes <- axes_along(x, along, call)
   mx_result(cast(compute(x, axes, na.rm), real_type(x)), x, axes, lead)

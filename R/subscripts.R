@@ -25,8 +25,10 @@ is_everything <- function(subscript) {
 # Calls base R's `[`, `[<-` or the like with these subscripts.
 call_with <- function(fun, x, subscripts, ...) {
   empty <- formals(function(x) NULL)
-  args <- lapply(subscripts, function(i) if (is_everything(i)) empty else list(plain(i)))
-  do.call(function(...) fun(x, ...), c(unname(unlist(args, recursive = FALSE)), list(...)))
+  literal <- function(value) if (is.language(value)) enquote(value) else value
+  args <- lapply(subscripts, function(i) if (is_everything(i)) empty else list(literal(plain(i))))
+  args <- c(unname(unlist(args, recursive = FALSE)), lapply(list(...), literal))
+  do.call(function(...) fun(x, ...), args)
 }
 
 is_within <- function(i, extent) {

@@ -89,7 +89,8 @@ training_data <- function(x, label, args, params, call) {
     all(params[["tree_method"]] %in% c("auto", "hist"))
   defaults <- list(quantile = binned, max_bin = params[["max_bin"]], nthread = params[["nthread"]])
   args <- c(args, Filter(Negate(is.null), defaults[setdiff(names(defaults), names(args))]))
-  withCallingHandlers(do.call(mx.xgb.DMatrix, c(list(x, label), args)), mxnd_error = function(cnd) {
+  args <- c(list(x, label), args)
+  withCallingHandlers(do.call(mx.xgb.DMatrix, args, quote = TRUE), mxnd_error = function(cnd) {
     cnd$call <- call
     stop(cnd)
   })
@@ -101,7 +102,7 @@ train_in_package <- function(params, data, nrounds, objective, args, x, call) {
     lapply(both, xgb_plain)
   }
   args <- c(list(params, data, nrounds, objective = if (!is.null(objective)) on_host), args)
-  via_xgboost(do.call(xgboost::xgb.train, args), call)
+  via_xgboost(do.call(xgboost::xgb.train, args, quote = TRUE), call)
 }
 
 # The user's gradient and hessian, as matrices of rows by targets.

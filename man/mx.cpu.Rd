@@ -62,4 +62,9 @@ process, as under \code{\link[parallel:mclapply]{parallel::mclapply()}}, has onl
 ctx(mx.nd.ones(3, mx.cpu()))
 best <- if (mx.gpu.count() > 0) mx.gpu() else mx.cpu()
 ctx(mx.nd.array(volcano, best) * 2)$device
+is.mx.context(mx.gpu(1))
+
+mx.ctx.default(mx.cpu())
+mx.nd.explain(mx.nd.ones(3))
+mx.ctx.default(mx.auto())
 }

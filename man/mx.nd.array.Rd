@@ -48,6 +48,7 @@ warning, as \code{\link[=as.integer]{as.integer()}} does; the types without \cod
 }
 
 \examples{
+is.mx.ndarray(mx.nd.array(1:3))
 mx.nd.array(matrix(1:6, 2))
 as.mx.ndarray(c(a = TRUE, b = NA))
 mx.nd.array(volcano, dtype = "uint8")

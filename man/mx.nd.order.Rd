@@ -30,6 +30,7 @@ dimension. Positions count from 1, ties go to the first, and \code{NA} and \code
 ignored.
 }
 \examples{
+mx.nd.which.min(volcano)
 m <- mx.nd.array(matrix(c(3, 1, 2, 5, NA, 4), 3))
 mx.nd.order(m, along = 1)
 mx.nd.which.max(m, along = 2)

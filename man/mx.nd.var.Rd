@@ -36,6 +36,8 @@ R's \code{\link[=var]{var()}}, \code{\link[=sd]{sd()}}, \code{\link[=median]{med
 and on its device. A line with \code{NA} gives \code{NA}, unless \code{na.rm} is true.
 }
 \examples{
+mx.nd.var(volcano)
+mx.nd.median(iris[1:4], along = 1)
 mx.nd.sd(airquality, along = 1, na.rm = TRUE)
 mx.nd.quantile(mtcars[1:3], c(0.1, 0.9), along = 1)
 }

@@ -18,8 +18,9 @@ on_each_back_end <- function(check, seed = 1) {
   }
 }
 
-# The value of `code` in a new R process that has these packages attached.
-in_new_process <- function(code, env = character(), attach = "mxnd") {
+# The value of `code` in a new R process that has these packages attached, and perhaps a limit on its
+# address space.
+in_new_process <- function(code, env = character(), attach = "mxnd", limit_kb = NULL, timeout = 300) {
   script <- withr::local_tempfile(fileext = ".R")
   result <- withr::local_tempfile(fileext = ".rds")
   writeLines(
@@ -32,11 +33,20 @@ in_new_process <- function(code, env = character(), attach = "mxnd") {
     })),
     script
   )
-  rscript <- file.path(R.home("bin"), "Rscript")
+  command <- c(file.path(R.home("bin"), "Rscript"), script)
+  if (!is.null(limit_kb)) {
+    command <- c("sh", "-c", sprintf('ulimit -v %.0f && exec "$0" "$1"', limit_kb), command)
+  }
   status <- withr::with_envvar(
     c(env, R_TESTS = ""),
-    system2(rscript, shQuote(script), timeout = 300)
+    system2(command[[1]], shQuote(command[-1]), timeout = timeout)
   )
   stopifnot(status == 0)
   readRDS(result)
+}
+
+# R CMD check allows two threads.
+local_threads <- function(count, env = parent.frame()) {
+  limited <- nzchar(Sys.getenv("_R_CHECK_LIMIT_CORES_"))
+  withr::local_options(mxnd.threads = if (limited) min(count, 2) else count, .local_envir = env)
 }

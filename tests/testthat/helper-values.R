@@ -150,3 +150,10 @@ every_primitive <- function(x) {
   )
   lapply(results, as.array)
 }
+
+# What the fixtures of each release hold: an array of each type that `lacking` does not name.
+release_arrays <- function(lacking = NULL) {
+  dtypes <- setdiff(c(na_types, types_without_na), lacking)
+  make <- function(dtype) t(mx.nd.array(matrix(c(0, 1, 2, 3, 50, 100), 2), mx.cpu(), dtype))
+  lapply(stats::setNames(dtypes, dtypes), make)
+}

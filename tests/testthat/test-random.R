@@ -6,7 +6,7 @@ test_that("uniform draws are the same on any device, SIMD level and thread count
     })
   }
   want <- withr::with_options(list(mxnd.threads = 1), draws(mx.cpu()))
-  withr::local_options(mxnd.threads = 5)
+  local_threads(5)
   on_each_back_end(function(ctx) expect_identical(draws(ctx), want))
 })
 

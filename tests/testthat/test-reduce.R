@@ -101,7 +101,7 @@ test_that("a float32 sum does not drift with length", {
 test_that("a reduction has the same bits on any number of threads", {
   x <- mx.rnorm(c(1201, 1301), ctx = mx.cpu(), dtype = "float64")
   results <- lapply(c(1, 2, 7), function(threads) {
-    withr::local_options(mxnd.threads = threads)
+    local_threads(threads)
     list(sum(x * x), as.array(mx.nd.sum(x, along = 1)), as.array(mx.nd.sum(x, along = 2)))
   })
   expect_identical(results[[2]], results[[1]])

@@ -1,0 +1,31 @@
+# Collecting at every allocation is slow, so this is one short call for each way into Rust.
+test_that("results are the same when R collects at every allocation", {
+  skip_on_cran()
+  skip_if(nzchar(Sys.getenv("MXND_SANITIZER")), "too slow under a sanitizer")
+  step <- as.integer(Sys.getenv("MXND_TORTURE_STEP", "25"))
+  code <- bquote({
+    file <- tempfile(fileext = ".params")
+    m <- matrix(c(3, 1, NA, 4, 1, 5), 2, dimnames = list(r = c("a", "b"), c = c("x", "y", "z")))
+    long <- as.double(1:2000)
+    calls <- alist(
+      x + t(t(x)) * m, sqrt(-x), !x, round(x, 1), sum(x, na.rm = TRUE), x[2:1, "y"], x[[2]], x[x > 2],
+      `[<-`(x, 1, 2, value = 9), `attr<-`(x, "dim", NULL), `dimnames<-`(x, NULL), aperm(x, 2:1),
+      cbind(x, w = 1), c(x, 1), mx.nd.sum(x, along = 1), mx.nd.split(x, 2, along = 1)[[2]],
+      mx.nd.slice(x, 1, 3), mx.nd.abs(x, out = x + 0), mx.nd.order(x), mx.nd.row.counts(x),
+      x %*% t(x), as.mx.ndarray(long) * long, unserialize(serialize(x, NULL)),
+      mx.nd.from.interface(mx.nd.interface(x), x), mx.nd.explain(x + 1)$steps, mx.info()$threads,
+      mx.memory()$devices$device, tryCatch(x + diag(5), error = conditionMessage),
+      c(mx.nd.save(list(a = x), file), names(mx.nd.load(file, mmap = TRUE)))
+    )
+    x <- mx.nd.array(m)
+    run <- function(call) suppressWarnings(unclass(as.array(eval(call))))
+    want <- lapply(calls, run)
+    compiler::enableJIT(0)
+    gctorture2(.(step))
+    got <- lapply(calls, run)
+    gctorture(FALSE)
+    list(got = got, want = want)
+  })
+  both <- in_new_process(code, timeout = 7500 / step)
+  expect_identical(both$got, both$want)
+})
