@@ -10,8 +10,8 @@
 #' A daemon does not see your global variables or attached packages, apart from mxnd. Pass what `f`
 #' needs through `...`, and call other packages with `::`. Daemons take on your default
 #' [context][mx.ctx.default()], and the `mxnd.*` options that they have not set. Those on this
-#' machine take equal shares of its cores and GPUs, or of `mxnd.threads` and `mxnd.gpu.memory` if you
-#' have set them. XGBoost keeps to its own `nthread`.
+#' machine take equal shares of its cores and GPUs, or of `mxnd.threads` and `mxnd.gpu.memory` if
+#' you have set them. XGBoost keeps to its own `nthread`.
 #'
 #' Each block has its own random stream, for both [mx.runif()] and R's generators. It depends on the
 #' block's number and on [mx.set.seed()], or [set.seed()] before that is used.
@@ -63,7 +63,11 @@ mx.nd.map.blocks <- function(
   .compute = NULL
 ) {
   call <- sys.call()
-  blocks <- if (is.character(x)) shard_blocks(x, .array, call) else cut_blocks(x, .along, .size, call)
+  blocks <- if (is.character(x)) {
+    shard_blocks(x, .array, call)
+  } else {
+    cut_blocks(x, .along, .size, call)
+  }
   job <- list(f = as_function(f, "f", parent.frame()), args = list(...))
   if (!is.null(reduce)) {
     reduce <- as_function(reduce, "reduce", parent.frame())
@@ -219,11 +223,12 @@ block_value <- function(outcome, blocks, k, call) {
 
 abort_block <- function(blocks, k, what, cause, call) {
   where <- sprintf("Block %d of %d (%s)", k, blocks$count, blocks$label(k))
+  kinds <- grep("^mxnd_error_", class(cause), value = TRUE)
   stop(errorCondition(
     paste0(where, " ", what, ": ", paste(conditionMessage(cause), collapse = "\n")),
     block = k,
     parent = cause,
-    class = unique(c("mxnd_error_block", grep("^mxnd_error_", class(cause), value = TRUE), "mxnd_error")),
+    class = unique(c("mxnd_error_block", kinds, "mxnd_error")),
     call = call
   ))
 }

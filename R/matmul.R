@@ -15,7 +15,7 @@ tcross_product <- function(x, y = NULL, ...) {
 
 # `flip` says which sides `base` transposes.
 multiply <- function(x, y, flip, base, call = sys.call(sys.parent())) {
-  # Working out the form takes as long as a GPU needs for a large product, so the usual case skips it.
+  # Working out the form takes longer than many a product, so the usual case skips it.
   if (is_bare_matrix(x) && is_bare_matrix(y) && dim(x)[2 - flip[1]] == dim(y)[1 + flip[2]]) {
     return(unwrap(ffi_matmul(x, y, flip), call))
   }

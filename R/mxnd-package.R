@@ -8,8 +8,8 @@
 #'   process may use. A forked child uses one, and `R CMD check` gets two.
 #' * `mxnd.gpu.threshold`: the number of values from which work under [mx.auto()] goes to a GPU.
 #'   `Inf` means never. Without it, the size is `2^23`, or less for work that goes on.
-#' * `mxnd.gpu.memory`: the most bytes that arrays and their pool may take of each GPU. The default is
-#'   the whole card. CUDA itself and XGBoost take more, beside that.
+#' * `mxnd.gpu.memory`: the most bytes that arrays and their pool may take of each GPU. The default
+#'   is the whole card. CUDA itself and XGBoost take more, beside that.
 #' * `mxnd.simd`: the vector instructions to use, one of `mx.info()$simd.available`. The default is
 #'   the widest.
 #' * `mxnd.cublas`: `FALSE` keeps matrix products on a GPU to mxnd's own kernel. By default they use
@@ -27,8 +27,8 @@
 #' @section Limits:
 #' An array has at most 32 dimensions. A header may have 64 KiB in a `.npy` file and 100 MB in a
 #' safetensors one, and an array interface 64 MiB. A member of a `.npz` file may be 1032 times as
-#' large as it is stored, which is the most that deflate achieves. Input past these is refused before
-#' any memory is taken for it.
+#' large as it is stored, which is the most that deflate achieves. Input past these is refused
+#' before any memory is taken for it.
 #'
 #' @keywords internal
 "_PACKAGE"

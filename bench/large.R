@@ -63,7 +63,8 @@ if (mx.gpu.count() > 0) {
     auto <- system.time(got <- job(mx.auto(), count))[["elapsed"]]
     stopifnot(attr(got, "most") <= cap)
     near(got, as.vector(want))
-    c(`CPU, s` = cpu, `auto, s` = auto, `GPU MB` = attr(got, "most") / 1e6, error = max(abs(got - want)))
+    error <- max(abs(got - want))
+    c(`CPU, s` = cpu, `auto, s` = auto, `GPU MB` = attr(got, "most") / 1e6, error = error)
   }))
   show_table(arrays = c(20, 1), digits(cells))
 }

@@ -61,8 +61,8 @@ its own, so the paths must be valid there, and mxnd must be installed there.
 A daemon does not see your global variables or attached packages, apart from mxnd. Pass what \code{f}
 needs through \code{...}, and call other packages with \code{::}. Daemons take on your default
 \link[=mx.ctx.default]{context}, and the \verb{mxnd.*} options that they have not set. Those on this
-machine take equal shares of its cores and GPUs, or of \code{mxnd.threads} and \code{mxnd.gpu.memory} if you
-have set them. XGBoost keeps to its own \code{nthread}.
+machine take equal shares of its cores and GPUs, or of \code{mxnd.threads} and \code{mxnd.gpu.memory} if
+you have set them. XGBoost keeps to its own \code{nthread}.
 
 Each block has its own random stream, for both \code{\link[=mx.runif]{mx.runif()}} and R's generators. It depends on the
 block's number and on \code{\link[=mx.set.seed]{mx.set.seed()}}, or \code{\link[=set.seed]{set.seed()}} before that is used.

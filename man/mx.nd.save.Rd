@@ -63,8 +63,7 @@ A safetensors file has its arrays ordered from the widest type, and its metadata
 NumPy has no bfloat16, and its long doubles are read as float64. Pickled, text, complex, date and
 structured arrays are refused.
 
-A header may have 64 KiB in a \code{.npy} file and 100 MB in a safetensors one. A compressed member
-may be 1032 times as large as it is stored, which is the most that deflate achieves.
+\link{mxnd-package} lists the limits on headers and compression.
 }
 
 \examples{

@@ -6,18 +6,18 @@
 \alias{mxnd-package}
 \title{mxnd: fast n-dimensional arrays on the CPU and NVIDIA GPUs}
 \description{
-Start with \link{MXNDArray} for what an array is, \code{\link[=mx.nd.array]{mx.nd.array()}} to make one, and \code{\link[=mx.cpu]{mx.cpu()}} for
-where work runs. \code{vignette("mxnet")} leads to MXNet's operators.
+Start with \code{vignette("mxnd")}. \link{MXNDArray} says what an array is, \code{\link[=mx.nd.array]{mx.nd.array()}} makes one, and
+\code{\link[=mx.cpu]{mx.cpu()}} steers where work runs. \code{vignette("mxnet")} leads to MXNet's operators.
 }
 \section{Options}{
 
 \itemize{
 \item \code{mxnd.threads}: threads for work on the CPU, from 1 to 1024. The default is every core that the
-process may use. A forked child uses one.
+process may use. A forked child uses one, and \verb{R CMD check} gets two.
 \item \code{mxnd.gpu.threshold}: the number of values from which work under \code{\link[=mx.auto]{mx.auto()}} goes to a GPU.
 \code{Inf} means never. Without it, the size is \code{2^23}, or less for work that goes on.
-\item \code{mxnd.gpu.memory}: the most bytes that arrays and their pool may take of each GPU. The default is
-the whole card. CUDA itself and XGBoost take more, beside that.
+\item \code{mxnd.gpu.memory}: the most bytes that arrays and their pool may take of each GPU. The default
+is the whole card. CUDA itself and XGBoost take more, beside that.
 \item \code{mxnd.simd}: the vector instructions to use, one of \code{mx.info()$simd.available}. The default is
 the widest.
 \item \code{mxnd.cublas}: \code{FALSE} keeps matrix products on a GPU to mxnd's own kernel. By default they use
@@ -34,6 +34,14 @@ A failure is a condition of class \code{mxnd_error} and one of \code{mxnd_error_
 \verb{_internal} is a bug. Its field \code{arg} names the argument at fault, if there is one. The call that
 was wrong raises it. Only a lack of memory or a fault of the GPU can come later, when the value
 is computed. Warnings have the class \code{mxnd_warning}.
+}
+
+\section{Limits}{
+
+An array has at most 32 dimensions. A header may have 64 KiB in a \code{.npy} file and 100 MB in a
+safetensors one, and an array interface 64 MiB. A member of a \code{.npz} file may be 1032 times as
+large as it is stored, which is the most that deflate achieves. Input past these is refused
+before any memory is taken for it.
 }
 
 \author{

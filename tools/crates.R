@@ -33,7 +33,8 @@ write_authors <- function() {
     "mxnd is built with these Rust crates, whose authors hold their copyright. A release tarball",
     "has their source and licence texts in src/rust/vendor.tar.xz."
   )
-  writeLines(c(header, unlist(lapply(Filter(outside, all), entry))), "inst/AUTHORS", useBytes = TRUE)
+  entries <- unlist(lapply(Filter(outside, all), entry))
+  writeLines(c(header, entries), "inst/AUTHORS", useBytes = TRUE)
 }
 
 # Cargo wants a manifest for each crate of the lock file, even one for another system.
@@ -51,9 +52,14 @@ prune <- function(crate) {
   }
   listing <- file.path(crate, ".cargo-checksum.json")
   sums <- jsonlite::read_json(listing)
-  sums$files <- sums$files[file.exists(file.path(crate, names(sums$files))) & basename(crate) %in% used]
+  intact <- file.exists(file.path(crate, names(sums$files))) & basename(crate) %in% used
+  sums$files <- sums$files[intact]
   jsonlite::write_json(sums, listing, auto_unbox = TRUE)
 }
 
 args <- commandArgs(trailingOnly = TRUE)
-invisible(switch(args[[1]], authors = write_authors(), prune = lapply(dir(args[[2]], full.names = TRUE), prune)))
+invisible(switch(
+  args[[1]],
+  authors = write_authors(),
+  prune = lapply(dir(args[[2]], full.names = TRUE), prune)
+))

@@ -18,9 +18,15 @@ on_each_back_end <- function(check, seed = 1) {
   }
 }
 
-# The value of `code` in a new R process that has these packages attached, and perhaps a limit on its
-# address space.
-in_new_process <- function(code, env = character(), attach = "mxnd", limit_kb = NULL, timeout = 300) {
+# The value of `code` in a new R process that has these packages attached, and perhaps a limit on
+# its address space.
+in_new_process <- function(
+  code,
+  env = character(),
+  attach = "mxnd",
+  limit_kb = NULL,
+  timeout = 300
+) {
   script <- withr::local_tempfile(fileext = ".R")
   result <- withr::local_tempfile(fileext = ".rds")
   writeLines(

@@ -4,8 +4,8 @@ hostile_values <- function() {
   m <- matrix(c(1, 2, 3, 4, 5, 6), 2)
   list(
     NULL, NA, NA_integer_, NA_real_, NA_character_, NaN, Inf, -Inf, TRUE, c(TRUE, NA),
-    0, 1, 2, 3, -1, -7, 0.5, 2^50, -2^50, 2^63, 1e300, c(2^45, 2^45), c(0, 2^40), c(-1, NA), c(2, 1),
-    numeric(), character(), 1:40, rep(1, 33), 1i, as.raw(1:3),
+    0, 1, 2, 3, -1, -7, 0.5, 2^50, -2^50, 2^63, 1e300, c(2^45, 2^45), c(0, 2^40), c(-1, NA),
+    c(2, 1), numeric(), character(), 1:40, rep(1, 33), 1i, as.raw(1:3),
     "", "%s%n", "float32", "(1, -2, x", c("a", "b"), "\xff",
     list(), list(1, "a"), list(NULL), list(m, m), list(list(m)), list(device = "gpu"),
     factor("a"), as.Date("2020-01-01"), iris, data.frame(), sum, globalenv(), quote(x), quote(f(x)),

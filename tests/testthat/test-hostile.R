@@ -29,8 +29,8 @@ test_that("no method meets bad input with a panic, or with a plain error that ba
     diff(x, a, b), head(x, a), sort(x, a, b), scale(x, a, b), median(x, a), colSums(x, a, b),
     # R evaluates a call once more on its way to any method of c().
     c(x, if (!is.language(a)) a),
-    rowMeans(x, a, b), apply(x, a, sum, na.rm = b), sweep(x, a, b), outer(x, a), ifelse(x > 2, a, b),
-    which(x > 2, a, b), max.col(x, a), sd(x, a), var(x, a, b), rank(x, a, b)
+    rowMeans(x, a, b), apply(x, a, sum, na.rm = b), sweep(x, a, b), outer(x, a), sd(x, a),
+    ifelse(x > 2, a, b), which(x > 2, a, b), max.col(x, a), var(x, a, b), rank(x, a, b)
   )
   problems <- lapply(calls, function(call) {
     on <- function(x) function(a, b) eval(call)
@@ -74,8 +74,9 @@ test_that("an input past a limit is refused at once, and within 2 GB", {
 
   code <- bquote({
     refusal <- function(expr) tryCatch(expr, mxnd_error = conditionMessage)
+    setwd(.(folder))
     c(
-      vapply(stats::setNames(dir(.(folder), full.names = TRUE), dir(.(folder))), \(f) refusal(mx.nd.load(f)), ""),
+      vapply(dir(), function(file) refusal(mx.nd.load(file)), ""),
       shape = refusal(mx.nd.zeros(rep(1, 33))),
       json = refusal(mx.nd.from.interface(strrep(" ", 2^26 + 1))),
       memory = refusal(mx.nd.zeros(2^30, mx.cpu()))

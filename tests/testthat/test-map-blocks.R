@@ -9,7 +9,7 @@ local_shards <- function(x = flowers, count = 10, env = parent.frame()) {
 }
 
 local_daemons <- function(count = 2, env = parent.frame()) {
-  skip_if_not_installed("mirai")
+  testthat::skip_if_not_installed("mirai", "2.5.0")
   withr::local_envvar(R_TESTS = "", R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep))
   mirai::daemons(url = "tcp://127.0.0.1:0")
   withr::defer(mirai::daemons(0), env)
@@ -76,7 +76,8 @@ test_that("a shard with several arrays needs one chosen", {
   file <- withr::local_tempfile(fileext = ".safetensors")
   mx.nd.save(list(a = c(1, 2), b = c(3, 4)), file)
   expect_refused(map_quietly(file, sum), "format", "holds 2 arrays")
-  expect_identical(c(map_quietly(file, sum, .array = "b"), map_quietly(file, sum, .array = 1)), list(7, 3))
+  expect_identical(map_quietly(file, sum, .array = "b"), list(7))
+  expect_identical(map_quietly(file, sum, .array = 1), list(3))
   expect_refused(map_quietly(file, sum, .array = "c"), "format", "lacks")
   expect_refused(map_quietly(file, sum, .array = 3), "format", "lacks")
 })
@@ -114,30 +115,26 @@ test_that("a long run reports its progress, and a short one does not", {
   expect_match(said, "1 of 3 blocks.*s left.*3 of 3 blocks")
 })
 
-check_faults <- function() {
-  shards <- local_shards()
-  fussy <- portable(function(x) if (x[[1]] > 6) stop("too long: 100%s") else 0)
-  error <- expect_refused(map_quietly(flowers, fussy, .size = 50), "block")
-  expect_match(error$message, "Block 2 of 3 (51 to 100 of dimension 1) failed: too long: 100%s", fixed = TRUE)
-  expect_identical(list(error$block, error$parent$message), list(2L, "too long: 100%s"))
-  expect_refused(map_quietly(shards, nrow, reduce = sqrt), "block", "Block 2 .* in `reduce`")
-  roots <- portable(function(x) sqrt(-x))
-  expect_warning(map_quietly(flowers, roots), "NaNs produced")
-  writeBin(readBin(shards[[9]], "raw", 200), shards[[9]])
-  expect_refused(map_quietly(shards, sum), "format", "Block 9 of 10 .*9.npy.*ends early")
-  unlink(shards[[4]])
-  expect_refused(map_quietly(shards, sum, reduce = "+"), "file", "Block 4 of 10 .*4.npz")
+for (daemons in c(0, 2)) {
+  test_that(paste("a fault names its block and its cause, with daemons:", daemons), {
+    if (daemons > 0) {
+      local_daemons(daemons)
+    }
+    shards <- local_shards()
+    fussy <- portable(function(x) if (x[[1]] > 6) stop("too long: 100%s") else 0)
+    error <- expect_refused(map_quietly(flowers, fussy, .size = 50), "block")
+    expect_match(error$message, "^Block 2 of 3 .51 to 100 of dimension 1. failed: too long: 100%s")
+    expect_identical(list(error$block, error$parent$message), list(2L, "too long: 100%s"))
+    expect_refused(map_quietly(shards, nrow, reduce = sqrt), "block", "Block 2 .* in `reduce`")
+    roots <- portable(function(x) sqrt(-x))
+    expect_warning(map_quietly(flowers, roots), "NaNs produced")
+    writeBin(readBin(shards[[9]], "raw", 200), shards[[9]])
+    expect_refused(map_quietly(shards, sum), "format", "Block 9 of 10 .*9.npy.*ends early")
+    unlink(shards[[4]])
+    expect_refused(map_quietly(shards, sum, reduce = "+"), "file", "Block 4 of 10 .*4.npz")
+    expect_identical(map_quietly(1:4, sum, .size = 2), list(3L, 7L))
+  })
 }
-
-test_that("a fault names its block and its cause", {
-  check_faults()
-})
-
-test_that("a fault on a daemon does too, and leaves it fit for more", {
-  local_daemons()
-  check_faults()
-  expect_identical(map_quietly(1:4, sum, .size = 2), list(3L, 7L))
-})
 
 test_that("draws depend on the seed and the block, and leave the caller's generator alone", {
   withr::local_preserve_seed()

@@ -1,7 +1,7 @@
 test_that("the files of every release open whole, read or mapped", {
   files <- Sys.glob(test_path("fixtures", "release-*", "arrays.*"))
   expect_gte(length(files), 3)
-  facts <- function(arrays) lapply(arrays[sort(names(arrays))], \(x) list(mx.nd.dtype(x), as.array(x)))
+  facts <- function(all) lapply(all[sort(names(all))], \(x) list(mx.nd.dtype(x), as.array(x)))
   for (mmap in c(FALSE, TRUE)) {
     for (file in files) {
       want <- release_arrays(if (endsWith(file, ".npz")) "bfloat16")

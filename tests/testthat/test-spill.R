@@ -5,7 +5,7 @@ on_gpu <- function(field = "live") {
 
 # Sends all unpinned work to the GPU, which has room for `bytes` more.
 local_small_gpu <- function(bytes, env = parent.frame()) {
-  skip_without_gpu()
+  testthat::skip_if(mx.gpu.count() == 0, "no GPU")
   gc()
   mx.memory(release = TRUE)
   limit <- on_gpu() + bytes

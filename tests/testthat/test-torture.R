@@ -8,7 +8,8 @@ test_that("results are the same when R collects at every allocation", {
     m <- matrix(c(3, 1, NA, 4, 1, 5), 2, dimnames = list(r = c("a", "b"), c = c("x", "y", "z")))
     long <- as.double(1:2000)
     calls <- alist(
-      x + t(t(x)) * m, sqrt(-x), !x, round(x, 1), sum(x, na.rm = TRUE), x[2:1, "y"], x[[2]], x[x > 2],
+      x + t(t(x)) * m, sqrt(-x), !x, round(x, 1), sum(x, na.rm = TRUE), x[2:1, "y"], x[[2]],
+      x[x > 2],
       `[<-`(x, 1, 2, value = 9), `attr<-`(x, "dim", NULL), `dimnames<-`(x, NULL), aperm(x, 2:1),
       cbind(x, w = 1), c(x, 1), mx.nd.sum(x, along = 1), mx.nd.split(x, 2, along = 1)[[2]],
       mx.nd.slice(x, 1, 3), mx.nd.abs(x, out = x + 0), mx.nd.order(x), mx.nd.row.counts(x),
