@@ -53,6 +53,9 @@ test_that("views, subscripts and reductions of a file, pending or not, take no m
     t(x + seq_len(2e4))[3, 1:4],
     exp(x)[[12345]],
     abs(x)[2, 3],
+    (x - 1)[c(5, 70000)],
+    x[cbind(1:100, 100:1)],
+    head(sweep(x, 2, 1:100)),
     x %*% rep(1, 100)
   )
   for (extension in formats) {

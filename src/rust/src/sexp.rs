@@ -18,7 +18,6 @@ unsafe extern "C" {
     static R_NamesSymbol: SEXP;
 
     pub fn R_FindNamespace(name: SEXP) -> SEXP;
-    pub fn R_tryWrap(x: SEXP) -> SEXP;
     pub fn Rf_eval(call: SEXP, env: SEXP) -> SEXP;
     pub fn Rf_lang2(function: SEXP, arg: SEXP) -> SEXP;
     pub fn Rf_mkString(text: *const c_char) -> SEXP;

@@ -20,7 +20,7 @@ use self::ndarray::NdArray;
 use self::plain::Plain;
 use crate::call::callback;
 use crate::export::RType;
-use crate::sexp::{CLASS, R_tryWrap, inherits, raw};
+use crate::sexp::{CLASS, inherits, raw};
 use crate::{import, options};
 
 /// What R needs of the data behind a vector. Addresses are of elements in R's own type.
@@ -53,11 +53,16 @@ trait Vector: 'static {
 thread_local! {
     static CLASSES: OnceCell<[[R_altrep_class_t; 3]; 2]> = const { OnceCell::new() };
     /// The classes of R's own wrappers.
-    // SAFETY: R protects what it wraps, and never frees a class.
-    static WRAPPERS: [R_altrep_class_t; 3] = RType::ALL.map(|rtype| unsafe {
-        let vector = Robj::from_sexp(Rf_allocVector(rtype.sexptype(), 0));
-        R_altrep_class_t { ptr: ALTREP_CLASS(R_tryWrap(raw(&vector))) }
-    });
+    static WRAPPERS: [R_altrep_class_t; 3] = ["double", "integer", "logical"].map(wrapper_class);
+}
+
+/// R's API cannot make a wrapper, but `unclass` does, of a long vector that is in use.
+fn wrapper_class(mode: &str) -> R_altrep_class_t {
+    let code = format!("(function(x) unclass(x))(structure(vector('{mode}', 100), class = 'a'))");
+    let x = eval_string(&format!("base::local({code}, base::baseenv())")).expect("R code");
+    // SAFETY: `x` is protected, and R never frees a class.
+    let class = unsafe { if ALTREP(raw(&x)) != 0 { ALTREP_CLASS(raw(&x)) } else { R_NilValue } };
+    R_altrep_class_t { ptr: class }
 }
 
 fn classes<V: Vector>() -> [R_altrep_class_t; 3] {
@@ -293,6 +298,7 @@ unsafe fn make<V: Vector>(rtype: RType, dll: *mut DllInfo) -> R_altrep_class_t {
 /// `dll` must be the package's own, which lets `readRDS` find the classes.
 pub unsafe fn register(dll: *mut DllInfo) {
     options::prepare();
+    WRAPPERS.with(|_| ());
     // SAFETY: the caller's duty, and the methods suit these classes.
     unsafe {
         let ndarrays = RType::ALL.map(|rtype| make::<NdArray>(rtype, dll));

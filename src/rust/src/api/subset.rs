@@ -12,6 +12,7 @@ use crate::sexp::{SEXP, SEXPTYPE, raw, type_of};
 use crate::{altrep, export, import, labels};
 
 /// Up to this many elements of a view are fetched singly, rather than by flattening it first.
+/// For a mapped file, which might not fit in memory, it is a share of them.
 const FEW: usize = 64;
 
 /// Whether `x` is an `a:b` that R has never expanded, and so regular without a look.
@@ -66,9 +67,9 @@ fn indices(subscripts: &List, dims: &[usize], placement: Placement) -> Result<Ve
     subscripts.values().zip(dims).map(index).collect()
 }
 
-/// The positions of a plain subscript, if they are few and none is NA.
-fn few_positions(subscript: &Robj) -> Option<Vec<usize>> {
-    let plain = (1..=FEW).contains(&subscript.len()) && !subscript.inherits("MXNDArray");
+/// The positions of a plain subscript, if there are at most `most` and none is NA.
+fn few_positions(subscript: &Robj, most: usize) -> Option<Vec<usize>> {
+    let plain = (1..=most).contains(&subscript.len()) && !subscript.inherits("MXNDArray");
     let integer = type_of(subscript) == SEXPTYPE::INTSXP;
     plain.then(|| (0..subscript.len()).map(|i| position(subscript, integer, i)).collect())?
 }
@@ -82,15 +83,16 @@ fn subscripted(array: &Array, subscripts: &List) -> Result<Array> {
 fn ffi_take(x: Robj, subscripts: List, dim: Robj, names: Robj) -> Robj {
     guard(|| {
         let array = import::array(&x, "x")?;
-        let awkward = subscripts.len() == 1 && array.layout()?.reshaped(&[array.len()]).is_none();
-        let result =
-            match subscripts.values().next().filter(|_| awkward).as_ref().and_then(few_positions) {
-                Some(positions) => array.elements(&positions)?,
-                None => {
-                    let array = subscripted(&array, &subscripts)?;
-                    index::take(&array, &indices(&subscripts, array.dims(), array.placement())?)?
-                }
-            };
+        let awkward = subscripts.len() == 1 && !array.flattens()?;
+        let most = if array.is_on_file() { FEW.max(array.len() / 256) } else { FEW };
+        let few = |subscript| few_positions(subscript, most);
+        let result = match subscripts.values().next().filter(|_| awkward).as_ref().and_then(few) {
+            Some(positions) => array.elements(&positions)?,
+            None => {
+                let array = subscripted(&array, &subscripts)?;
+                index::take(&array, &indices(&subscripts, array.dims(), array.placement())?)?
+            }
+        };
         export::shaped(&result, &dim, &names)
     })
 }

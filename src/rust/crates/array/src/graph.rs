@@ -210,7 +210,7 @@ impl Graph {
     fn keep_shared(mut self, skip: usize) -> Result<Graph> {
         let keeps = |entry: &&Entry| {
             entry.is_worth_keeping()
-                && (entry.bytes() <= MAX_HOST_BYTES || !entry.array.home().mapped)
+                && (entry.bytes() <= MAX_HOST_BYTES || !entry.array.is_on_file())
         };
         while let Some(entry) = self.entries.iter().rev().skip(skip).find(keeps) {
             entry.array.stored()?;

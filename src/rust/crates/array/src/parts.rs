@@ -14,9 +14,23 @@ type Select<'a> = &'a dyn Fn(&Array) -> Result<Option<Array>>;
 impl Array {
     /// [`Array::pushed`] for pending work on a file, which may be too large to compute whole.
     pub(crate) fn selected_from_file(&self, select: Select) -> Result<Option<Array>> {
-        match self.if_stored().is_none() && self.home().mapped {
+        match self.if_stored().is_none() && self.is_on_file() {
             true => self.pushed(select),
             false => Ok(None),
+        }
+    }
+
+    /// Whether this reads a mapped file.
+    pub fn is_on_file(&self) -> bool {
+        self.home().mapped
+    }
+
+    /// Whether seeing this as one vector takes no copy, beyond computing it. Pending work on a file
+    /// is not computed to find out.
+    pub fn flattens(&self) -> Result<bool> {
+        match self.if_stored().is_none() && self.is_on_file() {
+            true => Ok(self.dims().len() <= 1),
+            false => Ok(self.layout()?.reshaped(&[self.len()]).is_some()),
         }
     }
 
