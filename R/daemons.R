@@ -25,12 +25,11 @@ daemon_runner <- function(job, task, count, limits, show_progress) {
   job <- serialize(job, NULL, xdr = FALSE)
   caller <- describe_caller()
   state <- list2env(list(flying = list(), sent = 0, remote = character()))
-  connected <- function() or_else(mirai::info(limits$compute)[["connections"]], 0)
 
   send <- function(k) {
     # Both travel as bytes, since they cannot be read back until mxnd is loaded.
     parcel <- list(job = job, task = serialize(task(k), NULL, xdr = FALSE), caller = caller)
-    parcel$caller$daemons <- max(connected() - length(state$remote), 1)
+    parcel$caller$daemons <- max(state$daemons - length(state$remote), 1)
     state$flying[[as.character(k)]] <- mirai::mirai(
       {
         library("mxnd", lib.loc = c(.libPaths(), parcel$caller$library))
@@ -46,8 +45,8 @@ daemon_runner <- function(job, task, count, limits, show_progress) {
     pause <- 0.001
     last_seen <- Sys.time()
     repeat {
-      daemons <- connected()
-      while (state$sent < min(count, k - 1 + blocks_ahead * max(daemons, 1))) {
+      state$daemons <- or_else(mirai::info(limits$compute)[["connections"]], 0)
+      while (state$sent < min(count, k - 1 + blocks_ahead * max(state$daemons, 1))) {
         state$sent <- state$sent + 1
         send(state$sent)
       }
@@ -56,7 +55,7 @@ daemon_runner <- function(job, task, count, limits, show_progress) {
         state$flying[[as.character(k)]] <- NULL
         return(flying$data)
       }
-      if (daemons > 0) {
+      if (state$daemons > 0) {
         last_seen <- Sys.time()
       } else if (difftime(Sys.time(), last_seen, units = "secs") > limits$patience) {
         return(NULL)

@@ -17,11 +17,14 @@ xgboost::xgb.model.parameters(model) <- list(nthread = 1)
 
 # The first uses every core even in one process. The others keep to one core in each.
 jobs <- list(
-  covariance = function(x, model) crossprod(mx.nd.cast(x, dtype = "float64")),
+  covariance = function(x) crossprod(mx.nd.cast(x, dtype = "float64")),
   scores = function(x, model) sum(mx.xgb.predict(model, x)),
-  `base R` = function(x, model) stats::runmed(as.vector(x[, 1:5]), 101)[[1000]]
+  `base R` = function(x) stats::runmed(as.vector(x[, 1:5]), 101)[[1000]]
 )
-run <- function(f) as.vector(mx.nd.map.blocks(shards, f, model, reduce = "+", .progress = FALSE))
+run <- function(f) {
+  over <- function(...) mx.nd.map.blocks(shards, f, ..., reduce = "+", .progress = FALSE)
+  as.vector(if (length(formals(f)) > 1) over(model) else over())
+}
 
 counts <- c(0, 2^(0:log2(argument("most", parallel::detectCores()))))
 want <- new.env()

@@ -17,7 +17,9 @@ fi
 CUDA_LIBRARY_PATH=$(pwd)/rust/crates/cuda/link
 export CUDA_LIBRARY_PATH
 
+# Cargo says in JSON where it put the library. \042 is a quote, and \134 the backslash of Windows.
 cargo build --lib --release --locked --manifest-path rust/Cargo.toml \
   --message-format json-render-diagnostics "$@" >cargo.json
-cp "$(sed -n 's/\\\\/\//g; s/.*"\([^"]*libmxnd\.a\)".*/\1/p' cargo.json)" libmxnd.a
+built=$(tr '\042' '\n' <cargo.json | grep 'libmxnd\.a$' | tr -s '\134' /)
+cp "$built" libmxnd.a
 rm -f cargo.json

@@ -22,8 +22,9 @@ pub struct NdArray {
     pub rtype: RType,
     len: usize,
     handle: RefCell<Handle>,
-    /// The address that R reads, and the version of the handle that it shows.
-    image: Cell<Option<(usize, u64)>>,
+    /// The address that R reads, or 0, and the version of the handle that it shows. An `Option`
+    /// would be compiled to test its unset bytes, which valgrind reports.
+    image: Cell<(usize, u64)>,
     /// All memory that R was ever given, which it may use for as long as the vector lives.
     exposed: RefCell<Vec<HostView>>,
     /// The same for other libraries.
@@ -42,7 +43,7 @@ impl NdArray {
             rtype: RType::of(value.dtype()),
             len: value.len(),
             handle: handle.into(),
-            image: None.into(),
+            image: Cell::default(),
             exposed: RefCell::default(),
             exported: RefCell::default(),
             open: open.into(),
@@ -76,7 +77,7 @@ impl NdArray {
     fn replace(&self, value: Array) {
         let image = self.peek();
         self.handle.replace(Handle::new(value));
-        self.image.set(image.map(|address| (address, 0)));
+        self.image.set((image.unwrap_or(0), 0));
     }
 
     /// Ends R's writing. The caller has marked the vector as not mutable.
@@ -104,7 +105,7 @@ impl NdArray {
     }
 
     fn show(&self, address: usize) -> usize {
-        self.image.set(Some((address, self.handle.borrow().version())));
+        self.image.set((address, self.handle.borrow().version()));
         address
     }
 }
@@ -121,7 +122,8 @@ impl Vector for NdArray {
         // SAFETY: the handle is only replaced on R's thread, and never during this read. Other
         // packages' threads read elements too, so this must not count borrows.
         let current = unsafe { &*self.handle.as_ptr() }.version();
-        self.image.get().filter(|&(_, version)| version == current).map(|(address, _)| address)
+        let (address, version) = self.image.get();
+        (address != 0 && version == current).then_some(address)
     }
 
     fn is_open(&self) -> bool {

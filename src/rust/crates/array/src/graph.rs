@@ -139,10 +139,7 @@ impl Graph {
         let len = self.root().len();
         let route = match self.root().placement().route(len, self.home()) {
             small @ (_, Reason::Small) => {
-                // The inputs all go there, and one result comes back.
-                let trips = self.inputs.iter().filter(|input| input.layout.len() >= len).count();
-                worth_moving(len, 2 * effort / (trips.max(1) + 1))
-                    .map_or(small, |gpu| (gpu, Reason::Busy))
+                worth_moving(len, effort).map_or(small, |gpu| (gpu, Reason::Busy))
             }
             route => route,
         };
