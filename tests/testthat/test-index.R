@@ -134,7 +134,7 @@ test_that("subscripts passed on through other functions may be empty", {
 })
 
 test_that("vectors longer than 2^31 work", {
-  skip_if(nzchar(Sys.getenv("MXND_SANITIZER")), "too slow under a sanitizer")
+  skip_if(Sys.getenv("MXND_SANITIZER") == "valgrind", "too slow under valgrind")
   skip_on_cran()
   n <- 2^31 + 10
   for (ctx in test_contexts()) {

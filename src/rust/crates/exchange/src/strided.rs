@@ -103,7 +103,7 @@ fn is_mapped(range: Range<usize>) -> bool {
             && libc::msync(start as _, range.end - start, libc::MS_ASYNC) == 0
     };
     #[cfg(not(unix))]
-    true
+    return range.end <= isize::MAX as usize;
 }
 
 /// An array as other libraries describe it.
