@@ -20,13 +20,7 @@ on_each_back_end <- function(check, seed = 1) {
 
 # The value of `code` in a new R process that has these packages attached, and perhaps a limit on
 # its address space.
-in_new_process <- function(
-  code,
-  env = character(),
-  attach = "mxnd",
-  limit_kb = NULL,
-  timeout = 300
-) {
+in_new_process <- function(code, env = character(), attach = "mxnd", limit_kb = NULL) {
   script <- withr::local_tempfile(fileext = ".R")
   result <- withr::local_tempfile(fileext = ".rds")
   writeLines(
@@ -45,7 +39,7 @@ in_new_process <- function(
   }
   status <- withr::with_envvar(
     c(env, R_TESTS = ""),
-    system2(command[[1]], shQuote(command[-1]), timeout = timeout)
+    system2(command[[1]], shQuote(command[-1]), timeout = 300)
   )
   stopifnot(status == 0)
   readRDS(result)

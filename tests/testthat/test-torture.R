@@ -2,8 +2,7 @@
 test_that("results are the same when R collects at every allocation", {
   skip_on_cran()
   skip_if(nzchar(Sys.getenv("MXND_SANITIZER")), "too slow under a sanitizer")
-  step <- as.integer(Sys.getenv("MXND_TORTURE_STEP", "25"))
-  code <- bquote({
+  code <- quote({
     file <- tempfile(fileext = ".params")
     m <- matrix(c(3, 1, NA, 4, 1, 5), 2, dimnames = list(r = c("a", "b"), c = c("x", "y", "z")))
     long <- as.double(1:2000)
@@ -22,11 +21,11 @@ test_that("results are the same when R collects at every allocation", {
     run <- function(call) suppressWarnings(unclass(as.array(eval(call))))
     want <- lapply(calls, run)
     compiler::enableJIT(0)
-    gctorture2(.(step))
+    gctorture(TRUE)
     got <- lapply(calls, run)
     gctorture(FALSE)
     list(got = got, want = want)
   })
-  both <- in_new_process(code, timeout = 7500 / step)
+  both <- in_new_process(code)
   expect_identical(both$got, both$want)
 })
