@@ -47,7 +47,9 @@ bind <- function(axis, parts, call) {
     base <- function(...) {
       if (axis == 1) rbind(..., deparse.level = 0) else cbind(..., deparse.level = 0)
     }
-    result <- via_base(do.call(base, lapply(parts, plain), quote = TRUE), "shape", call = call)
+    # R 4.2 crashes on a bare symbol here.
+    args <- lapply(parts, function(x) if (is.symbol(x)) list(x) else plain(x))
+    result <- via_base(do.call(base, args, quote = TRUE), "shape", call = call)
     return(like(result, Find(function(x) inherits(x, "MXNDArray"), parts), call))
   }
   is_matrix <- vapply(parts, is.matrix, NA)

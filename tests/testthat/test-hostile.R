@@ -36,7 +36,8 @@ test_that("no method meets bad input with a panic, or with a plain error that ba
     on <- function(x) function(a, b) eval(call)
     fails_in_base <- function(args) {
       result <- try(suppressWarnings(do.call(on(m), lapply(args, plain), TRUE)), silent = TRUE)
-      inherits(result, "try-error")
+      # Before 4.3, R calls neither method of an operator if both sides have one.
+      inherits(result, "try-error") || (getRversion() < "4.3" && is.object(args$a))
     }
     misbehaviours(deparse(call), on(mx.nd.array(m)), list(a = 1, b = 1), fails_in_base)
   })

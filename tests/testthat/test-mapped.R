@@ -56,7 +56,7 @@ test_that("views, subscripts and reductions of a file, pending or not, take no m
     (x - 1)[c(5, 70000)],
     x[cbind(1:100, 100:1)],
     head(sweep(x, 2, 1:100)),
-    x %*% rep(1, 100)
+    matrix_product(x, rep(1, 100))
   )
   for (extension in formats) {
     file <- mapped_copy(a, extension)
@@ -64,7 +64,8 @@ test_that("views, subscripts and reductions of a file, pending or not, take no m
       gc()
       before <- mx.memory(release = TRUE)
       got <- eval(work, list(x = file))
-      expect_equal(as.vector(got), as.vector(eval(work, list(x = a))), tolerance = 1e-12)
+      want <- eval(work, list(x = a, matrix_product = `%*%`))
+      expect_equal(as.vector(got), as.vector(want), tolerance = 1e-12)
       after <- mx.memory()
       expect_lt(after$live + after$pooled - before$live, 2e6, label = deparse(work))
     }
