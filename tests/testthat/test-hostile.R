@@ -3,6 +3,10 @@ local_hostile <- function(env = parent.frame()) {
   withr::local_dir(withr::local_tempdir(.local_envir = env), .local_envir = env)
   withr::local_seed(as.integer(Sys.getenv("MXND_SEED", "1")), .local_envir = env)
   withr::defer(assign("stream", NULL, the), env)
+  # Base R grows a vector to any length asked for, and some systems promise memory that they lack.
+  most <- mem.maxVSize()
+  withr::defer(mem.maxVSize(most), env)
+  mem.maxVSize(gc()["Vcells", 4] + 2000)
 }
 
 test_that("every export has an example, and meets bad input with a result or an mxnd_error", {

@@ -113,8 +113,8 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// For a caller that fetches ahead as it reads. A program with no steps to spread its prefetches
-    /// over would make them all at once, and then leave memory idle.
+    /// For a caller that reads the tiles straight through. A program with no steps to spread its
+    /// prefetches over would make them all at once, and then leave memory idle.
     pub fn for_streaming_reader(self) -> Self {
         Plan { streams: if self.job.program.is_copy() { 0 } else { self.streams }, ..self }
     }
