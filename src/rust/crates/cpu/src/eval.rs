@@ -50,9 +50,11 @@ pub struct Plan<'a> {
     /// For each step, what to do and which scratch slot takes the values.
     actions: Vec<(Action, usize)>,
     slots: usize,
-    /// How many inputs to prefetch, and the part of a tile that falls to a step, in 65536ths.
+    /// How many inputs to prefetch, and the part of a tile that falls to a turn, in 65536ths.
     streams: usize,
     share: usize,
+    /// Whether the tiles to come lie across the outer space, rather than further along memory.
+    descends: bool,
 }
 
 impl<'a> Plan<'a> {
@@ -109,14 +111,28 @@ impl<'a> Plan<'a> {
             actions,
             slots,
             streams,
-            share: (1 << 16) / steps.len(),
+            share: (1 << 16) / (job.program.ops().count() + 1),
+            descends: false,
         }
     }
 
-    /// For a caller that reads the tiles straight through. A program with no steps to spread its
+    /// For a caller that reads the tiles straight through. A program with no ops to spread its
     /// prefetches over would make them all at once, and then leave memory idle.
     pub fn for_streaming_reader(self) -> Self {
         Plan { streams: if self.job.program.is_copy() { 0 } else { self.streams }, ..self }
+    }
+
+    /// For a caller that takes a few tiles side by side, and then the same ones of the next rows.
+    pub fn descending(self, descends: bool) -> Self {
+        Plan { descends, ..self }
+    }
+
+    /// How many elements after `tile` a tile that is soon to come starts, in `input`.
+    fn lead(&self, input: usize, tile: &Tile) -> isize {
+        match self.descends {
+            true => self.outer.along(0, input).1 * tile.rows as isize,
+            false => 2 * tile.len() as isize,
+        }
     }
 
     /// Where `input` lies over `tile`, if it is dense there. Otherwise `each` gets the patches
@@ -206,16 +222,17 @@ impl Walk {
     }
 }
 
-/// Unfilled, aligned room for one thread.
-pub struct Scratch(Vec<Line>);
+/// Unfilled, aligned room for one thread. It aligns itself, since `malloc` is slow to.
+pub struct Scratch(Vec<u8>);
 
 impl Scratch {
     pub fn new(bytes: usize) -> Scratch {
-        Scratch(Vec::with_capacity(bytes.div_ceil(size_of::<Line>())))
+        Scratch(Vec::with_capacity(bytes + align_of::<Line>()))
     }
 
     pub fn at(&mut self, offset: usize) -> *mut u8 {
-        self.0.as_mut_ptr().cast::<u8>().wrapping_add(offset)
+        let start = self.0.as_mut_ptr();
+        start.map_addr(|start| start.next_multiple_of(align_of::<Line>()) + offset)
     }
 }
 
@@ -239,8 +256,8 @@ pub struct Evaluator<'a> {
     scratch: Scratch,
     slot_bytes: usize,
     values: SmallVec<[*const u8; 16]>,
-    /// For each input that the last tile read in place: where the tile after this one probably
-    /// starts, and the bytes of it for each step to fetch.
+    /// For each input that the last tile read in place: where a later tile probably
+    /// starts, and the bytes of it for each turn to fetch.
     streams: [(*const u8, usize); STREAMS],
     stream_count: usize,
     pub flags: u32,
@@ -279,12 +296,16 @@ impl<'a> Evaluator<'a> {
         let plan = self.plan;
         assert!(tile.len() <= plan.capacity);
         let last = plan.actions.len() - 1;
-        let (streams, count) = (self.streams, std::mem::take(&mut self.stream_count));
+        let (mut streams, count) = (self.streams, std::mem::take(&mut self.stream_count));
+        // Ops leave memory idle, and so does the caller after us. Each has a turn of prefetching
+        // before it, since more at once would only queue.
+        let mut fetch = || {
+            for (at, share) in &mut streams[..count] {
+                prefetch(*at, *share);
+                *at = at.wrapping_add(*share);
+            }
+        };
         for (reg, (action, slot)) in plan.actions.iter().enumerate() {
-            // Most steps only touch the cache, so each fetches some of what is likely to come next.
-            streams[..count]
-                .iter()
-                .for_each(|&(at, share)| prefetch(at.wrapping_add(reg * share), share));
             let own = self.scratch.at(slot * self.slot_bytes);
             let to = target.filter(|_| reg == last).unwrap_or(own);
             // SAFETY: `to` has room for the tile, and no live value is in its slot. The builder
@@ -299,7 +320,8 @@ impl<'a> Evaluator<'a> {
                         if at != to && self.stream_count < plan.streams {
                             let bytes = tile.len() * size;
                             let share = (bytes * plan.share).div_ceil(64 << 16) * 64;
-                            self.streams[self.stream_count] = (at.wrapping_add(2 * bytes), share);
+                            let next = at.wrapping_offset(plan.lead(input, tile) * size as isize);
+                            self.streams[self.stream_count] = (next, share);
                             self.stream_count += 1;
                         }
                         at
@@ -338,12 +360,14 @@ impl<'a> Evaluator<'a> {
                         to
                     }
                     Action::Call(kernel, args) => {
+                        fetch();
                         self.flags |= kernel(&args.map(|arg| self.values[arg]), to, tile.len());
                         to
                     }
                 }
             };
         }
+        fetch();
         self.values[last]
     }
 }

@@ -169,7 +169,8 @@ impl Cpu {
         let &Panels { width, rows, panel, depth, bands, parts } = panels;
         let (results, len) = (fold.kept.points(), fold.reduced.points());
         let plan = Plan::new(job, &fold.kept, &fold.reduced, width * rows, self.simd)
-            .for_streaming_reader();
+            .for_streaming_reader()
+            .descending(panel < results);
         let count = results.div_ceil(panel);
         self.share(count * parts, results * len * job.program.cost(), &|queue| {
             let mut evaluator = Evaluator::new(&plan);

@@ -25,7 +25,9 @@ fn fold<T: Copy, A: Copy>(
 ) -> A {
     let (mut totals, (whole, rest)) = ([start; SPREAD], values.as_chunks::<SPREAD>());
     for chunk in whole {
-        totals = std::array::from_fn(|k| merge(totals[k], lift(chunk[k])));
+        for (total, &value) in totals.iter_mut().zip(chunk) {
+            *total = merge(*total, lift(value));
+        }
     }
     for half in [16, 8, 4, 2, 1] {
         (0..half).for_each(|k| totals[k] = merge(totals[k], totals[k + half]));
