@@ -38,6 +38,18 @@ test_that("a loop's dead arrays are collected without a call to gc()", {
   expect_lt(got[["held"]], 7e8)
 })
 
+test_that("a short loop reuses memory long before its budget is spent", {
+  got <- in_new_process(quote({
+    x <- mx.nd.zeros(2^18, mx.cpu())
+    for (i in 1:80) {
+      x <- mx.nd.wait(x + 1)
+    }
+    c(held = mx.memory()$live + mx.memory()$pooled, value = mean(x))
+  }))
+  expect_identical(got[["value"]], 80)
+  expect_lt(got[["held"]], 55 * 2^20)
+})
+
 test_that("a pending sum of many large arrays does not keep them all alive", {
   total <- Reduce(function(total, i) total + mx.nd.ones(2^24, mx.cpu()), 1:8, 0)
   expect_lte(length(mx.nd.explain(total)$inputs), 4)

@@ -2,7 +2,8 @@
 //!
 //! R sees only a small handle for each array, so left alone it would let dead ones pile up. Each
 //! device therefore has a budget. When that is spent, the young generation is collected, and the
-//! whole heap only if that frees too little.
+//! whole heap only if that frees too little. New pages cost time too, so the host only works up to
+//! its budget, with a young collection at each step.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -14,11 +15,20 @@ use mxnd_tensor::{Result, Usage};
 
 use crate::{Device, spill};
 
+/// The R objects of a call outweigh this many bytes, so R collects such arrays soon enough.
+const NEGLIGIBLE: usize = 1024;
 /// The dead arrays that a device may always hold.
 const LEAST_SLACK: usize = 512 << 20;
 /// A collection takes as long as a GPU needs for gigabytes, so a card may hold this many of its
 /// largest arrays dead.
 const GPU_SLACK_ARRAYS: usize = 64;
+
+/// The host's first step towards its budget: in bytes, and in arrays, since those that are alive at
+/// a collection linger.
+const FIRST_STEP: usize = 32 << 20;
+const FIRST_STEP_ARRAYS: usize = 8;
+/// The bytes of new pages that the system gives in a second, at best.
+const FAULT_RATE: f64 = 4e9;
 
 /// R takes in its middle generation once in this many young collections.
 const YOUNG_TO_MIDDLE: usize = 21;
@@ -38,6 +48,8 @@ thread_local! {
     static COLLECTOR: Cell<Option<Collector>> = const { Cell::new(None) };
     /// How long the last full collection took.
     static FULL: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+    /// The bytes above its floor that the host has worked up to.
+    static REACHED: Cell<usize> = const { Cell::new(FIRST_STEP) };
     static BUDGETS: RefCell<HashMap<Device, Budget>> = RefCell::default();
 }
 
@@ -134,11 +146,13 @@ impl Source {
     }
 
     fn make_room(self, bytes: usize) {
-        let Some(collect) = COLLECTOR.get().filter(|_| bytes <= self.capacity()) else { return };
+        let matters = |_: &Collector| bytes > NEGLIGIBLE && bytes <= self.capacity();
+        let Some(collect) = COLLECTOR.get().filter(matters) else { return };
         let mut budget = self.budget();
         budget.largest = budget.largest.max(bytes);
         let slack = self.slack(budget);
-        if self.usage().live + bytes > budget.floor + slack {
+        let wanted = self.usage().live + bytes - budget.floor;
+        if wanted > slack {
             // With less room than this, the next collection would come too soon.
             let crowded = || self.usage().live + bytes > budget.floor + slack - slack / 16;
             // An array that outlived one young collection waits in the middle generation. R has no
@@ -156,6 +170,15 @@ impl Source {
                 FULL.set(start.elapsed());
                 budget = Budget { floor: self.usage().live, largest: bytes };
             }
+        } else if self.0.is_none() && wanted > REACHED.get().max(FIRST_STEP_ARRAYS * bytes) {
+            let start = Instant::now();
+            collect(false);
+            // Growing may take as long as collecting did. If most is in use, collecting is no help.
+            let step = match self.usage().live > budget.floor + wanted / 2 {
+                true => wanted,
+                false => bytes + (start.elapsed().as_secs_f64() * FAULT_RATE) as usize,
+            };
+            REACHED.set(wanted + step);
         }
         BUDGETS.with_borrow_mut(|budgets| budgets.insert(self.device(), budget));
     }
