@@ -85,9 +85,9 @@ daemon_runner <- function(job, task, count, limits, show_progress) {
   list(outcome = outcome, close = function() lapply(state$flying, mirai::stop_mirai))
 }
 
-# mirai's code for a connection that was reset.
 is_death <- function(reply) {
-  mirai::is_error_value(reply) && identical(as.vector(unclass(reply)), 19L)
+  connection_reset <- 19L
+  mirai::is_error_value(reply) && is.integer(reply) && reply == connection_reset
 }
 
 daemon_fault <- function(reply, limits) {

@@ -12,9 +12,9 @@ mx.nd.dtype <- function(x) {
 #' Devices, threads and vector instructions
 #'
 #' @returns A list that prints as a report: `threads`; `simd`, the vector instructions in use, and
-#'   their width `vector.bits`; `simd.available`; `gpu.threshold`; `gpus`, a data frame of each
-#'   GPU's `id`, `name`, `memory` in bytes and compute `capability`; and `gpu.problem`, which says
-#'   why there are none, or is `NULL`.
+#'   their width `vector.bits`; `simd.available`; `gpu.threshold`; `gpu.auto`, the number of the GPU
+#'   that [mx.auto()] uses, or `NA`; `gpus`, a data frame of each GPU's `id`, `name`, `memory` in
+#'   bytes and compute `capability`; and `gpu.problem`, which says why there are none, or is `NULL`.
 #' @seealso [mxnd-package] for the options that set these.
 #' @examples
 #' mx.info()
@@ -38,7 +38,8 @@ print.mxnd_info <- function(x, ...) {
     gpus$capability
   ))
   if (nrow(gpus) > 0) {
-    cat("mx.auto() uses gpu(0) from", format(x$gpu.threshold, big.mark = ","), "values.\n")
+    threshold <- format(x$gpu.threshold, big.mark = ",")
+    cat(sprintf("mx.auto() uses gpu(%d) from %s values.\n", x$gpu.auto, threshold))
   } else {
     writeLines(paste("No GPU.", x$gpu.problem))
   }
@@ -48,7 +49,7 @@ print.mxnd_info <- function(x, ...) {
 #' Memory held by arrays
 #'
 #' R's collector cannot see the memory behind an NDArray, so mxnd counts it and runs the collector
-#' itself; there is no need to call [gc()]. Dead arrays may take up to 420 MiB of the host's memory,
+#' itself; there is no need to call [gc()]. Dead arrays may take up to 512 MiB of the host's memory,
 #' or one and a half times what the live ones do if that is more. On a GPU they may take 64 times
 #' the size of the largest array. Neither goes past half of what is free. Freed buffers are kept in
 #' a pool for reuse.

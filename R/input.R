@@ -71,6 +71,17 @@ as_whole <- function(x, arg, low, high = .Machine$integer.max, call = sys.call(s
   as.integer(x)
 }
 
+# match.fun() that looks in `frame`, since a method's caller is not where that would look.
+as_function <- function(f, arg, frame, call = sys.call(sys.parent())) {
+  if (is.symbol(f) || (is.character(f) && length(f) == 1 && isTRUE(nzchar(f, keepNA = TRUE)))) {
+    f <- get0(as.character(f), frame, mode = "function")
+  }
+  if (!is.function(f)) {
+    abort("argument", sprintf("`%s` must be a function, or the name of one.", arg), arg, call)
+  }
+  f
+}
+
 need_package <- function(name, call = sys.call(sys.parent())) {
   if (!requireNamespace(name, quietly = TRUE)) {
     abort("argument", sprintf("This needs the package %s. Please install it.", name), NULL, call)

@@ -102,16 +102,6 @@ mx.nd.map.blocks <- function(
   result
 }
 
-as_function <- function(f, arg, env, call = sys.call(sys.parent())) {
-  if (is.character(f) && length(f) == 1 && isTRUE(nzchar(f, keepNA = TRUE))) {
-    f <- get0(f, env, mode = "function")
-  }
-  if (!is.function(f)) {
-    abort("argument", sprintf("`%s` must be a function, or the name of one.", arg), arg, call)
-  }
-  f
-}
-
 # Blocks are a list of their `count` and `names`, and two functions of a block's number: its `label`
 # in a message, and the `source` that `open_block()` takes.
 shard_blocks <- function(files, array, call) {

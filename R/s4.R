@@ -63,7 +63,7 @@ setMethod("colMeans", "MXNDArray", function(x, na.rm = FALSE, dims = 1, ...) {
 #' @rdname base-methods
 #' @export
 setMethod("apply", "MXNDArray", function(X, MARGIN, FUN, ..., simplify = TRUE) {
-  FUN <- caller_function(FUN, parent.frame())
+  FUN <- as_function(FUN, "FUN", parent.frame())
   name <- known_function(FUN)
   kept <- margin_axes(X, MARGIN)
   if (is.null(kept)) {
@@ -79,7 +79,7 @@ setMethod("apply", "MXNDArray", function(X, MARGIN, FUN, ..., simplify = TRUE) {
 #' @rdname base-methods
 #' @export
 setMethod("sweep", "MXNDArray", function(x, MARGIN, STATS, FUN = "-", check.margin = TRUE, ...) {
-  FUN <- caller_function(FUN, parent.frame())
+  FUN <- as_function(FUN, "FUN", parent.frame())
   spread <- if (is_numbers(STATS) && !is_foreign(x)) spread_over(STATS, x, margin_axes(x, MARGIN))
   if (is.null(spread)) {
     via_base(base::sweep(x, MARGIN, plain(STATS), FUN, check.margin, ...), "shape")
@@ -93,7 +93,7 @@ setMethod("sweep", "MXNDArray", function(x, MARGIN, STATS, FUN = "-", check.marg
 
 outer_method <- function(X, Y, FUN = "*", ...) {
   if (!identical(FUN, "*") || ...length() > 0) {
-    FUN <- caller_function(FUN, parent.frame())
+    FUN <- as_function(FUN, "FUN", parent.frame())
   }
   if (is_numbers(X) && is_numbers(Y)) {
     outer_natively(X, Y, FUN, ...)
@@ -202,12 +202,3 @@ setMethod(
     on_host(x, base::rank, na.last, ties.method, narrow = FALSE)
   }
 )
-
-# match.fun() for a method, whose caller is not where match.fun() would look.
-caller_function <- function(fun, frame, call = sys.call(sys.parent())) {
-  if (is.function(fun)) {
-    fun
-  } else {
-    via_base(get(as.character(fun), frame, mode = "function"), "argument", "FUN", call)
-  }
-}

@@ -8,9 +8,9 @@ mx.info()
 }
 \value{
 A list that prints as a report: \code{threads}; \code{simd}, the vector instructions in use, and
-their width \code{vector.bits}; \code{simd.available}; \code{gpu.threshold}; \code{gpus}, a data frame of each
-GPU's \code{id}, \code{name}, \code{memory} in bytes and compute \code{capability}; and \code{gpu.problem}, which says
-why there are none, or is \code{NULL}.
+their width \code{vector.bits}; \code{simd.available}; \code{gpu.threshold}; \code{gpu.auto}, the number of the GPU
+that \code{\link[=mx.auto]{mx.auto()}} uses, or \code{NA}; \code{gpus}, a data frame of each GPU's \code{id}, \code{name}, \code{memory} in
+bytes and compute \code{capability}; and \code{gpu.problem}, which says why there are none, or is \code{NULL}.
 }
 \description{
 Devices, threads and vector instructions

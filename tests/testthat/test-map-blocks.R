@@ -198,13 +198,15 @@ test_that("local daemons share out the machine, and follow the caller's settings
   expect_identical(map_quietly(1, threads), list(3L))
   place <- portable(function(x) {
     Sys.sleep(0.3)
-    format(ctx(mx.nd.ones(1)))
+    c(format(ctx(mx.nd.ones(1))), sprintf("gpu(%d)", mx.info()$gpu.auto))
   })
-  places <- function() unique(unlist(map_quietly(1:4, place, .size = 1)))
-  expect_length(places(), if (mx.gpu.count() > 1) 2 else 1)
-  expect_match(places(), if (mx.gpu.count() > 0) "gpu" else "cpu")
+  places <- function() unique(map_quietly(1:4, place, .size = 1, reduce = rbind))
+  got <- places()
+  expect_identical(nrow(got), if (mx.gpu.count() > 1) 2L else 1L)
+  expect_identical(got[, 1], sub("gpu(NA)", "cpu(0)", got[, 2], fixed = TRUE))
+  expect_identical(anyNA(mx.info()$gpu.auto), mx.gpu.count() == 0)
   mx.ctx.default(mx.cpu())
-  expect_identical(places(), "cpu(0)")
+  expect_setequal(places()[, 1], "cpu(0)")
 })
 
 test_that("an interrupt ends the call, and leaves the daemons fit for more", {

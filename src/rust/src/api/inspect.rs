@@ -76,7 +76,7 @@ fn ffi_gpu_count() -> Robj {
 #[extendr]
 fn ffi_info() -> Robj {
     guard(|| {
-        let (Settings { cpu, gpu_threshold, .. }, count) = (settings(), cuda::count());
+        let (Settings { cpu, gpu_threshold, share, .. }, count) = (settings(), cuda::count());
         let gpus =
             (0..count.clone().unwrap_or(0)).map(cuda::describe).collect::<Result<Vec<_>>>()?;
         Ok(list!(
@@ -86,6 +86,7 @@ fn ffi_info() -> Robj {
             simd_available = Simd::available().into_iter().map(Simd::name).collect::<Vec<_>>(),
             gpu_threshold =
                 if gpu_threshold == usize::MAX { f64::INFINITY } else { gpu_threshold as f64 },
+            gpu_auto = share.gpu().map(|id| id as i32),
             gpus = list!(
                 id = (0..gpus.len() as i32).collect::<Vec<_>>(),
                 name = gpus.iter().map(|gpu| gpu.name.as_str()).collect::<Vec<_>>(),

@@ -85,7 +85,7 @@ impl Home {
 
 /// The GPU for unpinned work, if there is one that opens.
 fn auto_gpu() -> Option<Device> {
-    let id = settings().share.rank.checked_rem(mxnd_cuda::count().ok()?)?;
+    let id = settings().share.gpu()?;
     Device::Gpu(id).check().ok().map(|()| Device::Gpu(id))
 }
 
@@ -124,6 +124,13 @@ pub(crate) enum Reason {
 pub struct Share {
     pub rank: u32,
     pub count: u32,
+}
+
+impl Share {
+    /// The number of the GPU that falls to this process, if there are any.
+    pub fn gpu(self) -> Option<u32> {
+        self.rank.checked_rem(mxnd_cuda::count().ok()?)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -39,13 +39,9 @@ impl MappedFile {
         #[cfg(unix)]
         let changed = std::fs::metadata(&self.path).is_ok_and(|now| {
             use std::os::unix::fs::MetadataExt;
-            let [same, state] = [
-                |file: &std::fs::Metadata| (file.dev(), file.ino() as i128),
-                |file: &std::fs::Metadata| {
-                    (file.len(), i128::from(file.mtime()) << 32 | i128::from(file.mtime_nsec()))
-                },
-            ];
-            same(&now) == same(&self.found) && state(&now) != state(&self.found)
+            let then = &self.found;
+            (now.dev(), now.ino()) == (then.dev(), then.ino())
+                && (now.len(), now.modified().ok()) != (then.len(), then.modified().ok())
         });
         #[cfg(not(unix))]
         let changed = false;

@@ -14,10 +14,11 @@ type Select<'a> = &'a dyn Fn(&Array) -> Result<Option<Array>>;
 impl Array {
     /// [`Array::pushed`] for pending work on a file, which may be too large to compute whole.
     pub(crate) fn selected_from_file(&self, select: Select) -> Result<Option<Array>> {
-        match self.if_stored().is_none() && self.is_on_file() {
-            true => self.pushed(select),
-            false => Ok(None),
-        }
+        if self.is_pending_on_file() { self.pushed(select) } else { Ok(None) }
+    }
+
+    pub(crate) fn is_pending_on_file(&self) -> bool {
+        self.if_stored().is_none() && self.is_on_file()
     }
 
     /// Whether this reads a mapped file.
@@ -28,7 +29,7 @@ impl Array {
     /// Whether seeing this as one vector takes no copy, beyond computing it. Pending work on a file
     /// is not computed to find out.
     pub fn flattens(&self) -> Result<bool> {
-        match self.if_stored().is_none() && self.is_on_file() {
+        match self.is_pending_on_file() {
             true => Ok(self.dims().len() <= 1),
             false => Ok(self.layout()?.reshaped(&[self.len()]).is_some()),
         }
@@ -36,7 +37,7 @@ impl Array {
 
     /// The same pending work on a selection of each input, where `select` would give that selection
     /// of the result. None if it gives none for any input.
-    fn pushed(&self, select: Select) -> Result<Option<Array>> {
+    pub(crate) fn pushed(&self, select: Select) -> Result<Option<Array>> {
         let mut made: Vec<Array> = Vec::new();
         for entry in &Graph::of(self).entries {
             made.push(match &entry.work {

@@ -143,12 +143,11 @@ impl Array {
 
     /// The elements at every combination of `indices`, one for each axis.
     pub fn take(&self, indices: &[Index]) -> Result<Array> {
-        let select = |input: &Array| {
-            // An NA position must give NA, whatever the pending work would make of that.
-            let absent = indices.iter().try_fold(false, |any, index| Ok(any || index.has_na()?))?;
-            (!absent).then(|| input.take(indices)).transpose()
-        };
-        if let Some(pending) = self.selected_from_file(&select)? {
+        // An NA position must give NA, whatever the pending work would make of that.
+        if self.is_pending_on_file()
+            && !indices.iter().try_fold(false, |any, index| Ok(any || index.has_na()?))?
+            && let Some(pending) = self.pushed(&|input| input.take(indices).map(Some))?
+        {
             return Ok(pending);
         }
         let table = self.stored()?;
