@@ -38,6 +38,23 @@ test_that("a loop's dead arrays are collected without a call to gc()", {
   expect_lt(got[["held"]], 7e8)
 })
 
+test_that("a loop over large arrays needs few collections, and fewer of older generations", {
+  got <- in_new_process(quote({
+    by_generation <- function() {
+      report <- utils::capture.output(invisible(gc(TRUE, full = FALSE)), type = "message")
+      as.integer(strsplit(sub(".* = ([0-9+]+) .*", "\\1", report[[1]]), "+", fixed = TRUE)[[1]])
+    }
+    x <- mx.nd.zeros(16e6, mx.cpu())
+    before <- by_generation()
+    for (i in 1:200) {
+      x <- mx.nd.wait(x + 1)
+    }
+    by_generation() - before
+  }))
+  expect_lt(sum(got), 70)
+  expect_lt(got[[3]], got[[2]])
+})
+
 test_that("a short loop reuses memory long before its budget is spent", {
   got <- in_new_process(quote({
     x <- mx.nd.zeros(2^18, mx.cpu())

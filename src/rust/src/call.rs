@@ -7,10 +7,11 @@ use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use extendr_api::prelude::*;
-use extendr_ffi::{R_BaseEnv, R_tryEvalSilent, Rf_install, Rf_protect, Rf_unprotect};
+use extendr_ffi::{Rf_install, Rf_protect, Rf_unprotect};
 use mxnd_array::memory::{Collector, set_collector};
 use mxnd_tensor::{Error, Kind, Result, flag};
 
+use crate::collect::collect;
 use crate::sexp::{self, Attr, SEXP, raw};
 use crate::{fallback, options};
 
@@ -31,21 +32,6 @@ const FLAG_WARNINGS: [(u32, &str); 4] = [
 /// Has R warn when this call returns.
 pub fn warn(message: &'static str) {
     WARNINGS.with_borrow_mut(|warnings| warnings.push(message));
-}
-
-fn collect(full: bool) {
-    thread_local! {
-        static CALLS: [Robj; 2] = [false, true].map(|full| lang!("gc", false, false, full));
-    }
-    let call = CALLS.with(|calls| raw(&calls[usize::from(full)]));
-    // SAFETY: the call is protected, and R_tryEvalSilent stops any jump. An interrupt would be
-    // lost in it, so those wait until R next looks.
-    unsafe {
-        let suspended = sexp::R_interrupts_suspended;
-        sexp::R_interrupts_suspended = 1;
-        R_tryEvalSilent(call, R_BaseEnv, &mut 0);
-        sexp::R_interrupts_suspended = suspended;
-    }
 }
 
 fn attempt<T>(collector: Option<Collector>, work: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -7,6 +7,7 @@ mod altrep;
 mod api;
 mod args;
 mod call;
+mod collect;
 mod export;
 mod fallback;
 mod import;

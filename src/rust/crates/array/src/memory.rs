@@ -1,13 +1,13 @@
 //! Allocation, and the pressure that it puts on R's collector.
 //!
 //! R sees only a small handle for each array, so left alone it would let dead ones pile up. Each
-//! device therefore has a budget. When that is spent, the young generation is collected, and the
-//! whole heap only if that frees too little. New pages cost time too, so the host only works up to
-//! its budget, with a young collection at each step.
+//! device therefore has a budget. When that is spent, the young generation is collected, and older
+//! ones only if that frees too little. New pages cost time too, so the host works up to its budget,
+//! with a young collection at each step.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use mxnd_cpu::HostBuffer;
 use mxnd_cuda::{DeviceBuffer, Gpu};
@@ -19,6 +19,8 @@ use crate::{Device, spill};
 const NEGLIGIBLE: usize = 1024;
 /// The dead arrays that a device may always hold.
 const LEAST_SLACK: usize = 512 << 20;
+/// With room for fewer of its arrays, a loop would need a full collection in every round.
+const HOST_SLACK_ARRAYS: usize = 3;
 /// A collection takes as long as a GPU needs for gigabytes, so a card may hold this many of its
 /// largest arrays dead.
 const GPU_SLACK_ARRAYS: usize = 64;
@@ -30,11 +32,17 @@ const FIRST_STEP_ARRAYS: usize = 8;
 /// The bytes of new pages that the system gives in a second, at best.
 const FAULT_RATE: f64 = 4e9;
 
-/// R takes in its middle generation once in this many young collections.
-const YOUNG_TO_MIDDLE: usize = 21;
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Collection {
+    Young,
+    /// A young one, straight after another, that has the next take in the middle generation too.
+    /// That is where an array waits if it was alive at a young collection.
+    Deepening,
+    Full,
+}
 
-/// Runs R's collector: all of it, or only the young generation.
-pub type Collector = fn(full: bool);
+/// Runs R's collector.
+pub type Collector = fn(Collection);
 
 /// What a device has seen since its last full collection.
 #[derive(Clone, Copy, Default)]
@@ -42,12 +50,12 @@ struct Budget {
     /// The fewest live bytes, which are taken to be really in use.
     floor: usize,
     largest: usize,
+    /// Whether its last collection was a deepening one.
+    deepened: bool,
 }
 
 thread_local! {
     static COLLECTOR: Cell<Option<Collector>> = const { Cell::new(None) };
-    /// How long the last full collection took.
-    static FULL: Cell<Duration> = const { Cell::new(Duration::ZERO) };
     /// The bytes above its floor that the host has worked up to.
     static REACHED: Cell<usize> = const { Cell::new(FIRST_STEP) };
     static BUDGETS: RefCell<HashMap<Device, Budget>> = RefCell::default();
@@ -76,7 +84,7 @@ pub fn on_host(bytes: usize) -> Result<HostBuffer> {
     Source(None).make_room(bytes);
     match (HostBuffer::new(bytes), COLLECTOR.get()) {
         (Err(_), Some(collect)) if bytes <= mxnd_cpu::capacity() => {
-            collect(true);
+            collect(Collection::Full);
             HostBuffer::new(bytes)
         }
         (outcome, _) => outcome,
@@ -92,7 +100,7 @@ pub(crate) fn on_gpu(gpu: &'static Gpu, bytes: usize) -> Result<DeviceBuffer> {
 pub(crate) fn relieve(gpu: &Gpu, bytes: usize, round: usize) -> Result<bool> {
     match COLLECTOR.get() {
         Some(collect) if round == 0 => {
-            collect(true);
+            collect(Collection::Full);
             Ok(true)
         }
         _ => spill::evict(gpu, bytes),
@@ -107,7 +115,7 @@ pub(crate) fn anticipate(device: Device, bytes: usize) -> Result<()> {
         Device::Gpu(id) => Some(Gpu::open(id)?),
     });
     // A larger result may never be stored, and no collection would make room for it.
-    if bytes <= source.slack(source.budget()) / 2 {
+    if bytes <= source.slack(source.budget(), bytes) / 2 {
         source.make_room(bytes);
     }
     Ok(())
@@ -136,11 +144,14 @@ impl Source {
         Budget { floor: known.floor.min(self.usage().live), ..known }
     }
 
-    /// How many bytes of dead arrays to put up with: never more than half of what is free.
-    fn slack(self, budget: Budget) -> usize {
+    /// How many bytes of dead arrays to put up with, while making one of `bytes`: never more than
+    /// half of what is free.
+    fn slack(self, budget: Budget, bytes: usize) -> usize {
         let used = budget.floor + self.usage().borrowed;
-        let wanted =
-            if self.0.is_some() { GPU_SLACK_ARRAYS * budget.largest } else { used / 2 * 3 };
+        let wanted = match self.0 {
+            Some(_) => GPU_SLACK_ARRAYS * budget.largest,
+            None => (used / 2 * 3).max(bytes.saturating_mul(HOST_SLACK_ARRAYS)),
+        };
         let room = self.capacity().saturating_sub(used) / 2;
         wanted.max(LEAST_SLACK).min(room.max(self.capacity() / 64))
     }
@@ -150,29 +161,13 @@ impl Source {
         let Some(collect) = COLLECTOR.get().filter(matters) else { return };
         let mut budget = self.budget();
         budget.largest = budget.largest.max(bytes);
-        let slack = self.slack(budget);
+        let slack = self.slack(budget, bytes);
         let wanted = self.usage().live + bytes - budget.floor;
         if wanted > slack {
-            // With less room than this, the next collection would come too soon.
-            let crowded = || self.usage().live + bytes > budget.floor + slack - slack / 16;
-            // An array that outlived one young collection waits in the middle generation. R has no
-            // call for that, but enough young ones reach it in a fraction of a full one's time.
-            let start = Instant::now();
-            for _ in 0..YOUNG_TO_MIDDLE {
-                collect(false);
-                if !crowded() || start.elapsed() > FULL.get() / 2 {
-                    break;
-                }
-            }
-            if crowded() {
-                let start = Instant::now();
-                collect(true);
-                FULL.set(start.elapsed());
-                budget = Budget { floor: self.usage().live, largest: bytes };
-            }
+            budget = self.reclaim(collect, budget, bytes);
         } else if self.0.is_none() && wanted > REACHED.get().max(FIRST_STEP_ARRAYS * bytes) {
             let start = Instant::now();
-            collect(false);
+            collect(Collection::Young);
             // Growing may take as long as collecting did. If most is in use, collecting is no help.
             let step = match self.usage().live > budget.floor + wanted / 2 {
                 true => wanted,
@@ -181,5 +176,29 @@ impl Source {
             REACHED.set(wanted + step);
         }
         BUDGETS.with_borrow_mut(|budgets| budgets.insert(self.device(), budget));
+    }
+
+    /// Collects for a budget that is spent, no deeper than it must, and gives the new budget.
+    fn reclaim(self, collect: Collector, budget: Budget, bytes: usize) -> Budget {
+        let slack = self.slack(budget, bytes);
+        let held = || self.usage().live.saturating_sub(budget.floor);
+        let lingering = || held() > slack / 2;
+        // With less room than this, the next collection would come too soon.
+        let crowded = || held() + bytes > slack - slack / 16;
+        collect(Collection::Young);
+        if !budget.deepened && (lingering() || crowded()) {
+            collect(Collection::Deepening);
+            // What is in use now would survive into the oldest generation, so the deeper one waits
+            // if it can.
+            if !crowded() {
+                return Budget { deepened: true, ..budget };
+            }
+            collect(Collection::Young);
+        }
+        if lingering() || crowded() {
+            collect(Collection::Full);
+            return Budget { floor: self.usage().live, largest: bytes, deepened: false };
+        }
+        Budget { deepened: false, ..budget }
     }
 }

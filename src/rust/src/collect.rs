@@ -1,0 +1,56 @@
+//! Running R's collector, which has three generations but a call for only two depths.
+
+use std::cell::Cell;
+use std::ffi::{c_int, c_void};
+
+use extendr_api::prelude::*;
+use extendr_ffi::{R_BaseEnv, R_tryEvalSilent, REAL_ELT, Rf_allocVector, Rf_protect, Rf_unprotect};
+use mxnd_array::memory::Collection;
+
+use crate::sexp::{self, SEXPTYPE, raw};
+
+/// A collection that leaves over four fifths of the vector heap in use has the next one go a
+/// generation deeper ("The write barrier and the garbage collector" in R Internals).
+const CROWDED: f64 = 0.82;
+
+unsafe extern "C" {
+    fn R_ToplevelExec(work: unsafe extern "C" fn(*mut c_void), data: *mut c_void) -> c_int;
+}
+
+thread_local! {
+    static CALLS: [Robj; 2] = [false, true].map(|full| lang!("gc", false, false, full));
+    /// The bytes that would have crowded the vector heap after our last collection.
+    static BALLAST: Cell<isize> = const { Cell::new(0) };
+}
+
+/// # Safety
+/// `kind` must point to a [`Collection`]. R may jump from here.
+unsafe extern "C" fn run(kind: *mut c_void) {
+    // SAFETY: the caller's duties, and this frame has nothing to drop. The call is protected, and
+    // gives a matrix of doubles whose second row is the vector heap, in cells of 8 bytes.
+    unsafe {
+        let kind = *kind.cast::<Collection>();
+        // R leaves the ballast unfilled, so it takes no pages.
+        let ballast = if kind == Collection::Deepening { BALLAST.get() } else { 0 };
+        Rf_protect(Rf_allocVector(SEXPTYPE::RAWSXP, ballast));
+        let call = CALLS.with(|calls| raw(&calls[usize::from(kind == Collection::Full)]));
+        let mut failed = 0;
+        let report = R_tryEvalSilent(call, R_BaseEnv, &mut failed);
+        if failed == 0 {
+            let (used, size) = (REAL_ELT(report, 1), REAL_ELT(report, 5));
+            BALLAST.set((8.0 * (CROWDED * size - used)).max(0.0) as isize);
+        }
+        Rf_unprotect(1);
+    }
+}
+
+pub fn collect(mut kind: Collection) {
+    // SAFETY: R_ToplevelExec stops any jump. An interrupt would be lost in it, so those wait until
+    // R next looks.
+    unsafe {
+        let suspended = sexp::R_interrupts_suspended;
+        sexp::R_interrupts_suspended = 1;
+        R_ToplevelExec(run, (&raw mut kind).cast());
+        sexp::R_interrupts_suspended = suspended;
+    }
+}
