@@ -19,7 +19,7 @@ on_each_back_end <- function(check, seed = 1) {
 }
 
 # The value of `code` in a new R process that has these packages attached, and perhaps a limit on
-# its address space.
+# its address space. Having a timeout, it hears interrupts even if this process ignores them.
 in_new_process <- function(code, env = character(), attach = "mxnd", limit_kb = NULL) {
   script <- withr::local_tempfile(fileext = ".R")
   result <- withr::local_tempfile(fileext = ".rds")

@@ -209,21 +209,25 @@ test_that("local daemons share out the machine, and follow the caller's settings
   expect_setequal(places()[, 1], "cpu(0)")
 })
 
-test_that("an interrupt ends the call, and leaves the daemons fit for more", {
+test_that("an interrupt cancels the blocks that are out, and leaves the daemons fit for more", {
   skip_on_os("windows")
-  local_daemons()
-  slow <- portable(function(x, caller) {
-    Sys.sleep(1)
-    if (x[[1]] == 1) {
-      tools::pskill(caller, tools::SIGINT)
-    }
-    for (step in 1:100) Sys.sleep(0.05)
-  })
-  stops <- function() {
-    run <- function() map_quietly(1:3, slow, Sys.getpid(), .size = 1)
-    isTRUE(tryCatch(run(), interrupt = function(cnd) TRUE))
-  }
-  # A signal can go unnoticed, rarely, so it gets a second try.
-  expect_true(stops() || stops())
-  expect_identical(map_quietly(1:4, sum, .size = 1, reduce = "+"), 10L)
+  skip_if_not_installed("mirai", "2.5.0")
+  # This process may be a shell's background job, in which R mostly ignores interrupts.
+  got <- in_new_process(bquote({
+    .(local_daemons)()
+    finished <- tempfile()
+    slow <- .(portable)(function(x, caller, finished) {
+      if (x[[1]] == 1) {
+        tools::pskill(caller, tools::SIGINT)
+      }
+      for (step in 1:600) Sys.sleep(0.05)
+      file.create(finished)
+    })
+    stopped <- tryCatch(
+      mx.nd.map.blocks(1:4, slow, Sys.getpid(), finished, .size = 1),
+      interrupt = function(cnd) TRUE
+    )
+    list(stopped, mx.nd.map.blocks(1:4, sum, .size = 1, reduce = "+"), file.exists(finished))
+  }))
+  expect_identical(got, list(TRUE, 10L, FALSE))
 })
