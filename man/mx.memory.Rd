@@ -18,9 +18,9 @@ arrays read in place. \code{devices} is a data frame of those three for each dev
 \description{
 R's collector cannot see the memory behind an NDArray, so mxnd counts it and runs the collector
 itself; there is no need to call \code{\link[=gc]{gc()}}. Dead arrays may take up to 512 MiB of the host's memory,
-or one and a half times what the live ones do if that is more. On a GPU they may take 64 times
-the size of the largest array. Neither goes past half of what is free. Freed buffers are kept in
-a pool for reuse.
+one and a half times what the live ones do, or three times the array being made, whichever is
+most. On a GPU they may take 64 times the size of the largest array. Neither goes past half of
+what is free. Freed buffers are kept in a pool for reuse.
 }
 \examples{
 x <- mx.nd.zeros(1e5)

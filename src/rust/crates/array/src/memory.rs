@@ -2,8 +2,8 @@
 //!
 //! R sees only a small handle for each array, so left alone it would let dead ones pile up. Each
 //! device therefore has a budget. When that is spent, the young generation is collected, and older
-//! ones only if that frees too little. New pages cost time too, so the host works up to its budget,
-//! with a young collection at each step.
+//! ones only if that frees too little. New memory costs time too, so a pool grows in steps, with a
+//! young collection after each.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -25,12 +25,12 @@ const HOST_SLACK_ARRAYS: usize = 3;
 /// largest arrays dead.
 const GPU_SLACK_ARRAYS: usize = 64;
 
-/// The host's first step towards its budget: in bytes, and in arrays, since those that are alive at
-/// a collection linger.
-const FIRST_STEP: usize = 32 << 20;
+/// The seconds that the host spends on a new byte when it is first written, at the least.
+const PAGE_COST: f64 = 0.25e-9;
+/// A pool's first step: in seconds of growth, and in arrays, since those that are alive at a
+/// collection linger.
+const FIRST_STEP: f64 = 8e-3;
 const FIRST_STEP_ARRAYS: usize = 8;
-/// The bytes of new pages that the system gives in a second, at best.
-const FAULT_RATE: f64 = 4e9;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Collection {
@@ -44,7 +44,7 @@ pub enum Collection {
 /// Runs R's collector.
 pub type Collector = fn(Collection);
 
-/// What a device has seen since its last full collection.
+/// What a device has seen. A full collection starts the first three afresh.
 #[derive(Clone, Copy, Default)]
 struct Budget {
     /// The fewest live bytes, which are taken to be really in use.
@@ -52,12 +52,13 @@ struct Budget {
     largest: usize,
     /// Whether its last collection was a deepening one.
     deepened: bool,
+    /// The [`Source::growth`] at which the present step ends, and the step's length.
+    step_end: f64,
+    step: f64,
 }
 
 thread_local! {
     static COLLECTOR: Cell<Option<Collector>> = const { Cell::new(None) };
-    /// The bytes above its floor that the host has worked up to.
-    static REACHED: Cell<usize> = const { Cell::new(FIRST_STEP) };
     static BUDGETS: RefCell<HashMap<Device, Budget>> = RefCell::default();
 }
 
@@ -134,6 +135,14 @@ impl Source {
         self.0.map_or_else(host_usage, Gpu::usage)
     }
 
+    /// The seconds that the pool has spent on getting memory.
+    fn growth(self) -> f64 {
+        match self.0 {
+            Some(gpu) => gpu.growth().time.as_secs_f64(),
+            None => mxnd_cpu::growth().bytes as f64 * PAGE_COST,
+        }
+    }
+
     fn capacity(self) -> usize {
         self.0.map_or_else(mxnd_cpu::capacity, Gpu::share)
     }
@@ -165,15 +174,17 @@ impl Source {
         let wanted = self.usage().live + bytes - budget.floor;
         if wanted > slack {
             budget = self.reclaim(collect, budget, bytes);
-        } else if self.0.is_none() && wanted > REACHED.get().max(FIRST_STEP_ARRAYS * bytes) {
+            budget.step_end = self.growth() + budget.step;
+        } else if wanted > FIRST_STEP_ARRAYS * bytes
+            && self.growth() > budget.step_end.max(FIRST_STEP)
+        {
             let start = Instant::now();
             collect(Collection::Young);
-            // Growing may take as long as collecting did. If most is in use, collecting is no help.
-            let step = match self.usage().live > budget.floor + wanted / 2 {
-                true => wanted,
-                false => bytes + (start.elapsed().as_secs_f64() * FAULT_RATE) as usize,
-            };
-            REACHED.set(wanted + step);
+            // Growing may take as long as collecting did, or ever longer while that frees little.
+            let futile = self.usage().live > budget.floor + wanted / 2;
+            budget.step =
+                start.elapsed().as_secs_f64() + if futile { 2.0 * budget.step } else { 0.0 };
+            budget.step_end = self.growth() + budget.step;
         }
         BUDGETS.with_borrow_mut(|budgets| budgets.insert(self.device(), budget));
     }
@@ -182,11 +193,13 @@ impl Source {
     fn reclaim(self, collect: Collector, budget: Budget, bytes: usize) -> Budget {
         let slack = self.slack(budget, bytes);
         let held = || self.usage().live.saturating_sub(budget.floor);
-        let lingering = || held() > slack / 2;
         // With less room than this, the next collection would come too soon.
         let crowded = || held() + bytes > slack - slack / 16;
         collect(Collection::Young);
-        if !budget.deepened && (lingering() || crowded()) {
+        if !budget.deepened {
+            if held() <= slack / 2 && !crowded() {
+                return budget;
+            }
             collect(Collection::Deepening);
             // What is in use now would survive into the oldest generation, so the deeper one waits
             // if it can.
@@ -195,9 +208,10 @@ impl Source {
             }
             collect(Collection::Young);
         }
-        if lingering() || crowded() {
+        // All but the latest array is now in use, or waits in the oldest generation.
+        if held() > slack / 4 + bytes || crowded() {
             collect(Collection::Full);
-            return Budget { floor: self.usage().live, largest: bytes, deepened: false };
+            return Budget { floor: self.usage().live, largest: bytes, deepened: false, ..budget };
         }
         Budget { deepened: false, ..budget }
     }

@@ -20,7 +20,7 @@ mod threads;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-pub use memory::{Borrowed, HostBuffer, capacity, release_idle, usage};
+pub use memory::{Borrowed, HostBuffer, capacity, growth, release_idle, usage};
 pub use simd::Simd;
 pub use threads::default_threads;
 

@@ -5,7 +5,7 @@ use std::mem::{ManuallyDrop, MaybeUninit};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use memmap2::MmapMut;
-use mxnd_tensor::{Error, Kind, Pool, Result, Usage, faults, show_bytes};
+use mxnd_tensor::{Error, Growth, Kind, Pool, Result, Usage, faults, show_bytes};
 
 const HUGE_PAGE: usize = 2 << 20;
 
@@ -53,6 +53,10 @@ fn pool() -> MutexGuard<'static, Pool<Block>> {
 
 pub fn usage() -> Usage {
     pool().usage()
+}
+
+pub fn growth() -> Growth {
+    pool().growth()
 }
 
 /// Gives idle buffers back to the system.

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::mem::ManuallyDrop;
 
 use cust::memory::{DevicePointer, cuda_free, cuda_free_locked, cuda_malloc, cuda_malloc_locked};
-use mxnd_tensor::{Error, Kind, Result, Usage, show_bytes};
+use mxnd_tensor::{Error, Growth, Kind, Result, Usage, show_bytes};
 
 use crate::Gpu;
 use crate::driver::Checked;
@@ -110,6 +110,10 @@ impl Gpu {
 
     pub fn usage(&self) -> Usage {
         self.pool.borrow().usage()
+    }
+
+    pub fn growth(&self) -> Growth {
+        self.pool.borrow().growth()
     }
 
     /// Gives idle buffers back to the driver.

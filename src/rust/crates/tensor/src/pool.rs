@@ -1,6 +1,7 @@
 //! The free list that host and device buffers return to.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
@@ -12,21 +13,38 @@ pub struct Usage {
     pub borrowed: usize,
 }
 
+/// All that a pool has ever taken from the system, and the time spent in those calls.
+#[derive(Clone, Copy, Debug)]
+pub struct Growth {
+    pub bytes: usize,
+    pub time: Duration,
+}
+
 /// Keeps freed blocks by size class. Dropping a `B` gives its memory back to the system.
 pub struct Pool<B> {
     free: BTreeMap<usize, Vec<B>>,
     usage: Usage,
+    growth: Growth,
     /// Bytes that may lie idle when little is live.
     idle_limit: usize,
 }
 
 impl<B> Pool<B> {
     pub const fn new(idle_limit: usize) -> Self {
-        Pool { free: BTreeMap::new(), usage: Usage { live: 0, pooled: 0, borrowed: 0 }, idle_limit }
+        Pool {
+            free: BTreeMap::new(),
+            usage: Usage { live: 0, pooled: 0, borrowed: 0 },
+            growth: Growth { bytes: 0, time: Duration::ZERO },
+            idle_limit,
+        }
     }
 
     pub fn usage(&self) -> Usage {
         self.usage
+    }
+
+    pub fn growth(&self) -> Growth {
+        self.growth
     }
 
     /// Frees idle blocks so that, with `bytes` more live, all stay within `limit`. False if the
@@ -54,15 +72,19 @@ impl<B> Pool<B> {
         let block = match self.pop(size) {
             Some(block) => block,
             None => {
+                let start = Instant::now();
                 // Idle blocks of other sizes make way, so a change of sizes does not add up.
                 let modest = self.idle_limit / 8;
                 if size > modest / 16 {
                     self.trim(self.usage.pooled.saturating_sub(size).max(modest));
                 }
-                allocate(size).or_else(|_| {
+                let block = allocate(size).or_else(|_| {
                     self.trim(0);
                     allocate(size)
-                })?
+                })?;
+                self.growth.time += start.elapsed();
+                self.growth.bytes += size;
+                block
             }
         };
         self.usage.live += size;
@@ -127,6 +149,7 @@ mod tests {
         assert_eq!(pool.usage(), Usage { live: 0, pooled: size, borrowed: 0 });
         assert_eq!(pool.take(99_990, |_| Err(())), Ok(("first", size)));
         assert_eq!(pool.usage(), Usage { live: size, pooled: 0, borrowed: 0 });
+        assert_eq!(pool.growth().bytes, size);
     }
 
     #[test]
