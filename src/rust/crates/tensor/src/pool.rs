@@ -20,9 +20,16 @@ pub struct Growth {
     pub time: Duration,
 }
 
+/// The idle blocks of one size class, and when the last one came.
+struct Class<B> {
+    blocks: Vec<B>,
+    used: u64,
+}
+
 /// Keeps freed blocks by size class. Dropping a `B` gives its memory back to the system.
 pub struct Pool<B> {
-    free: BTreeMap<usize, Vec<B>>,
+    free: BTreeMap<usize, Class<B>>,
+    clock: u64,
     usage: Usage,
     growth: Growth,
     /// Bytes that may lie idle when little is live.
@@ -33,6 +40,7 @@ impl<B> Pool<B> {
     pub const fn new(idle_limit: usize) -> Self {
         Pool {
             free: BTreeMap::new(),
+            clock: 0,
             usage: Usage { live: 0, pooled: 0, borrowed: 0 },
             growth: Growth { bytes: 0, time: Duration::ZERO },
             idle_limit,
@@ -56,8 +64,7 @@ impl<B> Pool<B> {
         let spare = self.pop(size);
         self.trim(room);
         if let Some(block) = spare {
-            self.usage.pooled += size;
-            self.free.entry(size).or_default().push(block);
+            self.push(block, size);
         }
         true
     }
@@ -93,8 +100,7 @@ impl<B> Pool<B> {
 
     pub fn give(&mut self, block: B, size: usize) {
         self.usage.live -= size;
-        self.usage.pooled += size;
-        self.free.entry(size).or_default().push(block);
+        self.push(block, size);
         // A loop over large arrays needs a few spare ones, or each round would fault in pages.
         self.trim(self.idle_limit.max(2 * (self.usage.live + self.usage.borrowed)));
     }
@@ -104,18 +110,27 @@ impl<B> Pool<B> {
         self.usage.borrowed = self.usage.borrowed.wrapping_add_signed(bytes);
     }
 
-    /// Frees idle blocks, largest first, until at most `bytes` remain.
+    /// Frees idle blocks until at most `bytes` remain, from the size that has lain idle longest.
     pub fn trim(&mut self, bytes: usize) {
         while self.usage.pooled > bytes {
-            let Some(&size) = self.free.keys().next_back() else { break };
-            self.pop(size);
+            let stalest = self.free.iter().min_by_key(|(_, class)| class.used);
+            let Some((&size, _)) = stalest else { break };
+            while self.usage.pooled > bytes && self.pop(size).is_some() {}
         }
     }
 
+    fn push(&mut self, block: B, size: usize) {
+        self.clock += 1;
+        let class = self.free.entry(size).or_insert(Class { blocks: Vec::new(), used: 0 });
+        class.blocks.push(block);
+        class.used = self.clock;
+        self.usage.pooled += size;
+    }
+
     fn pop(&mut self, size: usize) -> Option<B> {
-        let blocks = self.free.get_mut(&size)?;
-        let block = blocks.pop();
-        if blocks.is_empty() {
+        let class = self.free.get_mut(&size)?;
+        let block = class.blocks.pop();
+        if class.blocks.is_empty() {
             self.free.remove(&size);
         }
         self.usage.pooled -= size;
@@ -161,9 +176,22 @@ mod tests {
     }
 
     #[test]
+    fn blocks_of_a_size_that_has_gone_out_of_use_are_freed_first() {
+        for (old, new) in [(1024, 2048), (2048, 1024)] {
+            let mut pool = Pool::new(1 << 20);
+            for size in [old, new, new] {
+                let take = |_| pool.take(size, Ok::<_, ()>).unwrap();
+                let blocks: Vec<_> = (0..(1 << 20) / size).map(take).collect();
+                blocks.into_iter().for_each(|(block, size)| pool.give(block, size));
+            }
+            assert_eq!(pool.growth().bytes, 2 << 20);
+        }
+    }
+
+    #[test]
     fn live_and_idle_bytes_together_stay_under_a_limit() {
         let mut pool = Pool::new(1 << 20);
-        let blocks: Vec<_> = [1024, 2048, 4096].map(|n| pool.take(n, Ok::<_, ()>).unwrap()).into();
+        let blocks: Vec<_> = [2048, 1024, 4096].map(|n| pool.take(n, Ok::<_, ()>).unwrap()).into();
         assert!(!pool.fit(1024, 8191));
         blocks.into_iter().for_each(|(block, size)| pool.give(block, size));
         assert!(pool.fit(4096, 6000));
