@@ -4,7 +4,7 @@
 #' arrays pinned to different devices together is an error; move one with [mx.nd.copyto()].
 #'
 #' Under `mx.auto()`, work goes to the first GPU if an input is already there or it has at least
-#' `2^23` values, and the result stays there. From `2^17` values, it also goes once the work done on
+#' `2^23` values, and the result stays there. From `2^16` values, it also goes once the work done on
 #' them outweighs moving them, as after a few rounds of a loop. Setting `options(mxnd.gpu.threshold
 #' =)` makes that size the only rule. Other work, and all work on a machine without a usable GPU,
 #' runs on the CPU. An unpinned array follows a pinned one.

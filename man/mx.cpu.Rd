@@ -45,7 +45,7 @@ arrays pinned to different devices together is an error; move one with \code{\li
 }
 \details{
 Under \code{mx.auto()}, work goes to the first GPU if an input is already there or it has at least
-\code{2^23} values, and the result stays there. From \code{2^17} values, it also goes once the work done on
+\code{2^23} values, and the result stays there. From \code{2^16} values, it also goes once the work done on
 them outweighs moving them, as after a few rounds of a loop. Setting \code{options(mxnd.gpu.threshold =)} makes that size the only rule. Other work, and all work on a machine without a usable GPU,
 runs on the CPU. An unpinned array follows a pinned one.
 
