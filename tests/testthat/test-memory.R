@@ -55,6 +55,19 @@ test_that("a loop over large arrays needs few collections, and fewer of older ge
   expect_lt(got[[3]], got[[2]])
 })
 
+test_that("collecting says nothing when R's heap is set larger than the memory at hand", {
+  skip_on_os(c("windows", "mac"))
+  skip_if(nzchar(Sys.getenv("MXND_SANITIZER")), "compute-sanitizer needs more address space")
+  work <- quote({
+    options(mxnd.threads = 2)
+    x <- mx.nd.zeros(16e6, mx.cpu())
+    said <- utils::capture.output(for (i in 1:40) x <- mx.nd.wait(x + 1), type = "message")
+    list(said, mean(x))
+  })
+  env <- c(R_VSIZE = "8G", OPENBLAS_NUM_THREADS = "1")
+  expect_identical(in_new_process(work, env, limit_kb = 2e6), list(character(), 40))
+})
+
 test_that("a short loop reuses memory long before its budget is spent", {
   got <- in_new_process(quote({
     x <- mx.nd.zeros(2^18, mx.cpu())

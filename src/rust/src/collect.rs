@@ -2,12 +2,13 @@
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
 
 use extendr_api::prelude::*;
 use extendr_ffi::{R_BaseEnv, R_tryEvalSilent, REAL_ELT, Rf_allocVector, Rf_protect, Rf_unprotect};
 use mxnd_array::memory::Collection;
 
-use crate::sexp::{self, SEXPTYPE, raw};
+use crate::sexp::{self, R_NilValue, SEXP, SEXPTYPE, raw};
 
 /// A collection that leaves over four fifths of the vector heap in use has the next one go a
 /// generation deeper ("The write barrier and the garbage collector" in R Internals).
@@ -15,12 +16,29 @@ const CROWDED: f64 = 0.82;
 
 unsafe extern "C" {
     fn R_ToplevelExec(work: unsafe extern "C" fn(*mut c_void), data: *mut c_void) -> c_int;
+    #[allow(improper_ctypes, reason = "a SEXP is only ever an opaque pointer")]
+    fn R_tryCatchError(
+        work: unsafe extern "C" fn(*mut c_void) -> SEXP,
+        data: *mut c_void,
+        handler: extern "C" fn(SEXP, *mut c_void) -> SEXP,
+        handler_data: *mut c_void,
+    ) -> SEXP;
 }
 
 thread_local! {
     static CALLS: [Robj; 2] = [false, true].map(|full| lang!("gc", false, false, full));
     /// The bytes that would have crowded the vector heap after our last collection.
     static BALLAST: Cell<isize> = const { Cell::new(0) };
+}
+
+/// R leaves it unfilled, so it takes no pages. There may still be no address space for it.
+unsafe extern "C" fn ballast(_: *mut c_void) -> SEXP {
+    // SAFETY: R may jump from here, and this frame has nothing to drop.
+    unsafe { Rf_allocVector(SEXPTYPE::RAWSXP, BALLAST.get()) }
+}
+
+extern "C" fn ignore(condition: SEXP, _: *mut c_void) -> SEXP {
+    condition
 }
 
 /// # Safety
@@ -30,9 +48,10 @@ unsafe extern "C" fn run(kind: *mut c_void) {
     // gives a matrix of doubles whose second row is the vector heap, in cells of 8 bytes.
     unsafe {
         let kind = *kind.cast::<Collection>();
-        // R leaves the ballast unfilled, so it takes no pages.
-        let ballast = if kind == Collection::Deepening { BALLAST.get() } else { 0 };
-        Rf_protect(Rf_allocVector(SEXPTYPE::RAWSXP, ballast));
+        Rf_protect(match kind {
+            Collection::Deepening => R_tryCatchError(ballast, null_mut(), ignore, null_mut()),
+            _ => R_NilValue,
+        });
         let call = CALLS.with(|calls| raw(&calls[usize::from(kind == Collection::Full)]));
         let mut failed = 0;
         let report = R_tryEvalSilent(call, R_BaseEnv, &mut failed);

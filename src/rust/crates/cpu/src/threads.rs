@@ -16,6 +16,9 @@ use crate::Cpu;
 /// The work, in additions, that pays for waking one more thread.
 const WORK_PER_THREAD: usize = 1 << 16;
 
+/// The least work for which a thread's stretch is cut into one more batch.
+const LEAST_PER_BATCH: usize = 1 << 18;
+
 /// The most work between two looks for an interrupt.
 const WORK_PER_BATCH: usize = 1 << 26;
 
@@ -116,7 +119,7 @@ impl Cpu {
         let batches = if threads == 1 {
             1
         } else {
-            threads * (work / (4 * threads * WORK_PER_THREAD)).clamp(1, 32)
+            threads * (work / (threads * LEAST_PER_BATCH)).clamp(1, 32)
         };
         let batch = tasks.div_ceil(batches.max(work / WORK_PER_BATCH)).max(1);
         let cut = |k: usize| tasks / threads * k + (tasks % threads).min(k);
