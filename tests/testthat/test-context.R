@@ -83,7 +83,8 @@ test_that("mx.auto() moves a smaller array once work on it goes on", {
     expect_identical(range(as.vector(x)), c(rounds, rounds))
     ctx(x)$device
   }
-  expect_identical(c(after(2), after(50, 2^16), after(50, 2^15)), c("cpu", "gpu", "cpu"))
+  expect_identical(c(after(2), after(50)), c("cpu", "gpu"))
+  expect_identical(c(after(50, 2^15), after(50, 2^16)), c("cpu", "gpu"))
   withr::local_options(mxnd.gpu.threshold = 2^20)
   expect_identical(after(50), "cpu")
 })

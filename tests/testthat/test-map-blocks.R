@@ -224,7 +224,7 @@ test_that("an interrupt cancels the blocks that are out, and leaves the daemons 
       file.create(finished)
     })
     stopped <- tryCatch(
-      mx.nd.map.blocks(1:4, slow, Sys.getpid(), finished, .size = 1),
+      mx.nd.map.blocks(1:9, slow, Sys.getpid(), finished, .size = 1),
       interrupt = function(cnd) TRUE
     )
     list(stopped, mx.nd.map.blocks(1:4, sum, .size = 1, reduce = "+"), file.exists(finished))
