@@ -3,11 +3,11 @@
 #' `mx.cpu()` and `mx.gpu()` pin an array, and all that is computed from it, to one device. Using
 #' arrays pinned to different devices together is an error; move one with [mx.nd.copyto()].
 #'
-#' Under `mx.auto()`, work goes to the first GPU if an input is already there or it has at least
+#' Under `mx.auto()`, work goes to a GPU if an input is already there or it has at least
 #' `2^23` values, and the result stays there. From `2^16` values, it also goes once the work done on
 #' them outweighs moving them, as after a few rounds of a loop. Setting `options(mxnd.gpu.threshold
 #' =)` makes that size the only rule. Other work, and all work on a machine without a usable GPU,
-#' runs on the CPU. An unpinned array follows a pinned one.
+#' runs on the CPU. An unpinned array follows a pinned one. [mx.info()] says which GPU is used.
 #'
 #' When a GPU is full, or `options(mxnd.gpu.memory =)` is reached, dead arrays are collected, the
 #' pool is emptied, and the unpinned arrays that have been idle longest move to the host. They

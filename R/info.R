@@ -54,6 +54,9 @@ print.mxnd_info <- function(x, ...) {
 #' most. On a GPU they may take 64 times the size of the largest array. Neither goes past half of
 #' what is free. Freed buffers are kept in a pool for reuse.
 #'
+#' To steer the collector, mxnd briefly holds an unfilled raw vector. It takes no memory, but can
+#' raise the "max used" that [gc()] reports to near R's own trigger.
+#'
 #' @param release Whether to give the pooled memory back to the system first.
 #' @returns A list of byte counts that prints as a report. `live` is held by arrays, including dead
 #'   ones that R has yet to collect; `pooled` waits for reuse; `borrowed` is R's own memory that

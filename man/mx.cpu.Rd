@@ -44,10 +44,10 @@ the CPU or GPU context on which work on \code{nd} runs. \code{mx.gpu.count()} gi
 arrays pinned to different devices together is an error; move one with \code{\link[=mx.nd.copyto]{mx.nd.copyto()}}.
 }
 \details{
-Under \code{mx.auto()}, work goes to the first GPU if an input is already there or it has at least
+Under \code{mx.auto()}, work goes to a GPU if an input is already there or it has at least
 \code{2^23} values, and the result stays there. From \code{2^16} values, it also goes once the work done on
 them outweighs moving them, as after a few rounds of a loop. Setting \code{options(mxnd.gpu.threshold =)} makes that size the only rule. Other work, and all work on a machine without a usable GPU,
-runs on the CPU. An unpinned array follows a pinned one.
+runs on the CPU. An unpinned array follows a pinned one. \code{\link[=mx.info]{mx.info()}} says which GPU is used.
 
 When a GPU is full, or \code{options(mxnd.gpu.memory =)} is reached, dead arrays are collected, the
 pool is emptied, and the unpinned arrays that have been idle longest move to the host. They

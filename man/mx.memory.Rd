@@ -22,6 +22,10 @@ one and a half times what the live ones do, or three times the array being made,
 most. On a GPU they may take 64 times the size of the largest array. Neither goes past half of
 what is free. Freed buffers are kept in a pool for reuse.
 }
+\details{
+To steer the collector, mxnd briefly holds an unfilled raw vector. It takes no memory, but can
+raise the "max used" that \code{\link[=gc]{gc()}} reports to near R's own trigger.
+}
 \examples{
 x <- mx.nd.zeros(1e5)
 mx.memory()
