@@ -6,7 +6,7 @@ use mxnd_tensor::{Builder, Op, Space};
 
 type Reference = fn(f64) -> f64;
 
-const FUNCTIONS: [(Op, Reference); 15] = [
+const FUNCTIONS: [(Op, Reference); 19] = [
     (Op::Exp, f64::exp),
     (Op::Expm1, f64::exp_m1),
     (Op::Log, f64::ln),
@@ -22,6 +22,10 @@ const FUNCTIONS: [(Op, Reference); 15] = [
     (Op::Asin, f64::asin),
     (Op::Acos, f64::acos),
     (Op::Atan, f64::atan),
+    (Op::Asinh, libm::asinh),
+    (Op::Acosh, |x| if x < 1.0 { f64::NAN } else { libm::acosh(x) }),
+    (Op::Atanh, libm::atanh),
+    (Op::Erf, libm::erf),
 ];
 
 fn apply<T: Element>(op: Op, args: &[&[T]], simd: Simd) -> Vec<T> {

@@ -2,7 +2,7 @@
 //!
 //! The polynomials are Chebyshev fits over the reduced ranges, with the stated absolute errors.
 
-use std::f64::consts::LOG2_E;
+use std::f64::consts::{LN_2, LOG2_E};
 
 use super::{Mode, Real};
 
@@ -178,4 +178,32 @@ pub fn log1p<M: Mode, T: Exponential>(x: T) -> T {
     let lost = (x - (sum - T::of(1.0))) / sum;
     let value = k.mad::<M>(T::LN2[0], k.mad::<M>(T::LN2[1], lost) + l);
     log_domain(sum, value.with_sign(x))
+}
+
+/// `log(1 + near)`, which is `log(2 x)` for an `x` so large that `near` might have overflowed.
+#[inline(always)]
+fn area<M: Mode, T: Exponential>(x: T, near: T) -> T {
+    let huge = x > T::of((1u64 << 60) as f64);
+    log1p::<M, T>(if huge { x } else { near }) + T::of(if huge { LN_2 } else { 0.0 })
+}
+
+#[inline(always)]
+pub fn asinh<M: Mode, T: Exponential>(x: T) -> T {
+    let (size, square, one) = (x.magnitude(), x * x, T::of(1.0));
+    let near = size + square / (one + (one + square).root());
+    keep_nan(x, area::<M, T>(size, near).with_sign(x))
+}
+
+#[inline(always)]
+pub fn acosh<M: Mode, T: Exponential>(x: T) -> T {
+    let over = x - T::of(1.0);
+    let value = area::<M, T>(x, over + over.mad::<M>(over, over + over).root());
+    keep_nan(x, if over < T::of(0.0) { T::of(f64::NAN) } else { value })
+}
+
+#[inline(always)]
+pub fn atanh<M: Mode, T: Exponential>(x: T) -> T {
+    let size = x.magnitude();
+    let twice = log1p::<M, T>((size + size) / (T::of(1.0) - size));
+    keep_nan(x, (T::of(0.5) * twice).with_sign(x))
 }

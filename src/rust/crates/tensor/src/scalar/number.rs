@@ -32,6 +32,7 @@ pub trait Real:
     fn magnitude(self) -> Self;
     fn with_sign(self, sign: Self) -> Self;
     fn down(self) -> Self;
+    fn root(self) -> Self;
     /// `self * b + c`, rounded once.
     fn fma(self, b: Self, c: Self) -> Self;
     /// C's `fmod`.
@@ -103,6 +104,11 @@ macro_rules! real {
             #[inline(always)]
             fn down(self) -> Self {
                 self.floor()
+            }
+
+            #[inline(always)]
+            fn root(self) -> Self {
+                self.sqrt()
             }
 
             #[inline(always)]

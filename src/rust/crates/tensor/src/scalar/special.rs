@@ -1,7 +1,8 @@
-//! Decimal rounding, the derivatives of `lgamma`, and the inverse of `erf`.
+//! Decimal rounding, the derivatives of `lgamma`, `erf` and its inverse.
 
 use std::f64::consts::{FRAC_2_SQRT_PI, LOG10_2, PI};
 
+use super::exp::{exp, keep_nan};
 use super::trig::sincospi;
 use super::{Mode, Real};
 
@@ -75,6 +76,34 @@ pub fn trigamma<M: Mode>(x: f64) -> f64 {
     sum += (1.0 + 0.5 / y + z * z.poly::<M>(&SERIES)) / y;
     let sin = if x == f64::NEG_INFINITY { 0.0 } else { sincospi::<M>(x).0 };
     if x > 0.0 { sum } else { (PI / sin) * (PI / sin) - sum }
+}
+
+#[inline(always)]
+pub fn erf_f32<M: Mode>(x: f32) -> f32 {
+    /// `erf(x) / x - 1` in `x^2` up to 1: a Chebyshev fit with error 1.3e-9.
+    const NEAR: [f32; 7] = [
+        7.8824974e-5,
+        -8.018855e-4,
+        5.189312e-3,
+        -0.026854329,
+        0.11283597,
+        -0.37612626,
+        0.12837917,
+    ];
+    /// `log(erfc(1 + t))` up to 3, where `erf` rounds to 1. It puts `erf` off by 2.8e-9.
+    const FAR: [f32; 7] = [
+        1.6061598e-4,
+        -1.7394612e-3,
+        9.785004e-3,
+        -0.041445225,
+        -0.84313047,
+        -2.6389658,
+        -1.8496056,
+    ];
+    let size = x.abs();
+    let near = size.mad::<M>((x * x).poly::<M>(&NEAR), size);
+    let far = 1.0 - exp::<M, f32>((if size < 4.0 { size - 1.0 } else { 3.0 }).poly::<M>(&FAR));
+    keep_nan(x, (if size < 1.0 { near } else { far }).copysign(x))
 }
 
 /// Winitzki's approximation, which is good to three digits, and then Halley's iteration.

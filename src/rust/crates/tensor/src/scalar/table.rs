@@ -177,11 +177,9 @@ scalar_ops! {
     Asin "asin" cost 40 { [f32, f64] (a: T) -> T = keep_nan(a, a.asin()), "asin(a)"; }
     Acos "acos" cost 40 { [f32, f64] (a: T) -> T = keep_nan(a, a.acos()), "acos(a)"; }
     Atan "atan" cost 40 { [f32, f64] (a: T) -> T = keep_nan(a, a.atan()), "atan(a)"; }
-    Asinh "asinh" cost 60 { [f32, f64] (a: T) -> T = via_f64(a, libm::asinh), "asinh(a)"; }
-    Acosh "acosh" cost 60 {
-        [f32, f64] (a: T) -> T = if a < 1.0 { T::NAN } else { via_f64(a, libm::acosh) }, "acosh(a)";
-    }
-    Atanh "atanh" cost 60 { [f32, f64] (a: T) -> T = via_f64(a, libm::atanh), "atanh(a)"; }
+    Asinh "asinh" cost 60 { [f32, f64] (a: T) -> T = exp::asinh::<M, T>(a), "asinh(a)"; }
+    Acosh "acosh" cost 60 { [f32, f64] (a: T) -> T = exp::acosh::<M, T>(a), "acosh(a)"; }
+    Atanh "atanh" cost 60 { [f32, f64] (a: T) -> T = exp::atanh::<M, T>(a), "atanh(a)"; }
     Gamma "gamma" cost 200 {
         [f32, f64] (a: T) -> T = via_f64(a, arith::gamma), "a == 0 ? not_a_number() : tgamma(double(a))";
     }
@@ -205,7 +203,10 @@ scalar_ops! {
     RoundAway "round_away" cost 2 { [f32, f64] (a: T) -> T = a.round(), "round(a)"; }
     Cbrt "cbrt" cost 40 { [f32, f64] (a: T) -> T = keep_nan(a, a.cbrt()), "cbrt(a)"; }
     Hypot "hypot" cost 20 { [f32, f64] (a: T, b: T) -> T = a.hypot(b), "hypot(a, b)"; }
-    Erf "erf" cost 40 { [f32, f64] (a: T) -> T = via_f64(a, libm::erf), "erf(a)"; }
+    Erf "erf" cost 40 {
+        [f32] (a: T) -> T = special::erf_f32::<M>(a), "erf(a)";
+        [f64] (a: T) -> T = via_f64(a, libm::erf), "erf(a)";
+    }
     Erfinv "erfinv" cost 200 { [f32, f64] (a: T) -> T = via_f64(a, special::erfinv), "erfinv(a)"; }
 
     // Pieces of reductions, sorts and samplers.
