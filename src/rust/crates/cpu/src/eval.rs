@@ -151,7 +151,7 @@ impl<'a> Plan<'a> {
         };
         let across = self.outer.along(0, input).1;
         let (extent, step) = if dense { (usize::MAX, 1) } else { self.inner.along(0, input) };
-        let (count, jump) = self.inner.along(1, input);
+        let [(count, jump), (depth, leap)] = [1, 2].map(|axis| self.inner.along(axis, input));
         let mut walk = Walk::new(self.inner, input, tile.start, dense);
         walk.offset += self.outer.offset(input, tile.row);
         let one_run = walk.index[0] + tile.width <= extent;
@@ -175,12 +175,27 @@ impl<'a> Plan<'a> {
                 runs = (left / extent).min(count - walk.index[1]);
                 patch = Patch { strides: [step, jump], pitch: extent, rows: runs, ..patch };
             }
-            each(&patch);
-            done += patch.width * runs;
+            // And so do whole planes of the first two, which only differ in where they start.
+            let area = patch.width * runs;
+            let planes = match walk.index.get(2) {
+                Some(index) if tile.rows == 1 && area == extent * count => {
+                    (left / area).min(depth - index)
+                }
+                _ => 1,
+            };
+            for _ in 0..planes {
+                each(&patch);
+                patch.from = patch.from.wrapping_offset(leap * size as isize);
+                patch.to = patch.to.wrapping_add(area * size);
+            }
+            done += area * planes;
             if done == tile.width {
                 return to;
             }
-            walk.skip_runs(self.inner, input, runs);
+            match planes {
+                1 => walk.skip(self.inner, input, 1, runs),
+                _ => walk.skip(self.inner, input, 2, planes),
+            }
         }
     }
 }
@@ -207,17 +222,18 @@ impl Walk {
         walk
     }
 
-    /// Moves to the start of the run that is `runs` further along the second axis.
-    fn skip_runs(&mut self, space: &Space, input: usize, mut runs: usize) {
+    /// Moves to the start of the run that is `steps` further along axis `along`, which is not the
+    /// first.
+    fn skip(&mut self, space: &Space, input: usize, along: usize, mut steps: usize) {
         self.offset -= std::mem::take(&mut self.index[0]) as isize * space.axes[0].strides[input];
-        for (axis, index) in space.axes.iter().zip(&mut self.index).skip(1) {
-            *index += runs;
-            self.offset += runs as isize * axis.strides[input];
+        for (axis, index) in space.axes.iter().zip(&mut self.index).skip(along) {
+            *index += steps;
+            self.offset += steps as isize * axis.strides[input];
             if *index < axis.extent {
                 return;
             }
             self.offset -= std::mem::take(index) as isize * axis.strides[input];
-            runs = 1;
+            steps = 1;
         }
     }
 }

@@ -81,7 +81,14 @@ impl Cpu {
             return 0;
         }
         let size = job.program.result().size();
-        let split = job.program.inputs().find_map(|(input, _)| space.transposed_axis(input));
+        // A small matrix would make a tile too small to pay for itself, so many go in a plain one.
+        let fills_tile = |&axis: &usize| {
+            space.axes[..=axis].iter().map(|axis| axis.extent).product::<usize>() >= TILE / 2
+        };
+        let split = job
+            .program
+            .inputs()
+            .find_map(|(input, _)| space.transposed_axis(input).filter(fills_tile));
         let (inner, outer) = space.axes.split_at(split.unwrap_or(space.axes.len()));
         let (inner, outer) = (Space { axes: inner.into() }, Space { axes: outer.into() });
         let span = inner.points();
