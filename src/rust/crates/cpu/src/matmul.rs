@@ -5,12 +5,50 @@ use mxnd_tensor::{Fold, Job, Lane, Product, Result, flag};
 
 use crate::{Cpu, HostBuffer};
 
-/// The side of a block of the result.
+/// The longest side of a block of the result.
 const SIDE: usize = 512;
+/// Sides are multiples of these, as `gemm`'s widest kernel is.
+const GRAIN: [usize; 2] = [64, 6];
 /// The most depth in one call, which keeps it well under a second.
 const DEPTH: usize = 8192;
 /// With fewer blocks than this, the depth is shared out too.
 const FEW_BLOCKS: usize = 8;
+/// Blocks are halved until there are about this many tasks, or they have this few multiplications.
+const ENOUGH_TASKS: usize = 16;
+const LEAST_WORK: usize = 1 << 22;
+
+/// How a product is cut into tasks.
+struct Grid {
+    /// The rows and columns of a block, and how many blocks there are each way.
+    sides: [usize; 2],
+    counts: [usize; 2],
+    /// Stretches of the depth.
+    parts: usize,
+}
+
+impl Grid {
+    fn new(&Product { rows, depth, columns, .. }: &Product) -> Grid {
+        let extents = [rows, columns];
+        let mut counts = extents.map(|extent| extent.div_ceil(SIDE));
+        let few = counts[0] * counts[1] < FEW_BLOCKS;
+        let parts = if few { depth.div_ceil(DEPTH).min(64) } else { 1 };
+        let wanted = ((rows * columns).saturating_mul(depth) / LEAST_WORK).min(ENOUGH_TASKS);
+        let side = |counts: [usize; 2], axis: usize| {
+            extents[axis].div_ceil(counts[axis]).next_multiple_of(GRAIN[axis])
+        };
+        while 2 * counts[0] * counts[1] * parts <= wanted {
+            // Each block of columns packs the left matrix again, so rows are cut first.
+            let height = side(counts, 0);
+            let axis = usize::from(2 * height <= side(counts, 1) || height <= GRAIN[0]);
+            if side(counts, axis) <= GRAIN[0] {
+                break;
+            }
+            counts[axis] *= 2;
+        }
+        let sides = [0, 1].map(|axis| side(counts, axis));
+        Grid { sides, counts: [0, 1].map(|axis| extents[axis].div_ceil(sides[axis])), parts }
+    }
+}
 
 impl Cpu {
     /// Writes the product to the column-major array at `out`. The blocks depend on the shape alone,
@@ -20,8 +58,8 @@ impl Cpu {
     /// Both matrices must be readable and aligned. `out` must have room, and overlap neither.
     pub unsafe fn matmul(&self, product: &Product, out: usize) -> Result<u32> {
         let &Product { lane, rows, depth, columns, .. } = product;
-        let blocks = rows.div_ceil(SIDE) * columns.div_ceil(SIDE);
-        let parts = if blocks < FEW_BLOCKS { depth.div_ceil(DEPTH).min(64) } else { 1 };
+        let grid = &Grid::new(product);
+        let (tasks, parts) = (grid.counts[0] * grid.counts[1] * grid.parts, grid.parts);
         let partial = (parts > 1)
             .then(|| HostBuffer::new(rows * columns * parts * lane.size()))
             .transpose()?;
@@ -29,11 +67,9 @@ impl Cpu {
         let work = (rows * columns).saturating_mul(depth) / 8 + (rows + columns) * depth;
         // SAFETY: the caller's duties; `to` has room for each part, and each task has its own block.
         unsafe {
-            let flags = self.share(blocks * parts, work, &|queue| {
+            let flags = self.share(tasks, work, &|queue| {
                 let block = if lane == Lane::F32 { block::<f32> } else { block::<f64> };
-                queue.flatten().fold(0, |flags, task| {
-                    flags | block(product, task % blocks, task / blocks, parts, to)
-                })
+                queue.flatten().fold(0, |flags, task| flags | block(product, grid, task, to))
             });
             if partial.is_none() || flags != 0 {
                 return Ok(flags);
@@ -48,15 +84,11 @@ impl Cpu {
     }
 }
 
-unsafe fn block<T: Real>(
-    product: &Product,
-    block: usize,
-    part: usize,
-    parts: usize,
-    out: usize,
-) -> u32 {
+unsafe fn block<T: Real>(product: &Product, grid: &Grid, task: usize, out: usize) -> u32 {
     let &Product { left, right, rows, depth, columns, .. } = product;
-    let (row, column) = (block % rows.div_ceil(SIDE) * SIDE, block / rows.div_ceil(SIDE) * SIDE);
+    let &Grid { sides: [height, width], counts: [down, across], parts } = grid;
+    let (row, column, part) =
+        (task % down * height, task / down % across * width, task / down / across);
     let (first, end) = (part * depth / parts, (part + 1) * depth / parts);
     let at = |matrix: mxnd_tensor::Matrix, i: usize, j: usize| {
         (matrix.address as *const T)
@@ -69,8 +101,8 @@ unsafe fn block<T: Real>(
         // SAFETY: the block and this stretch of the depth lie within the three matrices.
         unsafe {
             gemm::gemm(
-                SIDE.min(rows - row),
-                SIDE.min(columns - column),
+                height.min(rows - row),
+                width.min(columns - column),
                 DEPTH.min(end - k),
                 (out as *mut T).add((part * columns + column) * rows + row),
                 rows as isize,
