@@ -5,7 +5,6 @@ use std::marker::PhantomData;
 use mxnd_tensor::scalar::{Mode, ScalarFn, Visitor};
 use mxnd_tensor::{Lane, Op, flag};
 
-use crate::copy::prefetch_near;
 use crate::simd::{Level, Simd};
 
 /// Computes `len` results from up to three arguments and gives the flags raised.
@@ -25,76 +24,54 @@ pub fn accumulating(op: Op, lane: Lane, simd: Simd) -> Kernel {
     op.visit(lane, Select::<true>(simd)).flatten().expect("a row that accumulates")
 }
 
-/// The loop `out[i] = op(out[i - 1], args[1][i])`, which starts from the one value at `args[0]`.
-pub fn scanning(op: Op, lane: Lane) -> Kernel {
-    op.visit(lane, Sequential).flatten().expect("a row that accumulates")
+/// Rows that [`stacking`] takes at once.
+pub const STACK: usize = 4;
+pub type Stacker = unsafe fn(Simd, rows: [*const u8; STACK], out: *mut u8, len: usize) -> u32;
+
+/// The same loop for each of several rows in turn, with one load and store of `out[i]`.
+pub fn stacking(op: Op, lane: Lane) -> Stacker {
+    op.visit(lane, Stacking).flatten().expect("a row that accumulates")
 }
 
-/// Accumulators that one run is spread over: enough to hide latency, and few enough for registers.
-pub const SPREAD: usize = 64;
+struct Stacking;
 
-/// How many bytes ahead a fold fetches its values.
-const AHEAD: usize = 1536;
+struct Stack<F>([*const u8; STACK], *mut u8, usize, PhantomData<F>);
 
-/// The loop `out[i % SPREAD] = op(out[i % SPREAD], args[1][i])`.
-pub fn folding(op: Op, lane: Lane, simd: Simd) -> Kernel {
-    op.visit(lane, Folding(simd)).flatten().expect("a row that accumulates")
-}
-
-struct Folding(Simd);
-
-struct Fold<F>([*const u8; 3], *mut u8, usize, PhantomData<F>);
-
-impl<F: ScalarFn> Loop for Fold<F> {
+impl<F: ScalarFn> Loop for Stack<F> {
     #[inline(always)]
     fn run<M: Mode>(self) -> u32 {
-        let (Fold([_, values, _], out, len, _), mut flags) = (self, 0);
-        let whole = len / SPREAD * SPREAD;
-        // SAFETY: a kernel's duties, with room for `SPREAD` totals if there are that many values.
-        // A row that accumulates gives the type that it takes.
-        unsafe {
-            if whole > 0 {
-                let mut totals = out.cast::<[F::A; SPREAD]>().read();
-                for start in (0..whole).step_by(SPREAD) {
-                    let size = size_of::<F::B>();
-                    prefetch_near(values.wrapping_add(start * size + AHEAD), SPREAD * size);
-                    for (k, total) in totals.iter_mut().enumerate() {
-                        let value = *values.cast::<F::B>().add(start + k);
-                        let (next, raised) = F::call::<M>(*total, value, Default::default());
-                        *total = std::mem::transmute_copy(&next);
-                        flags |= raised;
-                    }
+        let (Stack(rows, out, len, _), mut flags) = (self, 0);
+        for i in 0..len {
+            // SAFETY: a kernel's duties. A row that accumulates gives the type that it takes.
+            unsafe {
+                let mut total = *out.cast::<F::A>().add(i);
+                for row in rows {
+                    let (next, raised) =
+                        F::call::<M>(total, *row.cast::<F::B>().add(i), Default::default());
+                    total = std::mem::transmute_copy(&next);
+                    flags |= raised;
                 }
-                out.cast::<[F::A; SPREAD]>().write(totals);
+                out.cast::<F::A>().add(i).write(total);
             }
-            flags
-                | pass::<F, M, true>(&[values.add(whole * size_of::<F::B>()); 3], out, len - whole)
         }
+        flags
     }
 }
 
-impl Visitor for Folding {
-    type Output = Option<Kernel>;
+impl Visitor for Stacking {
+    type Output = Option<Stacker>;
 
-    fn visit<F: ScalarFn>(self) -> Option<Kernel> {
+    fn visit<F: ScalarFn>(self) -> Option<Stacker> {
         if const { !F::OP.accumulates() } {
             return None;
         }
-        macro_rules! at {
-            ($level:ident) => {
-                |&args, out, len| {
-                    compiled(Simd(Level::$level), Fold::<F>(args, out, len, PhantomData))
-                }
-            };
-        }
-        Some(match self.0.0 {
-            Level::Baseline => at!(Baseline),
-            #[cfg(target_arch = "x86_64")]
-            Level::Avx2 => at!(Avx2),
-            #[cfg(target_arch = "x86_64")]
-            Level::Avx512 => at!(Avx512),
-        })
+        Some(|simd, rows, out, len| compiled(simd, Stack::<F>(rows, out, len, PhantomData)))
     }
+}
+
+/// The loop `out[i] = op(out[i - 1], args[1][i])`, which starts from the one value at `args[0]`.
+pub fn scanning(op: Op, lane: Lane) -> Kernel {
+    op.visit(lane, Sequential).flatten().expect("a row that accumulates")
 }
 
 struct Sequential;
@@ -210,8 +187,10 @@ unsafe fn run<F: ScalarFn, const IN_PLACE: bool, const FMA: bool>(
     }
 }
 
+/// # Safety
+/// As for a [`Kernel`].
 #[inline(always)]
-unsafe fn pass<F: ScalarFn, M: Mode, const IN_PLACE: bool>(
+pub unsafe fn pass<F: ScalarFn, M: Mode, const IN_PLACE: bool>(
     &[a, b, c]: &[*const u8; 3],
     out: *mut u8,
     len: usize,

@@ -12,6 +12,7 @@ mod matmul;
 mod memory;
 mod reach;
 mod reduce;
+mod runs;
 mod scan;
 mod simd;
 mod softmax;

@@ -1,23 +1,21 @@
 //! The fused map-reduce.
 //!
-//! Values go into a row of accumulators, which is then folded in half until one is left for each
-//! result. Long reductions are cut into parts, whose results are reduced again. Every size here
-//! depends on the shape alone, so the bits do not depend on threads or the instruction set.
+//! Runs along memory are left to [`runs`]. Other results are accumulated side by side, in rows that
+//! are then folded in half until one is left. Long reductions are cut into parts, whose results are
+//! reduced again. The shape alone decides the order of the values, so the bits do not depend on
+//! threads or the instruction set.
 
 use mxnd_tensor::{Fold, Job, Reducer, Result, flag};
+use smallvec::SmallVec;
 
 use crate::eval::{Bands, Evaluator, Plan, Scratch, Tile, fill};
-use crate::kernel::{self, Kernel, SPREAD};
-use crate::{Cpu, HostBuffer};
+use crate::kernel::{self, Kernel, STACK};
+use crate::{Cpu, HostBuffer, runs};
 
 /// Elements in a tile.
 const TILE: usize = 1024;
-/// Shorter runs are reduced side by side.
-const SHORT: usize = 256;
 /// Results that one task accumulates side by side.
 const PANEL: usize = 4 * TILE;
-/// Elements in one part of a long run.
-const RUN_PART: usize = 64 * TILE;
 /// Tiles down one part of a tall panel.
 const PANEL_PART: usize = 256;
 
@@ -92,8 +90,8 @@ impl Cpu {
     ) -> Result<u32> {
         let (results, len) = (fold.kept.points(), fold.reduced.points());
         let panels =
-            (!fold.along_memory || (len < SHORT && results > 1)).then(|| Panels::new(fold));
-        let parts = panels.as_ref().map_or(len.div_ceil(RUN_PART), |panels| panels.parts);
+            (!fold.along_memory || (len < runs::NARROW && results > 1)).then(|| Panels::new(fold));
+        let parts = panels.as_ref().map_or(len.div_ceil(runs::PART), |panels| panels.parts);
         let lane = reducer.identity.lane;
         let partial =
             (parts > 1).then(|| HostBuffer::new(results * parts * lane.size())).transpose()?;
@@ -118,45 +116,6 @@ impl Cpu {
         }
     }
 
-    /// One result at a time, for long runs that lie along memory.
-    unsafe fn reduce_runs(
-        &self,
-        job: &Job,
-        fold: &Fold,
-        reducer: Reducer,
-        parts: usize,
-        out: usize,
-    ) -> u32 {
-        let (results, len) = (fold.kept.points(), fold.reduced.points());
-        let plan = Plan::new(job, &fold.reduced, &fold.kept, len.min(TILE), self.simd)
-            .for_streaming_reader();
-        let (spread, add) =
-            (len.min(SPREAD), kernel::folding(reducer.step, reducer.identity.lane, self.simd));
-        self.share(results * parts, results * len * job.program.cost(), &|queue| {
-            let mut evaluator = Evaluator::new(&plan);
-            let mut totals = Totals::new(self, job, reducer, spread);
-            for task in queue.flatten() {
-                let first = task % parts * RUN_PART;
-                // SAFETY: the tiles lie in the spaces, and each task has its own result.
-                unsafe {
-                    totals.reset(spread);
-                    for start in (first..len.min(first + RUN_PART)).step_by(TILE) {
-                        let tile = Tile {
-                            start,
-                            width: TILE.min(len - start),
-                            row: task / parts,
-                            rows: 1,
-                        };
-                        totals.flags |=
-                            add(&[evaluator.run(&tile, None); 3], totals.scratch.at(0), tile.width);
-                    }
-                    totals.finish(1, spread, out + task * totals.size);
-                }
-            }
-            evaluator.flags | totals.flags
-        })
-    }
-
     /// Many results side by side.
     unsafe fn reduce_panels(
         &self,
@@ -172,8 +131,12 @@ impl Cpu {
             .for_streaming_reader()
             .descending(panel < results);
         let count = results.div_ceil(panel);
+        // Values that are only read take no room in the cache, so several rows can go at once.
+        let stacks = job.program.is_copy() && rows == 1;
+        let stack = kernel::stacking(reducer.step, reducer.identity.lane);
         self.share(count * parts, results * len * job.program.cost(), &|queue| {
-            let mut evaluator = Evaluator::new(&plan);
+            let mut evaluators: SmallVec<[_; STACK]> =
+                (0..if stacks { STACK } else { 1 }).map(|_| Evaluator::new(&plan)).collect();
             let mut totals = Totals::new(self, job, reducer, panel * depth);
             for task in queue.flatten() {
                 let (part, first) = (task / count, task % count * panel);
@@ -181,18 +144,29 @@ impl Cpu {
                 // SAFETY: the tiles lie in the spaces, and each task has its own results.
                 unsafe {
                     totals.reset((end - first) * depth);
-                    for band in part * PANEL_PART..bands.count.min((part + 1) * PANEL_PART) {
+                    let mut left = part * PANEL_PART..bands.count.min((part + 1) * PANEL_PART);
+                    while stacks && left.len() >= STACK {
+                        for start in (first..end).step_by(width) {
+                            let width = width.min(end - start);
+                            let tile = |k: usize| Tile { start, width, row: left.start + k, rows };
+                            let rows = std::array::from_fn(|k| evaluators[k].run(&tile(k), None));
+                            let to = totals.scratch.at((start - first) * totals.size);
+                            totals.flags |= stack(self.simd, rows, to, width);
+                        }
+                        left.start += STACK;
+                    }
+                    for band in left {
                         let (row, rows) = bands.get(band);
                         for start in (first..end).step_by(width) {
                             let tile = Tile { start, width: width.min(end - start), row, rows };
-                            let values = evaluator.run(&tile, None);
+                            let values = evaluators[0].run(&tile, None);
                             totals.add(start - first, tile.width * depth, values, tile.len());
                         }
                     }
                     totals.finish(end - first, depth, out + (part * results + first) * totals.size);
                 }
             }
-            evaluator.flags | totals.flags
+            evaluators[0].flags | totals.flags
         })
     }
 }
@@ -215,10 +189,16 @@ impl Panels {
         let results = fold.kept.points();
         // Short runs along memory are transposed as they load, which wants a tile of some height.
         let (width, panel) = if fold.along_memory { (128, 128) } else { (TILE, PANEL) };
-        let (width, panel) = (width.min(results), panel.min(results));
+        // A panel that keeps to the first kept axis can be read in place, several rows at a time.
+        let slab = fold.kept.axes.first().map(|axis| axis.extent).filter(|&extent| {
+            !fold.along_memory && extent <= TILE && extent * fold.reduced.points() >= TILE
+        });
+        let most = slab.unwrap_or(results);
+        let (width, panel) = (width.min(most), panel.min(most));
         let rows = (TILE / width).min(fold.reduced.axes.first().map_or(1, |axis| axis.extent));
         let bands = Bands::new(&fold.reduced, rows);
-        let depth = if width == results { rows } else { 1 };
+        // Each row of accumulators has to be filled and merged, so it should take several tiles.
+        let depth = if width == most { rows.min(fold.reduced.points().div_ceil(8)) } else { 1 };
         Panels { width, rows, panel, depth, bands, parts: bands.count.div_ceil(PANEL_PART) }
     }
 }

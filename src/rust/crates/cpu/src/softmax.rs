@@ -14,17 +14,18 @@ const SPREAD: usize = 32;
 
 /// Values between two prefetches of the next line.
 const STRETCH: usize = 256;
+/// Short lines are delivered together, and fetched ahead, this many values at a time.
+const AHEAD: usize = 2048;
 
-/// Folds `values` into `SPREAD` totals, and those into one.
+/// Folds `values` into the totals, and those into one.
 #[inline(always)]
 fn fold<T: Copy, A: Copy>(
-    values: &[T],
-    start: A,
+    values: &[[T; SPREAD]],
+    mut totals: [A; SPREAD],
     lift: impl Fn(T) -> A,
     merge: impl Fn(A, A) -> A,
 ) -> A {
-    let (mut totals, (whole, rest)) = ([start; SPREAD], values.as_chunks::<SPREAD>());
-    for chunk in whole {
+    for chunk in values {
         for (total, &value) in totals.iter_mut().zip(chunk) {
             *total = merge(*total, lift(value));
         }
@@ -32,53 +33,72 @@ fn fold<T: Copy, A: Copy>(
     for half in [16, 8, 4, 2, 1] {
         (0..half).for_each(|k| totals[k] = merge(totals[k], totals[k + half]));
     }
-    rest.iter().fold(totals[0], |total, &value| merge(total, lift(value)))
+    totals[0]
 }
 
-struct Line<'a, T> {
+struct Lines<'a, T> {
     values: &'a [T],
-    result: &'a mut [T],
+    /// As long, and then a vector more.
+    results: &'a mut [T],
+    len: usize,
     temperature: T,
     log: bool,
 }
 
-impl<T: Exponential> Loop for Line<'_, T> {
-    /// The peak passes over NaN, which then spreads through the sum.
+impl<T: Exponential> Loop for Lines<'_, T> {
     #[inline(always)]
     fn run<M: Mode>(self) -> u32 {
-        let Line { values, result, temperature, log } = self;
-        let len = values.len();
-        let (sign, scale) = (T::of(1.0).with_sign(temperature), temperature.magnitude());
-        let peak =
-            fold(values, T::of(f64::NEG_INFINITY), |x| sign * x, |a, b| if b > a { b } else { a });
-        for (slots, values) in result.chunks_mut(STRETCH).zip(values.chunks(STRETCH)) {
-            prefetch(values.as_ptr().wrapping_add(len).cast(), size_of_val(values));
-            let pairs = slots.iter_mut().zip(values);
-            match scale == T::of(1.0) {
-                true => pairs.for_each(|(slot, &x)| *slot = exp::<M, T>(sign * x - peak)),
-                false => {
-                    pairs.for_each(|(slot, &x)| *slot = exp::<M, T>((sign * x - peak) / scale))
-                }
-            }
-        }
-        let total = fold(result, 0.0, T::wide, |a, b| a + b);
-        if log {
-            let total = T::of(total.ln());
-            result
-                .iter_mut()
-                .zip(values)
-                .for_each(|(slot, &x)| *slot = (sign * x - peak) / scale - total);
-        } else {
-            let share = T::of(1.0 / total);
-            result.iter_mut().for_each(|slot| *slot = *slot * share);
+        let Lines { values, results, len, temperature, log } = self;
+        for (k, line) in values.chunks_exact(len).enumerate() {
+            let room = &mut results[k * len..][..len.next_multiple_of(SPREAD)];
+            soften::<M, T>(line, room, temperature, log);
         }
         0
     }
 }
 
+#[inline(always)]
+fn powers<M: Mode, T: Exponential>(slots: &mut [T], values: &[T], [sign, peak, scale]: [T; 3]) {
+    let pairs = slots.iter_mut().zip(values);
+    match scale == T::of(1.0) {
+        true => pairs.for_each(|(slot, &x)| *slot = exp::<M, T>(sign * x - peak)),
+        false => pairs.for_each(|(slot, &x)| *slot = exp::<M, T>((sign * x - peak) / scale)),
+    }
+}
+
+/// Writes the softmax of a line of at least `SPREAD` values to `room`, which has whole vectors. The
+/// line's last vector overlaps the one before, so no loop ends with single values.
+#[inline(always)]
+fn soften<M: Mode, T: Exponential>(line: &[T], room: &mut [T], temperature: T, log: bool) {
+    let (len, whole) = (line.len(), line.as_chunks::<SPREAD>().0);
+    let last: &[T; SPREAD] = line.last_chunk().expect("a line of a whole vector");
+    let (sign, scale) = (T::of(1.0).with_sign(temperature), temperature.magnitude());
+    // The peak passes over NaN, which then spreads through the sum.
+    let (mut peaks, larger) =
+        ([T::of(f64::NEG_INFINITY); SPREAD], |a, b| if b > a { b } else { a });
+    peaks.iter_mut().zip(last).for_each(|(peak, &x)| *peak = larger(*peak, sign * x));
+    let peak = fold(whole, peaks, |x| sign * x, larger);
+    for (slots, values) in room.chunks_mut(STRETCH).zip(whole.as_flattened().chunks(STRETCH)) {
+        prefetch(values.as_ptr().wrapping_add(len.max(AHEAD)).cast(), size_of_val(values));
+        powers::<M, T>(slots, values, [sign, peak, scale]);
+    }
+    if let Some(padding) = room.last_chunk_mut::<SPREAD>().filter(|_| len % SPREAD != 0) {
+        *padding = [T::of(0.0); SPREAD];
+        powers::<M, T>(&mut room[len - SPREAD..], last, [sign, peak, scale]);
+    }
+    let total = fold(room.as_chunks().0, [0.0; SPREAD], T::wide, |a, b| a + b);
+    if log {
+        let total = T::of(total.ln());
+        room.iter_mut().zip(line).for_each(|(slot, &x)| *slot = (sign * x - peak) / scale - total);
+    } else {
+        let share = T::of(1.0 / total);
+        room.iter_mut().for_each(|slot| *slot = *slot * share);
+    }
+}
+
 impl Cpu {
     /// The lengths of line for which [`Cpu::softmax`] beats separate passes over the whole array.
-    pub const SOFTMAX_LENGTHS: std::ops::RangeInclusive<usize> = 2 * SPREAD..=1 << 17;
+    pub const SOFTMAX_LENGTHS: std::ops::RangeInclusive<usize> = SPREAD..=1 << 17;
 
     /// Writes the result to `out`, in the layout of the input, and gives the flags raised.
     ///
@@ -97,21 +117,20 @@ impl Cpu {
 
     unsafe fn lines<T: Exponential>(&self, work: &Softmax, out: usize) -> u32 {
         let &Softmax { from, len, lines, temperature, log, .. } = work;
-        let bytes = len * size_of::<T>();
-        self.share(lines, lines * len * 16, &|queue| {
-            let mut scratch = Scratch::new(bytes);
-            let own = scratch.at(0);
-            // SAFETY: the scratch space and each line hold `len` values, and a task has its own line.
+        let (total, size) = (lines * len, size_of::<T>());
+        let batch = (AHEAD / len).clamp(1, lines) * len;
+        self.share(total.div_ceil(batch), total * 16, &|queue| {
+            let mut scratch = Scratch::new((batch + SPREAD) * size);
+            let (own, temperature) = (scratch.at(0), T::of(temperature));
+            // SAFETY: the slices are the scratch space and whole lines, and a task has its own.
             unsafe {
-                own.write_bytes(0, bytes);
-                for line in queue.flatten() {
-                    let values = std::slice::from_raw_parts((from + line * bytes) as *const T, len);
-                    let result = std::slice::from_raw_parts_mut(own.cast(), len);
-                    compiled(
-                        self.simd,
-                        Line { values, result, temperature: T::of(temperature), log },
-                    );
-                    deliver(own, (out + line * bytes) as _, bytes, lines * bytes, self.simd);
+                own.write_bytes(0, (batch + SPREAD) * size);
+                for first in queue.flatten().map(|task| task * batch) {
+                    let count = batch.min(total - first);
+                    let values = std::slice::from_raw_parts((from as *const T).add(first), count);
+                    let results = std::slice::from_raw_parts_mut(own.cast(), count + SPREAD);
+                    compiled(self.simd, Lines { values, results, len, temperature, log });
+                    deliver(own, (out + first * size) as _, count * size, total * size, self.simd);
                 }
             }
             fence();

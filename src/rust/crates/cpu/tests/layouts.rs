@@ -70,6 +70,20 @@ fn copies_of_each_element_size() {
 }
 
 #[test]
+fn copies_of_many_small_matrices() {
+    for dims in [[700, 1, 3, 3], [5, 41, 8, 8], [3, 130, 2, 7], [9, 2, 25, 20]] {
+        let array = ArrayD::from_shape_vec(
+            dims.to_vec(),
+            (0..dims.iter().product::<usize>() as i32).collect(),
+        )
+        .unwrap();
+        for axes in [[0, 1, 3, 2], [1, 0, 3, 2], [0, 3, 2, 1]] {
+            check_copy(&array.view().permuted_axes(axes.to_vec()));
+        }
+    }
+}
+
+#[test]
 fn copies_large_enough_to_stream() {
     for dims in [[2101, 2003], [90_001, 50], [3, 1_500_001]] {
         let array =
@@ -121,6 +135,15 @@ fn sums_are_right_and_the_same_on_any_threads_and_instruction_set() {
         let array = random_array(&mut rng, addend);
         let view = random_view(&mut rng, &array);
         check_sums(&view, rng.usize(0..=view.ndim()));
+    }
+}
+
+#[test]
+fn sums_along_a_middle_axis() {
+    let mut rng = Rng::with_seed(10);
+    for dims in [[7, 400, 30], [3, 1031, 513], [4, 9, 1000], [2, 90_001, 3], [3, 6, 5000]] {
+        let array = ArrayD::from_shape_simple_fn(dims.to_vec(), || addend(&mut rng));
+        check_sums(&array.view().permuted_axes(vec![0, 2, 1]), 2);
     }
 }
 
