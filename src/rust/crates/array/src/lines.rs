@@ -110,11 +110,12 @@ impl Array {
         let (dims, dtype, graph) = (self.dims(), self.dtype(), Graph::of(self));
         let (order, len) = (Space::best_order(dims, &graph.layouts()), dims[axis]);
         self.placement().run(graph.route().0, |device| {
-            let lengths =
-                if device == Device::Cpu { Cpu::SOFTMAX_LENGTHS } else { Gpu::SOFTMAX_LENGTHS };
             let suits = !self.is_empty()
                 && matches!(dtype, DType::F32 | DType::F64)
-                && lengths.contains(&len)
+                && match device {
+                    Device::Cpu => Cpu::suits_softmax(len, self.len() / len),
+                    Device::Gpu(_) => Gpu::SOFTMAX_LENGTHS.contains(&len),
+                }
                 && order.iter().find(|&&axis| dims[axis] > 1) == Some(&axis);
             if !suits || !self.layout()?.is_dense(&order) {
                 return Ok(None);

@@ -92,7 +92,7 @@ unsafe fn copy_as<T: Copy>(patch: &Patch) {
                 }
             )*};
         }
-        few!(2 3 4);
+        few!(2 3 4 5 6 7);
         match step {
             0 => by_row(0, jump, pitch, width),
             1 => by_row(1, jump, pitch, width),

@@ -97,8 +97,11 @@ fn soften<M: Mode, T: Exponential>(line: &[T], room: &mut [T], temperature: T, l
 }
 
 impl Cpu {
-    /// The lengths of line for which [`Cpu::softmax`] beats separate passes over the whole array.
-    pub const SOFTMAX_LENGTHS: std::ops::RangeInclusive<usize> = SPREAD..=1 << 17;
+    /// Whether [`Cpu::softmax`] takes such lines, and beats separate passes over the whole array.
+    /// A line has one thread, so long ones must be many.
+    pub fn suits_softmax(len: usize, lines: usize) -> bool {
+        (SPREAD..=1 << if lines < 16 { 17 } else { 20 }).contains(&len)
+    }
 
     /// Writes the result to `out`, in the layout of the input, and gives the flags raised.
     ///

@@ -73,7 +73,7 @@ fn a_maximum_sees_every_place_of_its_own_run() {
 #[test]
 fn a_softmax_keeps_to_its_own_line() {
     let mut rng = Rng::with_seed(8);
-    for len in lengths().filter(|len| Cpu::SOFTMAX_LENGTHS.contains(len)) {
+    for len in lengths().filter(|&len| Cpu::suits_softmax(len, 3)) {
         let lines = 3 + 3000 / len;
         let mut values: Vec<f64> = (0..len * lines).map(|_| 9.0 * rng.f64()).collect();
         // A peak that would overflow if it were missed, and a line that is all NaN in the end.
