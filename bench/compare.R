@@ -1,15 +1,18 @@
 # Times mxnd and its peers one after another, and prints a table. `bench/run` sets up for this.
 # Arguments, each as name=value: python, device (cpu or gpu), dtype, side (of the square matrix),
-# seconds (for each loop), runs (to take the median of), only (a pattern for workloads), and base
-# (whether to time base R, which is done once).
+# rows (to give the sums, softmax and transpose another shape), seconds (for each loop), runs (to
+# take the median of), only (a pattern for workloads), and base (whether to time base R, which is
+# done once).
 
 source("bench/timing.R")
 
 device <- argument("device", "cpu")
+side <- as.integer(argument("side", if (device == "gpu") 2^14 else 4000))
 settings <- list(
   device = device,
   dtype = argument("dtype", "float32"),
-  side = argument("side", if (device == "gpu") 2^14 else 4000),
+  side = side,
+  rows = argument("rows", side),
   seconds = argument("seconds", 1),
   only = argument("only", "."),
   base = argument("base", device == "cpu")

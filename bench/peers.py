@@ -20,6 +20,8 @@ Shape = tuple[int, ...]
 def workloads(xp: Any, side: int) -> dict[str, tuple[list[Shape], Callable[..., object]]]:
     """The shapes of each workload's inputs, and its function in the library `xp`."""
     square, tall, small = (side, side), (50, side**2 // 50), (side // 4, side // 4)
+    rows = int(argument("rows"))
+    oblong = (side**2 // rows, rows)
     images = (max(side**2 // 150528, 1), 3, 224, 224)
     is_torch = xp is torch
     dense = torch.Tensor.contiguous if is_torch else xp.ascontiguousarray
@@ -36,10 +38,10 @@ def workloads(xp: Any, side: int) -> dict[str, tuple[list[Shape], Callable[..., 
         "add": ([square] * 2, lambda a, b: a + b),
         "chain": ([square] * 3, lambda a, b, c: xp.tanh(a * b + c) * 0.5 + a / (b + 2)),
         "sse": ([square] * 2, lambda a, b: float(((a - b) ** 2).sum())),
-        "column sums": ([square], lambda m: m.sum(1)),
-        "row sums": ([square], lambda m: m.sum(0)),
-        "softmax": ([square], partial(torch.softmax, dim=1) if is_torch else softmax),
-        "transpose": ([square], lambda m: dense(m.T)),
+        "column sums": ([oblong], lambda m: m.sum(1)),
+        "row sums": ([oblong], lambda m: m.sum(0)),
+        "softmax": ([oblong], partial(torch.softmax, dim=1) if is_torch else softmax),
+        "transpose": ([oblong], lambda m: dense(m.T)),
         "row-major": ([tall], lambda m: dense(m.T)),
         "permute": ([images], lambda x: dense(xp.moveaxis(x, 1, 3))),
         "pack": ([(128, 100)] * 500, lambda *batches: xp.concatenate(batches)),

@@ -11,6 +11,8 @@ random <- function(...) mx.runif(c(...), ctx = ctx, dtype = dtype)
 
 # The dims of each input, ours, and base R's if that differs.
 square <- c(side, side)
+rows <- argument("rows", side)
+oblong <- c(rows, side^2 %/% rows)
 tall <- c(side^2 %/% 50, 50)
 workload <- function(inputs, ours, base = NULL) {
   code <- Filter(Negate(is.null), list(substitute(ours), substitute(base)))
@@ -20,13 +22,13 @@ workloads <- list(
   add = workload(list(a = square, b = square), a + b),
   chain = workload(list(a = square, b = square, c = square), tanh(a * b + c) * 0.5 + a / (b + 2)),
   sse = workload(list(a = square, b = square), sum((a - b)^2)),
-  `column sums` = workload(list(m = square), mx.nd.sum(m, along = 1), colSums(m)),
-  `row sums` = workload(list(m = square), mx.nd.sum(m, along = 2), rowSums(m)),
-  softmax = workload(list(m = square), mx.nd.softmax(m, along = 1), {
+  `column sums` = workload(list(m = oblong), mx.nd.sum(m, along = 1), colSums(m)),
+  `row sums` = workload(list(m = oblong), mx.nd.sum(m, along = 2), rowSums(m)),
+  softmax = workload(list(m = oblong), mx.nd.softmax(m, along = 1), {
     powers <- exp(m - rep(apply(m, 2, max), each = nrow(m)))
     powers / rep(colSums(powers), each = nrow(m))
   }),
-  transpose = workload(list(m = square), mx.nd.contiguous(t(m)), t(m)),
+  transpose = workload(list(m = oblong), mx.nd.contiguous(t(m)), t(m)),
   `row-major` = workload(list(m = tall), mx.nd.contiguous(m, "row"), t(m)),
   permute = workload(
     list(images = c(224, 224, 3, max(side^2 %/% 150528, 1))),
