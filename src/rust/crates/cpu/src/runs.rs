@@ -39,6 +39,7 @@ struct Runs {
     rows: usize,
     seeds: *const u8,
     totals: *mut u8,
+    prefetches: bool,
 }
 
 struct Spread<F, const WIDTH: usize>(Runs, PhantomData<F>);
@@ -46,7 +47,7 @@ struct Spread<F, const WIDTH: usize>(Runs, PhantomData<F>);
 impl<F: ScalarFn, const WIDTH: usize> Loop for Spread<F, WIDTH> {
     #[inline(always)]
     fn run<M: Mode>(self) -> u32 {
-        let (Runs { values, len, rows, seeds, totals }, mut flags) = (self.0, 0);
+        let (Runs { values, len, rows, seeds, totals, prefetches }, mut flags) = (self.0, 0);
         let rest = len % WIDTH;
         // SAFETY: `Runs` has the values and `WIDTH` accumulators for each run. A row of the table
         // that accumulates gives the type that it takes.
@@ -63,7 +64,12 @@ impl<F: ScalarFn, const WIDTH: usize> Loop for Spread<F, WIDTH> {
                 }
                 for start in (0..len - rest).step_by(WIDTH) {
                     let at = run.add(start);
-                    prefetch_near(at.wrapping_byte_add(AHEAD).cast(), size_of::<[F::B; WIDTH]>());
+                    if prefetches {
+                        prefetch_near(
+                            at.wrapping_byte_add(AHEAD).cast(),
+                            size_of::<[F::B; WIDTH]>(),
+                        );
+                    }
                     flags |= take::<F, M, WIDTH>(&mut held, at, &[-1; WIDE]);
                 }
                 if rest > 0 {
@@ -167,6 +173,8 @@ impl Cpu {
         let (bands, row_bytes) = (Bands::new(&fold.kept, rows), spread * lane.size());
         let plan = Plan::new(job, &fold.reduced, &fold.kept, width * rows, self.simd)
             .for_streaming_reader();
+        // Prefetching speeds up an EPYC with AVX2, and slows one with AVX-512 by a quarter.
+        let prefetches = self.simd.bits() < 512;
         let work = fold.kept.points() * len * job.program.cost();
         self.share(bands.count * parts, work, &|queue| {
             let (mut evaluator, mut flags) = (Evaluator::new(&plan), 0);
@@ -182,8 +190,10 @@ impl Cpu {
                     for start in (part * PART..len.min((part + 1) * PART)).step_by(width) {
                         let tile = Tile { start, width: width.min(len - start), row, rows };
                         let values = evaluator.run(&tile, None);
-                        flags |=
-                            add(self.simd, Runs { values, len: tile.width, rows, seeds, totals });
+                        flags |= add(
+                            self.simd,
+                            Runs { values, len: tile.width, rows, seeds, totals, prefetches },
+                        );
                         seeds = totals;
                     }
                     let (mut from, mut to) = (totals, spare);
