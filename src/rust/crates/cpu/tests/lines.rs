@@ -60,7 +60,7 @@ fn sums_of_runs_have_the_same_bits_fused_or_not() {
 fn a_maximum_sees_every_place_of_its_own_run() {
     for len in lengths().filter(|&len| len < 1100) {
         // Run `k` has its peak at place `k`, and that of the next run is higher.
-        let peak = |k: usize| if k % (len + 1) == 0 { (k / len) as f32 } else { -1.0 };
+        let peak = |k: usize| if k.is_multiple_of(len + 1) { (k / len) as f32 } else { -1.0 };
         let values: Vec<f32> = (0..len * len).map(peak).collect();
         let job = Job::copy(Lane::F32, values.as_ptr() as usize);
         for cpu in machines() {
