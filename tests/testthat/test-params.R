@@ -7,9 +7,8 @@ params_file <- function(name) {
 }
 
 test_that("MXNet's files load, into any context", {
+  withr::defer(mx.ctx.default(mx.auto()))
   for (ctx in test_contexts()) {
-    old <- mx.ctx.default()
-    withr::defer(mx.ctx.default(old))
     mx.ctx.default(ctx)
     for (case in recorded("mxnet-params.jsonl")) {
       arrays <- mx.nd.load(params_file(case$file))
