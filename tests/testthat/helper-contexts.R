@@ -6,6 +6,12 @@ skip_without_gpu <- function() {
   testthat::skip_if(mx.gpu.count() == 0, "no GPU")
 }
 
+local_default_context <- function(ctx = mx.ctx.default(), env = parent.frame()) {
+  old <- mx.ctx.default()
+  withr::defer(mx.ctx.default(old), env)
+  mx.ctx.default(ctx)
+}
+
 # Calls `check(ctx)` on each GPU and each SIMD level of the CPU, with the same seed. Even tiny
 # arrays are lazy, so that cases small enough to be quick still go through fusion.
 on_each_back_end <- function(check, seed = 1) {

@@ -55,7 +55,6 @@ misbehaviours <- function(name, f, good, excused = function(args) FALSE) {
   unlist(lapply(c(unlist(singles, recursive = FALSE), pairs), function(picked) {
     args <- replace(good, names(picked), values[picked])
     error <- failure_of(f, args)
-    mx.ctx.default(mx.auto())
     if (is.null(error)) {
       return(NULL)
     }
@@ -68,6 +67,7 @@ misbehaviours <- function(name, f, good, excused = function(args) FALSE) {
 }
 
 failure_of <- function(f, args) {
+  local_default_context()
   attempt <- function() {
     value <- do.call(f, args, quote = TRUE)
     # Work may be pending, and a result may be far too large to compute.

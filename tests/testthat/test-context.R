@@ -9,9 +9,8 @@ test_that("contexts have MXNet's fields", {
 
 test_that("the default context starts as auto and can be set", {
   expect_identical(mx.ctx.default(), mx.auto())
-  withr::defer(mx.ctx.default(mx.auto()))
   for (ctx in test_contexts()) {
-    mx.ctx.default(ctx)
+    local_default_context(ctx)
     expect_refused(mx.ctx.default(1), "device", "new")
     expect_identical(mx.ctx.default(), ctx)
     expect_identical(ctx(mx.nd.sum(volcano)), ctx)

@@ -191,7 +191,6 @@ test_that("a block that kills every daemon ends the call", {
 
 test_that("local daemons share out the machine, and follow the caller's settings", {
   local_daemons()
-  withr::defer(mx.ctx.default(mx.auto()))
   threads <- portable(function(x) mx.info()$threads)
   expect_identical(map_quietly(1, threads), list(max(mx.info()$threads %/% 2L, 1L)))
   withr::local_options(mxnd.threads = 6, mxnd.gpu.threshold = 0)
@@ -205,7 +204,7 @@ test_that("local daemons share out the machine, and follow the caller's settings
   expect_identical(nrow(got), if (mx.gpu.count() > 1) 2L else 1L)
   expect_identical(got[, 1], sub("gpu(NA)", "cpu(0)", got[, 2], fixed = TRUE))
   expect_identical(anyNA(mx.info()$gpu.auto), mx.gpu.count() == 0)
-  mx.ctx.default(mx.cpu())
+  local_default_context(mx.cpu())
   expect_setequal(places()[, 1], "cpu(0)")
 })
 

@@ -7,9 +7,8 @@ params_file <- function(name) {
 }
 
 test_that("MXNet's files load, into any context", {
-  withr::defer(mx.ctx.default(mx.auto()))
   for (ctx in test_contexts()) {
-    mx.ctx.default(ctx)
+    local_default_context(ctx)
     for (case in recorded("mxnet-params.jsonl")) {
       arrays <- mx.nd.load(params_file(case$file))
       expect_identical(names(arrays), unlist(case$names))
