@@ -71,6 +71,7 @@ ffi_put_where <- function(x, mask, value) .Call(wrap__ffi_put_where, x, mask, va
 ffi_select <- function(test, yes, no) .Call(wrap__ffi_select, test, yes, no)
 ffi_which <- function(mask, keep_na) .Call(wrap__ffi_which, mask, keep_na)
 ffi_join <- function(parts, extents, axis, dims) .Call(wrap__ffi_join, parts, extents, axis, dims)
+ffi_xgb_feature_kinds <- function() .Call(wrap__ffi_xgb_feature_kinds)
 ffi_xgb_feature_map <- function(text) .Call(wrap__ffi_xgb_feature_map, text)
 ffi_xgb_has_cuda <- function(file) .Call(wrap__ffi_xgb_has_cuda, file)
 ffi_xgb_is_live <- function(handle) .Call(wrap__ffi_xgb_is_live, handle)

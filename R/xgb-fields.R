@@ -45,8 +45,6 @@ xgb_field <- function(x, arg, rows, call) {
   if (is.object(x)) shaped(x) else as.vector(x)
 }
 
-feature_kinds <- c("i", "q", "int", "float", "c")
-
 # The names and types of the features of `x`, under XGBoost's names for them.
 xgb_texts <- function(x, names, types, map, call = sys.call(sys.parent())) {
   texts <- list(feature_name = or_else(names, colnames(x)), feature_type = types)
@@ -67,8 +65,8 @@ xgb_texts <- function(x, names, types, map, call = sys.call(sys.parent())) {
       abort("shape", message, args[[k]], call)
     }
   }
-  for (type in texts$feature_type) {
-    as_choice(type, feature_kinds, args[[2]], call)
+  for (type in unique(texts$feature_type)) {
+    as_choice(type, ffi_xgb_feature_kinds(), args[[2]], call)
   }
   lapply(Filter(Negate(is.null), texts), enc2utf8)
 }

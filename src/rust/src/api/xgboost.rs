@@ -211,8 +211,14 @@ fn ffi_xgb_feature_map(text: &[u8]) -> Robj {
     })
 }
 
+#[extendr]
+fn ffi_xgb_feature_kinds() -> Vec<&'static str> {
+    feature_map::KINDS.to_vec()
+}
+
 extendr_module! {
     mod xgboost;
+    fn ffi_xgb_feature_kinds;
     fn ffi_xgb_feature_map;
     fn ffi_xgb_has_cuda;
     fn ffi_xgb_is_live;

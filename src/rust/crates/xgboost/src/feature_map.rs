@@ -3,7 +3,8 @@
 
 use mxnd_tensor::{Error, Kind, Result};
 
-const KINDS: [&str; 5] = ["i", "q", "int", "float", "c"];
+/// The types that XGBoost lets a feature have.
+pub const KINDS: [&str; 5] = ["i", "q", "int", "float", "c"];
 
 fn is_blank(c: char) -> bool {
     c.is_ascii_whitespace()
