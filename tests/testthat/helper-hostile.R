@@ -67,7 +67,7 @@ misbehaviours <- function(name, f, good, excused = function(args) FALSE) {
 }
 
 failure_of <- function(f, args) {
-  local_default_context()
+  local_default_context() # nolint: object_usage_linter.
   attempt <- function() {
     value <- do.call(f, args, quote = TRUE)
     # Work may be pending, and a result may be far too large to compute.
