@@ -13,12 +13,13 @@ if [ -f rust/vendor.tar.xz ]; then
     --config 'source.crates-io.replace-with="vendor"' --config 'source.vendor.directory="vendor"'
 fi
 
-# This only satisfies cust's build script.
-CUDA_LIBRARY_PATH=$(pwd)/rust/crates/cuda/link
+# This only satisfies cust's build script. A new path rebuilds all that uses cust, so tools/release
+# names the checkout's.
+CUDA_LIBRARY_PATH=${MXND_CHECKOUT_SRC:-$(pwd)}/rust/crates/cuda/link
 export CUDA_LIBRARY_PATH
 
 # Cargo says in JSON where it put the library. \042 is a quote, and \134 the backslash of Windows.
-cargo build --lib --release --locked --manifest-path rust/Cargo.toml \
+cargo build --package mxnd --lib --release --locked --manifest-path rust/Cargo.toml \
   --message-format json-render-diagnostics "$@" >cargo.json
 built=$(tr '\042' '\n' <cargo.json | grep 'libmxnd\.a$' | tr -s '\134' /)
 cp "$built" libmxnd.a

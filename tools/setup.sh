@@ -116,7 +116,7 @@ run_readme() {
 
 # install_package [OPTION...]
 install_package() {
-  say "Building mxnd; the first time takes a minute or two"
+  say "Building mxnd; the first time takes a few minutes"
   R CMD INSTALL --preclean --library="$library" "$@" . >"$toolchain/install.log" 2>&1 || {
     cat "$toolchain/install.log" >&2
     die "mxnd did not install"
