@@ -47,7 +47,7 @@ test_packages=(testthat withr jsonlite bit64 Matrix)
 
 # One environment serves every script, so it also has what only some of them use.
 use_conda_r() {
-  from_conda r r-base=4.5 $(printf 'r-%s\n' "${test_packages[@]}" float lintr roxygen2 knitr rmarkdown xgboost reticulate arrow mirai pkgdown remotes | tr A-Z a-z)
+  from_conda r r-base=4.5 $(printf 'r-%s\n' "${test_packages[@]}" float lintr roxygen2 knitr rmarkdown xgboost reticulate arrow mirai pkgdown remotes collapse data.table dplyr ggplot2 lattice matrixStats pkgload tidyr | tr A-Z a-z)
   PATH=$toolchain/r/bin:$PATH
   use_library
 }
