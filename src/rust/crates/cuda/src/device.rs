@@ -13,6 +13,7 @@ use cust::sys::{CUcontext, CUresult, cuCtxGetCurrent, cuCtxSetCurrent, cuStreamQ
 use mxnd_tensor::{Error, Kind, Pool, Result, flag, interrupt};
 
 use crate::codegen::Signature;
+use crate::compatible;
 use crate::cublas::Cublas;
 use crate::driver::{Checked, forked};
 use crate::memory::{Block, Pinned};
@@ -38,10 +39,11 @@ fn refuse_fork() -> Result<()> {
 /// The number of devices, or why there are none. The first call starts the driver.
 pub fn count() -> Result<u32> {
     refuse_fork()?;
+    compatible::check_earlier_refusal()?;
     let find = || {
-        cust::init(cust::CudaFlags::empty())
-            .and_then(|()| Device::num_devices())
-            .or_cannot("use a GPU")
+        cust::init(cust::CudaFlags::empty()).or_cannot("use a GPU")?;
+        compatible::check_version()?;
+        Device::num_devices().or_cannot("use a GPU")
     };
     COUNT.with(|count| count.get_or_init(find).clone())
 }
@@ -122,6 +124,7 @@ impl Gpu {
         }
         let _restore = Restore::current()?;
         let context = Context::new(find(id)?).or_cannot("open the GPU")?;
+        compatible::check_compiler()?;
         let flags = Pinned::new(4 * flag::COUNT)?;
         // SAFETY: the words were just allocated.
         unsafe { flags.0.write_bytes(0, 4 * flag::COUNT) };

@@ -16,6 +16,8 @@ const DRIVER: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 const OUT_OF_MEMORY: c_uint = 2;
 const NOT_INITIALIZED: c_uint = 3;
 const NO_DEVICE: c_uint = 100;
+/// The compiler for PTX is absent, too old or switched off.
+const NO_COMPILER: [c_uint; 3] = [221, 222, 223];
 const NOT_READY: c_uint = 600;
 const UNKNOWN: c_uint = 999;
 
@@ -83,6 +85,7 @@ forward! {
     cuDevicePrimaryCtxRelease_v2(device: c_int);
     cuDevicePrimaryCtxRetain(context: Ptr, device: c_int);
     cuDeviceTotalMem_v2(bytes: Ptr, device: c_int);
+    cuDriverGetVersion(version: Ptr);
     cuEventCreate(event: Ptr, flags: c_uint);
     cuEventDestroy_v2(event: Ptr);
     cuEventRecord(event: Ptr, stream: Ptr);
@@ -131,6 +134,11 @@ fn failure(doing: &str) -> Error {
     };
     let kind = if code == OUT_OF_MEMORY { Kind::Memory } else { Kind::Device };
     Error::new(kind, format!("Cannot {doing}: {cause}."))
+}
+
+/// Whether the last failure means that this driver compiles none of our kernels.
+pub fn lacks_compiler() -> bool {
+    NO_COMPILER.contains(&FAILURE.get())
 }
 
 /// Turns the outcome of a driver call into ours. `doing` continues "Cannot".

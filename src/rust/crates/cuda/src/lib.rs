@@ -4,6 +4,7 @@
 //! thread that opened it.
 
 pub mod codegen;
+mod compatible;
 mod cublas;
 mod device;
 mod driver;

@@ -1,0 +1,52 @@
+//! Whether the driver can run our kernels, found out before any array goes to a GPU.
+
+use std::cell::OnceCell;
+
+use cust::CudaApiVersion;
+use cust::module::Module;
+use mxnd_tensor::{Error, Kind, Result};
+
+use crate::driver::{Checked, lacks_compiler};
+use crate::ptx;
+
+/// The first major version of CUDA whose driver compiles the shipped PTX, and that driver's number.
+const OLDEST_CUDA: i32 = 12;
+const OLDEST_DRIVER: i32 = 525;
+
+thread_local! {
+    static REFUSAL: OnceCell<Error> = const { OnceCell::new() };
+}
+
+/// Refuses a driver by its version, which needs no context on any device.
+pub fn check_version() -> Result<()> {
+    let version = CudaApiVersion::get().or_cannot("use a GPU")?;
+    if version.major() >= OLDEST_CUDA {
+        return Ok(());
+    }
+    let message = format!(
+        "Cannot use a GPU: the NVIDIA driver is too old. It supports CUDA {}.{}, and mxnd needs CUDA {OLDEST_CUDA}.0, which comes with driver {OLDEST_DRIVER} or later.",
+        version.major(),
+        version.minor()
+    );
+    Err(Error::new(Kind::Device, message))
+}
+
+/// Compiles an empty kernel in the current context. The driver's compiler is a library of its own,
+/// which a container may lack or have in another version.
+pub fn check_compiler() -> Result<()> {
+    let kernel = format!("{}.visible .entry probe()\n{{\n\tret;\n}}\n", ptx::header());
+    let doing = format!(
+        "use a GPU, since the NVIDIA driver is too old or incomplete (mxnd needs {OLDEST_DRIVER} or later)"
+    );
+    match Module::from_ptx(kernel, &[]) {
+        Err(error) if lacks_compiler() => Err(error)
+            .or_cannot(&doing)
+            .inspect_err(|error| REFUSAL.with(|r| _ = r.set(error.clone()))),
+        outcome => outcome.map(drop).or_cannot("compile a GPU kernel"),
+    }
+}
+
+/// Repeats a refusal of [`check_compiler`], since opening a device to ask again is slow.
+pub fn check_earlier_refusal() -> Result<()> {
+    REFUSAL.with(|refusal| refusal.get().cloned().map_or(Ok(()), Err))
+}
