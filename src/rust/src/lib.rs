@@ -12,6 +12,7 @@ mod export;
 mod fallback;
 mod import;
 mod labels;
+mod lone_dim;
 mod options;
 mod sexp;
 

@@ -75,6 +75,10 @@ impl Attr {
     pub fn set(self, x: &Robj, value: &Robj) {
         // SAFETY: both are protected.
         unsafe { Rf_setAttrib(raw(x), self.symbol(), raw(value)) };
+        if let Attr::Dim = self {
+            // SAFETY: `x` is protected.
+            unsafe { crate::lone_dim::pad(raw(x)) };
+        }
     }
 }
 
@@ -119,6 +123,7 @@ pub fn set_dim(to: &Robj, dims: &[usize]) {
             .enumerate()
             .for_each(|(axis, &extent)| *extendr_ffi::INTEGER(dim).add(axis) = extent as i32);
         Rf_setAttrib(raw(to), R_DimSymbol, dim);
+        crate::lone_dim::pad(raw(to));
         extendr_ffi::Rf_unprotect(1);
     }
 }
