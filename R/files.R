@@ -1,15 +1,20 @@
 #' Save and load arrays
 #'
-#' The extension picks the format: `.npy` (one array), `.npz`, `.safetensors`, and for any other,
-#' MXNet's `.params`. MXNet sees R's dims reversed, and the others see them as they are.
+#' When saving, the extension picks the format: `.npy` (one array), `.npz`, `.safetensors`, and for
+#' any other, MXNet's `.params`. Loading tells the format by the file's first bytes, whatever its
+#' name, and reads all four through gzip too, though never mapped. MXNet sees R's dims reversed, and
+#' the others see them as they are.
 #'
 #' Saving writes a temporary file beside `filename` and renames it, so a failure leaves an earlier
 #' file whole. It computes and writes a block at a time, so a pending result need not fit in memory.
 #' Loading refuses a damaged size before it takes any memory for it.
 #'
-#' Files keep dims, types and the names of the list, but no dimnames; [saveRDS()] keeps all. Their
-#' bool has no `NA`, so a logical array with one is refused. Other programs read an integer `NA` as
-#' the least integer.
+#' Symbolic links are followed, even to a file that does not exist yet. A file that is replaced
+#' keeps its group and permissions, and only its owner can open the temporary one. If you are not in
+#' that group, and another would change who has access, saving is refused.
+#'
+#' Files keep dims, types, and the names and order of the list, but no dimnames; [saveRDS()] keeps
+#' all. Their bool has no `NA`, so a logical array with one is refused.
 #'
 #' @section Mapped files:
 #' With `mmap = TRUE`, values stay in the file, which may be larger than memory. Views, subscripts,
@@ -27,13 +32,19 @@
 #' @section MXNet:
 #' Every version is read, whatever device wrote it, and sparse arrays come as dense ones. Version 2
 #' is written. Names may be empty or repeated. MXNet 1.9 does not read int16, uint16, uint32 or
-#' uint64.
+#' uint64. An integer `NA` is written as the least integer of its type, which is how MXNet shows it.
 #'
 #' @section NumPy and safetensors:
 #' Names must differ, and an array without one is called `arr_0`, `arr_1` and so on by its position.
-#' A safetensors file has its arrays ordered from the widest type, and its metadata is not read.
-#' NumPy has no bfloat16, and its long doubles are read as float64. Pickled, text, complex, date and
-#' structured arrays are refused.
+#' An integer `NA` is refused, since other programs would read it as a number; cast the array to
+#' float64. On loading, the least int32 or int64 is `NA`, as it is everywhere in R.
+#'
+#' NumPy has no bfloat16, and its long doubles are read as float64. The 8-bit floats of safetensors
+#' are read as float32, which holds them exactly, and its metadata is not read.
+#'
+#' An NDArray cannot hold pickled, text, complex, date or structured values, or floats below 8 bits.
+#' A `.npy` file of them is refused. In a file of several arrays, such a member is skipped with a
+#' warning that names it, and the rest load.
 #'
 #' [mxnd-package] lists the limits on headers and compression.
 #'
@@ -59,13 +70,7 @@ mx.nd.save <- function(ndarray, filename) {
     abort("argument", "The names of `ndarray` must not be NA.", "ndarray")
   }
   names <- lapply(enc2utf8(as.character(names(arrays))), charToRaw)
-  about_file(
-    "save",
-    filename,
-    replace_file(path, function(draft) {
-      unwrap(ffi_save(charToRaw(path), charToRaw(draft), arrays, names))
-    })
-  )
+  about_file("save", filename, unwrap(ffi_save(charToRaw(path), arrays, names)))
   invisible()
 }
 
@@ -75,6 +80,9 @@ mx.nd.load <- function(filename, mmap = FALSE) {
   mmap <- as_flag(mmap, "mmap")
   path <- as_path(filename)
   contents <- about_file("load", filename, unwrap(ffi_load(charToRaw(path), mmap)))
+  for (message in contents$skipped) {
+    warn(message, sys.call())
+  }
   if (length(contents$names) == 0) {
     return(contents$arrays)
   }
@@ -102,26 +110,4 @@ about_file <- function(verb, filename, expr, call = sys.call(sys.parent())) {
     cnd$call <- call
     stop(cnd)
   })
-}
-
-# Has `write(draft)` make a file, which then takes the place of `path` in one step.
-replace_file <- function(path, write) {
-  old <- file.exists(path)
-  if (old) {
-    # The file behind a link is replaced, and not the link.
-    path <- normalizePath(path)
-    if (!ffi_is_file(charToRaw(path)) || file.access(path, 2) != 0) {
-      abort("file", "It is not an ordinary file that may be written.")
-    }
-  }
-  draft <- tempfile(".mxnd", dirname(path))
-  on.exit(unlink(draft, expand = FALSE))
-  write(draft)
-  if (old) {
-    Sys.chmod(draft, file.mode(path), use_umask = FALSE)
-  }
-  withCallingHandlers(
-    file.rename(draft, path),
-    warning = function(cnd) abort("file", conditionMessage(cnd))
-  )
 }

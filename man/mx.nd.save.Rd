@@ -22,17 +22,22 @@ mx.nd.load(filename, mmap = FALSE)
 not valid as that. \code{mx.nd.save()} gives \code{NULL}, invisibly.
 }
 \description{
-The extension picks the format: \code{.npy} (one array), \code{.npz}, \code{.safetensors}, and for any other,
-MXNet's \code{.params}. MXNet sees R's dims reversed, and the others see them as they are.
+When saving, the extension picks the format: \code{.npy} (one array), \code{.npz}, \code{.safetensors}, and for
+any other, MXNet's \code{.params}. Loading tells the format by the file's first bytes, whatever its
+name, and reads all four through gzip too, though never mapped. MXNet sees R's dims reversed, and
+the others see them as they are.
 }
 \details{
 Saving writes a temporary file beside \code{filename} and renames it, so a failure leaves an earlier
 file whole. It computes and writes a block at a time, so a pending result need not fit in memory.
 Loading refuses a damaged size before it takes any memory for it.
 
-Files keep dims, types and the names of the list, but no dimnames; \code{\link[=saveRDS]{saveRDS()}} keeps all. Their
-bool has no \code{NA}, so a logical array with one is refused. Other programs read an integer \code{NA} as
-the least integer.
+Symbolic links are followed, even to a file that does not exist yet. A file that is replaced
+keeps its group and permissions, and only its owner can open the temporary one. If you are not in
+that group, and another would change who has access, saving is refused.
+
+Files keep dims, types, and the names and order of the list, but no dimnames; \code{\link[=saveRDS]{saveRDS()}} keeps
+all. Their bool has no \code{NA}, so a logical array with one is refused.
 }
 \section{Mapped files}{
 
@@ -53,15 +58,21 @@ That must not happen during a call, which could end R.
 
 Every version is read, whatever device wrote it, and sparse arrays come as dense ones. Version 2
 is written. Names may be empty or repeated. MXNet 1.9 does not read int16, uint16, uint32 or
-uint64.
+uint64. An integer \code{NA} is written as the least integer of its type, which is how MXNet shows it.
 }
 
 \section{NumPy and safetensors}{
 
 Names must differ, and an array without one is called \code{arr_0}, \code{arr_1} and so on by its position.
-A safetensors file has its arrays ordered from the widest type, and its metadata is not read.
-NumPy has no bfloat16, and its long doubles are read as float64. Pickled, text, complex, date and
-structured arrays are refused.
+An integer \code{NA} is refused, since other programs would read it as a number; cast the array to
+float64. On loading, the least int32 or int64 is \code{NA}, as it is everywhere in R.
+
+NumPy has no bfloat16, and its long doubles are read as float64. The 8-bit floats of safetensors
+are read as float32, which holds them exactly, and its metadata is not read.
+
+An NDArray cannot hold pickled, text, complex, date or structured values, or floats below 8 bits.
+A \code{.npy} file of them is refused. In a file of several arrays, such a member is skipped with a
+warning that names it, and the rest load.
 
 \link{mxnd-package} lists the limits on headers and compression.
 }

@@ -39,9 +39,10 @@ is computed. Warnings have the class \code{mxnd_warning}.
 \section{Limits}{
 
 An array has at most 32 dimensions. A header may have 64 KiB in a \code{.npy} file and 100 MB in a
-safetensors one, and an array interface 64 MiB. A member of a \code{.npz} file may be 1032 times as
-large as it is stored, which is the most that deflate achieves. Input past these is refused
-before any memory is taken for it.
+safetensors one, and an array interface 64 MiB. A gzipped file, or a member of a \code{.npz} one, may
+be 1032 times as large as it is stored, which is the most that deflate achieves. Input past these
+is refused before any memory is taken for it. A gzipped \code{.npz} file is unpacked in memory, and is
+refused once that passes 1 GiB.
 }
 
 \author{

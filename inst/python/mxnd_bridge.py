@@ -8,8 +8,12 @@ from typing import Any
 
 KEYS = ("data", "mask", "shape", "stream", "strides", "typestr", "version")
 DLPACK_CUDA = (2, 13)
+DLPACK_VERSION = (1, 0)
 LEGACY_STREAM = 1
 
+capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
+    ("PyCapsule_GetName", ctypes.pythonapi)
+)
 capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
@@ -30,14 +34,27 @@ def essentials(interface: dict[str, Any]) -> dict[str, Any]:
     return kept
 
 
+def dlpack_capsule(tensor: Any) -> tuple[str, object]:
+    """The name and address of a capsule of `tensor`, with a space between; then the capsule."""
+    stream = LEGACY_STREAM if tensor.__dlpack_device__()[0] in DLPACK_CUDA else None
+    try:
+        # Only the versioned struct can say "read-only", so some producers export no other.
+        capsule = tensor.__dlpack__(stream=stream, max_version=DLPACK_VERSION)
+    except TypeError:
+        # A producer from before DLPack 1.0 does not know the argument.
+        capsule = tensor.__dlpack__(stream=stream)
+    name = capsule_name(capsule)
+    if name not in (b"dltensor", b"dltensor_versioned"):
+        raise ValueError(f"__dlpack__ gave a capsule named {name!r}, which holds no unused tensor.")
+    return f"{name.decode()} {capsule_pointer(capsule, name)}", capsule
+
+
 def describe(x: Any) -> tuple[str, str, object]:
-    """How to read `x`: "json" and its interface, or "dlpack" and an address; then the owner."""
+    """How to read `x`: "json" and its interface, or "dlpack" and its capsule; then the owner."""
     if hasattr(x, "__dlpack__") and not hasattr(x, "__array_interface__"):
         # PyTorch does not share a tensor that records gradients, nor apply a pending negation.
         tensor = x.detach().resolve_neg() if hasattr(x, "resolve_neg") else x
-        on_gpu = tensor.__dlpack_device__()[0] in DLPACK_CUDA
-        capsule = tensor.__dlpack__(stream=LEGACY_STREAM if on_gpu else None)
-        return "dlpack", str(capsule_pointer(capsule, b"dltensor")), capsule
+        return ("dlpack", *dlpack_capsule(tensor))
     if hasattr(x, "__cuda_array_interface__"):
         return "json", json.dumps(essentials(x.__cuda_array_interface__)), x
     numpy = importlib.import_module("numpy")

@@ -40,9 +40,38 @@ from_buffer <- function(keys, buffer) {
   mx.nd.from.interface(as_json(keys), buffer = buffer)
 }
 
+# An object that offers NumPy's `values` through DLPack alone. `export` is its `__dlpack__`.
+dlpack_producer <- function(export, values) {
+  code <- "type('P', (), {'__dlpack__': %s, '__dlpack_device__': lambda self: (1, 0)})()"
+  python(sprintf(code, export), values = values, convert = FALSE)
+}
+
 # The value of `code` with XGBoost reached in one of the ways that R/xgb-route.R lists.
 with_xgb_route <- function(kind, code) {
   the$xgb_kind <- kind
   on.exit(the$xgb_kind <- NULL)
   code
+}
+
+# Calls `check(ctx)` for each of `contexts`, with XGBoost reached in each way.
+on_each_route <- function(contexts, check) {
+  withr::local_options(
+    mxnd.xgboost.library = if (nzchar(Sys.getenv("MXND_XGBOOST_LIBRARY"))) {
+      Sys.getenv("MXND_XGBOOST_LIBRARY")
+    }
+  )
+  for (ctx in contexts) {
+    for (route in c("package", "public", "apart")) {
+      suppressMessages(with_xgb_route(route, check(ctx)))
+    }
+  }
+}
+
+# The value of `code` with the work done on the CPU by the XGBoost that this variable names.
+with_other_xgboost <- function(code) {
+  file <- Sys.getenv("MXND_OTHER_XGBOOST")
+  testthat::skip_if(!nzchar(file), "MXND_OTHER_XGBOOST is not set")
+  the$xgb_file <- charToRaw(file)
+  on.exit(the$xgb_file <- NULL)
+  with_xgb_route("apart", code)
 }

@@ -1,7 +1,3 @@
-bytes_of <- function(file) {
-  readBin(file, raw(), file.size(file))
-}
-
 params_file <- function(name) {
   testthat::test_path("fixtures", "params", name)
 }

@@ -27,3 +27,15 @@ test_that("the saved objects of release 0.1.0 open whole", {
   expect_identical(saved$contexts, list(mx.cpu(), mx.gpu(1), mx.auto()))
   expect_match(mx.nd.explain(saved$arrays$labelled)$reason, "pins")
 })
+
+test_that("an integer NA that release 0.1.0 wrote is still NA", {
+  want <- list(int32 = c(2L, NA), int64 = c(NA, 3))
+  for (format in file_formats) {
+    got <- loaded_values(test_path("fixtures", "release-0.1.0", paste0("integer-na", format)))
+    if (format == ".npy") {
+      expect_identical(got, list(want$int32))
+    } else {
+      expect_identical(got[names(want)], want)
+    }
+  }
+})

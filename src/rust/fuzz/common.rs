@@ -1,7 +1,7 @@
 //! What the targets share.
 
 use mxnd_array::{Array, Placement};
-use mxnd_exchange::files::Format;
+use mxnd_exchange::files;
 use mxnd_tensor::{DType, Result};
 
 /// A small input may describe a huge array, which is no fault but would take too long.
@@ -19,12 +19,12 @@ pub fn values(array: &Array) -> Option<Result<Vec<u64>>> {
 }
 
 /// Loads `bytes` as a file, both read and mapped, which must agree.
-pub fn load(format: Format, bytes: &[u8]) {
+pub fn load(bytes: &[u8]) {
     limit_memory();
     let path = std::env::temp_dir().join(format!("mxnd-fuzz-{}", std::process::id()));
     std::fs::write(&path, bytes).expect("a temporary file");
     let [read, mapped] = [false, true].map(|map| {
-        let contents = format.read(&path, Placement::Auto, map).ok()?;
+        let contents = files::load(&path, Placement::Auto, map).ok()?;
         let facts = |array: &Array| (array.dims().to_vec(), values(array).map(Result::ok));
         Some((contents.arrays.iter().flatten().map(facts).collect::<Vec<_>>(), contents.names))
     });

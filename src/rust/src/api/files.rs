@@ -1,10 +1,10 @@
-//! Saving and loading files. R names the file in errors, and makes saving atomic.
+//! Saving and loading files. R names the file in errors.
 
 use std::ffi::OsStr;
 use std::path::Path;
 
 use extendr_api::prelude::*;
-use mxnd_exchange::files::{Contents, Format};
+use mxnd_exchange::files::{self, Contents};
 
 use crate::call::guard;
 use crate::options::PLACEMENT;
@@ -22,9 +22,9 @@ fn ffi_is_file(file: &[u8]) -> bool {
     path(file).is_file()
 }
 
-/// Writes `draft` in the format of `file`. `names` is a list of raw vectors, or empty.
+/// `names` is a list of raw vectors, or empty.
 #[extendr]
-fn ffi_save(file: &[u8], draft: &[u8], arrays: List, names: List) -> Robj {
+fn ffi_save(file: &[u8], arrays: List, names: List) -> Robj {
     guard(|| {
         let arrays = arrays
             .values()
@@ -32,19 +32,19 @@ fn ffi_save(file: &[u8], draft: &[u8], arrays: List, names: List) -> Robj {
             .collect::<mxnd_tensor::Result<Vec<_>>>()?;
         let names: Vec<_> =
             names.values().map(|name| name.as_raw_slice().expect("raw").to_vec()).collect();
-        Format::of(path(file)).write(path(draft), &arrays, &names)
+        files::save(path(file), &arrays, &names)
     })
 }
 
 #[extendr]
 fn ffi_load(file: &[u8], mmap: bool) -> Robj {
     guard(|| {
-        let Contents { arrays, names } =
-            Format::of(path(file)).read(path(file), PLACEMENT.get(), mmap)?;
+        let Contents { arrays, names, skipped } = files::load(path(file), PLACEMENT.get(), mmap)?;
         let arrays = arrays.into_iter().map(|array| array.map_or(Ok(().into()), export::ndarray));
         Ok(list!(
             arrays = List::from_values(arrays.collect::<mxnd_tensor::Result<Vec<_>>>()?),
-            names = List::from_values(names.iter().map(|name| Raw::from_bytes(name)))
+            names = List::from_values(names.iter().map(|name| Raw::from_bytes(name))),
+            skipped = skipped
         ))
     })
 }

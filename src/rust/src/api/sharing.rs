@@ -62,13 +62,14 @@ fn ffi_from_interface(json: &[u8], owner: Robj, buffer: Robj) -> Robj {
     })
 }
 
-/// `address` is that of the tensor in the capsule `owner`, in decimal.
+/// `capsule` has the name of the capsule in `owner`, a space, and its address in decimal.
 #[extendr]
-fn ffi_from_dlpack(address: &str, owner: Robj) -> Robj {
+fn ffi_from_dlpack(capsule: &str, owner: Robj) -> Robj {
     guard(|| {
-        let tensor = address.parse::<usize>().expect("an address") as *const dlpack::Tensor;
+        let (name, address) = capsule.split_once(' ').expect("a name and an address");
+        let address = address.parse().expect("an address");
         // SAFETY: an unused capsule keeps its tensor alive.
-        export::ndarray(unsafe { (*tensor).array(&live(&owner)?) }?)
+        export::ndarray(unsafe { dlpack::array(name, address, &live(&owner)?) }?)
     })
 }
 

@@ -7,7 +7,7 @@ use crate::element::unsupported;
 use crate::strided::{Lender, Strided};
 
 #[repr(C)]
-pub struct Tensor {
+struct Tensor {
     data: usize,
     device_type: i32,
     device_id: i32,
@@ -19,6 +19,42 @@ pub struct Tensor {
     /// In elements; null for row-major.
     strides: *const i64,
     byte_offset: u64,
+}
+
+/// `DLManagedTensorVersioned`. Only the fields up to `deleter` are the same in every major version.
+#[repr(C)]
+struct Versioned {
+    major: u32,
+    minor: u32,
+    manager: usize,
+    deleter: usize,
+    flags: u64,
+    tensor: Tensor,
+}
+
+const MAJOR_VERSION: u32 = 1;
+const READ_ONLY: u64 = 1;
+
+/// The array in a Python capsule that has this `name` and points to `address`.
+///
+/// # Safety
+/// The capsule must be live and unused, and must have been asked for on CUDA's legacy default
+/// stream, if on any.
+pub unsafe fn array(name: &str, address: usize, lender: &Lender) -> Result<Array> {
+    let versioned = address as *const Versioned;
+    // SAFETY: the name tells the struct, and the older one starts with its tensor.
+    unsafe {
+        if name == "dltensor" {
+            return (*(address as *const Tensor)).array(false, lender);
+        }
+        let (major, minor) = ((*versioned).major, (*versioned).minor);
+        if major != MAJOR_VERSION {
+            let problem =
+                format!("uses DLPack {major}.{minor}, but mxnd reads version {MAJOR_VERSION}.");
+            return Err(Error::about(Kind::Format, "x", problem));
+        }
+        (*versioned).tensor.array((*versioned).flags & READ_ONLY != 0, lender)
+    }
 }
 
 impl Tensor {
@@ -38,7 +74,7 @@ impl Tensor {
 
     /// # Safety
     /// This must be a live tensor that was asked for on CUDA's legacy default stream, if on any.
-    pub unsafe fn array(&self, lender: &Lender) -> Result<Array> {
+    unsafe fn array(&self, read_only: bool, lender: &Lender) -> Result<Array> {
         // The host, and CUDA's device, pinned and managed memory.
         if ![1, 2, 3, 13].contains(&self.device_type) {
             let problem = format!(
@@ -63,7 +99,7 @@ impl Tensor {
             dims: list(self.shape).map(|extent| extent as usize).collect(),
             strides: (!self.strides.is_null())
                 .then(|| list(self.strides).map(|stride| stride * dtype.size() as i64).collect()),
-            read_only: false,
+            read_only,
             stream: Some(1),
         }
         .array(lender)

@@ -1,8 +1,8 @@
-//! What the file formats have in common. A name's extension picks the format.
+//! What the file formats have in common.
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{BufWriter, Read, Write};
+use std::io::{BufReader, BufWriter, Cursor, Read, Write};
 use std::path::Path;
 use std::rc::Rc;
 
@@ -11,13 +11,18 @@ use mxnd_ops::Term;
 use mxnd_ops::check::quote;
 use mxnd_tensor::{DType, Error, Kind, MAX_RANK, Op, Order, Result, checked_len, interrupt};
 
+use crate::draft::Draft;
+use crate::source::Source;
 use crate::{numpy, params, safetensors};
 
 /// Between two looks for an interrupt.
-const CHUNK: usize = 1 << 26;
+pub(crate) const CHUNK: usize = 1 << 26;
+/// The most that a gzipped zip archive may inflate to. It is held whole, to reach its index.
+const MOST_PACKED_ZIP: u64 = 1 << 30;
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
 #[derive(Clone, Copy)]
-pub enum Format {
+enum Format {
     Npy,
     Npz,
     Params,
@@ -25,15 +30,26 @@ pub enum Format {
 }
 
 /// What a file holds.
+#[derive(Default)]
 pub struct Contents {
     /// None where the file marks an array as absent.
     pub arrays: Vec<Option<Array>>,
     /// One for each array, or none at all.
     pub names: Vec<Vec<u8>>,
+    /// A warning for each member that was left out.
+    pub skipped: Vec<String>,
+}
+
+impl Contents {
+    pub(crate) fn skip(&mut self, name: &str, reason: &Error) {
+        // The names of a model's weights are long, and differ near their ends.
+        let name: String = name.chars().take(256).collect();
+        self.skipped.push(format!("Member {name:?} is skipped. {reason}"));
+    }
 }
 
 impl Format {
-    pub fn of(path: &Path) -> Format {
+    fn of_name(path: &Path) -> Format {
         match path.extension().map(|extension| extension.to_ascii_lowercase()) {
             Some(extension) if extension == "npy" => Format::Npy,
             Some(extension) if extension == "npz" => Format::Npz,
@@ -42,35 +58,80 @@ impl Format {
         }
     }
 
-    /// Reads all arrays into `placement`, one at a time, or with `map` leaves in the file those that
-    /// can be used as they lie.
-    pub fn read(self, path: &Path, placement: Placement, map: bool) -> Result<Contents> {
-        let file = File::open(path).map_err(failed)?;
-        let found = file.metadata().map_err(failed)?;
-        let len = found.len();
-        let mapped = (map && found.is_file()).then(|| MappedFile::new(&file, path));
-        let place = &Place { placement, mapped: mapped.transpose().map_err(failed)? };
-        match self {
-            Format::Npy => numpy::read_npy(file, len, place),
-            Format::Npz => numpy::read_npz(file, len, place),
-            Format::Params => params::read(file, len, place),
-            Format::Safetensors => safetensors::read(file, len, place),
+    /// The format of a file that starts with these nine bytes.
+    fn of_start(start: &[u8]) -> Option<Format> {
+        match start {
+            // safetensors has no magic: it starts with the length of its JSON, which may look like
+            // that of another format. So it is tried first.
+            [_, _, _, _, 0, 0, 0, 0, b'{' | b' ' | b'\t' | b'\n' | b'\r'] => {
+                Some(Format::Safetensors)
+            }
+            [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Some(Format::Npz),
+            _ if start.starts_with(numpy::MAGIC) => Some(Format::Npy),
+            _ if start.starts_with(&params::FILE_MAGIC.to_le_bytes()) => Some(Format::Params),
+            _ => None,
         }
     }
+}
 
-    /// Writes arrays of rank 1 or more, with a UTF-8 name for each or none.
-    pub fn write(self, path: &Path, arrays: &[Array], names: &[Vec<u8>]) -> Result<()> {
-        let mut file = BufWriter::new(File::create(path).map_err(failed)?);
-        match self {
-            Format::Npy => numpy::write_npy(&mut file, arrays),
-            Format::Npz => numpy::write_npz(&mut file, arrays, &keys(names, arrays.len())?),
-            Format::Params => params::write(&mut file, arrays, names),
-            Format::Safetensors => {
-                safetensors::write(&mut file, arrays, &keys(names, arrays.len())?)
-            }
-        }?;
-        file.flush().and_then(|()| file.get_ref().sync_all()).map_err(failed)
+/// The bytes of `file` from their start, and their format.
+fn recognise(file: &File, path: &Path) -> Result<(Source, Format)> {
+    let mut source = Source::new(file, false)?;
+    let mut start = source.up_to(9)?;
+    if Format::of_start(&start).is_none() && start.starts_with(GZIP_MAGIC) {
+        source = Source::new(file, true)?;
+        start = source.up_to(9)?;
     }
+    let format = match (Format::of_start(&start), Format::of_name(path)) {
+        (Some(format), _) => format,
+        _ if start.is_empty() => return Err(damaged("It is empty")),
+        // It has no magic to miss, so its reader can say better what is damaged.
+        (None, Format::Safetensors) => Format::Safetensors,
+        _ => {
+            return Err(damaged("It does not start as a file of MXNet, NumPy or safetensors does"));
+        }
+    };
+    source.go_to(0).map(|()| (source, format))
+}
+
+/// Reads all arrays into `placement`, one at a time, or with `map` leaves in the file those that
+/// can be used as they lie. The first bytes tell the format.
+pub fn load(path: &Path, placement: Placement, map: bool) -> Result<Contents> {
+    let file = File::open(path).map_err(failed)?;
+    let (mut source, format) = recognise(&file, path)?;
+    let map = map && !source.is_packed() && file.metadata().map_err(failed)?.is_file();
+    let mapped = map.then(|| MappedFile::new(&file, path));
+    let place = &Place { placement, mapped: mapped.transpose().map_err(failed)? };
+    match format {
+        Format::Npy => numpy::read_npy(source, place),
+        Format::Npz if source.is_packed() => {
+            let bytes = source.up_to(MOST_PACKED_ZIP)?;
+            if !source.up_to(1)?.is_empty() {
+                return Err(damaged(format!(
+                    "It is a gzipped zip archive, for which the limit is {MOST_PACKED_ZIP} bytes. Unpack it with gunzip"
+                )));
+            }
+            numpy::read_npz(Cursor::new(&bytes), bytes.len() as u64, place)
+        }
+        Format::Npz => numpy::read_npz(BufReader::new(file), source.stored, place),
+        Format::Params => params::read(source, place),
+        Format::Safetensors => safetensors::read(source, place),
+    }
+}
+
+/// Writes arrays of rank 1 or more, with a UTF-8 name for each or none. The extension picks the
+/// format. A failure leaves an earlier file as it was.
+pub fn save(path: &Path, arrays: &[Array], names: &[Vec<u8>]) -> Result<()> {
+    let draft = Draft::new(path)?;
+    let mut sink = BufWriter::new(&draft.file);
+    match Format::of_name(path) {
+        Format::Npy => numpy::write_npy(&mut sink, arrays),
+        Format::Npz => numpy::write_npz(&mut sink, arrays, &keys(names, arrays.len())?),
+        Format::Params => params::write(&mut sink, arrays, names),
+        Format::Safetensors => safetensors::write(&mut sink, arrays, &keys(names, arrays.len())?),
+    }?;
+    sink.into_inner().map_err(|error| failed(error.into_error()))?;
+    draft.publish()
 }
 
 /// Where the arrays of a file belong.
@@ -105,6 +166,7 @@ pub(crate) fn failed(error: std::io::Error) -> Error {
     match error.kind() {
         UnexpectedEof => damaged("It ends early"),
         InvalidData | InvalidInput => damaged(error),
+        OutOfMemory => Error::new(Kind::Memory, "There is not enough memory to read it."),
         _ => Error::new(Kind::File, format!("{error}.")),
     }
 }
@@ -175,13 +237,38 @@ pub(crate) fn turned(x: &Array, order: Order) -> Result<Array> {
     if order == Order::Column { Ok(x.clone()) } else { x.permuted(&order.axes(x.dims().len())) }
 }
 
+/// What becomes of an integer NA, which is the least integer of its type.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum IntegerNa {
+    /// MXNet's own files may hold that integer, and must be saved back as they were.
+    Written,
+    /// Other programs would take it for a number.
+    Refused,
+}
+
 /// Writes the values of array `k` in `order`.
-pub(crate) fn drain(array: &Array, k: usize, order: Order, sink: &mut impl Write) -> Result<()> {
+pub(crate) fn drain(
+    array: &Array,
+    k: usize,
+    order: Order,
+    integer_na: IntegerNa,
+    sink: &mut impl Write,
+) -> Result<()> {
+    let dtype = array.dtype();
     array.stream(order, &mut |bytes| {
-        if array.dtype() == DType::Bool && bytes.iter().any(|&byte| byte > 1) {
+        let has_na = match dtype {
+            DType::Bool => bytes.iter().any(|&byte| byte > 1),
+            _ if integer_na == IntegerNa::Written => false,
+            DType::I32 => bytes.as_chunks().0.contains(&i32::MIN.to_le_bytes()),
+            DType::I64 => bytes.as_chunks().0.contains(&i64::MIN.to_le_bytes()),
+            _ => false,
+        };
+        if has_na {
             let problem = format!(
-                "has NA in array {}, which a file's bool cannot hold. Cast it to float32.",
-                k + 1
+                "has NA in array {}, which a file's {} cannot hold. Cast it to {}.",
+                k + 1,
+                dtype.name(),
+                if dtype == DType::Bool { "float32" } else { "float64" }
             );
             return Err(unsaved(Kind::DType, problem));
         }

@@ -1,8 +1,10 @@
 //! Arrays to and from other programs: their files, and their memory.
 
+mod access;
 pub mod arrow;
 pub mod columns;
 pub mod dlpack;
+mod draft;
 mod element;
 pub mod files;
 pub mod interface;
@@ -10,6 +12,7 @@ mod masks;
 mod numpy;
 mod params;
 mod safetensors;
+mod source;
 pub mod state;
 mod strided;
 

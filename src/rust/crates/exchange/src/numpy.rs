@@ -1,7 +1,6 @@
 //! NumPy's `.npy` and `.npz` files.
 
-use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, Write};
+use std::io::{Read, Seek, Write};
 
 use mxnd_array::Array;
 use mxnd_ops::check::quote;
@@ -12,13 +11,14 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use crate::element::{Element, typestr, unsupported};
-use crate::files::{Contents, Place, count, damaged, drain, failed, fill, turned, unfit, unsaved};
+use crate::files::{
+    Contents, IntegerNa, Place, count, damaged, drain, failed, fill, turned, unfit, unsaved,
+};
+use crate::source::{MOST_INFLATION, Source, skip};
 
-const MAGIC: &[u8] = b"\x93NUMPY";
+pub const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy itself stops at 10,000 bytes.
 const MOST_HEADER: usize = 1 << 16;
-/// Deflate cannot pack more bytes than this into one.
-const MOST_INFLATION: u64 = 1032;
 
 /// The header and its length. What would cost the parser much time or memory is refused first.
 fn header(source: &mut impl Read) -> Result<(NpyHeader, u64)> {
@@ -54,9 +54,27 @@ fn header(source: &mut impl Read) -> Result<(NpyHeader, u64)> {
     Ok((header, bytes.len() as u64))
 }
 
-/// One array, from a source of `len` bytes. There is a `place` if the source is a whole file.
-fn array(source: &mut impl Read, len: u64, place: Option<&Place>) -> Result<Array> {
-    let (header, start) = header(source)?;
+/// What a header says of its array.
+struct Plan {
+    element: Element,
+    /// From the fastest axis.
+    dims: Dims,
+    order: Order,
+    /// Where the values start, and their bytes.
+    start: u64,
+    size: usize,
+}
+
+/// Reads a header. The inner error is for a sound one whose array we cannot hold.
+fn plan(source: &mut impl Read) -> Result<Result<Plan>> {
+    match header(source) {
+        Ok((header, start)) => Ok(interpret(&header, start)),
+        Err(error) if error.kind == Kind::DType => Ok(Err(error)),
+        Err(error) => Err(error),
+    }
+}
+
+fn interpret(header: &NpyHeader, start: u64) -> Result<Plan> {
     let element = match header.dtype() {
         npyz::DType::Plain(typestr) => Element::parse(&typestr.to_string())?,
         _ => return Err(unsupported("structured records")),
@@ -65,6 +83,12 @@ fn array(source: &mut impl Read, len: u64, place: Option<&Place>) -> Result<Arra
     let shape = header.shape();
     let dims: Dims = order.axes(shape.len()).iter().map(|&axis| shape[axis] as usize).collect();
     let size = count(&dims).ok_or_else(|| unfit(shape))? * element.size;
+    Ok(Plan { element, dims, order, start, size })
+}
+
+/// The values, from a source of at most `len` bytes. There is a `place` if that is a whole file.
+fn array(source: &mut impl Read, plan: Plan, len: u64, place: Option<&Place>) -> Result<Array> {
+    let Plan { element, dims, order, start, size } = plan;
     if start + size as u64 > len {
         return Err(damaged(format!(
             "It ends early, after {len} of {} bytes",
@@ -90,11 +114,11 @@ fn array(source: &mut impl Read, len: u64, place: Option<&Place>) -> Result<Arra
     turned(&values, order)
 }
 
-pub fn read_npy(file: File, len: u64, place: &Place) -> Result<Contents> {
-    Ok(Contents {
-        arrays: vec![Some(place.put(array(&mut BufReader::new(file), len, Some(place))?)?)],
-        names: Vec::new(),
-    })
+pub fn read_npy(mut source: Source, place: &Place) -> Result<Contents> {
+    let (plan, len) = (plan(&mut source)??, source.most());
+    let values = array(&mut source, plan, len, Some(place))?;
+    source.finish()?;
+    Ok(Contents { arrays: vec![Some(place.put(values)?)], ..Contents::default() })
 }
 
 fn zip_failed(error: ZipError) -> Error {
@@ -104,33 +128,70 @@ fn zip_failed(error: ZipError) -> Error {
     }
 }
 
-pub fn read_npz(file: File, len: u64, place: &Place) -> Result<Contents> {
-    let mut archive = ZipArchive::new(BufReader::new(file)).map_err(zip_failed)?;
-    let mut contents = Contents { arrays: Vec::new(), names: Vec::new() };
+enum Member {
+    Array(Array),
+    /// An array that we cannot hold, and why.
+    Unfit(Error),
+    /// Some other file, such as a note on the arrays.
+    Foreign,
+}
+
+/// Reads a member of at most `len` bytes to its end, where its checksum is tested.
+fn member(source: &mut impl Read, name: &str, len: u64) -> Result<Member> {
+    if name.contains('\0') {
+        return Err(damaged("Its name has a NUL byte"));
+    }
+    let mut start = Vec::new();
+    source.take(MAGIC.len() as u64).read_to_end(&mut start).map_err(failed)?;
+    if start != MAGIC && !name.ends_with(".npy") {
+        return Ok(Member::Foreign);
+    }
+    let source = &mut start.chain(source);
+    match plan(source)? {
+        Ok(plan) => {
+            let values = array(source, plan, len, None)?;
+            match skip(source, 1)? {
+                0 => Ok(Member::Array(values)),
+                _ => Err(damaged("It has more data than its shape holds")),
+            }
+        }
+        // Damage to a header can look like another type, and only the checksum tells them apart.
+        Err(reason) => skip(source, u64::MAX).map(|_| Member::Unfit(reason)),
+    }
+}
+
+pub fn read_npz(file: impl Read + Seek, len: u64, place: &Place) -> Result<Contents> {
+    let mut archive = ZipArchive::new(file).map_err(zip_failed)?;
+    let (mut contents, mut foreign) = (Contents::default(), 0);
     for k in 0..archive.len() {
-        let mut member = archive.by_index(k).map_err(zip_failed)?;
-        let name = member.name().map_err(zip_failed)?.into_owned();
+        let mut source = archive.by_index(k).map_err(zip_failed)?;
+        let name = source.name().map_err(zip_failed)?.into_owned();
         // Archivers add folders, and on macOS a shadow of each file.
-        if member.is_dir() || name.starts_with("__MACOSX/") {
+        if source.is_dir() || name.starts_with("__MACOSX/") {
             continue;
         }
         let ratio =
-            if member.compression() == CompressionMethod::Stored { 1 } else { MOST_INFLATION };
-        let size = member.size().min(member.compressed_size().min(len).saturating_mul(ratio));
-        let read = array(&mut member, size, None).and_then(|values| {
-            // The checksum is only tested at the end.
-            match io::copy(&mut member.by_ref().take(1), &mut io::sink()).map_err(failed)? {
-                0 if !name.contains('\0') => Ok(values),
-                0 => Err(damaged("Its name has a NUL byte")),
-                _ => Err(damaged("It has more data than its shape holds")),
-            }
-        });
+            if source.compression() == CompressionMethod::Stored { 1 } else { MOST_INFLATION };
+        let size = source.size().min(source.compressed_size().min(len).saturating_mul(ratio));
         let named = |error| Error {
             message: format!("Member {} cannot be read. {error}", quote(&name)),
             ..error
         };
-        contents.arrays.push(Some(place.put(read.map_err(named)?)?));
-        contents.names.push(name.strip_suffix(".npy").unwrap_or(&name).into());
+        let key = name.strip_suffix(".npy").unwrap_or(&name);
+        match member(&mut source, &name, size).map_err(named)? {
+            Member::Array(values) => {
+                contents.arrays.push(Some(place.put(values)?));
+                contents.names.push(key.into());
+            }
+            Member::Unfit(reason) => contents.skip(key, &reason),
+            Member::Foreign => {
+                foreign += 1;
+                contents.skip(key, &damaged("It is not one of NumPy's arrays"));
+            }
+        }
+    }
+    if foreign > 0 && foreign == contents.skipped.len() + contents.arrays.len() {
+        return Err(damaged("It is a zip archive that has none of NumPy's arrays"));
     }
     Ok(contents)
 }
@@ -148,7 +209,7 @@ fn write(sink: &mut impl Write, array: &Array, k: usize) -> Result<()> {
         [MAGIC, &[1, 0], &(width as u16 + 1).to_le_bytes(), format!("{text:width$}\n").as_bytes()]
             .concat();
     sink.write_all(&header).map_err(failed)?;
-    drain(array, k, order, sink)
+    drain(array, k, order, IntegerNa::Refused, sink)
 }
 
 pub fn write_npy(sink: &mut impl Write, arrays: &[Array]) -> Result<()> {

@@ -19,7 +19,7 @@ use mxnd_tensor::DType;
 pub use self::read::read;
 pub use self::write::write;
 
-const FILE_MAGIC: u64 = 0x112;
+pub const FILE_MAGIC: u64 = 0x112;
 const V1: u32 = 0xF993_FAC8;
 const V2: u32 = 0xF993_FAC9;
 /// As version 2, but a rank of 0 is a scalar and not an absent array.

@@ -1,20 +1,21 @@
 //! Reading, in two passes: the first checks the whole file against its length, so that the second
 //! allocates only for sizes that are really there.
 
-use std::fs::File;
-use std::io::{BufReader, Read, Seek, SeekFrom};
+use std::io::Read;
 
 use mxnd_array::Array;
-use mxnd_tensor::{DType, Dims, Error, Kind, MAX_RANK, Result, show_dims};
+use mxnd_tensor::{DType, Dims, Error, MAX_RANK, Result, show_dims};
 
 use super::sparse::Pattern;
-use super::{DTYPES, FILE_MAGIC, V1, V2, V3};
+use super::{DTYPES, V1, V2, V3};
 use crate::files::{Contents, Place, count, damaged, failed, fill, unfit};
+use crate::source::Source;
+
+/// A gzipped file may list this many arrays, however small it is.
+const PACKED_ARRAYS: u64 = 1 << 20;
 
 struct Reader {
-    file: BufReader<File>,
-    position: u64,
-    len: u64,
+    file: Source,
 }
 
 /// An array, as far as the first pass reads it.
@@ -27,14 +28,15 @@ struct Entry {
 }
 
 impl Reader {
-    /// The bytes of `count` items, if the file has that many left.
-    fn claim(&mut self, count: u64, size: usize) -> Result<usize> {
-        let bytes =
-            count.checked_mul(size as u64).filter(|&bytes| bytes <= self.len - self.position);
-        let bytes =
-            bytes.ok_or_else(|| damaged(format!("It ends early, after {} bytes", self.len)))?;
-        self.position += bytes;
-        Ok(bytes as usize)
+    fn ends_early(&self) -> Error {
+        damaged(format!("It ends early, after {} bytes", self.file.stored))
+    }
+
+    /// The bytes of `count` items, if the file can have that many left.
+    fn claim(&self, count: u64, size: usize) -> Result<u64> {
+        let left = self.file.most().saturating_sub(self.file.position());
+        let bytes = count.checked_mul(size as u64).filter(|&bytes| bytes <= left);
+        bytes.ok_or_else(|| self.ends_early())
     }
 
     fn word<const N: usize>(&mut self) -> Result<[u8; N]> {
@@ -52,8 +54,9 @@ impl Reader {
     }
 
     fn bytes(&mut self, count: u64, size: usize) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; self.claim(count, size)?];
-        self.file.read_exact(&mut bytes).map_err(failed).map(|()| bytes)
+        let wanted = self.claim(count, size)?;
+        let bytes = self.file.up_to(wanted)?;
+        if bytes.len() as u64 == wanted { Ok(bytes) } else { Err(self.ends_early()) }
     }
 
     /// R's dims, or none if the rank or an extent is -1 for unknown.
@@ -115,9 +118,9 @@ impl Reader {
         };
         let index_lens = (0..indices).map(index_len).collect::<Result<Vec<_>>>()?;
         let (position, count) =
-            (self.position, stored.as_ref().unwrap_or(&dims).iter().product::<usize>());
+            (self.file.position(), stored.as_ref().unwrap_or(&dims).iter().product::<usize>());
         let bytes = self.claim(count as u64, dtype.size())?;
-        self.file.seek_relative(bytes as i64).map_err(failed)?;
+        self.file.go_to(position + bytes)?;
         let mut list = |&len: &u64| {
             let bytes = self.bytes(len, 8)?;
             Ok(bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word) as usize).collect())
@@ -151,7 +154,7 @@ impl Reader {
         {
             return Ok(array);
         }
-        self.file.seek(SeekFrom::Start(position)).map_err(failed)?;
+        self.file.go_to(position)?;
         Array::filled(&dims, dtype, |bytes: &mut [u8]| {
             let mut fill = |run: &mut [u8]| fill(&mut self.file, run, dtype);
             match sparse {
@@ -164,20 +167,13 @@ impl Reader {
 }
 
 /// Reads every version. Sparse arrays become dense.
-pub fn read(file: File, len: u64, place: &Place) -> Result<Contents> {
-    let mut reader = Reader { len, file: BufReader::new(file), position: 0 };
-    match reader.u64() {
-        Err(error) if error.kind == Kind::File => return Err(error),
-        Ok(FILE_MAGIC) => reader.u64()?,
-        _ => return Err(damaged("It does not start as MXNet's files do")),
-    };
-    let count = reader.u64()?;
+pub fn read(file: Source, place: &Place) -> Result<Contents> {
+    let mut reader = Reader { file };
+    let (_magic, _reserved, count) = (reader.u64()?, reader.u64()?, reader.u64()?);
     // Even an absent array takes four bytes.
-    if count > reader.len / 4 {
-        return Err(damaged(format!(
-            "It claims {count} arrays, but has only {} bytes",
-            reader.len
-        )));
+    let stored = reader.file.stored;
+    if count > (stored / 4).max(if reader.file.is_packed() { PACKED_ARRAYS } else { 0 }) {
+        return Err(damaged(format!("It claims {count} arrays, but has only {stored} bytes")));
     }
     let entry = |k| {
         reader.entry().map_err(|error| Error {
@@ -187,8 +183,9 @@ pub fn read(file: File, len: u64, place: &Place) -> Result<Contents> {
     };
     let entries = (0..count).map(entry).collect::<Result<Vec<_>>>()?;
     let names = reader.names(entries.len())?;
+    reader.file.finish()?;
     let mut load = |entry| place.put(reader.array(entry, place)?);
     let arrays =
         entries.into_iter().map(|entry| entry.map(&mut load).transpose()).collect::<Result<_>>()?;
-    Ok(Contents { arrays, names })
+    Ok(Contents { arrays, names, skipped: Vec::new() })
 }

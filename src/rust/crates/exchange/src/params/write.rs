@@ -6,7 +6,7 @@ use mxnd_array::Array;
 use mxnd_tensor::{Order, Result};
 
 use super::{DTYPES, FILE_MAGIC, V2};
-use crate::files::{drain, failed};
+use crate::files::{IntegerNa, drain, failed};
 
 fn header(array: &Array) -> Vec<u8> {
     let dtype = DTYPES.iter().position(|&dtype| dtype == array.dtype()).expect("every dtype");
@@ -25,7 +25,7 @@ pub fn write(sink: &mut impl Write, arrays: &[Array], names: &[Vec<u8>]) -> Resu
         .map_err(failed)?;
     for (k, array) in arrays.iter().enumerate() {
         sink.write_all(&header(array)).map_err(failed)?;
-        drain(array, k, Order::Column, sink)?;
+        drain(array, k, Order::Column, IntegerNa::Written, sink)?;
     }
     sink.write_all(&word(names.len())).map_err(failed)?;
     names

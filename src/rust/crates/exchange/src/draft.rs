@@ -1,0 +1,99 @@
+//! A file that is written beside the one it replaces, and then takes its place in one step.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use mxnd_tensor::{Error, Kind, Result};
+
+use crate::access::Access;
+
+/// Linux gives up after as many.
+const MOST_LINKS: usize = 40;
+
+pub struct Draft {
+    pub file: File,
+    name: Temporary,
+    target: PathBuf,
+    /// That of the file being replaced, if there is one.
+    access: Option<Access>,
+}
+
+/// A path that is removed, unless it has been renamed by then.
+struct Temporary(Option<PathBuf>);
+
+impl Drop for Temporary {
+    fn drop(&mut self) {
+        if let Some(path) = &self.0 {
+            _ = fs::remove_file(path);
+        }
+    }
+}
+
+fn failed(error: io::Error) -> Error {
+    Error::new(Kind::File, format!("{error}."))
+}
+
+/// Where the links from `path` lead, whether or not a file is there.
+fn behind_links(path: &Path) -> Result<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..=MOST_LINKS {
+        if !path.is_symlink() {
+            return Ok(path);
+        }
+        // A relative link starts from its own folder.
+        path = path.with_file_name(fs::read_link(&path).map_err(failed)?);
+    }
+    Err(Error::new(Kind::File, format!("It is behind more than {MOST_LINKS} symbolic links.")))
+}
+
+/// Who may use the file at `path`, or none if there is no file yet.
+fn replaced(path: &Path) -> Result<Option<Access>> {
+    let refusal = || Error::new(Kind::File, "It is not an ordinary file that may be written.");
+    // The system follows the links here, so its rules on whose links to trust apply.
+    match fs::metadata(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(failed(error)),
+        Ok(found) if !found.is_file() => Err(refusal()),
+        Ok(_) => {
+            let old = OpenOptions::new().write(true).open(path).map_err(|_| refusal())?;
+            Access::of(&old).map(Some).map_err(failed)
+        }
+    }
+}
+
+impl Draft {
+    /// An empty draft of `path`. If it is to replace a file, only its owner can open it.
+    pub fn new(path: &Path) -> Result<Draft> {
+        let (access, target) = (replaced(path)?, behind_links(path)?);
+        let mut options = OpenOptions::new();
+        options.write(true).create_new(true);
+        #[cfg(unix)]
+        if access.is_some() {
+            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        }
+        let mut attempt = 0;
+        let (file, name) = loop {
+            let name = target.with_file_name(format!(".mxnd-{}-{attempt}", std::process::id()));
+            match options.open(&name) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => attempt += 1,
+                outcome => break (outcome.map_err(failed)?, Temporary(Some(name))),
+            }
+        };
+        let draft = Draft { file, name, target, access };
+        if let Some(access) = &draft.access {
+            access.give_owners(&draft.file).map_err(failed)?;
+        }
+        Ok(draft)
+    }
+
+    pub fn publish(mut self) -> Result<()> {
+        if let Some(access) = &self.access {
+            access.give_permissions(&self.file).map_err(failed)?;
+        }
+        self.file.sync_all().map_err(failed)?;
+        fs::rename(self.name.0.as_ref().expect("a draft"), &self.target).map_err(failed)?;
+        self.name.0 = None;
+        Ok(())
+    }
+}
