@@ -8,14 +8,17 @@
 #' @param label,weight Numbers without `NA`, one for each row: a vector, a column or a row. `label`
 #'   may have a column for each target. With ranking groups, a weight is for a group.
 #' @param base_margin The margins to start from, with a column for each class or target.
-#' @param missing A number that means missing, as `NA` and `NaN` always do.
+#' @param missing A number that means missing, as `NA` and `NaN` always do. It is compared in the
+#'   array's own type: -9999 finds the -10000 that float16 stores for it, and in float64, 0 does not
+#'   find 1e-60.
 #' @param group,qid For ranking: the size of each group of rows, or the sorted group of each row.
 #' @param label_lower_bound,label_upper_bound The range of each label, for survival models.
 #' @param feature_names,feature_types Text for each column. Names default to `colnames(x)`, and then
 #'   to XGBoost's `f0`, `f1` and so on. A type is `"q"`, `"float"`, `"int"`, `"i"` (an indicator) or
 #'   `"c"` (categories, counted from 0).
 #' @param feature_map The path of a UTF-8 file that overrules both. Each line has a column's number
-#'   from 0, its name and its type.
+#'   from 0, its name and its type, as XGBoost has them or as [write.table()] and [write.csv()]
+#'   write them, with or without quotes, a header and row names.
 #' @param quantile Whether to keep only the bin of each value, which takes far less memory. It is
 #'   for `tree_method = "hist"`, the default.
 #' @param max_bin,ref With `quantile`: the number of bins, which training must use too, and the
@@ -53,7 +56,8 @@ mx.xgb.DMatrix <- function(
   check_dmatrices(list(ref), "ref")
   fields <- xgb_fields(mget(xgb_field_names), nrow(x))
   texts <- xgb_texts(x, feature_names, feature_types, feature_map)
-  missing <- as_missing(missing)
+  check_columns(texts$feature_name, colnames(ref), "x", "`ref`")
+  missing <- stored_missing(missing, x)
   bins <- if (as_flag(quantile, "quantile")) as_whole(max_bin, "max_bin", 2) else 0L
   threads <- as_whole(or_else(nthread, 0), "nthread", -1)
   route <- xgb_route(x)
@@ -105,8 +109,9 @@ public_dmatrix <- function(
   if (bins > 0 && inherits(x, "dgCMatrix")) {
     x <- methods::as(x, "RsparseMatrix")
   }
+  features <- plain_features(x, missing)
   args <- c(
-    list(xgb_plain(x), missing = missing, nthread = threads),
+    list(features$x, missing = features$missing, nthread = threads),
     list(feature_names = texts$feature_name, feature_types = texts$feature_type),
     lapply(fields, function(field) xgb_plain(field) + 0),
     if (bins > 0) list(max_bin = bins, ref = ref)

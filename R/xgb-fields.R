@@ -72,17 +72,24 @@ xgb_texts <- function(x, names, types, map, call = sys.call(sys.parent())) {
 }
 
 read_feature_map <- function(file, call) {
-  path <- as_path(file, "feature_map", call)
-  refuse <- function(kind, problem) {
-    message <- paste0("Cannot read ", encodeString(file, quote = "\""), ". ", problem)
-    abort(kind, message, "feature_map", call)
-  }
-  if (!ffi_is_file(charToRaw(path)) || file.access(path, 4) != 0) {
-    refuse("file", "It is not an ordinary file that may be read.")
-  }
+  path <- readable_path(file, "feature_map", call)
   lines <- readLines(path, warn = FALSE, encoding = "bytes", skipNul = TRUE)
   withCallingHandlers(
     unwrap(ffi_xgb_feature_map(charToRaw(paste(lines, collapse = "\n")))),
-    mxnd_error = function(cnd) refuse("format", conditionMessage(cnd))
+    mxnd_error = function(cnd) {
+      refuse_file("format", file, conditionMessage(cnd), "feature_map", call)
+    }
   )
+}
+
+readable_path <- function(file, arg, call) {
+  path <- as_path(file, arg, call)
+  if (!ffi_is_file(charToRaw(path)) || file.access(path, 4) != 0) {
+    refuse_file("file", file, "It is not an ordinary file that may be read.", arg, call)
+  }
+  path
+}
+
+refuse_file <- function(kind, file, problem, arg, call) {
+  abort(kind, paste0("Cannot read ", encodeString(file, quote = "\""), ". ", problem), arg, call)
 }

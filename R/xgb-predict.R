@@ -5,8 +5,10 @@
 #' [mx.xgb.train()] for GPUs.
 #'
 #' @param model An `xgb.Booster`.
-#' @param x The features, as for [mx.xgb.DMatrix()], or a result of that. Columns are matched by
-#'   position.
+#' @param x The features, as for [mx.xgb.DMatrix()], or a result of that. Named columns are
+#'   matched to the model's features in any order, and other names are an error. A DMatrix must have
+#'   the model's order. Columns without names are taken by position. So are those for a model
+#'   without names, with a warning if `x` has some.
 #' @param type `"value"`, `"margin"`, `"contribution"` (SHAP values), `"interaction"` or `"leaf"`.
 #'   XGBoost refuses the last two for `gblinear`.
 #' @param approximate Whether contributions and interactions use the quicker approximation.
@@ -44,6 +46,7 @@ mx.xgb.predict <- function(
       "x"
     )
   }
+  x <- match_columns(x, model)
   kinds <- c(value = 0, margin = 1, contribution = 2, interaction = 4, leaf = 6)
   kind <- kinds[[as_choice(type, names(kinds), "type")]]
   asked <- c(
@@ -51,7 +54,7 @@ mx.xgb.predict <- function(
     model_rounds(model, facts, iterationrange, ntreelimit),
     strict = as_flag(strict_shape, "strict_shape")
   )
-  missing <- as_missing(missing)
+  missing <- stored_missing(missing, x)
   fields <- xgb_fields(list(base_margin = base_margin), nrow(x))
   if (is_dmatrix(x) && (length(fields) > 0 || !is.na(missing))) {
     abort("argument", "Give `missing` and `base_margin` when making a DMatrix, not here.", "x")
@@ -106,14 +109,15 @@ name_predictions <- function(result, x, type) {
 public_predict <- function(model, x, asked, missing, base_margin, call = sys.call(sys.parent())) {
   kind <- asked[["kind"]]
   empty <- nrow(x) == 0 && !is_dmatrix(x)
+  features <- plain_features(x, missing)
   # A model from xgboost() has a method of its own, with other arguments.
   predict <- utils::getS3method("predict", "xgb.Booster")
   result <- via_xgboost(
     call = call,
     predict(
       model,
-      if (empty) empty_dmatrix(x) else xgb_plain(x),
-      missing = missing,
+      if (empty) empty_dmatrix(x) else features$x,
+      missing = features$missing,
       outputmargin = kind == 1,
       predcontrib = kind %in% 2:3,
       predinteraction = kind %in% 4:5,
@@ -195,7 +199,7 @@ model_booster <- function(model, facts, route, call = sys.call(sys.parent())) {
     return(facts$booster)
   }
   if (!identical(facts$route, route)) {
-    bytes <- via_xgboost(xgboost::xgb.save.raw(model), call)
+    bytes <- send_model(model, route, call)
     params <- c(device = xgb_device(route), nthread = facts$threads)
     facts$copy <- unwrap(ffi_xgb_booster(route$file, list(), bytes, params), call)
     facts$route <- route

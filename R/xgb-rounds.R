@@ -35,7 +35,7 @@ train_apart <- function(params, data, nrounds, objective, args, x, call) {
       }
     }
   }
-  model <- via_xgboost(xgboost::xgb.load.raw(unwrap(ffi_xgb_save(booster), call)), call)
+  model <- receive_model(booster, route, call)
   annotate_model(model, data, params, log, args)
 }
 
@@ -56,12 +56,6 @@ apart_arguments <- function(args, route, call) {
     abort("argument", "`early_stopping_rounds` needs `evals`.", "evals", call)
   }
   start <- args$xgb_model
-  if (is.character(start) || is.raw(start)) {
-    start <- via_xgboost(
-      if (is.raw(start)) xgboost::xgb.load.raw(start) else xgboost::xgb.load(start),
-      call
-    )
-  }
   list(
     evals = evals,
     patience = if (is.null(patience)) {
@@ -73,7 +67,7 @@ apart_arguments <- function(args, route, call) {
     verbose = !isTRUE(args$verbose == 0),
     print_every_n = as_whole(or_else(args$print_every_n, 1), "print_every_n", 1, call = call),
     done = if (is.null(start)) 0L else model_facts(start, call)$rounds,
-    bytes = if (is.null(start)) raw() else xgboost::xgb.save.raw(start)
+    bytes = if (is.null(start)) raw() else send_model(start, route, call)
   )
 }
 

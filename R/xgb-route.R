@@ -13,9 +13,10 @@ xgb_route <- function(x, call = sys.call(sys.parent())) {
   if (identical(where$device, "gpu")) {
     return(list(kind = "apart", file = cuda, gpu = as.double(where$id)))
   }
-  # Tests set this, to take each route without a GPU.
+  # Tests set these, to take each route without a GPU.
   kind <- or_else(the$xgb_kind, "package")
-  list(kind = if (is.null(own) || is_xgb_native(x)) "public" else kind, file = own, gpu = -1)
+  file <- or_else(the$xgb_file, own)
+  list(kind = if (is.null(own) || is_xgb_native(x)) "public" else kind, file = file, gpu = -1)
 }
 
 # What the R package reads as well as we could, or better.
@@ -82,6 +83,26 @@ xgb_features <- function(x, call = sys.call(sys.parent())) {
 # The same for the R package's functions.
 xgb_plain <- function(x) {
   if (inherits(x, c("MXNDArray", "integer64"))) plain(as.mx.ndarray(x, dtype = "float64")) else x
+}
+
+# `missing` as the type of `x` stores it: in float16, -9999 is -10000.
+stored_missing <- function(missing, x, call = sys.call(sys.parent())) {
+  missing <- as_missing(missing, call)
+  if (is.na(missing) || !is.mx.ndarray(x) || !grepl("float", mx.nd.dtype(x), fixed = TRUE)) {
+    return(missing)
+  }
+  # A marker that overflows the type did so in the array too, and the user was warned then.
+  suppressWarnings(as.double(as.mx.ndarray(missing, mx.cpu(), mx.nd.dtype(x))))
+}
+
+# The features and `missing` for the R package's functions. They would compare in float32, where
+# other values round to `missing` too, so the gaps of a matrix become NA here.
+plain_features <- function(x, missing) {
+  x <- xgb_plain(x)
+  if (is.na(missing) || is_xgb_native(x)) {
+    return(list(x = x, missing = missing))
+  }
+  list(x = replace(x, which(x == missing), NA), missing = NA)
 }
 
 # What Rust needs to show XGBoost the features `x`.

@@ -13,12 +13,16 @@
 #' Of the arguments of `xgb.train()`, it takes `evals`, `early_stopping_rounds`, `maximize`,
 #' `verbose`, `print_every_n` and `xgb_model`.
 #'
+#' That library and the R package may be different versions. A model that moves between them, dart
+#' included, is tried on a few rows in both, and is refused if they disagree.
+#'
 #' @param params A named list of XGBoost's parameters.
 #' @param x The features, as for [mx.xgb.DMatrix()], or a result of that.
 #' @param label As for [mx.xgb.DMatrix()].
 #' @param nrounds The number of rounds.
 #' @param ... Further arguments of [mx.xgb.DMatrix()] and of `xgboost::xgb.train()`. `evals` is a
-#'   named list of results of the first.
+#'   named list of results of the first. Where they or `xgb_model` name their features, `x` must
+#'   have the same names in the same order, or none.
 #' @param objective A function of the margins, as an NDArray, and the DMatrix. It gives a list of
 #'   `grad` and `hess`, each with the dims of the margins: rows, or rows by targets. They stay on
 #'   their device. `params$objective` may be such a function too.
@@ -58,8 +62,11 @@ mx.xgb.train <- function(params = list(), x, label = NULL, nrounds, ..., objecti
   if (inherits(data, "mxnd_DMatrix")) {
     on.exit(if (!is_dmatrix(x)) ffi_xgb_free(data$handle))
   }
+  args <- args[!for_data]
+  args$xgb_model <- start_model(args[["xgb_model"]], call)
+  check_training_columns(colnames(data), args, call)
   train <- if (inherits(data, "mxnd_DMatrix")) train_apart else train_in_package
-  model <- train(params, data, nrounds, objective, args[!for_data], x, call)
+  model <- train(params, data, nrounds, objective, args, x, call)
   attr(model, "call") <- match.call()
   model
 }
@@ -94,6 +101,16 @@ training_data <- function(x, label, args, params, call) {
     cnd$call <- call
     stop(cnd)
   })
+}
+
+# XGBoost pairs the columns of evaluation data and of an earlier model by position.
+check_training_columns <- function(names, args, call) {
+  for (data in Filter(is_dmatrix, if (is.list(args[["evals"]])) args[["evals"]])) {
+    check_columns(colnames(data), names, "evals", "`x`", call)
+  }
+  if (inherits(args[["xgb_model"]], "xgb.Booster")) {
+    check_columns(names, model_features(args[["xgb_model"]], call), "x", "`xgb_model`", call)
+  }
 }
 
 train_in_package <- function(params, data, nrounds, objective, args, x, call) {

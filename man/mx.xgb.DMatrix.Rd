@@ -32,7 +32,9 @@ may have a column for each target. With ranking groups, a weight is for a group.
 
 \item{base_margin}{The margins to start from, with a column for each class or target.}
 
-\item{missing}{A number that means missing, as \code{NA} and \code{NaN} always do.}
+\item{missing}{A number that means missing, as \code{NA} and \code{NaN} always do. It is compared in the
+array's own type: -9999 finds the -10000 that float16 stores for it, and in float64, 0 does not
+find 1e-60.}
 
 \item{group, qid}{For ranking: the size of each group of rows, or the sorted group of each row.}
 
@@ -43,7 +45,8 @@ to XGBoost's \code{f0}, \code{f1} and so on. A type is \code{"q"}, \code{"float"
 \code{"c"} (categories, counted from 0).}
 
 \item{feature_map}{The path of a UTF-8 file that overrules both. Each line has a column's number
-from 0, its name and its type.}
+from 0, its name and its type, as XGBoost has them or as \code{\link[=write.table]{write.table()}} and \code{\link[=write.csv]{write.csv()}}
+write them, with or without quotes, a header and row names.}
 
 \item{quantile}{Whether to keep only the bin of each value, which takes far less memory. It is
 for \code{tree_method = "hist"}, the default.}

@@ -19,8 +19,10 @@ mx.xgb.predict(
 \arguments{
 \item{model}{An \code{xgb.Booster}.}
 
-\item{x}{The features, as for \code{\link[=mx.xgb.DMatrix]{mx.xgb.DMatrix()}}, or a result of that. Columns are matched by
-position.}
+\item{x}{The features, as for \code{\link[=mx.xgb.DMatrix]{mx.xgb.DMatrix()}}, or a result of that. Named columns are
+matched to the model's features in any order, and other names are an error. A DMatrix must have
+the model's order. Columns without names are taken by position. So are those for a model
+without names, with a warning if \code{x} has some.}
 
 \item{type}{\code{"value"}, \code{"margin"}, \code{"contribution"} (SHAP values), \code{"interaction"} or \code{"leaf"}.
 XGBoost refuses the last two for \code{gblinear}.}
@@ -35,7 +37,9 @@ default is up to the best round if training stopped early, and otherwise all.}
 \item{ntreelimit}{Instead of that, a number of trees, which is divided by \code{num_parallel_tree} and
 rounded down. 0 means all.}
 
-\item{missing}{A number that means missing, as \code{NA} and \code{NaN} always do.}
+\item{missing}{A number that means missing, as \code{NA} and \code{NaN} always do. It is compared in the
+array's own type: -9999 finds the -10000 that float16 stores for it, and in float64, 0 does not
+find 1e-60.}
 
 \item{base_margin}{The margins to start from, with a column for each class or target.}
 }

@@ -16,7 +16,8 @@ mx.xgb.train(params = list(), x, label = NULL, nrounds, ..., objective = NULL)
 \item{nrounds}{The number of rounds.}
 
 \item{...}{Further arguments of \code{\link[=mx.xgb.DMatrix]{mx.xgb.DMatrix()}} and of \code{xgboost::xgb.train()}. \code{evals} is a
-named list of results of the first.}
+named list of results of the first. Where they or \code{xgb_model} name their features, \code{x} must
+have the same names in the same order, or none.}
 
 \item{objective}{A function of the margins, as an NDArray, and the DMatrix. It gives a list of
 \code{grad} and \code{hess}, each with the dims of the margins: rows, or rows by targets. They stay on
@@ -39,6 +40,9 @@ the host, and a message says so once.
 Training then runs on that GPU, and keeps only the bins of the features if the booster allows.
 Of the arguments of \code{xgb.train()}, it takes \code{evals}, \code{early_stopping_rounds}, \code{maximize},
 \code{verbose}, \code{print_every_n} and \code{xgb_model}.
+
+That library and the R package may be different versions. A model that moves between them, dart
+included, is tried on a few rows in both, and is refused if they disagree.
 }
 
 \examples{

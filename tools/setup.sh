@@ -101,6 +101,12 @@ use_conda_python() {
   export RETICULATE_PYTHON=$toolchain/python/bin/python
 }
 
+# An XGBoost that saves dart models in another form than the R package's, to move models between.
+use_other_xgboost() {
+  from_conda xgboost 'libxgboost=3.4=cpu*'
+  export MXND_OTHER_XGBOOST=$toolchain/xgboost/lib/libxgboost.so
+}
+
 # NVIDIA's compiler and assembler, which need no GPU. The version decides the PTX that we ship.
 use_cuda_tools() {
   from_conda cuda cuda-nvrtc=12.0.76 cuda-nvcc-tools=12.0.76

@@ -284,7 +284,7 @@ test_that("features are named by a map, else an argument, else dimnames", {
   for (route in routes) {
     with_xgb_route(route, {
       mapped <- mx.xgb.DMatrix(x, feature_names = c("p", "q"), feature_map = map)
-      expect_identical(colnames(mapped), c("gr\u00f6\u00dfe cm", "\"b%s\""))
+      expect_identical(colnames(mapped), c("gr\u00f6\u00dfe cm", "b%s"))
       expect_identical(xgboost::getinfo(mapped, "feature_type"), c("q", "int"))
       expect_identical(colnames(mx.xgb.DMatrix(x, feature_names = c("p", "q"))), c("p", "q"))
       expect_identical(colnames(mx.xgb.DMatrix(x)), colnames(x))

@@ -5,8 +5,10 @@ use mxnd_xgboost::feature_map::parse;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(features) = parse(bytes) {
-        let line = |(k, (name, kind))| format!("{k}\t{name}\t{kind}\n");
-        let text: String = features.iter().copied().enumerate().map(line).collect();
+        let line = |(k, (name, kind)): (usize, &(String, &str))| {
+            format!("{k}\t\"{}\"\t{kind}\n", name.replace('"', "\\\""))
+        };
+        let text: String = features.iter().enumerate().map(line).collect();
         assert_eq!(parse(text.as_bytes()).ok(), Some(features));
     }
 });

@@ -149,8 +149,8 @@ fn ffi_xgb_state(booster: Robj) -> Robj {
 }
 
 #[extendr]
-fn ffi_xgb_save(booster: Robj) -> Robj {
-    guard(|| Ok(Raw::from_bytes(&held::<Booster>(&booster, "model")?.save()?)))
+fn ffi_xgb_save(booster: Robj, format: &str) -> Robj {
+    guard(|| Ok(Raw::from_bytes(&held::<Booster>(&booster, "model")?.save(format)?)))
 }
 
 /// `derivatives` is the gradient and the hessian, or empty.

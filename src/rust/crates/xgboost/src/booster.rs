@@ -92,13 +92,15 @@ impl Booster {
         }
     }
 
-    pub fn save(&self) -> Result<Vec<u8>> {
+    /// `format` is `ubj` or `json`.
+    pub fn save(&self, format: &str) -> Result<Vec<u8>> {
+        let config = text(json!({"format": format}).to_string());
         let (library, mut len, mut bytes) = (self.library, 0, null());
         // SAFETY: the handle is live, and on success XGBoost gives that many bytes.
         unsafe {
             library.check((library.XGBoosterSaveModelToBuffer)(
                 self.handle,
-                c"{\"format\":\"ubj\"}".as_ptr(),
+                config.as_ptr(),
                 &mut len,
                 &mut bytes,
             ))?;
@@ -170,8 +172,9 @@ impl Booster {
 
     /// Values or margins of trees, straight from the features.
     pub fn predict_in_place(&self, source: &Source, request: &Request) -> Result<Array> {
-        let (library, config) = (self.library, request.config(source.missing));
-        let (proxy, features) = Matrix::proxy(library, source)?;
+        let library = self.library;
+        let (proxy, features, missing) = Matrix::proxy(library, source)?;
+        let config = request.config(missing);
         let predict = if source.device == Device::Cpu {
             library.XGBoosterPredictFromDense
         } else {

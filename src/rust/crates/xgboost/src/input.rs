@@ -2,9 +2,10 @@
 
 use std::ffi::CString;
 
-use mxnd_array::{Array, Device, Export};
+use mxnd_array::{Array, Device, Export, Placement};
 use mxnd_exchange::interface::describe;
-use mxnd_tensor::{DType, Order, Result};
+use mxnd_ops::Term;
+use mxnd_tensor::{DType, Op, Order, Result};
 
 use crate::library::text;
 
@@ -19,7 +20,7 @@ impl Input {
     pub fn floats(x: &Array, device: Device) -> Result<Input> {
         let x = match x.dtype() {
             DType::F32 | DType::F64 => x.clone(),
-            _ => x.converted(DType::F32, mxnd_array::Placement::Pinned(device), "x")?,
+            _ => x.converted(DType::F32, Placement::Pinned(device), "x")?,
         };
         let layout = x.layout()?;
         let forward = layout
@@ -28,6 +29,21 @@ impl Input {
             .zip(&layout.strides)
             .all(|(&extent, &stride)| stride > 0 && extent != 1);
         Input::exactly(&if forward { x } else { x.contiguous(Order::Column)? }, device)
+    }
+
+    /// Features, and the number that marks their gaps. XGBoost would compare that in float32, where
+    /// other values of a wider type round to it too, so for those we put NaN in the gaps ourselves.
+    pub fn features(x: &Array, missing: f64, device: Device) -> Result<(Input, f64)> {
+        if missing.is_nan() || x.dtype() == DType::F32 {
+            return Ok((Input::floats(x, device)?, missing));
+        }
+        let values = Term::from(x);
+        let is_int64 = missing.fract() == 0.0 && missing.abs() < i64::MAX as f64;
+        let exact = if x.dtype() == DType::I64 && is_int64 { DType::I64 } else { DType::F64 };
+        let gaps = values.cast(exact).is(Op::Eq, missing);
+        let marked = gaps.choose(f64::NAN, values.cast(DType::F64)).get()?;
+        let marked = marked.converted(DType::F32, Placement::Pinned(device), "x")?;
+        Ok((Input::floats(&marked, device)?, f64::NAN))
     }
 
     pub fn exactly(x: &Array, device: Device) -> Result<Input> {

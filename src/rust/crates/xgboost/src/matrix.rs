@@ -49,6 +49,7 @@ impl Drop for Matrix {
 /// A source with everything computed, so that XGBoost's callbacks have nothing left that can panic.
 struct Ready {
     features: Input,
+    missing: f64,
     on_gpu: bool,
     fields: Vec<(CString, Input)>,
     texts: Vec<(CString, Vec<CString>)>,
@@ -70,8 +71,10 @@ impl Source {
         let texts = |(name, all): &(String, Vec<String>)| {
             (text(name.as_str()), all.iter().map(|one| text(one.as_str())).collect())
         };
+        let (features, missing) = Input::features(&self.features, self.missing, self.device)?;
         Ok(Ready {
-            features: Input::floats(&self.features, self.device)?,
+            features,
+            missing,
             on_gpu: self.device != Device::Cpu,
             fields: self.fields.iter().map(field).collect::<Result<_>>()?,
             texts: self.texts.iter().map(texts).collect(),
@@ -127,12 +130,15 @@ impl Matrix {
         std::ptr::eq(self.library, library)
     }
 
-    /// A stand-in with the fields of `source`, and the features to use it with.
-    pub(crate) fn proxy(library: &'static Library, source: &Source) -> Result<(Matrix, Input)> {
+    /// A stand-in with the fields of `source`, and the features and `missing` to use it with.
+    pub(crate) fn proxy(
+        library: &'static Library,
+        source: &Source,
+    ) -> Result<(Matrix, Input, f64)> {
         // SAFETY: XGBoost writes one handle.
         let proxy = Matrix::made(library, |out| unsafe { (library.XGProxyDMatrixCreate)(out) })?;
         let ready = source.ready()?;
-        proxy.annotate(&ready).map(|()| (proxy, ready.features))
+        proxy.annotate(&ready).map(|()| (proxy, ready.features, ready.missing))
     }
 
     /// XGBoost's own copy of `source`, or only the bins of its values.
@@ -148,7 +154,7 @@ impl Matrix {
             } else {
                 library.XGDMatrixCreateFromDense
             };
-            let config = config(source.missing, json!({"nthread": source.threads}));
+            let config = config(ready.missing, json!({"nthread": source.threads}));
             // SAFETY: the interface describes live memory.
             let matrix = Matrix::made(library, |out| unsafe {
                 make(ready.features.json.as_ptr(), config.as_ptr(), out)
@@ -159,7 +165,7 @@ impl Matrix {
         // SAFETY: XGBoost writes one handle.
         let proxy = Matrix::made(library, |out| unsafe { (library.XGProxyDMatrixCreate)(out) })?;
         let mut batches = Batches { ready: &ready, proxy: &proxy, shown: false, outcome: Ok(()) };
-        let config = config(source.missing, json!({"nthread": source.threads, "max_bin": max_bin}));
+        let config = config(ready.missing, json!({"nthread": source.threads, "max_bin": max_bin}));
         let (state, reference) =
             ((&raw mut batches).cast(), reference.map_or(null_mut(), |matrix| matrix.handle));
         // SAFETY: the handles are this library's, and XGBoost only calls back before it returns.
