@@ -1,16 +1,21 @@
 #' The NDArray class
 #'
-#' An NDArray is an R double, integer or logical vector with `dim`, `dimnames` and the class
-#' `MXNDArray`, whose values live in Rust, on the CPU or a GPU. Make one with [mx.nd.array()] and
-#' get plain values back with [as.array()][as.array.MXNDArray]. It survives [saveRDS()], [save()]
-#' and parallel workers, where mxnd is installed; one saved from a GPU opens without one.
+#' An NDArray is an R double, integer or logical vector with `dim` and `dimnames`, whose values live
+#' in Rust, on the CPU or a GPU. Make one with [mx.nd.array()] and get plain values back with
+#' [as.array()][as.array.MXNDArray]. It survives [saveRDS()], [save()] and parallel workers, where
+#' mxnd is installed; one saved from a GPU opens without one.
+#'
+#' Its class is `"MXNDArray"`, then `"matrix"` if it has two dimensions, `"array"` if it has any,
+#' and `"numeric"` unless it is logical. So other packages' methods for matrices and numbers find
+#' it. Test for one with [is.mx.ndarray()].
 #'
 #' @section What is native:
 #' These run on the array's device, and follow base R in types, `NA`, recycling and dimnames:
 #' * the `Ops`, `Math` and `Summary` groups, [mean()], [is.na()], [is.nan()], [is.finite()],
 #'   [is.infinite()] and [anyNA()];
-#' * `[`, `[[`, `[<-` and `[[<-`. A regular range is a view, and an assignment takes time in
-#'   proportion to what it changes;
+#' * `[`, `[[`, `[<-` and `[[<-`. A regular range is a view, unless it is so small a part that a
+#'   copy is better than keeping the whole alive. An assignment takes time in proportion to what
+#'   it changes;
 #' * [t()], [aperm()], [c()], [cbind()], [rbind()], [rep()], [rev()], `head()`, `tail()`, `dim<-`,
 #'   `dimnames<-` and `names<-`;
 #' * [sort()], [median()] of doubles, [diff()] and [base::scale()];
@@ -25,26 +30,54 @@
 #' rounding of integers or to a vector of digits. It also works out what a negative, zero or
 #' character subscript means, without reading the array.
 #'
-#' All other code, such as `lm()`, `summary()` or `image()`, reads an NDArray as the R vector that
-#' it is, and gives plain results. That copies nothing for dense float64 or int32 on the CPU.
-#' [mx.memory()] counts what is copied, and `options(mxnd.trace = TRUE)` names each call. Code that
-#' insists on [is.vector()] needs `as.vector(x)`.
+#' All other code, such as `lm()`, `summary()`, `split()` or `image()`, reads an NDArray as the R
+#' vector that it is, and gives the answer for the plain values. That includes vctrs (and so tibble,
+#' dplyr and ggplot2), data.table, collapse, Matrix, jsonlite and Arrow. Such reading copies the
+#' values unless they are dense float64 or int32 on the CPU. It copies those too if another array
+#' shares them and the code asks for a pointer that it could write through. [mx.memory()] counts
+#' what is copied, and `options(mxnd.trace = TRUE)` names each call.
 #'
-#' R may copy the class to a vector that is not ours, as `attr<-` does. That is ordinary R data:
-#' methods accept it, but [is.mx.ndarray()] is false for it.
+#' [mx.nd.array()] and the `mx.nd.*` operators give a 1-d array where base R has a vector, and some
+#' functions of dplyr and data.table refuse any 1-d array. `c(x)` or [as.mx.ndarray()] of a vector
+#' makes a column for them.
+#'
+#' R may copy the class to a vector that is not ours, as `attr<-` and data.table do. That is
+#' ordinary R data: methods accept it, but [is.mx.ndarray()] is false for it.
+#'
+#' @section Where the class shows:
+#' R gives a package no say in these functions, so they do not treat an NDArray as plain values.
+#' Give them `as.vector(x)` or `as.array(x)`.
+#' * Those that report the class or the attributes: `class()`, `oldClass()`, `data.class()`,
+#'   `attributes()`, `attr.all.equal()`, `is.object()`, `is.vector()`, `identical()`, `deparse()`,
+#'   `deparse1()`, and collapse's `descr()` and `vclasses()`.
+#' * Those that are not generic and insist on `is.vector()`: `rle()`, `embed()`, `PP.test()`,
+#'   `toeplitz()`, `toeplitz2()`, `dotchart()`, `writeBin()`, and matrixStats' `count()`.
+#' * `as.array()` gives a vector for one dimension, as in MXNet.
+#' * C code that compares the classes of its arguments: data.table's `rbindlist()` and `fifelse()`
+#'   refuse an NDArray beside a plain vector, and so does a slot of an S4 object in `new()`.
 #'
 #' @section Differences from base R:
 #' * Where R would refuse two arrays as non-conformable, extents of 1 broadcast. Dims are aligned
-#'   from the first, and missing ones count as 1.
-#' * Plain R values and integer arrays never widen a float array: `x * 0.5` and `x > 0.1` take the
-#'   number as float32 if `x` is. int64 with whole R numbers stays int64.
+#'   from the first, and missing ones count as 1. Pairing two dimensions whose names differ, in
+#'   `names(dimnames(x))` or `names(dim(x))`, is an error.
+#' * In arithmetic, comparison and matching, plain R values and integer arrays never widen a float
+#'   array: `x * 0.5`, `x > 0.1` and `x %in% 0.1` take the number as float32 if `x` is. int64 with
+#'   whole R numbers stays int64.
+#' * Values that are only stored are not rounded: joining doubles or integers to float32 gives
+#'   float64, though a single number adapts to the array. Plain values that are assigned into
+#'   float32 are rounded to it, unless they are whole numbers, such as ids, that would change.
+#' * As text, a float32 has the fewest digits that stand for it, so 287.3 stays `"287.3"`.
 #' * Float arithmetic may turn `NA` into `NaN`, as a GPU does. [is.na()] holds either way, and
 #'   copies and casts keep `NA`.
-#' * The warnings about integer overflow and `NaN`s come when the value is computed, which for an
-#'   array of 256 values or more, or on a GPU, is later than the call.
-#' * `[[` and summaries of a whole array give plain values. [pmax()] and [pmin()] of two logical
-#'   arrays stay logical.
+#' * `[[` and summaries of a whole array give plain values.
 #' * Ctrl-C returns within a second, but a kernel that is already on a GPU runs to its end.
+#'
+#' @section Warnings:
+#' Work on 256 values or more, or on a GPU, is done when its result is first needed. A warning
+#' about `NaN`s or integer overflow then comes at that time, and names the call that it belongs to.
+#' Under [suppressWarnings()] it never comes. Under `tryCatch(warning = )`, a calling handler for
+#' warnings that does not also take errors, or `options(warn = 2)`, a call that can warn is
+#' computed at once.
 #'
 #' @section Accuracy:
 #' `+ - * /`, `sqrt`, `%%`, `%/%`, comparisons and integer results have the same bits whatever the
@@ -59,9 +92,12 @@
 #' recorded earlier, other views such as `t(x)`, and plain values from `as.array()` keep theirs.
 #' `unclass()` of a long array is a wrapper and not a copy, so it sees the write too.
 #'
-#' mxnd never writes to memory that it shares with R. Code that changes an R vector in place behind
-#' R's back, as `data.table::set()` does, also changes an array that [as.mx.ndarray()] made from it.
-#' See [mxnd-sharing] for memory that is shared with Python.
+#' Some C code changes R's vectors in place, as `data.table::set()` and `collapse::setop()` do.
+#' Doing that to a plain vector changes no array that was made or computed from it, unless
+#' `as.mx.ndarray(copy = FALSE)` was asked to share it. Doing it to an NDArray, or to the result of
+#' `as.array()`, changes that one vector and nothing else. The NDArray becomes float64 if its type
+#' cannot hold what was written, and no longer shares `out =` with its slices. See [mxnd-sharing]
+#' for Python.
 #'
 #' @examples
 #' x <- as.mx.ndarray(volcano)

@@ -16,6 +16,7 @@ native_functions <- c(
 
 # The name of `fun` if it is one of those above, or an S4 generic made from one.
 known_function <- function(fun) {
+  fun <- or_else(attr(fun, "mxnd_mask"), fun)
   if (methods::is(fun, "genericFunction")) {
     fun <- fun@default
     fun <- if (isS4(fun)) fun@.Data else fun
@@ -52,7 +53,7 @@ reduce_like_base <- function(x, name, axes, na.rm) {
   real <- function(result) cast(result, real_type(x))
   switch(
     name,
-    mean = ,
+    mean = real(line_means(x, axes, na.rm)),
     prod = real(reduce(x, name, axes, na.rm)),
     sum = sum_like_base(x, reduce(x, name, axes, na.rm)),
     # Base R warns of a line with nothing to compare, and of doubles as logicals.
@@ -60,7 +61,7 @@ reduce_like_base <- function(x, name, axes, na.rm) {
     max = if (!na.rm || min(reduce(x, "count", axes)) > 0) reduce(x, name, axes, na.rm),
     any = ,
     all = if (!is.double(x)) cast(reduce(x, name, axes, na.rm), "bool"),
-    sd = real(sqrt(variance(x, axes, na.rm))),
+    sd = real(variance(x, axes, na.rm, root = TRUE)),
     # The variance of a matrix is its covariance.
     var = if (length(axes) == 1) real(variance(x, axes, na.rm)),
     median = median_like_base(x, axes, na.rm),
@@ -111,18 +112,32 @@ apply_cumsum <- function(x, kept, axes) {
     first <- labels[axes[[1]]]
     labels <- c(if (length(axes) == 1 || is.null(first[[1]])) first else list(NULL), labels[kept])
   }
-  shaped(sums, dim(sums), if (!is.null(names(labels)) || any(lengths(labels) > 0)) labels)
+  shaped(
+    sums,
+    c(as.integer(count), dim(x)[kept]),
+    if (!is.null(names(labels)) || any(lengths(labels) > 0)) labels
+  )
 }
 
 # rowSums() and its kin. `rows` says whether the first `dims` dimensions are the ones kept.
-margin_totals <- function(x, name, rows, na.rm, dims, base, call = sys.call(sys.parent())) {
+margin_totals <- function(x, name, rows, na.rm, dims, base, ..., call = sys.call(sys.parent())) {
+  if (...length() > 0) {
+    abort(
+      "argument",
+      sprintf("There are no further arguments. For `along`, use `mx.nd.%s()`.", name),
+      "...",
+      call
+    )
+  }
   rank <- length(dim(x))
   if (is_foreign(x) || !is_flag(na.rm) || !is_count(dims, 1) || dims >= rank) {
     return(on_host(x, base, na.rm, dims, kind = "shape", call = call))
   }
   first <- seq_len(dims)
   kept <- if (rows) first else other_axes(x, first)
-  over_kept(cast(reduce(x, name, other_axes(x, kept), na.rm), real_type(x)), x, kept)
+  axes <- other_axes(x, kept)
+  totals <- if (name == "mean") line_means(x, axes, na.rm) else reduce(x, name, axes, na.rm)
+  over_kept(cast(totals, real_type(x)), x, kept)
 }
 
 operator_names <- c(
@@ -184,35 +199,4 @@ outer_natively <- function(x, y, fun, ...) {
     dimnames(result) <- c(blank(labels[[1]], x), blank(labels[[2]], y))
   }
   result
-}
-
-#' @export
-scale.MXNDArray <- function(x, center = TRUE, scale = TRUE) {
-  columns <- if (is.matrix(x)) ncol(x) else 1
-  usable <- function(by) is_flag(by) || (is.numeric(by) && is_numbers(by) && length(by) == columns)
-  if (is_foreign(x) || !usable(center) || !usable(scale) || length(x) == 0) {
-    return(on_host(x, base::scale, plain(center), plain(scale)))
-  }
-  if (!is.matrix(x)) {
-    x <- shaped(x, c(length(x), 1), if (!is.null(names(x))) list(names(x), NULL))
-  }
-  if (isTRUE(center)) {
-    center <- colMeans(x, na.rm = TRUE)
-  }
-  if (!isFALSE(center)) {
-    x <- sweep(x, 2, center)
-  }
-  if (isTRUE(scale)) {
-    count <- reduce(x, "count", 1)
-    scale <- sqrt(reduce(x^2, "sum", 1, na.rm = TRUE) / select(count > 1L, count - 1L, 1L))
-    scale <- over_kept(cast(scale, real_type(x)), x, 2)
-  }
-  if (!isFALSE(scale)) {
-    x <- sweep(x, 2, scale, "/")
-  }
-  used <- Filter(is.numeric, list("scaled:center" = center, "scaled:scale" = scale))
-  for (name in names(used)) {
-    x <- relabel(x, function(model, value) `attr<-`(model, name, value), used[[name]])
-  }
-  x
 }

@@ -1,8 +1,15 @@
 #' @export
 `[<-.MXNDArray` <- function(x, ..., value) {
-  subscripts <- subscripts_in(environment(), ...length())
+  subscripts <- subscripts_in(environment(), ...length() - missing(value))
+  if (missing(value)) {
+    value <- ...elt(...length())
+  }
   # The real call holds the whole value, which would be slow to print.
   call <- quote(x[...] <- value)
+  # For plain logicals these two give integers, but for objects they keep the type.
+  if (is.logical(x) && is_called_from(list(base::pmax, base::pmin))) {
+    x <- +x
+  }
   result <- if (!is_foreign(x) && is_numbers(value) && length(value) > 0) {
     if (length(subscripts) > 1) {
       assign_axes(x, subscripts, value, call)
@@ -16,7 +23,10 @@
 
 #' @export
 `[[<-.MXNDArray` <- function(x, ..., value) {
-  subscripts <- subscripts_in(environment(), ...length())
+  subscripts <- subscripts_in(environment(), ...length() - missing(value))
+  if (missing(value)) {
+    value <- ...elt(...length())
+  }
   call <- quote(x[[...]] <- value)
   position <- if (!is_foreign(x) && is_numbers(value) && length(value) == 1) {
     tryCatch(element_position(x, subscripts, call), mxnd_error_index = function(cnd) NULL)
@@ -32,8 +42,14 @@ assign_on_host <- function(fun, x, subscripts, value, call) {
     x,
     function(x) call_with(fun, x, subscripts, value = plain(value)),
     kind = "index",
+    narrow = !is_narrow(x) || !is_numbers(value) || is_narrow(assigned_nowhere(x, value)),
     call = call
   )
+}
+
+# An empty array of the type that `x` would have with `value` in it.
+assigned_nowhere <- function(x, value) {
+  unwrap(ffi_put(at(x, integer()), list(integer()), value))
 }
 
 # These give NULL where base R must do the work.

@@ -1,7 +1,8 @@
 # R's own setters would wrap a long array in a vector that has no handle. So base R checks and
 # applies the change on such a wrapper, which reads no values, and the array takes its attributes.
 relabel <- function(x, setter, value, call = sys.call(sys.parent())) {
-  model <- via_base(setter(unclass(x), plain(value)), "shape", "value", call)
+  value <- plain(value)
+  model <- via_base(setter(unclass(x), value), "shape", "value", call)
   if (is_foreign(x)) model else unwrap(ffi_relabel(x, model), call)
 }
 

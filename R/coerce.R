@@ -1,7 +1,8 @@
 #' Get plain R values from an NDArray
 #'
 #' These compute the array, fetch it from its device and give ordinary R data, which no later
-#' `out =` changes. float64 and int32 on the CPU come without a copy.
+#' `out =` changes. A large float64 or int32 result on the CPU shares the array's memory, until C
+#' code asks to write to it.
 #'
 #' Floats, int64, uint32 and uint64 become doubles. If a 64-bit integer has no equal among them
 #' there is a warning; `bit64::as.integer64()` is exact.
@@ -16,6 +17,10 @@
 #' as.vector(x)
 #' @export
 as.array.MXNDArray <- function(x, ...) {
+  if (length(dim(x)) < 2 && is_called_by_r("as.array")) {
+    # R's own code, such as kronecker(), relies on getting an array.
+    return(as.array(plain(x)))
+  }
   if (is_foreign(x)) unclass(x) else unwrap(ffi_plain(x, FALSE, FALSE))
 }
 
@@ -87,6 +92,7 @@ on_host <- function(
   call = sys.call(sys.parent())
 ) {
   values <- fallback(.x, call)
+  force_all(...)
   like(via_base(.fun(values, ...), kind, call = call), .x, call, narrow)
 }
 

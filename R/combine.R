@@ -3,7 +3,8 @@ c.MXNDArray <- function(..., recursive = FALSE, use.names = TRUE) {
   parts <- list(...)
   parts <- parts[!vapply(parts, is.null, NA)]
   if (!all(vapply(parts, is_numbers, NA))) {
-    args <- c(lapply(parts, plain), recursive = recursive, use.names = use.names)
+    read <- if (any(vapply(parts, is.character, NA))) as_written else plain
+    args <- c(lapply(parts, read), recursive = recursive, use.names = use.names)
     return(do.call(c, args, quote = TRUE))
   }
   names <- if (
@@ -29,8 +30,10 @@ rbind.MXNDArray <- function(..., deparse.level = 1) {
 # Names the vectors among `parts` after the expressions that gave them, as far as `level` asks.
 tagged <- function(parts, call, level) {
   tags <- or_else(names(parts), character(length(parts)))
-  for (k in which(!nzchar(tags))) {
-    expr <- call[[k + 1]]
+  # Indexing the call itself would take time in proportion to the position.
+  exprs <- as.list(call)
+  for (k in base::which(!nzchar(tags))) {
+    expr <- exprs[[k + 1]]
     if (is.atomic(parts[[k]]) && !is.matrix(parts[[k]]) && level >= if (is.name(expr)) 1 else 2) {
       tags[[k]] <- if (is.name(expr)) as.character(expr) else deparse(expr, 100L, nlines = 1L)
     }
@@ -48,7 +51,8 @@ bind <- function(axis, parts, call) {
       if (axis == 1) rbind(..., deparse.level = 0) else cbind(..., deparse.level = 0)
     }
     # R 4.2 crashes on a bare symbol here.
-    args <- lapply(parts, function(x) if (is.symbol(x)) list(x) else plain(x))
+    read <- if (any(vapply(parts, is.character, NA))) as_written else plain
+    args <- lapply(parts, function(x) if (is.symbol(x)) list(x) else read(x))
     result <- via_base(do.call(base, args, quote = TRUE), "shape", call = call)
     return(like(result, Find(function(x) inherits(x, "MXNDArray"), parts), call))
   }
@@ -114,6 +118,7 @@ shared_names <- function(parts, axis) {
 #' @export
 rep.MXNDArray <- function(x, times = 1, length.out = NA, each = 1, ...) {
   n <- length(x)
+  force_all(times, length.out, each)
   if (n == 0) {
     return(on_host(x, rep, plain(times), plain(length.out), plain(each)))
   }
@@ -134,6 +139,7 @@ rep.MXNDArray <- function(x, times = 1, length.out = NA, each = 1, ...) {
 
 #' @export
 diff.MXNDArray <- function(x, lag = 1L, differences = 1L, ...) {
+  refuse_along("diff", ...)
   count <- if (is.matrix(x)) nrow(x) else length(x)
   if (!is_count(lag, 1) || !is_count(differences, 1) || lag * differences >= count) {
     return(on_host(x, diff, lag, differences))
@@ -148,11 +154,13 @@ diff.MXNDArray <- function(x, lag = 1L, differences = 1L, ...) {
 
 #' @exportS3Method utils::head
 head.MXNDArray <- function(x, n = 6L, ...) {
+  force_all(n, ...)
   via_base(implicit_method("head", x)(x, n, ...), "argument", "n")
 }
 
 #' @exportS3Method utils::tail
 tail.MXNDArray <- function(x, n = 6L, ...) {
+  force_all(n, ...)
   via_base(implicit_method("tail", x)(x, n, ...), "argument", "n")
 }
 

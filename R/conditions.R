@@ -11,8 +11,9 @@ unwrap <- function(result, call = sys.call(sys.parent())) {
   if (!is.null(result$kind)) {
     abort(result$kind, result$message, result$arg, call)
   }
-  for (message in result$warnings) {
-    warn(message, call)
+  for (k in seq_along(result$warnings)) {
+    # The warning of pending work comes with the earlier call that it belongs to.
+    warn(result$warnings[[k]], or_else(result$calls[[k]], call))
   }
   for (bytes in result$trace) {
     where <- deparse(call, 60L, nlines = 1L)
@@ -32,15 +33,38 @@ abort <- function(kind, message, arg = NULL, call = sys.call(sys.parent())) {
 }
 
 warn <- function(message, call) {
+  if (is.call(call) && is.name(call[[1]]) && grepl("^(Math|Ops)[.]MXNDArray$", call[[1]])) {
+    call <- as_generic_call(call, dynGet(".Generic", NULL))
+  }
   warning(warningCondition(message, class = "mxnd_warning", call = call))
 }
 
-# Evaluates base R code that does a method's work, and gives its errors our classes.
+# Evaluates base R code that does a method's work, and adds our classes to its errors. Evaluate the
+# user's arguments first, with force_all(), since an error in one of those is not ours.
 via_base <- function(expr, kind, arg = NULL, call = sys.call(sys.parent())) {
   force(call)
   withCallingHandlers(expr, error = function(cnd) {
     if (!inherits(cnd, "mxnd_error")) {
-      abort(kind, conditionMessage(cnd), arg, call)
+      ours <- c(paste0("mxnd_error_", kind), "mxnd_error")
+      class(cnd) <- c(ours, setdiff(class(cnd), "simpleError"))
+      cnd[c("arg", "call")] <- list(arg, call)
+      stop(cnd)
     }
   })
+}
+
+force_all <- function(...) {
+  invisible(list(...))
+}
+
+# Base R's generics would ignore `along = 3`, or take it for more data.
+refuse_along <- function(generic, ..., call = sys.call(sys.parent())) {
+  given <- base::match(c("along", "axis"), ...names(), 0L) > 0L
+  if (any(given)) {
+    arg <- c("along", "axis")[given][[1]]
+    ours <- paste0("mx.nd.", switch(generic, range = "min", generic))
+    advice <- if (ours %in% getNamespaceExports("mxnd")) ours else "apply"
+    form <- "`%s()` has no argument `%s`. Use `%s()` to work along dimensions."
+    abort("argument", sprintf(form, generic, arg, advice), arg, call)
+  }
 }

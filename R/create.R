@@ -1,8 +1,8 @@
 #' Make an NDArray from R data
 #'
 #' `mx.nd.array()` converts to float32 unless told otherwise, and gives a vector a `dim`, as MXNet
-#' did. `as.mx.ndarray()` keeps R's type and shape. It reads doubles and integers where they lie,
-#' with no copy, until work on them is sent to a GPU. Both keep names and dimnames.
+#' did. `as.mx.ndarray()` keeps R's type and shape. Both keep names and dimnames, and both
+#' copy the values, because packages such as data.table change R's vectors in place.
 #'
 #' @section Types:
 #' | `dtype` | R sees | computes as | holds `NA` |
@@ -16,7 +16,8 @@
 #' | `"uint64"` | double | float64 | no |
 #'
 #' A cast to an integer type drops fractions. Out of range, int32 and int64 give `NA` with a
-#' warning, as [as.integer()] does; the types without `NA` refuse such values, and `NA` too.
+#' warning, as [as.integer()] does; the types without `NA` refuse such values, and `NA` too. A cast
+#' to a narrower float type gives infinity for a number that is too large, with a warning.
 #'
 #' @param src.array,x A numeric, logical or raw vector, matrix or array of at most 32 dimensions; a
 #'   data frame of numeric columns; a `Matrix`; an `integer64`; an NDArray; or an array of
@@ -24,6 +25,9 @@
 #' @param ctx A [context][mx.cpu]. `NULL` means the default, or for `as.mx.ndarray()` of an NDArray
 #'   its own.
 #' @param dtype The element type. For `as.mx.ndarray()`, `NULL` keeps the type of `x`.
+#' @param copy `FALSE` shares the memory of `x` where its type and device allow. The array and its
+#'   views then show whatever is written to `x`, and each operator on them is computed at once. For
+#'   Python's arrays, see [mxnd-sharing].
 #' @returns An [MXNDArray]. `is.mx.ndarray()` gives `TRUE` or `FALSE`.
 #' @examples
 #' is.mx.ndarray(mx.nd.array(1:3))
@@ -37,8 +41,9 @@ mx.nd.array <- function(src.array, ctx = NULL, dtype = "float32") {
 
 #' @rdname mx.nd.array
 #' @export
-as.mx.ndarray <- function(x, ctx = NULL, dtype = NULL) {
-  unwrap(ffi_as_ndarray(as_input(x, "x"), ctx, dtype))
+as.mx.ndarray <- function(x, ctx = NULL, dtype = NULL, copy = TRUE) {
+  copy <- as_flag(copy, "copy")
+  unwrap(ffi_as_ndarray(as_input(x, "x", copy), ctx, dtype, copy))
 }
 
 #' @rdname mx.nd.array

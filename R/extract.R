@@ -2,12 +2,18 @@
 `[.MXNDArray` <- function(x, ..., drop = TRUE) {
   subscripts <- subscripts_in(environment(), ...length())
   drop <- !isFALSE(as.logical(drop)[1])
+  end_subscript_loop(x, sys.call(), parent.frame())
   if (is_foreign(x)) {
     call_with(`[`, unclass(x), subscripts, drop = drop)
   } else if (length(subscripts) > 1) {
     extract_axes(x, subscripts, drop, sys.call())
   } else if (length(subscripts) == 0 || is_everything(subscripts[[1]])) {
     unwrap(ffi_relabel(x, x))
+  } else if (is.logical(subscripts[[1]]) && is_called_from(list(base::rank))) {
+    # rank() would go on to compare the values of an object with one R call for each pair.
+    fallback(x)[plain(subscripts[[1]])]
+  } else if (is.logical(x) && is_called_from(list(base::pmax, base::pmin))) {
+    extract_linear(+x, subscripts[[1]], drop, sys.call())
   } else {
     extract_linear(x, subscripts[[1]], drop, sys.call())
   }
@@ -50,6 +56,8 @@ extract_axes <- function(x, subscripts, drop, call) {
 #' @export
 `[[.MXNDArray` <- function(x, ..., exact = TRUE) {
   subscripts <- subscripts_in(environment(), ...length())
+  force(exact)
+  end_subscript_loop(x, sys.call(), parent.frame())
   if (is_foreign(x)) {
     return(call_with(`[[`, unclass(x), subscripts, exact = exact))
   }
@@ -60,6 +68,25 @@ element_position <- function(x, subscripts, call, exact = TRUE) {
   i <- if (length(subscripts) == 1) subscripts[[1]]
   if (length(i) == 1 && !is.object(i) && is_within(i, length(x))) {
     return(as.double(i))
+  }
+  dims <- dim(x)
+  is_simple <- function(i, extent) length(i) == 1 && !is.object(i) && is_within(i, extent)
+  if (length(dims) > 1 && length(subscripts) == length(dims)) {
+    # R's stand-in for a whole array could be too long to expand, so each dimension has its own.
+    labels <- dimnames(x)
+    along <- function(axis) {
+      i <- subscripts[[axis]]
+      if (is_simple(i, dims[[axis]])) {
+        return(trunc(as.double(i)))
+      }
+      model <- stand_in(
+        list(dim = c(dims[[axis]], 1), dimnames = list(labels[[axis]], NULL)),
+        dims[[axis]]
+      )
+      via_base(call_with(`[[`, model, list(i, 1), exact = exact), "index", call = call)
+    }
+    offsets <- vapply(seq_along(dims), along, 1) - 1
+    return(sum(offsets * cumprod(c(1, dims))[seq_along(dims)]) + 1)
   }
   model <- stand_in(attributes(x), length(x))
   position <- via_base(call_with(`[[`, model, subscripts, exact = exact), "index", call = call)

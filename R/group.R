@@ -6,10 +6,10 @@
 #' @param group A vector or factor with an entry for each position `along` the dimension. Positions
 #'   whose group is `NA` are left out.
 #' @param fun `"sum"`, `"mean"`, `"min"` or `"max"`, or one of those functions.
-#' @param along The R dimension that `group` describes, counted from 1.
+#' @param along The R dimension that `group` describes, by name or counted from 1.
 #' @param na.rm Whether to leave out `NA` and `NaN` in `x`. An extreme of nothing is then `NA`.
 #' @returns An [MXNDArray] like `x`, with one position for each group that occurs, sorted and named
-#'   as by [base::factor()]. Means of integers are float64, and sums of logicals int32.
+#'   as by [rowsum()]. Means of integers are float64, and sums of logicals int32.
 #' @examples
 #' mx.nd.group(iris[1:4], iris$Species, "mean")
 #' @export
@@ -29,7 +29,7 @@ mx.nd.group <- function(x, group, fun = "sum", along = 1, na.rm = FALSE) {
       "group"
     )
   }
-  members <- split(seq_along(group), factor(plain(group)))
+  members <- group_members(group)
   lines <- shaped(as_lines(x, axis), c(dims[[axis]], prod(dims[-axis])))
   # Groups of like size go together, so the calls are few however many groups there are.
   batches <- split(seq_along(members), ceiling(log2(lengths(members))))
@@ -47,6 +47,30 @@ mx.nd.group <- function(x, group, fun = "sum", along = 1, na.rm = FALSE) {
     replace(dims, axis, length(members)),
     labels
   )
+}
+
+# The positions of each group, in the order of their keys and named by them.
+group_members <- function(group) {
+  if (is.factor(group) || is.character(group)) {
+    return(split(seq_along(group), factor(group)))
+  }
+  # factor() would compare numbers as text, which has only 15 digits.
+  keys <- if (is_int64(group) && requireNamespace("bit64", quietly = TRUE)) {
+    bit64::as.integer64(group)
+  } else {
+    plain(group)
+  }
+  dim(keys) <- NULL
+  distinct <- sort(unique(keys), na.last = TRUE)
+  distinct <- distinct[!is.na(distinct) | is.nan(distinct)]
+  if (inherits(keys, "integer64")) {
+    # Its bits, read as doubles, would make all negative keys NaN.
+    keys <- as.character(keys)
+    distinct <- as.character(distinct)
+  }
+  names <- as.character(if (is_narrow(group)) like(distinct, group) else distinct)
+  numbers <- structure(match(unclass(keys), unclass(distinct)), levels = names, class = "factor")
+  split(seq_along(keys), numbers)
 }
 
 # One row for each group. Short groups are padded with NA, which the reduction then skips.

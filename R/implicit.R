@@ -1,19 +1,14 @@
-# Methods that a plain vector, matrix or array gets by its implicit class, which any class attribute
-# hides. They hand the values to base R.
+# Methods that hand the values to base R. Its methods for matrices and numbers would find an NDArray
+# by its class too, but R copies a class to results of another shape, and some insist on is.vector().
 
 #' @export
 all.equal.MXNDArray <- function(target, current, ...) {
-  all.equal(fallback(target), fallback(current), ...)
+  base::all.equal(fallback(target), fallback(current), ...)
 }
 
 #' @export
 anyDuplicated.MXNDArray <- function(x, incomparables = FALSE, ...) {
   anyDuplicated(fallback(x), incomparables, ...)
-}
-
-#' @export
-as.character.MXNDArray <- function(x, ...) {
-  as.character(fallback(x), ...)
 }
 
 #' @export
@@ -61,6 +56,11 @@ as.table.MXNDArray <- function(x, ...) {
   as.table(fallback(x), ...)
 }
 
+#' @exportS3Method graphics::barplot
+barplot.MXNDArray <- function(height, ...) {
+  graphics::barplot(fallback(height), ...)
+}
+
 #' @exportS3Method graphics::boxplot
 boxplot.MXNDArray <- function(x, ...) {
   invisible(graphics::boxplot(fallback(x), ...))
@@ -71,8 +71,14 @@ determinant.MXNDArray <- function(x, logarithm = TRUE, ...) {
   determinant(fallback(x), logarithm, ...)
 }
 
+#' @exportS3Method stats::diffinv
+diffinv.MXNDArray <- function(x, ...) {
+  stats::diffinv(fallback(x), ...)
+}
+
 #' @export
 duplicated.MXNDArray <- function(x, incomparables = FALSE, ...) {
+  refuse_along("duplicated", ...)
   on_host(x, duplicated, incomparables, ...)
 }
 
@@ -82,23 +88,19 @@ edit.MXNDArray <- function(name, ...) {
 }
 
 #' @export
-format.MXNDArray <- function(x, ...) {
-  format(fallback(x), ...)
-}
-
-#' @export
 isSymmetric.MXNDArray <- function(object, ...) {
   isSymmetric(fallback(object), ...)
 }
 
-# Without this, match() would compare an object's values as text.
-#' @export
-mtfrm.MXNDArray <- function(x) {
-  fallback(x)
+#' @exportS3Method stats::kernapply
+kernapply.MXNDArray <- function(x, ...) {
+  stats::kernapply(fallback(x), ...)
 }
 
 #' @exportS3Method stats::quantile
 quantile.MXNDArray <- function(x, ...) {
+  refuse_along("quantile", ...)
+  force_all(...)
   via_base(stats::quantile(fallback(x), ...), "argument")
 }
 
@@ -110,6 +112,17 @@ relist.MXNDArray <- function(flesh, skeleton = attr(flesh, "skeleton")) {
 #' @export
 solve.MXNDArray <- function(a, b, ...) {
   if (missing(b)) on_host(a, solve, ...) else on_host(a, solve, fallback(b), ...)
+}
+
+# Groups can be many and small, and a call on each would cost far more than it does on plain values.
+#' @export
+split.MXNDArray <- function(x, f, drop = FALSE, ...) {
+  split(fallback(x), f, drop, ...)
+}
+
+#' @export
+`split<-.MXNDArray` <- function(x, f, drop = FALSE, ..., value) {
+  on_host(x, `split<-`, f, drop, ..., value = lapply(value, plain), narrow = FALSE)
 }
 
 #' @exportS3Method utils::str
@@ -146,12 +159,20 @@ subset.MXNDArray <- function(x, subset, select, drop = FALSE, ...) {
 
 #' @export
 summary.MXNDArray <- function(object, ...) {
+  refuse_along("summary", ...)
   summary(fallback(object), ...)
 }
 
 #' @export
 unique.MXNDArray <- function(x, incomparables = FALSE, ...) {
+  refuse_along("unique", ...)
   on_host(x, unique, incomparables, ...)
+}
+
+#' @exportS3Method stats::weighted.mean
+weighted.mean.MXNDArray <- function(x, w, ...) {
+  refuse_along("weighted.mean", ...)
+  NextMethod()
 }
 
 #' @export

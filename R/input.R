@@ -1,5 +1,6 @@
 # Turns the containers that count as arrays into ones that Rust reads. It checks all else itself.
-as_input <- function(x, arg) {
+# Python's arrays are copied unless `copy` is false, since their owners may change or move them.
+as_input <- function(x, arg, copy = TRUE) {
   if (!is.object(x) || is.atomic(x)) {
     x
   } else if (is.data.frame(x)) {
@@ -7,7 +8,8 @@ as_input <- function(x, arg) {
   } else if (isS4(x) && inherits(x, "Matrix")) {
     as.matrix(x)
   } else if (inherits(x, "python.builtin.object")) {
-    from_python(x, arg, sys.call(sys.parent()))
+    call <- sys.call(sys.parent())
+    unwrap(ffi_as_ndarray(from_python(x, arg, call), NULL, NULL, copy), call)
   } else if (inherits(x, c("ArrowDatum", "ArrowTabular"))) {
     from_arrow(x, arg, sys.call(sys.parent()))
   } else {

@@ -25,8 +25,9 @@
 #' @param owner The object that keeps the memory alive. The result and its views keep it in turn.
 #' @param buffer A raw vector, instead of `owner`. Addresses are then offsets into it.
 #' @returns `mx.nd.interface()` gives a string, for the device that [ctx()] names. It holds for as
-#'   long as `x` lives; for a plain `x`, as long as the string's attribute `owner` does. A logical
-#'   `NA` is described by a mask, and an integer one is the least integer.
+#'   long as `x` lives; for a plain `x`, as long as the string's attribute `owner` does. A logical or
+#'   integer `NA` is described by a mask. The interface says read-only, and whoever takes it must
+#'   keep to that, since other arrays may share the memory.
 #'
 #'   `mx.nd.from.interface()` gives an [MXNDArray], pinned to the device of a bare address. If the
 #'   interface says read-only, `out =` refuses the array and its views.
@@ -38,7 +39,7 @@
 #' mx.nd.from.interface(json, buffer = as.raw(c(9, 0, 1, 1, 0)))
 #' @export
 mx.nd.interface <- function(x) {
-  shared <- unwrap(ffi_interface(as_input(x, "x"), TRUE))
+  shared <- unwrap(ffi_interface(as_input(x, "x", copy = FALSE)))
   structure(shared$json, owner = shared$owner)
 }
 

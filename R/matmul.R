@@ -35,7 +35,7 @@ multiply <- function(x, y, flip, base, call = sys.call(sys.parent())) {
 # Whether `x` is a matrix with values and no names, that is an NDArray or plain doubles.
 is_bare_matrix <- function(x) {
   class <- oldClass(x)
-  (if (is.null(class)) is.double(x) else identical(class, "MXNDArray")) &&
+  (if (is.null(class)) is.double(x) else class[[1]] == "MXNDArray" && !is_foreign(x)) &&
     is.matrix(x) &&
     is.null(attr(x, "dimnames")) &&
     !any(attr(x, "dim") == 0L)

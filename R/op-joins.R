@@ -4,7 +4,7 @@
 #' Join and split
 #'
 #' @description
-#' `mx.nd.concat(list(a, b), along = 2)` is `cbind(a, b)`. Parts of different types are promoted as in arithmetic.
+#' `mx.nd.concat(list(a, b), along = 2)` is `cbind(a, b)`. Parts of different types get a type that holds them all, so float32 with doubles or 32-bit integers gives float64. The other dimensions keep their names, and so does the one that is joined or cut.
 #'
 #' @param data For `concat` and `stack`, a list of arrays or `c(x, y, ...)` of them. For `split`, one array.
 #' @param num_args The number of arrays, which need not be given.
@@ -12,7 +12,7 @@
 #' @param num_outputs The number of equal parts, up to 2^20.
 #' @param squeeze_axis Whether parts of extent 1 lose the dimension.
 #' @param axis A dimension, or several, in MXNet's numbering: 0 is the last R dimension and -1 the first.
-#' @param along In place of that, R's dimensions counted from 1.
+#' @param along In place of that, R's dimensions, by name or counted from 1.
 #' @param out An NDArray with the dims of the result to write to, or a list of them for several results. It keeps its type and context. See "Who may write" in [MXNDArray].
 #' @param ... Any argument above that has an underscore, spelled with a dot instead.
 #' @returns An [MXNDArray]. `split` gives an unnamed list of views, unless there is only one.

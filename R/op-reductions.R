@@ -14,11 +14,11 @@
 #' @param dtype,out_dtype The type of the result.
 #' @param data An NDArray or a plain R value.
 #' @param axis A dimension, or several, in MXNet's numbering: 0 is the last R dimension and -1 the first.
-#' @param along In place of that, R's dimensions counted from 1.
+#' @param along In place of that, R's dimensions, by name or counted from 1.
 #' @param keepdims Whether reduced dimensions stay, with extent 1, so that the result broadcasts against `data`.
 #' @param out An NDArray with the dims of the result to write to, or a list of them for several results. It keeps its type and context. See "Who may write" in [MXNDArray].
 #' @param ... Any argument above that has an underscore, spelled with a dot instead.
-#' @returns An [MXNDArray] with the other dims and their names, or `dim` 1 if there are none. Its type is the one that `data` computes as. Logicals count as float32, and the mean, norm and moments of integers are float64. An integer that does not fit is `NA`, with a warning.
+#' @returns An [MXNDArray] with the other dims and their names, or `dim` 1 if there are none. Its type is the one that `data` computes as. Logicals count as float32, except that a sum of more than 2^24 is float64, and so exact. The mean, norm and moments of integers are float64. An integer that does not fit is `NA`, with a warning.
 #' @seealso `vignette("mxnet")` for MXNet's conventions.
 #' @examples
 #' m <- mx.nd.array(matrix(1:6, 2))

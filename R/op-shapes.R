@@ -21,7 +21,7 @@
 #' @param block_size The side of a block of pixels.
 #' @param data An NDArray or a plain R value.
 #' @param axis A dimension, or several, in MXNet's numbering: 0 is the last R dimension and -1 the first.
-#' @param along In place of that, R's dimensions counted from 1.
+#' @param along In place of that, R's dimensions, by name or counted from 1.
 #' @param out An NDArray with the dims of the result to write to, or a list of them for several results. It keeps its type and context. See "Who may write" in [MXNDArray].
 #' @param ... Any argument above that has an underscore, spelled with a dot instead.
 #' @returns An [MXNDArray] of the same type.

@@ -8,9 +8,21 @@ Ops.MXNDArray <- function(e1, e2) {
   if (!is.list(result)) {
     result
   } else if (length(result) == 0 || is_foreign(e1) || is_foreign(e2)) {
-    get(.Generic, baseenv())(fallback(e1), fallback(e2))
+    operate_on_host(get(.Generic, baseenv()), e1, e2)
   } else {
     unwrap(result)
+  }
+}
+
+# For an operand that is text, complex, or of a class with its own operators.
+operate_on_host <- function(operator, e1, e2, call = sys.call(sys.parent())) {
+  read <- if (is.character(e1) || is.character(e2)) as_written else fallback
+  e1 <- read(e1, call)
+  e2 <- read(e2, call)
+  if (is.object(e1) || is.object(e2)) {
+    operator(e1, e2)
+  } else {
+    via_base(operator(e1, e2), "dtype", call = call)
   }
 }
 
@@ -26,6 +38,9 @@ elementwise <- function(name, x, call = sys.call(sys.parent())) {
 
 #' @export
 Math.MXNDArray <- function(x, ...) {
+  if (...length() > 0) {
+    refuse_along(.Generic, ...)
+  }
   if (is_foreign(x)) {
     get(.Generic, baseenv())(unclass(x), ...)
   } else if (.Generic == "round" || .Generic == "signif") {
@@ -60,6 +75,9 @@ round_digits <- function(
 }
 
 log_base <- function(x, base, call = sys.call(sys.parent())) {
+  if (is.complex(base)) {
+    return(log(fallback(x, call), plain(base)))
+  }
   if (!is.numeric(base) && !is.logical(base)) {
     abort("dtype", sprintf("`base` must be numeric, not %s.", class(base)[[1]]), "base", call)
   }

@@ -5,7 +5,9 @@
 #' number of threads, and normal ones differ only by rounding.
 #'
 #' Until `mx.set.seed()` is called, each sample takes its seed from R's generator, so that
-#' [set.seed()] makes it repeatable. After that the two are independent.
+#' [set.seed()] makes it repeatable. After that the two are independent. A forked worker, as of
+#' [parallel::mclapply()], goes back to R's generator, so workers draw different numbers just when
+#' they do with [runif()]. Call `mx.set.seed()` in the worker to choose its numbers.
 #'
 #' @inheritParams mx.nd.zeros
 #' @param min,max The range, which includes `min` and not `max`.
@@ -32,6 +34,7 @@ mx.rnorm <- function(shape, mean = 0, sd = 1, ctx = NULL, dtype = "float32") {
 #' @export
 mx.set.seed <- function(seed) {
   the$stream <- c(unwrap(ffi_check_seed(seed)), 0)
+  the$stream_process <- Sys.getpid()
   invisible()
 }
 
@@ -42,6 +45,10 @@ draw <- function(normal, shape, a, b, ctx, dtype, call = sys.call(sys.parent()))
 # The key, and the number of the sample under it. Evaluate it after a sampler's other arguments,
 # which may draw samples themselves.
 current_stream <- function() {
+  # Forked workers would all go on from the same place in their parent's stream.
+  if (!is.null(the$stream) && the$stream_process != Sys.getpid()) {
+    the$stream <- NULL
+  }
   or_else(the$stream, floor(stats::runif(2) * 2^32))
 }
 

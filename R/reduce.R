@@ -1,7 +1,9 @@
 #' @export
 Summary.MXNDArray <- function(..., na.rm = FALSE) {
   call <- call(.Generic, quote(...))
-  if (...length() == 1 && .Generic %in% c("sum", "prod", "min", "max") && is.mx.ndarray(..1)) {
+  if (...length() > 1) {
+    refuse_along(.Generic, ..., call = call)
+  } else if (.Generic %in% c("sum", "prod", "min", "max") && is.mx.ndarray(..1)) {
     value <- unwrap(ffi_summary(.Generic, ..1, na.rm), call)
     if (length(value) == 1) {
       return(value)
@@ -9,7 +11,9 @@ Summary.MXNDArray <- function(..., na.rm = FALSE) {
   }
   generic <- get(.Generic, baseenv())
   args <- list(...)
-  if ("finite" %in% names(args) || any(vapply(args, is_foreign, logical(1)))) {
+  if (
+    "finite" %in% names(args) || any(vapply(args, function(x) is.character(x) || is_foreign(x), NA))
+  ) {
     return(via_base(
       do.call(generic, c(lapply(args, fallback, call), na.rm = na.rm)),
       "dtype",
@@ -40,8 +44,17 @@ Summary.MXNDArray <- function(..., na.rm = FALSE) {
 
 #' @export
 mean.MXNDArray <- function(x, trim = 0, na.rm = FALSE, ...) {
+  if (...length() > 0) {
+    refuse_along("mean", ...)
+  }
   if (!identical(trim, 0) || is_foreign(x)) {
+    force(na.rm)
     return(via_base(mean(fallback(x), trim = trim, na.rm = na.rm), "argument", "trim"))
   }
-  unwrap(ffi_summary("mean", x, na.rm))
+  result <- unwrap(ffi_summary("mean", x, na.rm))
+  # The sum may have overflowed where the mean does not.
+  if ((is.infinite(result) || is.nan(result)) && is_wide(x)) {
+    result <- as.vector(careful_mean(bare(x), seq_along(dims_of(x)), na.rm))
+  }
+  result
 }

@@ -1,8 +1,9 @@
 #' Base R functions that are not generic
 #'
-#' Scripts spend most of their time in functions that have no S3 dispatch. So mxnd makes these S4
-#' generics, with base R's own arguments and answers, as the Matrix package does for some. They work
-#' as before on everything else, and with Matrix or float attached in any order.
+#' Scripts spend most of their time in functions that have no S3 dispatch. So mxnd has its own
+#' versions of these, with base R's arguments and answers. Most are S4 generics, as in the Matrix
+#' package. They work as before on everything else, and with Matrix, float or bit64 attached in any
+#' order.
 #'
 #' * `apply()` runs on the device when `FUN` is `sum`, `mean`, `min`, `max`, `prod`, `sd`, `var`,
 #'   `median`, `any`, `all`, `cumsum`, `which.max` or `which.min`, with no argument but `na.rm`.
@@ -11,14 +12,16 @@
 #' * `max.col()` sends only the rows with near ties to base R, to break them at random as it does.
 #' * `sd()` and the `var()` of a vector give plain numbers. A `var()` with `use`, or of matrices
 #'   with `na.rm`, is base R's.
-#' * `rank()` is base R's. It is here because base R ranks any object by one R call a comparison.
+#' * `match()` and `%in%` agree with `==`: beside a float32 array, plain numbers count as float32.
+#' * `rank()` is base R's, but gives an NDArray.
+#' * `all.equal()` compares the values of an NDArray with a plain `target`.
 #'
 #' Code in another package that calls these does not see the generics, and gets base R's answer at
 #' base R's speed.
 #'
-#' @param x,X,Y,m,test,y An NDArray.
+#' @param x,X,Y,m,test,y,table,target,current An NDArray, or plain values beside one.
 #' @param na.rm,dims,MARGIN,STATS,FUN,check.margin,simplify,yes,no,arr.ind,useNames As in base R.
-#' @param ties.method,use,na.last,... As in base R.
+#' @param ties.method,use,na.last,nomatch,incomparables,... As in base R.
 #' @returns What base R gives, as an [MXNDArray] where that is an array of numbers.
 #' @examples
 #' x <- as.mx.ndarray(volcano)
@@ -36,25 +39,25 @@ setOldClass("MXNDArray")
 #' @rdname base-methods
 #' @export
 setMethod("rowSums", "MXNDArray", function(x, na.rm = FALSE, dims = 1, ...) {
-  margin_totals(x, "sum", TRUE, na.rm, dims, base::rowSums)
+  margin_totals(x, "sum", TRUE, na.rm, dims, base::rowSums, ...)
 })
 
 #' @rdname base-methods
 #' @export
 setMethod("colSums", "MXNDArray", function(x, na.rm = FALSE, dims = 1, ...) {
-  margin_totals(x, "sum", FALSE, na.rm, dims, base::colSums)
+  margin_totals(x, "sum", FALSE, na.rm, dims, base::colSums, ...)
 })
 
 #' @rdname base-methods
 #' @export
 setMethod("rowMeans", "MXNDArray", function(x, na.rm = FALSE, dims = 1, ...) {
-  margin_totals(x, "mean", TRUE, na.rm, dims, base::rowMeans)
+  margin_totals(x, "mean", TRUE, na.rm, dims, base::rowMeans, ...)
 })
 
 #' @rdname base-methods
 #' @export
 setMethod("colMeans", "MXNDArray", function(x, na.rm = FALSE, dims = 1, ...) {
-  margin_totals(x, "mean", FALSE, na.rm, dims, base::colMeans)
+  margin_totals(x, "mean", FALSE, na.rm, dims, base::colMeans, ...)
 })
 
 # The arguments below are named by base R.
@@ -67,13 +70,25 @@ setMethod("apply", "MXNDArray", function(X, MARGIN, FUN, ..., simplify = TRUE) {
   name <- known_function(FUN)
   kept <- margin_axes(X, MARGIN)
   if (is.null(kept)) {
-    return(on_host(X, base::apply, plain(MARGIN), FUN, ..., simplify = simplify, kind = "axis"))
+    return(on_host(
+      X,
+      base::apply,
+      plain(MARGIN),
+      FUN,
+      ...,
+      simplify = simplify,
+      kind = "axis",
+      narrow = FALSE
+    ))
   }
   result <- if (!is.null(name) && isTRUE(simplify) && !is_foreign(X)) {
     apply_natively(X, kept, name, list(...))
   }
   # An error from FUN is the user's own, and keeps its class.
-  or_else(result, like(base::apply(fallback(X), kept, FUN, ..., simplify = simplify), X))
+  or_else(
+    result,
+    like(base::apply(fallback(X), kept, FUN, ..., simplify = simplify), X, narrow = FALSE)
+  )
 })
 
 #' @rdname base-methods
@@ -82,6 +97,7 @@ setMethod("sweep", "MXNDArray", function(x, MARGIN, STATS, FUN = "-", check.marg
   FUN <- as_function(FUN, "FUN", parent.frame())
   spread <- if (is_numbers(STATS) && !is_foreign(x)) spread_over(STATS, x, margin_axes(x, MARGIN))
   if (is.null(spread)) {
+    force_all(MARGIN, check.margin, ...)
     via_base(base::sweep(x, MARGIN, plain(STATS), FUN, check.margin, ...), "shape")
   } else if (is_operator(FUN)) {
     FUN(x, spread, ...)
@@ -120,6 +136,7 @@ setMethod("which", "MXNDArray", function(x, arr.ind = FALSE, useNames = TRUE) {
   if (!is.logical(x)) {
     abort("dtype", "argument to 'which' is not logical", "x")
   }
+  force_all(arr.ind, useNames)
   positions <- unwrap(ffi_which(x, FALSE))
   named <- via_base(isTRUE(as.logical(useNames)[1]), "argument", "useNames")
   if (named && !is.null(names(x))) {
@@ -148,13 +165,14 @@ setMethod("ifelse", "MXNDArray", function(test, yes, no) {
   ) {
     select(test, taken_yes, taken_no)
   } else {
-    on_host(test, base::ifelse, plain(taken_yes), plain(taken_no))
+    on_host(test, base::ifelse, plain(taken_yes), plain(taken_no), narrow = FALSE)
   }
 })
 
 #' @rdname base-methods
 #' @export
 setMethod("max.col", "MXNDArray", function(m, ties.method = c("random", "first", "last")) {
+  force(ties.method)
   ties <- via_base(match.arg(ties.method, c("random", "first", "last")), "argument", "ties.method")
   if (is.matrix(m) && length(m) > 0 && !is_foreign(m)) {
     max_col(m, ties)
@@ -166,23 +184,23 @@ setMethod("max.col", "MXNDArray", function(m, ties.method = c("random", "first",
 #' @rdname base-methods
 #' @export
 setMethod("sd", "MXNDArray", function(x, na.rm = FALSE) {
-  if (is_foreign(x) || !is_flag(na.rm)) {
+  if (!is_flag(na.rm) || is_foreign(x)) {
     return(via_base(stats::sd(fallback(x), na.rm), "argument"))
   }
-  sqrt(as.vector(variance(x, seq_along(dims_of(x)), na.rm)))
+  as.vector(variance(x, seq_along(dims_of(x)), na.rm, root = TRUE))
 })
 
 #' @rdname base-methods
 #' @export
 setMethod("var", "MXNDArray", function(x, y = NULL, na.rm = FALSE, use) {
+  force_all(y, na.rm)
   simple <- missing(use) && is.null(y) && is_flag(na.rm) && !is_foreign(x) && length(x) > 0
   if (simple && !is.matrix(x)) {
     return(as.vector(variance(x, seq_along(dims_of(x)), na.rm)))
   }
-  if (simple && !na.rm && nrow(x) > 1) {
-    centred <- sweep(x, 2, colMeans(x))
-    result <- cross_product(centred) / (nrow(x) - 1)
-    return(shaped(result, dim(result), if (!is.null(colnames(x))) list(colnames(x), colnames(x))))
+  result <- if (simple && !na.rm && nrow(x) > 1) covariances(x)
+  if (!is.null(result)) {
+    return(result)
   }
   extra <- if (!missing(use)) list(use = use)
   result <- via_base(
@@ -202,3 +220,29 @@ setMethod(
     on_host(x, base::rank, na.last, ties.method, narrow = FALSE)
   }
 )
+
+#' @rdname base-methods
+#' @export
+setMethod("drop", "MXNDArray", function(x) {
+  if (all(dim(x) != 1)) x else relabel(x, function(model, value) dropped(model), NULL)
+})
+
+# What drop() leaves of a model's attributes. Base R would copy the values to do this.
+dropped <- function(model) {
+  shape <- base::drop(stand_in(attributes(model), length(model)))
+  for (name in c("dim", "dimnames", "names")) {
+    attr(model, name) <- attr(shape, name)
+  }
+  model
+}
+
+#' @rdname base-methods
+#' @export
+setMethod("all.equal", c("ANY", "MXNDArray"), function(target, current, ...) {
+  base::all.equal(fallback(target), fallback(current), ...)
+})
+
+# as() knows from the class that an NDArray is one of these, but not how to make it just that.
+methods::setAs("MXNDArray", "matrix", function(from) as.matrix(from))
+methods::setAs("MXNDArray", "array", function(from) as.array(plain(from)))
+methods::setAs("MXNDArray", "numeric", function(from) methods::as(plain(from), "numeric"))

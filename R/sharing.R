@@ -6,8 +6,8 @@
 #' `torch.from_dlpack()`.
 #'
 #' [as.mx.ndarray()] takes NumPy, CuPy and PyTorch arrays, and anything else with DLPack or an array
-#' interface, pinned to the device that they are on. Import modules with `convert = FALSE`, or
-#' reticulate copies NumPy arrays into R first. Each side keeps the other's memory alive.
+#' interface, pinned to the device that they are on. It copies them unless `copy = FALSE`. Import
+#' modules with `convert = FALSE`, or reticulate copies NumPy arrays into R first.
 #'
 #' It also takes Arrow's `Array` and `ChunkedArray` as vectors, and its `Table` and `RecordBatch` as
 #' matrices. Nulls become `NA`. One chunk of numbers without nulls is not copied.
@@ -15,17 +15,19 @@
 #' @section When the other side writes:
 #' mxnd never writes to shared memory. `x[i] <- v` and `out =` give `x` memory of its own.
 #'
-#' **Memory from Python** may be written between calls. The NDArray and its views (`t`, `aperm`,
-#' reshapes, regular ranges) then show the new values. Results do not, because work on such an array
-#' is computed at once, an operator at a time; [mx.nd.copyto()] gives a copy that is fused as usual.
-#' Writes on a CUDA stream other than the default one must have finished. Base R's own C code may
-#' keep reading the values that it first saw, so give it `as.array(x)`.
+#' **Memory from Python**, with `copy = FALSE`, may be written between calls. The NDArray and its
+#' views (`t`, `aperm`, reshapes, regular ranges) then show the new values, to base R too. Results
+#' do not, because work on such an array is computed at once, an operator at a time;
+#' [mx.nd.copyto()] gives a copy that is fused as usual. Each side keeps the other's memory alive.
+#' But Python must not move the memory while it is shared, as PyTorch's `resize_()` and
+#' `share_memory_()` do, and writes on a CUDA stream other than the default one must have finished.
 #'
-#' **Memory from mxnd** is read-only, since other arrays, pending results and plain R values may
-#' share it. NumPy enforces that. CuPy and PyTorch cannot, and a write there may change any of
-#' those: copy the array first.
+#' **Memory from mxnd** is marked as read-only. NumPy enforces that, but CuPy and PyTorch do not, so
+#' a write there changes `x` and nothing else. For that, `x` first gets a dense copy of its own if
+#' it is a view, is mapped from a file, or shares its memory with another array. While Python holds
+#' the array, work on `x` is computed at once.
 #'
-#' A logical array with `NA` is refused, and an integer `NA` is the least integer to Python.
+#' Python's logicals and integers have no `NA`, so an array of those types with one is refused.
 #'
 #' @param x An NDArray.
 #' @param convert As for `reticulate::r_to_py()`.
@@ -42,13 +44,13 @@ r_to_py.MXNDArray <- function(x, convert = FALSE) {
   if (is_foreign(x)) {
     return(reticulate::r_to_py(unclass(x), convert))
   }
-  shared <- unwrap(ffi_interface(x, FALSE))
-  if (shared$masked) {
-    abort("dtype", "`x` has NA, which Python's bool cannot hold. Cast it to float32.", "x")
+  dtype <- mx.nd.dtype(x)
+  if (dtype %in% c("bool", "int32", "int64") && anyNA(x)) {
+    form <- "`x` has NA, which Python's %s cannot hold. Replace it, or cast `x` to float64."
+    abort("dtype", sprintf(form, dtype), "x")
   }
-  if (shared$on_gpu && !reticulate::py_module_available("cupy")) {
-    shared <- unwrap(ffi_interface(mx.nd.copyto(x, mx.cpu()), FALSE))
-  }
+  gpu_too <- ctx(x)$device == "gpu" && reticulate::py_module_available("cupy")
+  shared <- unwrap(ffi_lend(x, gpu_too))
   reticulate::r_to_py(bridge()$wrap(shared$json, shared$owner, shared$on_gpu), convert)
 }
 

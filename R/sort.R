@@ -5,7 +5,7 @@
 #' ignored.
 #'
 #' @param x An NDArray or a plain R value.
-#' @param along The R dimension to work along, counted from 1. `NULL` takes `x` as one vector.
+#' @param along The R dimension to work along, by name or counted from 1. `NULL` takes `x` as one vector.
 #' @param decreasing Whether the largest value comes first.
 #' @returns An int32 [MXNDArray], or float64 past 2^31 positions. That of `mx.nd.order()` has the
 #'   dims of `x`, or one dim with `along = NULL`. The others drop the dimension, and give `NA` where
@@ -24,7 +24,12 @@ mx.nd.order <- function(x, along = NULL, decreasing = FALSE) {
   axis <- one_axis(x, along)
   perm <- c(axis, other_axes(x, axis))
   positions <- unwrap(ffi_order(permuted(x, perm), decreasing))
-  as_1d(permuted(cast(positions, position_type(dims_of(x)[[axis]])), order(perm)))
+  positions <- permuted(cast(positions, position_type(dims_of(x)[[axis]])), order(perm))
+  labels <- dimnames(x)
+  if (!is.null(labels)) {
+    labels[axis] <- list(NULL)
+  }
+  shaped(positions, dims_of(x), if (any(lengths(labels) > 0)) labels)
 }
 
 #' @rdname mx.nd.order
@@ -61,6 +66,7 @@ which_extreme <- function(x, name, axes) {
 
 #' @export
 sort.MXNDArray <- function(x, decreasing = FALSE, na.last = NA, ...) {
+  refuse_along("sort", ...)
   if (
     ...length() > 0 ||
       is_foreign(x) ||

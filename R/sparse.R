@@ -23,7 +23,7 @@
 #' @export
 mx.nd.row.counts <- function(x, missing = NA) {
   x <- as_table(x)
-  missing <- as_missing(missing)
+  missing <- stored_missing(missing, x)
   names <- dimnames(x)[1]
   unwrap(ffi_row_counts(x, missing, if (length(names[[1]]) > 0) names))
 }
@@ -97,7 +97,7 @@ general_csc <- function(x) {
 
 # `x` as an NDArray of rank 2. A vector is one column.
 as_table <- function(x, call = sys.call(sys.parent())) {
-  x <- unwrap(ffi_as_ndarray(as_input(x, "x"), NULL, NULL), call)
+  x <- as_operand(x, call)
   check_table(x, call)
   if (is.matrix(x)) x else shaped(x, c(length(x), 1), if (!is.null(names(x))) list(names(x), NULL))
 }
@@ -116,8 +116,18 @@ as_missing <- function(missing, call = sys.call(sys.parent())) {
   as.double(missing)
 }
 
+# `missing` as the type of `x` stores it: in float16, -9999 is -10000.
+stored_missing <- function(missing, x, call = sys.call(sys.parent())) {
+  missing <- as_missing(missing, call)
+  if (is.na(missing) || !is.mx.ndarray(x) || !grepl("float", mx.nd.dtype(x), fixed = TRUE)) {
+    return(missing)
+  }
+  # A marker that overflows the type did so in the array too, and the user was warned then.
+  suppressWarnings(as.double(as.mx.ndarray(missing, mx.cpu(), mx.nd.dtype(x))))
+}
+
 # TRUE where a value is present, and otherwise FALSE or NA.
 is_present <- function(x, missing, call = sys.call(sys.parent())) {
-  missing <- as_missing(missing, call)
+  missing <- stored_missing(missing, x, call)
   if (is.na(missing)) !is.na(x) else x != missing
 }

@@ -6,8 +6,8 @@
 #' @param x An NDArray or a plain R value.
 #' @param probs Probabilities from 0 to 1.
 #' @param ... Must be empty, so that `along` and `na.rm` are named.
-#' @param along The R dimensions to reduce, counted from 1: `along = 1` gives a result for each
-#'   column. `NULL` means all of them.
+#' @param along The R dimensions to reduce, by name or counted from 1: `along = 1` gives a result
+#'   for each column. `NULL` means all of them.
 #' @param na.rm Whether to leave out `NA` and `NaN`.
 #' @returns An [MXNDArray] with the other dimensions of `x`: float32 if `x` computes as that, and
 #'   otherwise float64. Several `probs` make a new first dimension, as with [apply()].
@@ -24,7 +24,7 @@ mx.nd.var <- function(x, ..., along = NULL, na.rm = FALSE) {
 #' @rdname mx.nd.var
 #' @export
 mx.nd.sd <- function(x, ..., along = NULL, na.rm = FALSE) {
-  statistic(function(...) sqrt(variance(...)), x, ...length(), along, na.rm)
+  statistic(function(...) variance(..., root = TRUE), x, ...length(), along, na.rm)
 }
 
 #' @rdname mx.nd.var
@@ -55,7 +55,7 @@ statistic <- function(compute, x, extra, along, na.rm, lead = NULL, call = sys.c
 }
 
 as_operand <- function(x, call = sys.call(sys.parent())) {
-  unwrap(ffi_as_ndarray(as_input(x, "x"), NULL, NULL), call)
+  if (is.mx.ndarray(x)) x else unwrap(ffi_as_ndarray(as_input(x, "x"), NULL, NULL, TRUE), call)
 }
 
 axes_along <- function(x, along, call = sys.call(sys.parent())) {
@@ -85,26 +85,6 @@ mx_result <- function(result, x, axes, lead = NULL) {
   shaped(result, if (length(dims) > 0) dims else 1, if (any(lengths(labels) > 0)) labels)
 }
 
-# In two passes and in float64, so that a large mean costs no digits.
-variance <- function(x, axes, na.rm) {
-  x <- bare(x)
-  squares <- (cast(x, "float64") - reduce(x, "mean", axes, na.rm))^2
-  if (na.rm) {
-    squares <- select(is.na(x), 0, squares)
-  }
-  total <- reduce(squares, "sum", axes)
-  n <- if (na.rm) cast(reduce(x, "count", axes), "float64") else prod(dims_of(x)[axes])
-  (total +
-    if (na.rm) {
-      select(n < 2, NA_real_, 0)
-    } else if (n < 2) {
-      NA_real_
-    } else {
-      0
-    }) /
-    (n - 1)
-}
-
 # A float64 matrix with a row for each of `probs` and a column for each line.
 quantiles <- function(x, axes, na.rm, probs = 0.5) {
   lines <- as_lines(x, axes)
@@ -128,6 +108,8 @@ quantiles <- function(x, axes, na.rm, probs = 0.5) {
 
 #' @exportS3Method stats::median
 median.MXNDArray <- function(x, na.rm = FALSE, ...) {
+  refuse_along("median", ...)
+  force(na.rm)
   if (!is.double(x) || !is_flag(na.rm) || length(x) == 0) {
     return(via_base(stats::median(fallback(x), na.rm), "argument"))
   }

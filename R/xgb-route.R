@@ -85,16 +85,6 @@ xgb_plain <- function(x) {
   if (inherits(x, c("MXNDArray", "integer64"))) plain(as.mx.ndarray(x, dtype = "float64")) else x
 }
 
-# `missing` as the type of `x` stores it: in float16, -9999 is -10000.
-stored_missing <- function(missing, x, call = sys.call(sys.parent())) {
-  missing <- as_missing(missing, call)
-  if (is.na(missing) || !is.mx.ndarray(x) || !grepl("float", mx.nd.dtype(x), fixed = TRUE)) {
-    return(missing)
-  }
-  # A marker that overflows the type did so in the array too, and the user was warned then.
-  suppressWarnings(as.double(as.mx.ndarray(missing, mx.cpu(), mx.nd.dtype(x))))
-}
-
 # The features and `missing` for the R package's functions. They would compare in float32, where
 # other values round to `missing` too, so the gaps of a matrix become NA here.
 plain_features <- function(x, missing) {

@@ -4,10 +4,15 @@
 \alias{MXNDArray}
 \title{The NDArray class}
 \description{
-An NDArray is an R double, integer or logical vector with \code{dim}, \code{dimnames} and the class
-\code{MXNDArray}, whose values live in Rust, on the CPU or a GPU. Make one with \code{\link[=mx.nd.array]{mx.nd.array()}} and
-get plain values back with \link[=as.array.MXNDArray]{as.array()}. It survives \code{\link[=saveRDS]{saveRDS()}}, \code{\link[=save]{save()}}
-and parallel workers, where mxnd is installed; one saved from a GPU opens without one.
+An NDArray is an R double, integer or logical vector with \code{dim} and \code{dimnames}, whose values live
+in Rust, on the CPU or a GPU. Make one with \code{\link[=mx.nd.array]{mx.nd.array()}} and get plain values back with
+\link[=as.array.MXNDArray]{as.array()}. It survives \code{\link[=saveRDS]{saveRDS()}}, \code{\link[=save]{save()}} and parallel workers, where
+mxnd is installed; one saved from a GPU opens without one.
+}
+\details{
+Its class is \code{"MXNDArray"}, then \code{"matrix"} if it has two dimensions, \code{"array"} if it has any,
+and \code{"numeric"} unless it is logical. So other packages' methods for matrices and numbers find
+it. Test for one with \code{\link[=is.mx.ndarray]{is.mx.ndarray()}}.
 }
 \section{What is native}{
 
@@ -15,8 +20,9 @@ These run on the array's device, and follow base R in types, \code{NA}, recyclin
 \itemize{
 \item the \code{Ops}, \code{Math} and \code{Summary} groups, \code{\link[=mean]{mean()}}, \code{\link[=is.na]{is.na()}}, \code{\link[=is.nan]{is.nan()}}, \code{\link[=is.finite]{is.finite()}},
 \code{\link[=is.infinite]{is.infinite()}} and \code{\link[=anyNA]{anyNA()}};
-\item \code{[}, \code{[[}, \verb{[<-} and \verb{[[<-}. A regular range is a view, and an assignment takes time in
-proportion to what it changes;
+\item \code{[}, \code{[[}, \verb{[<-} and \verb{[[<-}. A regular range is a view, unless it is so small a part that a
+copy is better than keeping the whole alive. An assignment takes time in proportion to what
+it changes;
 \item \code{\link[=t]{t()}}, \code{\link[=aperm]{aperm()}}, \code{\link[=c]{c()}}, \code{\link[=cbind]{cbind()}}, \code{\link[=rbind]{rbind()}}, \code{\link[=rep]{rep()}}, \code{\link[=rev]{rev()}}, \code{head()}, \code{tail()}, \verb{dim<-},
 \verb{dimnames<-} and \verb{names<-};
 \item \code{\link[=sort]{sort()}}, \code{\link[=median]{median()}} of doubles, \code{\link[=diff]{diff()}} and \code{\link[base:scale]{base::scale()}};
@@ -34,30 +40,64 @@ array, \code{\link[=unique]{unique()}}, \code{\link[=duplicated]{duplicated()}},
 rounding of integers or to a vector of digits. It also works out what a negative, zero or
 character subscript means, without reading the array.
 
-All other code, such as \code{lm()}, \code{summary()} or \code{image()}, reads an NDArray as the R vector that
-it is, and gives plain results. That copies nothing for dense float64 or int32 on the CPU.
-\code{\link[=mx.memory]{mx.memory()}} counts what is copied, and \code{options(mxnd.trace = TRUE)} names each call. Code that
-insists on \code{\link[=is.vector]{is.vector()}} needs \code{as.vector(x)}.
+All other code, such as \code{lm()}, \code{summary()}, \code{split()} or \code{image()}, reads an NDArray as the R
+vector that it is, and gives the answer for the plain values. That includes vctrs (and so tibble,
+dplyr and ggplot2), data.table, collapse, Matrix, jsonlite and Arrow. Such reading copies the
+values unless they are dense float64 or int32 on the CPU. It copies those too if another array
+shares them and the code asks for a pointer that it could write through. \code{\link[=mx.memory]{mx.memory()}} counts
+what is copied, and \code{options(mxnd.trace = TRUE)} names each call.
 
-R may copy the class to a vector that is not ours, as \verb{attr<-} does. That is ordinary R data:
-methods accept it, but \code{\link[=is.mx.ndarray]{is.mx.ndarray()}} is false for it.
+\code{\link[=mx.nd.array]{mx.nd.array()}} and the \verb{mx.nd.*} operators give a 1-d array where base R has a vector, and some
+functions of dplyr and data.table refuse any 1-d array. \code{c(x)} or \code{\link[=as.mx.ndarray]{as.mx.ndarray()}} of a vector
+makes a column for them.
+
+R may copy the class to a vector that is not ours, as \verb{attr<-} and data.table do. That is
+ordinary R data: methods accept it, but \code{\link[=is.mx.ndarray]{is.mx.ndarray()}} is false for it.
+}
+
+\section{Where the class shows}{
+
+R gives a package no say in these functions, so they do not treat an NDArray as plain values.
+Give them \code{as.vector(x)} or \code{as.array(x)}.
+\itemize{
+\item Those that report the class or the attributes: \code{class()}, \code{oldClass()}, \code{data.class()},
+\code{attributes()}, \code{attr.all.equal()}, \code{is.object()}, \code{is.vector()}, \code{identical()}, \code{deparse()},
+\code{deparse1()}, and collapse's \code{descr()} and \code{vclasses()}.
+\item Those that are not generic and insist on \code{is.vector()}: \code{rle()}, \code{embed()}, \code{PP.test()},
+\code{toeplitz()}, \code{toeplitz2()}, \code{dotchart()}, \code{writeBin()}, and matrixStats' \code{count()}.
+\item \code{as.array()} gives a vector for one dimension, as in MXNet.
+\item C code that compares the classes of its arguments: data.table's \code{rbindlist()} and \code{fifelse()}
+refuse an NDArray beside a plain vector, and so does a slot of an S4 object in \code{new()}.
+}
 }
 
 \section{Differences from base R}{
 
 \itemize{
 \item Where R would refuse two arrays as non-conformable, extents of 1 broadcast. Dims are aligned
-from the first, and missing ones count as 1.
-\item Plain R values and integer arrays never widen a float array: \code{x * 0.5} and \code{x > 0.1} take the
-number as float32 if \code{x} is. int64 with whole R numbers stays int64.
+from the first, and missing ones count as 1. Pairing two dimensions whose names differ, in
+\code{names(dimnames(x))} or \code{names(dim(x))}, is an error.
+\item In arithmetic, comparison and matching, plain R values and integer arrays never widen a float
+array: \code{x * 0.5}, \code{x > 0.1} and \code{x \%in\% 0.1} take the number as float32 if \code{x} is. int64 with
+whole R numbers stays int64.
+\item Values that are only stored are not rounded: joining doubles or integers to float32 gives
+float64, though a single number adapts to the array. Plain values that are assigned into
+float32 are rounded to it, unless they are whole numbers, such as ids, that would change.
+\item As text, a float32 has the fewest digits that stand for it, so 287.3 stays \code{"287.3"}.
 \item Float arithmetic may turn \code{NA} into \code{NaN}, as a GPU does. \code{\link[=is.na]{is.na()}} holds either way, and
 copies and casts keep \code{NA}.
-\item The warnings about integer overflow and \code{NaN}s come when the value is computed, which for an
-array of 256 values or more, or on a GPU, is later than the call.
-\item \code{[[} and summaries of a whole array give plain values. \code{\link[=pmax]{pmax()}} and \code{\link[=pmin]{pmin()}} of two logical
-arrays stay logical.
+\item \code{[[} and summaries of a whole array give plain values.
 \item Ctrl-C returns within a second, but a kernel that is already on a GPU runs to its end.
 }
+}
+
+\section{Warnings}{
+
+Work on 256 values or more, or on a GPU, is done when its result is first needed. A warning
+about \code{NaN}s or integer overflow then comes at that time, and names the call that it belongs to.
+Under \code{\link[=suppressWarnings]{suppressWarnings()}} it never comes. Under \code{tryCatch(warning = )}, a calling handler for
+warnings that does not also take errors, or \code{options(warn = 2)}, a call that can warn is
+computed at once.
 }
 
 \section{Accuracy}{
@@ -76,9 +116,12 @@ which every variable bound to that array and its \code{\link[=mx.nd.slice]{mx.nd
 recorded earlier, other views such as \code{t(x)}, and plain values from \code{as.array()} keep theirs.
 \code{unclass()} of a long array is a wrapper and not a copy, so it sees the write too.
 
-mxnd never writes to memory that it shares with R. Code that changes an R vector in place behind
-R's back, as \code{data.table::set()} does, also changes an array that \code{\link[=as.mx.ndarray]{as.mx.ndarray()}} made from it.
-See \link{mxnd-sharing} for memory that is shared with Python.
+Some C code changes R's vectors in place, as \code{data.table::set()} and \code{collapse::setop()} do.
+Doing that to a plain vector changes no array that was made or computed from it, unless
+\code{as.mx.ndarray(copy = FALSE)} was asked to share it. Doing it to an NDArray, or to the result of
+\code{as.array()}, changes that one vector and nothing else. The NDArray becomes float64 if its type
+cannot hold what was written, and no longer shares \verb{out =} with its slices. See \link{mxnd-sharing}
+for Python.
 }
 
 \examples{

@@ -23,7 +23,8 @@ others give what they would for a plain array.
 }
 \description{
 These compute the array, fetch it from its device and give ordinary R data, which no later
-\verb{out =} changes. float64 and int32 on the CPU come without a copy.
+\verb{out =} changes. A large float64 or int32 result on the CPU shares the array's memory, until C
+code asks to write to it.
 }
 \details{
 Floats, int64, uint32 and uint64 become doubles. If a 64-bit integer has no equal among them

@@ -103,7 +103,7 @@ mx.nd.SoftmaxActivation(data = NULL, mode = "instance", out = NULL)
 
 \item{use_length}{Whether to use \code{length}.}
 
-\item{along}{In place of that, R's dimensions counted from 1.}
+\item{along}{In place of that, R's dimensions, by name or counted from 1.}
 
 \item{mode}{\code{"instance"} normalises each column, and \code{"channel"} each line across channels.}
 }

@@ -65,7 +65,7 @@ mx.nd.SliceChannel(
 
 \item{out}{An NDArray with the dims of the result to write to, or a list of them for several results. It keeps its type and context. See "Who may write" in \link{MXNDArray}.}
 
-\item{along}{In place of that, R's dimensions counted from 1.}
+\item{along}{In place of that, R's dimensions, by name or counted from 1.}
 
 \item{...}{Any argument above that has an underscore, spelled with a dot instead.}
 
@@ -79,7 +79,7 @@ mx.nd.SliceChannel(
 An \link{MXNDArray}. \code{split} gives an unnamed list of views, unless there is only one.
 }
 \description{
-\code{mx.nd.concat(list(a, b), along = 2)} is \code{cbind(a, b)}. Parts of different types are promoted as in arithmetic.
+\code{mx.nd.concat(list(a, b), along = 2)} is \code{cbind(a, b)}. Parts of different types get a type that holds them all, so float32 with doubles or 32-bit integers gives float64. The other dimensions keep their names, and so does the one that is joined or cut.
 }
 \section{Functions}{
 \itemize{

@@ -70,7 +70,7 @@ mx.nd.topk(
 
 \item{out}{An NDArray with the dims of the result to write to, or a list of them for several results. It keeps its type and context. See "Who may write" in \link{MXNDArray}.}
 
-\item{along}{In place of that, R's dimensions counted from 1.}
+\item{along}{In place of that, R's dimensions, by name or counted from 1.}
 
 \item{na.rm}{Whether to pass over \code{NA} and \code{NaN}. If not, the first of them is the extreme.}
 

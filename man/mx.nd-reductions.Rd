@@ -151,7 +151,7 @@ mx.nd.cumsum(a = NULL, axis = NULL, dtype = NULL, out = NULL, along = NULL)
 
 \item{out}{An NDArray with the dims of the result to write to, or a list of them for several results. It keeps its type and context. See "Who may write" in \link{MXNDArray}.}
 
-\item{along}{In place of that, R's dimensions counted from 1.}
+\item{along}{In place of that, R's dimensions, by name or counted from 1.}
 
 \item{na.rm}{Whether to leave out \code{NA} and \code{NaN}. An extreme of nothing is then infinite, or \code{NA} for integers.}
 
@@ -166,7 +166,7 @@ mx.nd.cumsum(a = NULL, axis = NULL, dtype = NULL, out = NULL, along = NULL)
 \item{dtype, out_dtype}{The type of the result.}
 }
 \value{
-An \link{MXNDArray} with the other dims and their names, or \code{dim} 1 if there are none. Its type is the one that \code{data} computes as. Logicals count as float32, and the mean, norm and moments of integers are float64. An integer that does not fit is \code{NA}, with a warning.
+An \link{MXNDArray} with the other dims and their names, or \code{dim} 1 if there are none. Its type is the one that \code{data} computes as. Logicals count as float32, except that a sum of more than 2^24 is float64, and so exact. The mean, norm and moments of integers are float64. An integer that does not fit is \code{NA}, with a warning.
 }
 \description{
 With neither \code{axis} nor \code{along}, these take all values: \code{mx.nd.sum(m, along = 1)} is \code{colSums(m)}. Pending elementwise work is fused into them. Floats are added as float64, so a float32 sum does not drift with length, and integers are added exactly. The bits of a result do not depend on the number of threads.

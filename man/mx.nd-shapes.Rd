@@ -94,7 +94,7 @@ mx.nd.depth.to.space(data = NULL, block_size = NULL, out = NULL, ...)
 
 \item{dim1, dim2}{Two of MXNet's axes.}
 
-\item{along}{In place of that, R's dimensions counted from 1.}
+\item{along}{In place of that, R's dimensions, by name or counted from 1.}
 
 \item{block_size}{The side of a block of pixels.}
 }

@@ -8,7 +8,7 @@
 \usage{
 mx.nd.array(src.array, ctx = NULL, dtype = "float32")
 
-as.mx.ndarray(x, ctx = NULL, dtype = NULL)
+as.mx.ndarray(x, ctx = NULL, dtype = NULL, copy = TRUE)
 
 is.mx.ndarray(x)
 }
@@ -21,14 +21,18 @@ data frame of numeric columns; a \code{Matrix}; an \code{integer64}; an NDArray;
 its own.}
 
 \item{dtype}{The element type. For \code{as.mx.ndarray()}, \code{NULL} keeps the type of \code{x}.}
+
+\item{copy}{\code{FALSE} shares the memory of \code{x} where its type and device allow. The array and its
+views then show whatever is written to \code{x}, and each operator on them is computed at once. For
+Python's arrays, see \link{mxnd-sharing}.}
 }
 \value{
 An \link{MXNDArray}. \code{is.mx.ndarray()} gives \code{TRUE} or \code{FALSE}.
 }
 \description{
 \code{mx.nd.array()} converts to float32 unless told otherwise, and gives a vector a \code{dim}, as MXNet
-did. \code{as.mx.ndarray()} keeps R's type and shape. It reads doubles and integers where they lie,
-with no copy, until work on them is sent to a GPU. Both keep names and dimnames.
+did. \code{as.mx.ndarray()} keeps R's type and shape. Both keep names and dimnames, and both
+copy the values, because packages such as data.table change R's vectors in place.
 }
 \section{Types}{
 \tabular{llll}{
@@ -44,7 +48,8 @@ with no copy, until work on them is sent to a GPU. Both keep names and dimnames.
 
 
 A cast to an integer type drops fractions. Out of range, int32 and int64 give \code{NA} with a
-warning, as \code{\link[=as.integer]{as.integer()}} does; the types without \code{NA} refuse such values, and \code{NA} too.
+warning, as \code{\link[=as.integer]{as.integer()}} does; the types without \code{NA} refuse such values, and \code{NA} too. A cast
+to a narrower float type gives infinity for a number that is too large, with a warning.
 }
 
 \examples{

@@ -14,13 +14,13 @@ whose group is \code{NA} are left out.}
 
 \item{fun}{\code{"sum"}, \code{"mean"}, \code{"min"} or \code{"max"}, or one of those functions.}
 
-\item{along}{The R dimension that \code{group} describes, counted from 1.}
+\item{along}{The R dimension that \code{group} describes, by name or counted from 1.}
 
 \item{na.rm}{Whether to leave out \code{NA} and \code{NaN} in \code{x}. An extreme of nothing is then \code{NA}.}
 }
 \value{
 An \link{MXNDArray} like \code{x}, with one position for each group that occurs, sorted and named
-as by \code{\link[base:factor]{base::factor()}}. Means of integers are float64, and sums of logicals int32.
+as by \code{\link[=rowsum]{rowsum()}}. Means of integers are float64, and sums of logicals int32.
 }
 \description{
 Reduces the slices of an array that share a group, as \code{\link[=rowsum]{rowsum()}} does for sums of rows.

@@ -49,9 +49,11 @@ Values that cannot be used as they lie are read into memory all the same: those 
 and sparse, big-endian, long double and unaligned ones. A \code{.params} file has no padding, so put
 its widest types first.
 
-Saving over a mapped file with \code{mx.nd.save()}, or removing it, leaves its arrays as they were.
-(Windows may refuse either.) If another program writes into it, they give an error from then on.
-That must not happen during a call, which could end R.
+Base R's own code and Python are given a copy in memory, since a file can change under them.
+
+Saving over a mapped file with \code{mx.nd.save()}, renaming it or removing it leaves its arrays as
+they were. (Windows may refuse that.) If another program writes into it, they give an error from
+then on. That must not happen during a call, which could end R.
 }
 
 \section{MXNet}{

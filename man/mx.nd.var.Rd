@@ -20,8 +20,8 @@ mx.nd.quantile(x, probs = seq(0, 1, 0.25), ..., along = NULL, na.rm = FALSE)
 
 \item{...}{Must be empty, so that \code{along} and \code{na.rm} are named.}
 
-\item{along}{The R dimensions to reduce, counted from 1: \code{along = 1} gives a result for each
-column. \code{NULL} means all of them.}
+\item{along}{The R dimensions to reduce, by name or counted from 1: \code{along = 1} gives a result
+for each column. \code{NULL} means all of them.}
 
 \item{na.rm}{Whether to leave out \code{NA} and \code{NaN}.}
 

@@ -36,7 +36,9 @@ number of threads, and normal ones differ only by rounding.
 }
 \details{
 Until \code{mx.set.seed()} is called, each sample takes its seed from R's generator, so that
-\code{\link[=set.seed]{set.seed()}} makes it repeatable. After that the two are independent.
+\code{\link[=set.seed]{set.seed()}} makes it repeatable. After that the two are independent. A forked worker, as of
+\code{\link[parallel:mclapply]{parallel::mclapply()}}, goes back to R's generator, so workers draw different numbers just when
+they do with \code{\link[=runif]{runif()}}. Call \code{mx.set.seed()} in the worker to choose its numbers.
 }
 \examples{
 mx.set.seed(1)

@@ -21,8 +21,8 @@ With reticulate, \code{r_to_py(x)} gives a NumPy array over the memory of \code{
 \code{torch.from_dlpack()}.
 
 \code{\link[=as.mx.ndarray]{as.mx.ndarray()}} takes NumPy, CuPy and PyTorch arrays, and anything else with DLPack or an array
-interface, pinned to the device that they are on. Import modules with \code{convert = FALSE}, or
-reticulate copies NumPy arrays into R first. Each side keeps the other's memory alive.
+interface, pinned to the device that they are on. It copies them unless \code{copy = FALSE}. Import
+modules with \code{convert = FALSE}, or reticulate copies NumPy arrays into R first.
 
 It also takes Arrow's \code{Array} and \code{ChunkedArray} as vectors, and its \code{Table} and \code{RecordBatch} as
 matrices. Nulls become \code{NA}. One chunk of numbers without nulls is not copied.
@@ -31,17 +31,19 @@ matrices. Nulls become \code{NA}. One chunk of numbers without nulls is not copi
 
 mxnd never writes to shared memory. \code{x[i] <- v} and \verb{out =} give \code{x} memory of its own.
 
-\strong{Memory from Python} may be written between calls. The NDArray and its views (\code{t}, \code{aperm},
-reshapes, regular ranges) then show the new values. Results do not, because work on such an array
-is computed at once, an operator at a time; \code{\link[=mx.nd.copyto]{mx.nd.copyto()}} gives a copy that is fused as usual.
-Writes on a CUDA stream other than the default one must have finished. Base R's own C code may
-keep reading the values that it first saw, so give it \code{as.array(x)}.
+\strong{Memory from Python}, with \code{copy = FALSE}, may be written between calls. The NDArray and its
+views (\code{t}, \code{aperm}, reshapes, regular ranges) then show the new values, to base R too. Results
+do not, because work on such an array is computed at once, an operator at a time;
+\code{\link[=mx.nd.copyto]{mx.nd.copyto()}} gives a copy that is fused as usual. Each side keeps the other's memory alive.
+But Python must not move the memory while it is shared, as PyTorch's \code{resize_()} and
+\code{share_memory_()} do, and writes on a CUDA stream other than the default one must have finished.
 
-\strong{Memory from mxnd} is read-only, since other arrays, pending results and plain R values may
-share it. NumPy enforces that. CuPy and PyTorch cannot, and a write there may change any of
-those: copy the array first.
+\strong{Memory from mxnd} is marked as read-only. NumPy enforces that, but CuPy and PyTorch do not, so
+a write there changes \code{x} and nothing else. For that, \code{x} first gets a dense copy of its own if
+it is a view, is mapped from a file, or shares its memory with another array. While Python holds
+the array, work on \code{x} is computed at once.
 
-A logical array with \code{NA} is refused, and an integer \code{NA} is the least integer to Python.
+Python's logicals and integers have no \code{NA}, so an array of those types with one is refused.
 }
 
 \examples{

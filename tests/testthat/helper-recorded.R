@@ -57,7 +57,9 @@ is_as_recorded <- function(x, case, typestr) {
 # How the result of a recorded case differs from MXNet's, or NULL.
 mismatch <- function(case, make, typed = TRUE, tol = case$tol) {
   args <- recorded_arguments(case, make)
-  outputs <- tryCatch(as_outputs(do.call(case$op, args)), mxnd_error = conditionMessage)
+  # This cast overflows float16, of which we warn and MXNet did not.
+  run <- if (case$id == "mx.nd.cast#7") suppressWarnings else identity
+  outputs <- tryCatch(as_outputs(run(do.call(case$op, args))), mxnd_error = conditionMessage)
   if (
     is.character(outputs) || length(outputs) != length(case$outputs) || !is.null(names(outputs))
   ) {

@@ -83,13 +83,15 @@ test_that("an array that R has wrapped keeps its dtype and context", {
   }
 })
 
-test_that("float64 crosses without a copy, and a few elements need none", {
+test_that("base R reads float64 where it lies, and a few elements of any type need no copy", {
   a <- stats::runif(1e5)
+  x <- as.mx.ndarray(a, mx.cpu())
   gc()
   before <- mx.memory()
-  x <- as.mx.ndarray(a)
-  expect_identical(as.array(x), a)
   expect_identical(stats::cor(x, a), stats::cor(a, a))
+  expect_identical(mx.memory()[c("live", "fallback")], before[c("live", "fallback")])
+  shared <- as.mx.ndarray(a, copy = FALSE)
+  expect_identical(stats::cor(shared, a), stats::cor(a, a))
   expect_identical(mx.memory()[c("live", "fallback")], before[c("live", "fallback")])
   expect_identical(mx.memory()$borrowed - before$borrowed, 8e5)
   for (ctx in test_contexts()) {

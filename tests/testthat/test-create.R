@@ -12,7 +12,7 @@ test_that("as.mx.ndarray() keeps R's type, shape and names", {
     for (i in seq_along(cases)) {
       x <- as.mx.ndarray(cases[[i]], ctx)
       expect_true(is.mx.ndarray(x))
-      expect_identical(class(x), "MXNDArray")
+      expect_identical(class(x)[[1]], "MXNDArray")
       expect_identical(mx.nd.dtype(x), names(cases)[[i]])
       expect_true(identical(plain(x), cases[[i]]))
       expect_identical(ctx(x), ctx)
@@ -101,7 +101,7 @@ test_that("casts to int32 truncate, and warn out of range as base R does", {
 test_that("half floats round once, to nearest even", {
   for (ctx in test_contexts()) {
     cast <- function(values, dtype) {
-      as.vector(as.mx.ndarray(as.mx.ndarray(values, ctx), dtype = dtype))
+      as.vector(suppressWarnings(as.mx.ndarray(as.mx.ndarray(values, ctx), dtype = dtype)))
     }
     expect_identical(
       cast(c(1 + 2^-11, 1 + 2^-11 + 2^-40, 65504, 65520, 2^-24, -Inf), "float16"),

@@ -2,7 +2,7 @@ test_that("a producer is asked for the versioned struct, and its read-only flag 
   # NumPy exports a read-only array in no other form.
   values <- python("np.broadcast_to(np.arange(3.), (2, 3))", convert = FALSE)
   frozen <- dlpack_producer("lambda self, **keys: values.__dlpack__(**keys)", values)
-  x <- from_python(frozen, "x", NULL)
+  x <- as.mx.ndarray(frozen, copy = FALSE)
   expect_same(x, rbind(0:2, 0:2) + 0)
   expect_same(as.mx.ndarray(frozen), rbind(0:2, 0:2) + 0)
   expect_refused(mx.nd.exp(x, out = x), "argument", "read-only")

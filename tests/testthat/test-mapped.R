@@ -158,3 +158,31 @@ test_that("a slab of a file goes to a GPU without the rest", {
   expect_identical(sum(y), sum(a[, 41:42] + 1))
   expect_lt(held() - before, 2e6)
 })
+
+test_that("a file that is cut short never ends R, whatever has happened to it before", {
+  skip_on_os("windows")
+  outcomes <- in_new_process(quote({
+    mapped <- function(file) {
+      mx.nd.save(as.mx.ndarray(rep(1, 1e5)), file)
+      mx.nd.load(file, mmap = TRUE)[[1]]
+    }
+    outcome <- function(expr) tryCatch(format(expr), mxnd_error_file = function(cnd) "refused")
+    cut <- function(rename) {
+      file <- tempfile(fileext = ".npy")
+      read <- mapped(file)
+      unread <- mx.nd.load(file, mmap = TRUE)[[1]]
+      which.max(read)
+      if (rename) {
+        file.rename(file, file <- tempfile())
+      }
+      file.create(file)
+      c(outcome(which.max(read)), outcome(sum(read)), outcome(which.max(unread)))
+    }
+    few <- c(cut(FALSE), cut(TRUE))
+    # With this many mapped, a further file is not kept open.
+    file <- tempfile(fileext = ".npy")
+    others <- c(list(mapped(file)), replicate(200, mx.nd.load(file, mmap = TRUE)))
+    c(few, cut(FALSE), cut(TRUE))
+  }))
+  expect_identical(outcomes, rep(c("1", "refused", "refused"), 4))
+})

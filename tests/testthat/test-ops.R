@@ -184,7 +184,7 @@ test_that("bad operands are refused by the call itself", {
   expect_refused(x + seq_len(901), "shape", "too long")
   expect_identical(expect_refused(x + "1", "dtype", "character")$arg, "e2")
   expect_identical(expect_refused(list(1) * x, "dtype", "list")$arg, "e1")
-  expect_refused(x * 1i, "dtype", "complex")
+  expect_refused(x < 1i, "dtype", "complex")
   wide <- mx.nd.ones(c(1, 1, 2^18), mx.cpu())
   expect_refused(mx.nd.ones(2^18) * mx.nd.ones(c(1, 2^18)) * wide, "shape", "overflow")
 })

@@ -17,7 +17,7 @@ test_that("each side keeps the other's memory alive, and then lets go", {
   theirs <- reticulate::r_to_py(mx.nd.ones(1e6, mx.cpu()) + 1)
   values <- python("np.full(10**6, 3.0)", convert = FALSE)
   watch <- python_module("weakref")$ref(values)
-  ours <- t(as.mx.ndarray(values))
+  ours <- t(as.mx.ndarray(values, copy = FALSE))
   rm(values)
   replicate(3, gc())
   mx.nd.wait(mx.nd.ones(1e6, mx.cpu()) + 8)
@@ -30,12 +30,18 @@ test_that("each side keeps the other's memory alive, and then lets go", {
 
 test_that("views show Python's writes, and results do not", {
   values <- python("np.zeros((400, 300))", convert = FALSE)
-  x <- as.mx.ndarray(values)
+  x <- as.mx.ndarray(values, copy = FALSE)
   expect_identical(address_of(x), python("str(x.ctypes.data)", x = values))
   packer <- mx.nd.arraypacker()
   packer$push(x)
   turned <- t(x)
-  views <- list(x, turned, x[2:3, ], mx.nd.slice(x, 0, 1), as.mx.ndarray(x, mx.auto()))
+  views <- list(
+    x,
+    turned,
+    x[2:3, ],
+    mx.nd.slice(x, 0, 1),
+    as.mx.ndarray(x, mx.auto(), copy = FALSE)
+  )
   results <- list(x * 2, +x, as.array(turned), as.array(as.mx.ndarray(t(turned))), x[1, 1], c(x))
   results <- c(results, list(mx.nd.copyto(x, mx.cpu()), mx.nd.array(x), mx.nd.identity(x)))
   results <- c(results, list(as.vector(turned), mx.nd.cast(x, "float64"), replace(x, 1, 0)))
@@ -51,11 +57,14 @@ test_that("views show Python's writes, and results do not", {
 
 test_that("we never write to Python's memory", {
   values <- python("np.zeros(5000)", convert = FALSE)
-  x <- y <- as.mx.ndarray(values)
+  x <- y <- as.mx.ndarray(values, copy = FALSE)
   x[1] <- 1
   mx.nd.exp(y, out = y)
   expect_identical(c(sum(x), sum(y), python("float(x.sum())", x = values)), c(1, 5000, 0))
-  frozen <- as.mx.ndarray(python("np.broadcast_to(np.ones(3), (2, 3))", convert = FALSE))
+  frozen <- as.mx.ndarray(
+    python("np.broadcast_to(np.ones(3), (2, 3))", convert = FALSE),
+    copy = FALSE
+  )
   expect_refused(mx.nd.exp(frozen, out = frozen), "argument", "read-only")
 })
 
@@ -83,7 +92,10 @@ test_that("PyTorch's tensors come in through DLPack, on any device", {
       expect_same(x + 0, aperm(array(0:23 + 0, 4:2))[, 2:3, c(1, 3)])
     }
     tensor <- torch$ones(3L, device = device, requires_grad = TRUE)
-    expect_identical(address_of(as.mx.ndarray(tensor)), python("str(x.data_ptr())", x = tensor))
+    expect_identical(
+      address_of(as.mx.ndarray(tensor, copy = FALSE)),
+      python("str(x.data_ptr())", x = tensor)
+    )
     x <- mx.nd.array(volcano, ctx)
     seen <- python("(str(t.data_ptr()), t.cpu().numpy())", t = torch$from_dlpack(x))
     expect_identical(seen, list(address_of(x), volcano))
@@ -97,7 +109,7 @@ test_that("CuPy sees our pointer, and we see its", {
   seen <- python("(str(x.data.ptr), x.get())", x = x)
   expect_identical(seen, list(address_of(x), t(volcano) + 1))
   values <- python("cp.arange(12.).reshape(3, 4)[::-1, 1:]", cp = cp, convert = FALSE)
-  y <- as.mx.ndarray(values)
+  y <- as.mx.ndarray(values, copy = FALSE)
   expect_identical(
     list(ctx(y), address_of(y)),
     list(mx.gpu(), python("str(x.data.ptr)", x = values))

@@ -54,3 +54,21 @@ test_that("bad parameters are refused", {
     expect_refused(mx.set.seed(seed), "argument", "seed")
   }
 })
+
+test_that("forked workers draw different numbers, as they do with R's generator", {
+  skip_on_os("windows")
+  draws <- in_new_process(quote({
+    draw <- function(i) as.vector(mx.rnorm(3, ctx = mx.cpu()))
+    fork <- function(f) parallel::mclapply(1:2, f, mc.cores = 2)
+    mx.set.seed(1)
+    free <- c(fork(draw), list(draw()))
+    seeded <- fork(function(i) c(mx.set.seed(1), draw()))
+    RNGkind("L'Ecuyer-CMRG")
+    streams <- replicate(2, c(set.seed(1), fork(draw)), simplify = FALSE)
+    list(free = free, seeded = seeded, streams = streams)
+  }))
+  expect_length(unique(draws$free), 3)
+  expect_identical(draws$seeded, draws$free[c(3, 3)])
+  expect_identical(draws$streams[[1]], draws$streams[[2]])
+  expect_length(unique(draws$streams[[1]]), 2)
+})

@@ -153,6 +153,8 @@ test_that("xgboost's own functions take a 1-d array as one column", {
       quote(as.mx.ndarray(array(dist), ctx)),
       quote(`dim<-`(as.mx.ndarray(dist, ctx), 50)),
       quote(abs(mx.nd.array(c(dist, 0), ctx)[1:50])),
+      quote(unserialize(serialize(mx.nd.array(dist, ctx), NULL))),
+      quote(`attr<-`(as.mx.ndarray(dist, ctx), "dim", 50L)),
       quote(replace(mx.nd.array(dist, ctx), 1, dist[[1]]))
     )
     for (make in made) {

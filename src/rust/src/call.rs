@@ -3,43 +3,34 @@
 //! R's errors jump over Rust destructors, and extendr reads the text of its own as a format. So
 //! failures and warnings go back as a value, which `unwrap()` in R turns into conditions.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use extendr_api::prelude::*;
 use extendr_ffi::{Rf_install, Rf_protect, Rf_unprotect};
 use mxnd_array::memory::{Collector, set_collector};
-use mxnd_tensor::{Error, Kind, Result, flag};
+use mxnd_array::{Call, Policy};
+use mxnd_tensor::{Error, Kind, Result};
 
 use crate::collect::collect;
 use crate::sexp::{self, Attr, SEXP, raw};
+use crate::warnings::{self, Warning};
 use crate::{fallback, options};
 
 thread_local! {
-    static WARNINGS: RefCell<Vec<&'static str>> = const { RefCell::new(Vec::new()) };
+    /// How often R has called us, by which the tests tell that a function does so for each element.
+    pub static CALLS: Cell<u64> = const { Cell::new(0) };
 }
 
-const FLAG_WARNINGS: [(u32, &str); 4] = [
-    (flag::OVERFLOW, "NAs produced by integer overflow"),
-    (flag::NAN, "NaNs produced"),
-    (flag::RANGE, "NAs introduced by coercion to integer range"),
-    (
-        flag::INEXACT,
-        "64-bit integers lost precision as doubles; bit64::as.integer64() keeps int64 exact",
-    ),
-];
-
-/// Has R warn when this call returns.
-pub fn warn(message: &'static str) {
-    WARNINGS.with_borrow_mut(|warnings| warnings.push(message));
-}
-
+/// R code cannot run where there is no `collector`.
 fn attempt<T>(collector: Option<Collector>, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let outer = set_collector(collector);
-    let outcome = catch_unwind(AssertUnwindSafe(|| {
-        let value = options::apply().and_then(|()| work())?;
-        mxnd_array::finish_live_reads().map(|()| value)
-    }));
+    CALLS.set(CALLS.get() + 1);
+    let call = Call::begin();
+    let outcome = catch_unwind(AssertUnwindSafe(|| options::apply().and_then(|()| work())));
+    let policy = || if collector.is_some() { warnings::policy() } else { Policy::Now };
+    let ended = catch_unwind(AssertUnwindSafe(|| call.end(policy)));
+    let outcome = outcome.and_then(|value| Ok(ended?.and(value)));
     set_collector(outer);
     outcome.unwrap_or_else(|panic| {
         let text = panic
@@ -54,19 +45,12 @@ fn attempt<T>(collector: Option<Collector>, work: impl FnOnce() -> Result<T>) ->
     })
 }
 
-fn take_warnings() -> Vec<&'static str> {
-    let (flags, mut warnings) = (mxnd_array::take_flags(), WARNINGS.take());
-    warnings.extend(
-        FLAG_WARNINGS.iter().filter(|(flag, _)| flags & flag != 0).map(|(_, message)| message),
-    );
-    warnings
-}
-
-fn signal(outcome: Result<Robj>, warnings: Vec<&str>, trace: Option<usize>) -> Robj {
+fn signal(outcome: Result<Robj>, warnings: Vec<Warning>, trace: Option<usize>) -> Robj {
     let signal = Robj::from(match outcome {
         Ok(value) => list!(
             value = value,
-            warnings = warnings,
+            warnings = Vec::from_iter(warnings.iter().map(|warning| warning.message)),
+            calls = List::from_values(warnings.iter().map(|warning| &warning.call)),
             trace = Vec::from_iter(trace.map(|bytes| bytes as f64))
         ),
         Err(Error { kind, arg, message }) => {
@@ -83,7 +67,11 @@ fn signal(outcome: Result<Robj>, warnings: Vec<&str>, trace: Option<usize>) -> R
 
 /// Runs the body of a function that R calls.
 pub fn guard<T: Into<Robj>>(work: impl FnOnce() -> Result<T>) -> Robj {
-    match (attempt(Some(collect), work).map(Into::into), take_warnings(), fallback::take_trace()) {
+    match (
+        attempt(Some(collect), || work().map(Into::into)),
+        warnings::take(),
+        fallback::take_trace(),
+    ) {
         (Ok(value), warnings, None) if warnings.is_empty() => value,
         (outcome, warnings, trace) => signal(outcome, warnings, trace),
     }
@@ -96,7 +84,7 @@ pub fn guard<T: Into<Robj>>(work: impl FnOnce() -> Result<T>) -> Robj {
 /// R may jump from here, so the calling frames must own nothing that needs dropping.
 pub unsafe fn callback<T: Copy>(may_warn: bool, work: impl FnOnce() -> Result<T>) -> T {
     let outcome = attempt(None, work);
-    let warnings = if may_warn { take_warnings() } else { Vec::new() };
+    let warnings = if may_warn { warnings::take() } else { Vec::new() };
     let (value, trace) = (outcome.as_ref().ok().copied(), fallback::take_trace());
     if value.is_none() || !warnings.is_empty() || trace.is_some() {
         let signal = raw(&signal(outcome.map(|_| ().into()), warnings, trace));

@@ -1,7 +1,7 @@
 //! Running R's collector, which has three generations but a call for only two depths.
 
 use std::cell::Cell;
-use std::ffi::{c_int, c_void};
+use std::ffi::c_void;
 use std::ptr::null_mut;
 
 use extendr_api::prelude::*;
@@ -15,7 +15,6 @@ use crate::sexp::{self, R_NilValue, SEXP, SEXPTYPE, raw};
 const CROWDED: f64 = 0.82;
 
 unsafe extern "C" {
-    fn R_ToplevelExec(work: unsafe extern "C" fn(*mut c_void), data: *mut c_void) -> c_int;
     #[allow(improper_ctypes, reason = "a SEXP is only ever an opaque pointer")]
     fn R_tryCatchError(
         work: unsafe extern "C" fn(*mut c_void) -> SEXP,
@@ -42,12 +41,11 @@ extern "C" fn ignore(condition: SEXP, _: *mut c_void) -> SEXP {
 }
 
 /// # Safety
-/// `kind` must point to a [`Collection`]. R may jump from here.
-unsafe extern "C" fn run(kind: *mut c_void) {
-    // SAFETY: the caller's duties, and this frame has nothing to drop. The call is protected, and
+/// R may jump from here.
+unsafe fn run(kind: Collection) {
+    // SAFETY: the caller's duty, and this frame has nothing to drop. The call is protected, and
     // gives a matrix of doubles whose second row is the vector heap, in cells of 8 bytes.
     unsafe {
-        let kind = *kind.cast::<Collection>();
         Rf_protect(match kind {
             Collection::Deepening => R_tryCatchError(ballast, null_mut(), ignore, null_mut()),
             _ => R_NilValue,
@@ -63,13 +61,7 @@ unsafe extern "C" fn run(kind: *mut c_void) {
     }
 }
 
-pub fn collect(mut kind: Collection) {
-    // SAFETY: R_ToplevelExec stops any jump. An interrupt would be lost in it, so those wait until
-    // R next looks.
-    unsafe {
-        let suspended = sexp::R_interrupts_suspended;
-        sexp::R_interrupts_suspended = 1;
-        R_ToplevelExec(run, (&raw mut kind).cast());
-        sexp::R_interrupts_suspended = suspended;
-    }
+pub fn collect(kind: Collection) {
+    // SAFETY: `run` has nothing to drop.
+    unsafe { sexp::without_jumps(&mut || run(kind)) }
 }

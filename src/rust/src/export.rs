@@ -5,7 +5,8 @@ use mxnd_array::{Array, Handle};
 use mxnd_ops::checked;
 use mxnd_tensor::{DType, Result};
 
-use crate::sexp::{Attr, SEXPTYPE, raw, set_class, set_dim};
+use crate::class::set_class;
+use crate::sexp::{Attr, SEXPTYPE, raw, set_dim, type_of};
 use crate::{altrep, args};
 
 /// From this length on, a plain result stays in our memory: a vector of R's own would first have
@@ -60,12 +61,12 @@ pub fn of_handle(handle: Handle, dims: Option<&[usize]>) -> Result<Robj> {
 
 /// An NDArray with the array's dims.
 pub fn ndarray(array: Array) -> Result<Robj> {
-    of_handle(Handle::new(array.clone()), Some(array.dims()))
+    of_handle(Handle::new(array.clone().unburdened()?), Some(array.dims()))
 }
 
 /// An NDArray without `dim`.
 pub fn vector(array: Array) -> Result<Robj> {
-    of_handle(Handle::new(array), None)
+    of_handle(Handle::new(array.unburdened()?), None)
 }
 
 /// An NDArray with R's `dim`, or none for NULL, and then with these dimnames or names.
@@ -74,6 +75,9 @@ pub fn shaped(array: &Array, dim: &Robj, names: &Robj) -> Result<Robj> {
         true => (vector(array.reshaped(&[array.len()])?)?, Attr::Names),
         false => (ndarray(array.reshaped(&args::shape(dim)?)?)?, Attr::Dimnames),
     };
+    if type_of(dim) == SEXPTYPE::INTSXP && Attr::Names.is_on(dim) && Attr::Dim.is_on(&x) {
+        Attr::Dim.set(&x, dim);
+    }
     attr.set(&x, names);
     Ok(x)
 }
@@ -88,8 +92,9 @@ pub fn plain(array: &Array) -> Result<Robj> {
 pub fn plain_as(array: &Array, dtype: DType, rtype: RType) -> Result<Robj> {
     assert_eq!(dtype.size(), rtype.dtype().size());
     if array.len() >= SHARE_FROM {
-        let view = if array.dtype() == dtype { array.detached()? } else { array.clone() }
-            .host_view(dtype)?;
+        let view =
+            if array.dtype() == dtype { array.detached()?.unburdened()? } else { array.clone() }
+                .host_view(dtype)?;
         return Ok(altrep::new_plain(view, array.len(), rtype));
     }
     // SAFETY: the vector is new, with room for the values.

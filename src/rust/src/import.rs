@@ -2,17 +2,28 @@
 
 use extendr_api::prelude::*;
 use extendr_ffi::{ALTREP, DATAPTR_OR_NULL, R_altrep_data1, R_altrep_data2};
-use mxnd_array::{Array, Borrowed, Device, Placement, memory};
+use mxnd_array::{Array, Borrowed, Device, Loan, Placement, Terms, memory};
 use mxnd_ops::Operand;
-use mxnd_tensor::{DType, Dims, Error, Kind, Result, checked_len};
+use mxnd_tensor::{DType, Dims, Error, Kind, Layout, Result, checked_len};
 
 use crate::altrep;
 use crate::options::PLACEMENT;
 use crate::sexp::{self, Attr, SEXPTYPE, describe, inherits, raw, type_of};
 
-/// Shorter vectors are copied: that is as quick, and some of R's own C code (in optimisers, say)
-/// writes to a short vector again after handing it to a function.
+/// Shorter vectors are copied, which is as quick as borrowing them.
 const BORROW_FROM: usize = 1024;
+
+/// Who else may write to a vector that we read. R itself copies first, but C code such as
+/// data.table's does not.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Owner {
+    /// The vector is a part of ours, which nobody else has.
+    Nobody,
+    /// The user, whose later writes must not show.
+    User,
+    /// The user, who has asked to share it.
+    Sharer,
+}
 
 /// R's `dim`, or the length of a vector that has none.
 pub fn dims(x: &Robj) -> Dims {
@@ -51,20 +62,27 @@ pub fn owners(x: Robj, all: &mut Vec<Robj>) {
 }
 
 /// The memory of the vector `x` as an array of `dims` and `dtype`, which must fill it.
-pub fn memory_of(x: &Robj, dims: &[usize], dtype: DType) -> Result<Array> {
+pub fn memory_of(x: &Robj, dims: &[usize], dtype: DType, owner: Owner) -> Result<Array> {
     let (len, bytes) = (checked_len(dims)?, checked_len(dims)? * dtype.size());
-    // SAFETY: `x` is a vector of `bytes` bytes. While we hold a reference R counts it as shared,
-    // and so copies it before any write.
+    // SAFETY: `x` is a vector of `bytes` bytes, which we hold while we read them. Nothing writes to
+    // it during a call, and after that only as `owner` says.
     unsafe {
         let data = DATAPTR_OR_NULL(raw(x)).cast::<u8>();
-        if len >= BORROW_FROM && !data.is_null() {
+        if (len >= BORROW_FROM || (len > 0 && owner == Owner::Sharer)) && !data.is_null() {
             let mut held = Vec::new();
             owners(x.clone(), &mut held);
-            return Array::borrowing(
-                Borrowed::new(data as usize, bytes, Box::new(held)),
-                dims,
-                dtype,
-            );
+            let (address, held) = (data as usize, Box::new(held));
+            return match owner {
+                Owner::Nobody => Array::borrowing(Borrowed::new(address, bytes, held), dims, dtype),
+                Owner::User => {
+                    Array::for_this_call(Borrowed::new(address, bytes, held), dims, dtype)
+                }
+                Owner::Sharer => {
+                    let terms = Terms { live: true, read_only: false };
+                    let loan = Loan { device: Device::Cpu, address, bytes, terms, owner: held };
+                    Ok(Array::on_loan(loan, dtype, Layout::column_major(dims), Placement::Auto))
+                }
+            };
         }
         let buffer = memory::on_host(bytes)?;
         let (to, count) = (buffer.address() as *mut u8, x.len() as isize);
@@ -82,8 +100,14 @@ pub fn memory_of(x: &Robj, dims: &[usize], dtype: DType) -> Result<Array> {
 }
 
 pub fn plain(x: &Robj, arg: &'static str, placement: Placement) -> Result<Array> {
+    owned_by(Owner::User, x, arg, placement)
+}
+
+pub fn owned_by(owner: Owner, x: &Robj, arg: &'static str, placement: Placement) -> Result<Array> {
     let dtype = stored_type(x, arg)?;
-    let array = memory_of(x, &dims(x), dtype)
+    let backing = if owner == Owner::User { altrep::backing(x)? } else { None };
+    let array = backing
+        .map_or_else(|| memory_of(x, &dims(x), dtype, owner), |array| array.reinterpreted(dtype))
         .map_err(|error| Error { arg: Some(arg), ..error })?
         .placed(placement)?;
     if type_of(x) == SEXPTYPE::LGLSXP { array.cast(DType::Bool) } else { Ok(array) }

@@ -1,56 +1,118 @@
 //! Names and dimnames, and how results inherit them.
 
-use std::ops::Range;
-
 use extendr_api::prelude::*;
 use extendr_ffi::{Rf_allocVector, SET_STRING_ELT, STRING_ELT};
+use mxnd_ops::check::quote;
+use mxnd_tensor::{Error, Kind, Result};
 
+use crate::class::set_class;
 use crate::import;
-use crate::sexp::{Attr, SEXPTYPE, copy_extra_attributes, raw};
+use crate::sexp::{self, Attr, CLASS, SEXPTYPE, copy_extra_attributes, inherits, raw};
 
-/// The names along one axis, and the axis's own name. Either may be absent.
+/// The names along one axis, and the axis's own name in `dimnames` and in `dim`. Any may be absent.
 #[derive(Clone, Default)]
 pub struct Label {
     names: Option<Robj>,
     title: Option<Rstr>,
+    pub dim_name: Option<Rstr>,
+}
+
+/// `len` strings, each an element of some character vector, or else empty.
+fn strings<'a>(len: usize, sources: impl Iterator<Item = Option<(&'a Robj, usize)>>) -> Robj {
+    // SAFETY: the callers keep positions within their vectors, and only the first call allocates.
+    unsafe {
+        let all = Robj::from_sexp(Rf_allocVector(SEXPTYPE::STRSXP, len as isize));
+        for (to, source) in sources.take(len).enumerate() {
+            if let Some((names, at)) = source {
+                SET_STRING_ELT(raw(&all), to as isize, STRING_ELT(raw(names), at as isize));
+            }
+        }
+        all
+    }
 }
 
 impl Label {
-    pub fn sliced(&self, range: Range<usize>) -> Label {
-        // SAFETY: the range is within the axis, whose names are strings; only the first call allocates.
-        let cut = |names: &Robj| unsafe {
-            let part = Robj::from_sexp(Rf_allocVector(SEXPTYPE::STRSXP, range.len() as isize));
-            for (to, from) in range.clone().enumerate() {
-                SET_STRING_ELT(raw(&part), to as isize, STRING_ELT(raw(names), from as isize));
-            }
-            part
-        };
-        Label { names: self.names.as_ref().map(cut), title: self.title.clone() }
+    /// The label of these positions, which must be within the axis.
+    pub fn picked(&self, positions: impl ExactSizeIterator<Item = usize>) -> Label {
+        let pick = |names: &Robj| strings(positions.len(), positions.map(|at| Some((names, at))));
+        Label { names: self.names.as_ref().map(pick), ..self.clone() }
+    }
+
+    /// What the first of `labels` to have each part has.
+    pub fn first_of<'a>(labels: impl Iterator<Item = &'a Label>) -> Label {
+        labels.fold(Label::default(), |own, next| Label {
+            names: own.names.or_else(|| next.names.clone()),
+            title: own.title.or_else(|| next.title.clone()),
+            dim_name: own.dim_name.or_else(|| next.dim_name.clone()),
+        })
+    }
+
+    /// The label of axes with these extents, end to end, if they make up `len`.
+    pub fn joined(parts: &[(&Label, usize)], len: usize) -> Label {
+        if parts.iter().map(|part| part.1).sum::<usize>() != len {
+            return Label::default();
+        }
+        let first = Label::first_of(parts.iter().map(|part| part.0));
+        let sources = parts.iter().flat_map(|&(label, extent)| {
+            (0..extent).map(move |at| label.names.as_ref().map(|names| (names, at)))
+        });
+        Label { names: first.names.as_ref().map(|_| strings(len, sources)), ..first }
+    }
+
+    /// The label of an axis that has the same meaning, but other positions.
+    pub fn without_names(&self) -> Label {
+        Label { names: None, ..self.clone() }
+    }
+
+    /// The name of the axis, if it has one.
+    pub fn name(&self) -> Option<&str> {
+        let names = [&self.title, &self.dim_name].into_iter().flatten();
+        names.filter(|name| !name.is_na()).map(|name| &**name).find(|name| !name.is_empty())
     }
 }
 
 /// One label for each axis of `x`. A vector has one axis, labelled by its names.
 pub fn of(x: &Robj) -> Vec<Label> {
     let Some(dim) = Attr::Dim.of(x) else {
-        return vec![Label { names: Attr::Names.of(x), title: None }];
+        return vec![Label { names: Attr::Names.of(x), ..Label::default() }];
     };
     let mut labels = vec![Label::default(); dim.len()];
+    let names_of = |x: &Robj| Attr::Names.of(x).and_then(|names| Strings::try_from(names).ok());
+    for (label, name) in labels.iter_mut().zip(names_of(&dim).iter().flat_map(Strings::iter)) {
+        label.dim_name = Some(name.clone());
+    }
     if let Some(dimnames) = Attr::Dimnames.of(x) {
-        let titles = Attr::Names.of(&dimnames).and_then(|titles| Strings::try_from(titles).ok());
+        let titles = names_of(&dimnames);
         for (axis, names) in
             dimnames.as_list().iter().flat_map(List::values).enumerate().take(dim.len())
         {
-            let title = titles.as_ref().map(|titles| titles.elt(axis));
-            labels[axis] = Label { names: Some(names).filter(|names| !names.is_null()), title };
+            labels[axis].title = titles.as_ref().map(|titles| titles.elt(axis));
+            labels[axis].names = Some(names).filter(|names| !names.is_null());
         }
     }
     labels
 }
 
+/// The numbers, from 1, of the dimensions of `x` that the strings `along` name.
+pub fn numbers_of(along: &Robj, x: &Robj) -> Result<Vec<f64>> {
+    let labels = of(x);
+    let number = |wanted: &Rstr| {
+        let is_it = |label: &Label| !wanted.is_na() && label.name() == Some(wanted);
+        labels.iter().position(is_it).map(|axis| axis as f64 + 1.0).ok_or_else(|| {
+            let known: Vec<_> = labels.iter().filter_map(Label::name).map(quote).collect();
+            let has = if known.is_empty() { "none with a name".into() } else { known.join(", ") };
+            let problem =
+                format!("names the dimension {}, but the array has {has}.", quote(wanted));
+            Error::about(Kind::Axis, "along", problem)
+        })
+    };
+    Strings::try_from(along).iter().flat_map(Strings::iter).map(number).collect()
+}
+
 /// Gives `x` a label for each of its axes, unless all are blank, and returns it.
 pub fn set(x: Robj, labels: &[Label]) -> Robj {
     let blank = labels.iter().all(|label| label.names.is_none() && label.title.is_none());
-    if blank { x } else { set_all(x, labels) }
+    if blank { name_dims(x, labels) } else { set_all(x, labels) }
 }
 
 /// The same for labels that came from `from`, whose dimnames stay even if they are all NULL.
@@ -58,22 +120,34 @@ pub fn move_over(from: &Robj, x: Robj, labels: &[Label]) -> Robj {
     if Attr::Dimnames.is_on(from) { set_all(x, labels) } else { set(x, labels) }
 }
 
+/// A name for each axis, unless none has one.
+fn names_by(labels: &[Label], name: fn(&Label) -> &Option<Rstr>) -> Option<Robj> {
+    labels.iter().any(|label| name(label).is_some()).then(|| {
+        let mut names = Strings::new(labels.len());
+        for (axis, label) in labels.iter().enumerate() {
+            name(label).iter().for_each(|name| names.set_elt(axis, name.clone()));
+        }
+        names.into()
+    })
+}
+
+/// Sets `names(dim(x))`, for an `x` whose `dim` is its own.
+fn name_dims(x: Robj, labels: &[Label]) -> Robj {
+    if let Some(names) = names_by(labels, |label| &label.dim_name) {
+        Attr::Dim.of(&x).inspect(|dim| Attr::Names.set(dim, &names));
+    }
+    x
+}
+
 fn set_all(x: Robj, labels: &[Label]) -> Robj {
+    let x = name_dims(x, labels);
     let names = |label: &Label| label.names.clone().unwrap_or_default();
     if !Attr::Dim.is_on(&x) {
         Attr::Names.set(&x, &names(&labels[0]));
         return x;
     }
     let dimnames = Robj::from(List::from_values(labels.iter().map(names)));
-    if labels.iter().any(|label| label.title.is_some()) {
-        let mut titles = Strings::new(labels.len());
-        for (axis, title) in
-            labels.iter().enumerate().filter_map(|(axis, label)| Some((axis, label.title.clone()?)))
-        {
-            titles.set_elt(axis, title);
-        }
-        Attr::Names.set(&dimnames, &titles.into());
-    }
+    names_by(labels, |label| &label.title).inspect(|titles| Attr::Names.set(&dimnames, titles));
     Attr::Dimnames.set(&x, &dimnames);
     x
 }
@@ -88,6 +162,9 @@ pub fn copy(from: &Robj, to: Robj) -> Robj {
     {
         value.inspect(|value| attr.set(&to, value));
     }
+    if inherits(&to, CLASS) {
+        set_class(&to);
+    }
     to
 }
 
@@ -97,27 +174,52 @@ pub fn copy_all(from: &Robj, to: Robj) -> Robj {
     copy(from, to)
 }
 
+/// Fails if broadcasting the two arrays would pair dimensions whose names differ.
+pub fn check_pairs(a: &Robj, b: &Robj) -> Result<()> {
+    for (axis, (a, b)) in of(a).iter().zip(&of(b)).enumerate() {
+        if let Some((a, b)) = a.name().zip(b.name()).filter(|(a, b)| a != b) {
+            let message = format!(
+                "Broadcasting would pair {} with {}, as dimension {}. Use `keepdims = TRUE`, \
+                 `aperm()` or `sweep()` to line them up.",
+                quote(a),
+                quote(b),
+                axis + 1
+            );
+            return Err(Error::new(Kind::Shape, message));
+        }
+    }
+    Ok(())
+}
+
 /// Labels the result of a binary operator as R does: from the first operand that has labels and
 /// the result's shape. An operand that was broadcast labels the axes that it spans.
 pub fn inherit(result: Robj, operands: [&Robj; 2]) -> Robj {
     let shaped = Attr::Dim.is_on(&result);
     let attr = if shaped { Attr::Dimnames } else { Attr::Names };
-    let labelled: Vec<_> = operands.into_iter().filter_map(|x| Some((x, attr.of(x)?))).collect();
-    if labelled.is_empty() {
+    if !operands.iter().any(|x| attr.is_on(x) || (shaped && sexp::has_named_dims(x))) {
         return result;
     }
     let dims = import::dims(&result);
-    if let Some((_, value)) = labelled.iter().find(|(x, _)| import::dims(x) == dims) {
-        attr.set(&result, value);
-        return result;
-    }
+    let arrays = || operands.into_iter().filter(|x| shaped && Attr::Dim.is_on(x));
     let mut merged = vec![Label::default(); dims.len()];
-    for (x, _) in labelled.iter().rev().filter(|_| shaped) {
+    for x in arrays().rev() {
         for (axis, (label, extent)) in of(x).into_iter().zip(import::dims(x)).enumerate() {
-            if extent == dims[axis] && label.names.is_some() {
-                merged[axis] = label;
+            let Some(own) = merged.get_mut(axis).filter(|_| extent == dims[axis]) else { continue };
+            if label.names.is_some() || (own.names.is_none() && label.title.is_some()) {
+                (own.names, own.title) = (label.names, label.title);
             }
+            own.dim_name = label.dim_name.or(own.dim_name.take());
         }
     }
-    set(result, &merged)
+    // Without broadcasting, R takes the first array's `dim` as it is.
+    if arrays().all(|x| import::dims(x) == dims) && !arrays().take(1).any(sexp::has_named_dims) {
+        merged.iter_mut().for_each(|label| label.dim_name = None);
+    }
+    match operands.into_iter().filter(|x| import::dims(x) == dims).find_map(|x| attr.of(x)) {
+        Some(value) => {
+            attr.set(&result, &value);
+            name_dims(result, &merged)
+        }
+        None => set(result, &merged),
+    }
 }

@@ -7,6 +7,7 @@ mod altrep;
 mod api;
 mod args;
 mod call;
+mod class;
 mod collect;
 mod export;
 mod fallback;
@@ -15,6 +16,7 @@ mod labels;
 mod lone_dim;
 mod options;
 mod sexp;
+mod warnings;
 
 use api::{
     blocks, compute, create, files, inspect, operators, packer, read, reshape, sharing, subset,

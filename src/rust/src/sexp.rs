@@ -4,12 +4,12 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 
 use extendr_api::prelude::*;
 pub use extendr_ffi::{R_NilValue, SEXP, SEXPTYPE};
-use extendr_ffi::{R_PreserveObject, Rf_getAttrib, Rf_setAttrib};
+use extendr_ffi::{Rf_getAttrib, Rf_setAttrib};
 use mxnd_tensor::{Dims, Error, Kind};
 
 #[allow(improper_ctypes, reason = "a SEXP is only ever an opaque pointer")]
 unsafe extern "C" {
-    pub static mut R_interrupts_suspended: c_int;
+    static mut R_interrupts_suspended: c_int;
     #[cfg_attr(windows, link_name = "UserBreak")]
     static mut R_interrupts_pending: c_int;
     static R_ClassSymbol: SEXP;
@@ -19,8 +19,10 @@ unsafe extern "C" {
 
     pub fn R_FindNamespace(name: SEXP) -> SEXP;
     pub fn Rf_eval(call: SEXP, env: SEXP) -> SEXP;
+    pub fn Rf_lang1(function: SEXP) -> SEXP;
     pub fn Rf_lang2(function: SEXP, arg: SEXP) -> SEXP;
     pub fn Rf_mkString(text: *const c_char) -> SEXP;
+    fn R_ToplevelExec(work: unsafe extern "C" fn(*mut c_void), data: *mut c_void) -> c_int;
     fn Rf_copyMostAttrib(from: SEXP, to: SEXP);
     fn Rf_inherits(x: SEXP, class: *const c_char) -> c_int;
 }
@@ -45,7 +47,7 @@ pub enum Attr {
 }
 
 impl Attr {
-    fn symbol(self) -> SEXP {
+    pub fn symbol(self) -> SEXP {
         // SAFETY: R sets these before any package loads.
         unsafe {
             match self {
@@ -98,6 +100,25 @@ pub fn inherits(x: &Robj, class: &CStr) -> bool {
     unsafe { Rf_inherits(raw(x), class.as_ptr()) != 0 }
 }
 
+/// Runs `work`, which may evaluate R code, so that neither an error nor an interrupt jumps over
+/// our frames. An interrupt would be lost that way, so it waits until R next looks.
+///
+/// # Safety
+/// R may jump out of `work`, so that must own nothing that needs dropping.
+pub unsafe fn without_jumps(mut work: &mut dyn FnMut()) {
+    unsafe extern "C" fn run(work: *mut c_void) {
+        // SAFETY: this is the reference from below.
+        unsafe { (*work.cast::<&mut dyn FnMut()>())() }
+    }
+    // SAFETY: R_ToplevelExec stops any jump.
+    unsafe {
+        let suspended = R_interrupts_suspended;
+        R_interrupts_suspended = 1;
+        R_ToplevelExec(run, (&raw mut work).cast());
+        R_interrupts_suspended = suspended;
+    }
+}
+
 /// R's `dim`, if there is one.
 pub fn dim(x: &Robj) -> Option<Dims> {
     // SAFETY: `x` protects its `dim`, which R keeps as integers.
@@ -108,6 +129,14 @@ pub fn dim(x: &Robj) -> Option<Dims> {
                 .map(|axis| extendr_ffi::INTEGER_ELT(dim, axis) as usize)
         };
         (dim != R_NilValue).then(|| extents().collect())
+    }
+}
+
+pub fn has_named_dims(x: &Robj) -> bool {
+    // SAFETY: `x` protects its `dim`.
+    unsafe {
+        let dim = Rf_getAttrib(raw(x), R_DimSymbol);
+        dim != R_NilValue && Rf_getAttrib(dim, R_NamesSymbol) != R_NilValue
     }
 }
 
@@ -126,21 +155,6 @@ pub fn set_dim(to: &Robj, dims: &[usize]) {
         crate::lone_dim::pad(raw(to));
         extendr_ffi::Rf_unprotect(1);
     }
-}
-
-/// Gives `to` our class.
-pub fn set_class(to: &Robj) {
-    thread_local! {
-        // SAFETY: the string is preserved for good, and nothing allocates before that.
-        static NAME: SEXP = unsafe {
-            let name = Rf_mkString(CLASS.as_ptr());
-            R_PreserveObject(name);
-            extendr_ffi::MARK_NOT_MUTABLE(name);
-            name
-        };
-    }
-    // SAFETY: both are protected.
-    unsafe { Rf_setAttrib(raw(to), R_ClassSymbol, NAME.with(|name| *name)) };
 }
 
 /// Copies every attribute but the names, dims and dimnames, and keeps the class of `to`.

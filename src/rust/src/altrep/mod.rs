@@ -3,17 +3,18 @@
 //! Each vector's first field is an external pointer to a [`Vector`]. There are two kinds, for each
 //! of R's three types: NDArrays, and the large plain results of `as.array`.
 
+mod moment;
 mod ndarray;
 mod plain;
 mod state;
 
-use std::cell::OnceCell;
+use std::cell::Cell;
 use std::ffi::{CString, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use extendr_api::prelude::*;
 use extendr_ffi::*;
-use mxnd_array::{Array, Export, Handle, HostView};
+use mxnd_array::{Array, Device, Export, Handle, HostView, Lending};
 use mxnd_tensor::{Dims, Result};
 
 use self::ndarray::NdArray;
@@ -23,7 +24,18 @@ use crate::export::RType;
 use crate::sexp::{CLASS, inherits, raw};
 use crate::{import, options};
 
-/// What R needs of the data behind a vector. Addresses are of elements in R's own type.
+/// What R's C code wants the data of a vector for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Access {
+    /// To have some of it copied out at once.
+    Region,
+    Read,
+    /// To write, or only to read: most code asks for this either way.
+    Write,
+}
+
+/// What R needs of the data behind a vector. Addresses are of elements in R's own type, and stay
+/// valid for as long as the vector lives.
 trait Vector: 'static {
     /// Saved files name the classes, so this can never change.
     const NAME: &str;
@@ -31,14 +43,9 @@ trait Vector: 'static {
     const INDEX: usize;
 
     fn len(&self) -> usize;
-    /// The data, if it is at hand. The address stays valid for as long as the vector lives.
-    fn peek(&self) -> Option<usize>;
-    fn data(&self, writable: bool) -> Result<usize>;
-
-    /// Whether a writable pointer may really be written through, and needs memory of its own.
-    fn is_open(&self) -> bool {
-        false
-    }
+    /// The data, if it is at hand. Other packages' threads may ask.
+    fn peek(&self, access: Access) -> Option<usize>;
+    fn data(&self, access: Access) -> Result<usize>;
 
     /// Writes one element to `out`, when there is nothing to [`Vector::peek`] at. False if it is
     /// better to fetch all the data.
@@ -50,8 +57,10 @@ trait Vector: 'static {
     }
 }
 
+type Classes = [[R_altrep_class_t; 3]; 2];
+
 thread_local! {
-    static CLASSES: OnceCell<[[R_altrep_class_t; 3]; 2]> = const { OnceCell::new() };
+    static CLASSES: Cell<Option<Classes>> = const { Cell::new(None) };
     /// The classes of R's own wrappers.
     static WRAPPERS: [R_altrep_class_t; 3] = ["double", "integer", "logical"].map(wrapper_class);
 }
@@ -66,7 +75,7 @@ fn wrapper_class(mode: &str) -> R_altrep_class_t {
 }
 
 fn classes<V: Vector>() -> [R_altrep_class_t; 3] {
-    CLASSES.with(|classes| classes.get().expect("classes are registered at load")[V::INDEX])
+    CLASSES.get().expect("classes are registered at load")[V::INDEX]
 }
 
 /// # Safety
@@ -108,13 +117,13 @@ fn sealed(x: SEXP) -> Robj {
 
 /// An NDArray's vector, still without attributes.
 pub fn new_ndarray(handle: Handle) -> Result<Robj> {
-    let vector = NdArray::new(handle, false)?;
+    let vector = NdArray::new(handle)?;
     let rtype = vector.rtype;
     Ok(sealed(new(vector, rtype)))
 }
 
 pub fn new_plain(view: HostView, len: usize, rtype: RType) -> Robj {
-    sealed(new(Plain { view, len }, rtype))
+    sealed(new(Plain::new(view, len, rtype), rtype))
 }
 
 /// # Safety
@@ -152,6 +161,22 @@ pub fn value(x: &Robj) -> Result<Option<Array>> {
 pub fn handle(x: &Robj) -> Result<Option<Handle>> {
     // SAFETY: the class was just checked, and `x` is protected.
     is_ndarray(x).then(|| unsafe { settled(raw(x)) }?.handle_with(&import::dims(x))).transpose()
+}
+
+/// The array behind `x`, if it is a plain result of ours that nobody has been able to write to.
+pub fn backing(x: &Robj) -> Result<Option<Array>> {
+    // SAFETY: the class is checked first, and `x` is protected.
+    let plain = unsafe { is_of(raw(x), classes::<Plain>()).then(|| payload::<Plain>(raw(x))) };
+    plain.map_or(Ok(None), |plain| plain.array(&import::dims(x)))
+}
+
+/// Lends the values of `x` on `device`. If it is an NDArray, it shows what the borrower writes.
+pub fn lend(x: &Robj, device: Device) -> Result<Lending> {
+    match handle(x)?.is_some() {
+        // SAFETY: the class was just checked, and `x` is protected.
+        true => unsafe { payload::<NdArray>(raw(x)) }.lend(device),
+        false => Handle::new(import::source(x, "x")?).lend(device),
+    }
 }
 
 /// Records the dims of the arguments of the `c()` that made the NDArray `x`.
@@ -197,20 +222,29 @@ unsafe extern "C" fn length<V: Vector>(x: SEXP) -> R_xlen_t {
     unsafe { payload::<V>(x) }.len() as R_xlen_t
 }
 
+/// # Safety
+/// As for [`callback`].
+unsafe fn address<V: Vector>(vector: &V, access: Access, may_warn: bool) -> usize {
+    // SAFETY: the caller's duty.
+    vector.peek(access).unwrap_or_else(|| unsafe { callback(may_warn, || vector.data(access)) })
+}
+
 unsafe extern "C" fn data<V: Vector>(x: SEXP, writable: Rboolean) -> *mut c_void {
+    let access = if writable == Rboolean::TRUE { Access::Write } else { Access::Read };
     // SAFETY: see above. R has switched its collector off, so warnings are safe.
     unsafe {
         let vector = payload::<V>(x);
-        match vector.peek() {
-            Some(address) if writable == Rboolean::FALSE || !vector.is_open() => address as _,
-            _ => callback(true, || vector.data(writable == Rboolean::TRUE)) as _,
+        if vector.peek(access).is_none() {
+            // R itself may have set the dim, as `readRDS()` and `attr<-` do.
+            crate::lone_dim::pad(x);
         }
+        address(vector, access, true) as _
     }
 }
 
 unsafe extern "C" fn peek<V: Vector>(x: SEXP) -> *const c_void {
     // SAFETY: see above.
-    unsafe { payload::<V>(x) }.peek().unwrap_or(0) as _
+    unsafe { payload::<V>(x) }.peek(Access::Read).unwrap_or(0) as _
 }
 
 unsafe extern "C" fn element<V: Vector, T: Copy + Default>(x: SEXP, index: R_xlen_t) -> T {
@@ -218,11 +252,11 @@ unsafe extern "C" fn element<V: Vector, T: Copy + Default>(x: SEXP, index: R_xle
     unsafe {
         let vector = payload::<V>(x);
         let at = |address: usize| *(address as *const T).offset(index);
-        vector.peek().map(at).unwrap_or_else(|| {
+        vector.peek(Access::Region).map(at).unwrap_or_else(|| {
             callback(false, || {
                 let mut value = T::default();
                 let fetched = vector.fetch(index as usize, &raw mut value as usize)?;
-                if fetched { Ok(value) } else { vector.data(false).map(at) }
+                if fetched { Ok(value) } else { vector.data(Access::Region).map(at) }
             })
         })
     }
@@ -239,19 +273,19 @@ unsafe extern "C" fn region<V: Vector, T>(
         let vector = payload::<V>(x);
         let count = most.min(vector.len() as R_xlen_t - start).max(0);
         if count > 0 {
-            let address = vector.peek().unwrap_or_else(|| callback(false, || vector.data(false)));
+            let address = address(vector, Access::Region, false);
             out.copy_from_nonoverlapping((address as *const T).offset(start), count as usize);
         }
         count
     }
 }
 
-/// A new handle on the same value. R then copies the attributes, and may write to the data.
+/// A new handle on the same values. R then copies the attributes, and may write to the data.
 unsafe extern "C" fn duplicate(x: SEXP, _deep: Rboolean) -> SEXP {
     // SAFETY: see above.
     unsafe {
         callback(false, || {
-            let vector = NdArray::new(Handle::new(settled(x)?.value()?), true)?;
+            let vector = NdArray::new(Handle::new(settled(x)?.value()?.detached()?))?;
             Ok(new(vector, payload::<NdArray>(x).rtype))
         })
     }
@@ -260,11 +294,14 @@ unsafe extern "C" fn duplicate(x: SEXP, _deep: Rboolean) -> SEXP {
 unsafe fn make<V: Vector>(rtype: RType, dll: *mut DllInfo) -> R_altrep_class_t {
     let name = CString::new(format!("{}_{rtype:?}", V::NAME).to_lowercase()).expect("no NUL");
     let (name, package) = (name.as_ptr(), c"mxnd".as_ptr());
+    // When the package is unloaded, R takes the methods from its classes. Giving them back to the
+    // same classes lets the arrays from before go on working.
+    let earlier = CLASSES.get().map(|classes| classes[V::INDEX][rtype as usize]);
     // SAFETY: each method is registered for a class whose vectors hold a `V`, with its element type.
     unsafe {
         macro_rules! class {
             ($make:ident, $element:ident, $region:ident) => {{
-                let class = $make(name, package, dll);
+                let class = earlier.unwrap_or_else(|| $make(name, package, dll));
                 $element(class, Some(element::<V, _>));
                 $region(class, Some(region::<V, _>));
                 class
@@ -298,6 +335,7 @@ unsafe fn make<V: Vector>(rtype: RType, dll: *mut DllInfo) -> R_altrep_class_t {
 /// `dll` must be the package's own, which lets `readRDS` find the classes.
 pub unsafe fn register(dll: *mut DllInfo) {
     options::prepare();
+    crate::class::prepare();
     WRAPPERS.with(|_| ());
     // SAFETY: the caller's duty, and the methods suit these classes.
     unsafe {
@@ -305,10 +343,10 @@ pub unsafe fn register(dll: *mut DllInfo) {
         for class in ndarrays {
             R_set_altrep_Duplicate_method(class, Some(duplicate));
             R_set_altrep_Serialized_state_method(class, Some(state::save));
-            R_set_altrep_Unserialize_method(class, Some(state::restore));
+            R_set_altrep_UnserializeEX_method(class, Some(state::restore));
         }
         // R copies and saves these as ordinary vectors.
         let plains = RType::ALL.map(|rtype| make::<Plain>(rtype, dll));
-        CLASSES.with(|classes| _ = classes.set([ndarrays, plains]));
+        CLASSES.set(Some([ndarrays, plains]));
     }
 }

@@ -1,112 +1,208 @@
 //! The data behind an NDArray, as R's C code sees it.
 //!
-//! R asks for writable pointers just to read. It never writes to a vector that is marked as not
-//! mutable, which ours are, so those share their memory. But before a write R duplicates, and then
-//! writes to the duplicate: that one is *open*, and its writable pointer is to a private draft.
-//! When the duplicate next reaches Rust it is sealed too, and a draft that changed becomes its value.
+//! C code that asks for a read-only pointer reads the array's own memory, if that is of R's type.
+//! A writable pointer is always to memory that nothing else reads, since data.table and collapse do
+//! write through it. When the vector next reaches Rust, any change becomes its new value.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
-use mxnd_array::{Array, Device, Export, Handle, HostBuffer, HostView, memory};
+use mxnd_array::{Array, Device, Export, Handle, HostView, Lending, without_flags};
 use mxnd_ops::checked;
 use mxnd_tensor::{DType, Dims, Error, Kind, Result, checked_len};
 
-use super::Vector;
+use super::moment::Moment;
+use super::{Access, Vector};
 use crate::export::RType;
 use crate::fallback;
 
 /// Reading this many single elements is always cheaper than copying the array.
 const FREE_READS: usize = 64;
+/// A vector up to this length is checked for writes at every use, and not only after a pointer has
+/// been asked for. Optimisers keep their pointer to the parameters while they call R again.
+const ALWAYS_CHECKED: usize = 4096;
+
+/// Memory that holds the vector's values in R's type.
+#[derive(Clone, Copy, Default)]
+struct Shown {
+    /// Zero if there is none. An `Option` would be compiled to test its unset bytes, which valgrind
+    /// reports.
+    address: usize,
+    /// That of the handle, whose values these are.
+    version: u64,
+    writable: bool,
+    /// A copy of values that another library may change is good for this long.
+    until: Option<Moment>,
+}
+
+/// What to do about the image when the vector next reaches Rust.
+#[derive(Clone, Default)]
+enum Check {
+    /// Nobody has been able to write to it.
+    #[default]
+    Nothing,
+    /// Compare it with these values, which it was filled from.
+    Compare(Array),
+    /// Copy it, since it is the buffer of the handle's own value.
+    Copy,
+}
 
 pub struct NdArray {
     pub rtype: RType,
     len: usize,
     handle: RefCell<Handle>,
-    /// The address that R reads, or 0, and the version of the handle that it shows. An `Option`
-    /// would be compiled to test its unset bytes, which valgrind reports.
-    image: Cell<(usize, u64)>,
-    /// All memory that R was ever given, which it may use for as long as the vector lives.
-    exposed: RefCell<Vec<HostView>>,
-    /// The same for other libraries.
+    shown: Cell<Shown>,
+    /// R may use a pointer for as long as the vector lives. So that a loop of writes does not pile
+    /// up memory, it is only ever shown one value's own memory, and otherwise the image.
+    shared: OnceCell<HostView>,
+    /// Memory that only R reads. It is filled again when the value changes.
+    image: OnceCell<HostView>,
+    check: RefCell<Check>,
+    /// All memory that other libraries were given by its address alone.
     pub exported: RefCell<Vec<Export>>,
-    open: Cell<bool>,
-    draft: RefCell<Option<HostBuffer>>,
     single_reads: Cell<usize>,
     /// The dims of the arguments of the `c()` that made this. Its values are all that they need.
     pub parts: RefCell<Vec<Dims>>,
 }
 
 impl NdArray {
-    pub fn new(handle: Handle, open: bool) -> Result<NdArray> {
-        let value = handle.value()?;
+    pub fn new(handle: Handle) -> Result<NdArray> {
+        let value = handle.in_place()?;
         Ok(NdArray {
             rtype: RType::of(value.dtype()),
             len: value.len(),
             handle: handle.into(),
-            image: Cell::default(),
-            exposed: RefCell::default(),
+            shown: Cell::default(),
+            shared: OnceCell::new(),
+            image: OnceCell::new(),
+            check: RefCell::default(),
             exported: RefCell::default(),
-            open: open.into(),
-            draft: None.into(),
             single_reads: 0.into(),
             parts: RefCell::default(),
         })
     }
 
+    /// A clone, since using a handle may run finalizers that use this vector.
+    fn handle(&self) -> Handle {
+        self.handle.borrow().clone()
+    }
+
     pub fn value(&self) -> Result<Array> {
-        let handle = self.handle.borrow().clone();
-        handle.value()
+        self.handle().value()
     }
 
     /// The handle, under the dims that R has given the vector since it was made.
     pub fn handle_with(&self, dims: &[usize]) -> Result<Handle> {
-        let value = self.value()?;
-        if value.dims() != dims {
+        if self.handle().in_place()?.dims() != dims {
             if checked_len(dims)? != self.len {
                 return Err(Error::new(
                     Kind::Format,
                     "This NDArray is damaged: its dims do not match its length.",
                 ));
             }
-            self.replace(value.reshaped(dims)?);
+            self.handle.replace(Handle::new(self.value()?.reshaped(dims)?));
+            self.shown.take();
         }
-        Ok(self.handle.borrow().clone())
+        Ok(self.handle())
     }
 
-    /// Starts a new handle on a value that R's image already shows, if it has a current one.
-    fn replace(&self, value: Array) {
-        let image = self.peek();
-        self.handle.replace(Handle::new(value));
-        self.image.set((image.unwrap_or(0), 0));
+    pub fn lend(&self, device: Device) -> Result<Lending> {
+        let mut handle = self.handle();
+        let lending = handle.lend(device)?;
+        self.handle.replace(handle);
+        Ok(lending)
     }
 
-    /// Ends R's writing. The caller has marked the vector as not mutable.
+    /// Makes whatever C code has written to the image the vector's value.
     pub fn settle(&self) -> Result<()> {
-        self.open.set(false);
-        let Some(address) = self.draft.borrow().as_ref().map(HostBuffer::address) else {
-            return Ok(());
+        let (check, dtype) = (self.check.borrow().clone(), self.rtype.dtype());
+        let mut clean = match (check, self.image.get()) {
+            (Check::Compare(old), Some(image)) if self.holds(image, &old)? => Some(old),
+            (Check::Compare(_) | Check::Copy, Some(image)) => Some(self.adopt(image)?),
+            _ => None,
         };
-        let (old, dtype) = (self.value()?, self.rtype.dtype());
-        let before = old.host_view(dtype)?;
-        let Some(draft) = self.draft.take() else { return Ok(()) };
-        // SAFETY: both hold the vector's elements, and R no longer writes to the draft.
-        let (new, changed) = unsafe {
-            let bytes = |address: usize| {
-                std::slice::from_raw_parts(address as *const u8, self.len * dtype.size())
-            };
-            (Array::owning(draft, old.dims(), dtype)?, bytes(before.address) != bytes(address))
-        };
-        self.exposed.borrow_mut().extend(new.host_view_in_place(dtype));
-        if changed {
-            let new = new.placed(old.placement())?;
-            self.replace(if self.rtype == RType::Logical { new.cast(DType::Bool)? } else { new });
+        clean = clean.filter(|_| self.len <= ALWAYS_CHECKED);
+        if let Some(values) = clean.as_ref().filter(|values| values.dtype() != dtype) {
+            // Otherwise each check would convert them again.
+            // SAFETY: the copy is of these dims and this dtype, and nobody else has it.
+            clean = Some(unsafe { values.host_copy(dtype)?.array(values.dims(), dtype) }?);
         }
+        self.check.replace(clean.map_or(Check::Nothing, Check::Compare));
+        self.shown.update(|shown| Shown { writable: false, ..shown });
         Ok(())
     }
 
-    fn show(&self, address: usize) -> usize {
-        self.image.set((address, self.handle.borrow().version()));
-        address
+    /// Whether `image` has exactly the bits that R would see for `values`.
+    fn holds(&self, image: &HostView, values: &Array) -> Result<bool> {
+        let dtype = self.rtype.dtype();
+        let view = values.host_view(dtype)?;
+        // SAFETY: both views hold the vector's elements.
+        let bytes = |view: &HostView| unsafe {
+            std::slice::from_raw_parts(view.address as *const u8, self.len * dtype.size())
+        };
+        Ok(bytes(&view) == bytes(image))
+    }
+
+    /// Starts a new handle on a copy of `image`, in the old type if that can hold its values.
+    fn adopt(&self, image: &HostView) -> Result<Array> {
+        let (old, seen) = (self.handle().in_place()?, self.rtype.dtype());
+        // SAFETY: the image holds the vector's elements, and is only shared until it is copied.
+        let copy =
+            unsafe { image.array(old.dims(), seen)?.host_copy(seen)?.array(old.dims(), seen) }?;
+        let convert = |dtype| match old.placement() {
+            placement if dtype == seen => copy.placed(placement),
+            placement => copy.converted(dtype, placement, "x"),
+        };
+        let new = match without_flags(|| convert(old.dtype())) {
+            Ok(new) if new.dtype() == DType::Bool || new.dtype() == seen => new,
+            Ok(new) if self.holds(image, &new)? => new,
+            Err(error) if error.kind != Kind::DType => return Err(error),
+            _ => convert(seen)?,
+        };
+        self.handle.replace(Handle::new(new));
+        self.shown.set(Shown { address: image.address, ..Shown::default() });
+        Ok(copy)
+    }
+
+    /// The value's own memory, if R may have it for `access`.
+    fn in_place(&self, access: Access) -> Result<Option<usize>> {
+        let (value, dtype) = (self.handle().in_place()?, self.rtype.dtype());
+        // A file can be cut short while R holds a pointer into it.
+        if value.dtype() != dtype || value.is_on_file() {
+            return Ok(None);
+        }
+        if access == Access::Write && !value.is_shared_for_writing() {
+            drop(value);
+            let sole = self.image.get().is_none().then(|| self.handle.borrow().sole_view(dtype));
+            return Ok(sole.flatten().map(|view| {
+                self.check.replace(Check::Copy);
+                self.image.get_or_init(|| view).address
+            }));
+        }
+        let Some(view) = value.host_view_in_place(dtype) else { return Ok(None) };
+        let address = view.address;
+        Ok((self.shared.get_or_init(|| view).address == address).then_some(address))
+    }
+
+    /// Fills the image with `values`, unless it has them already.
+    fn fill(&self, values: &Array) -> Result<usize> {
+        let dtype = self.rtype.dtype();
+        let address = match self.image.get() {
+            Some(image) if self.peek(Access::Read) == Some(image.address) => {
+                return Ok(image.address);
+            }
+            Some(image) => {
+                // SAFETY: the image has room for the values, and no array reads it.
+                unsafe { checked(values)?.write_to_host(dtype, image.address) }?;
+                image.address
+            }
+            None => {
+                let image = checked(values)?.host_copy(dtype)?;
+                self.image.get_or_init(|| image).address
+            }
+        };
+        self.check.take();
+        fallback::note_copy(self.len * dtype.size());
+        Ok(address)
     }
 }
 
@@ -118,45 +214,53 @@ impl Vector for NdArray {
         self.len
     }
 
-    fn peek(&self) -> Option<usize> {
+    fn peek(&self, access: Access) -> Option<usize> {
         // SAFETY: the handle is only replaced on R's thread, and never during this read. Other
         // packages' threads read elements too, so this must not count borrows.
         let current = unsafe { &*self.handle.as_ptr() }.version();
-        let (address, version) = self.image.get();
-        (address != 0 && version == current).then_some(address)
+        let Shown { address, version, writable, until } = self.shown.get();
+        let usable = address != 0 && version == current && (writable || access != Access::Write);
+        (usable && until.is_none_or(Moment::lasts)).then_some(address)
     }
 
-    fn is_open(&self) -> bool {
-        self.open.get()
-    }
-
-    fn data(&self, writable: bool) -> Result<usize> {
-        let (value, dtype) = (self.value()?, self.rtype.dtype());
-        if writable && self.is_open() {
-            let draft = memory::on_host(self.len * dtype.size())?;
-            let address = draft.address();
-            // SAFETY: the draft is new, with room for the values.
-            unsafe { checked(&value)?.write_to_host(dtype, address) }?;
-            self.draft.replace(Some(draft));
-            self.open.set(false);
-            fallback::note_copy(self.len * dtype.size());
-            return Ok(self.show(address));
+    fn data(&self, access: Access) -> Result<usize> {
+        if self.peek(Access::Read).is_none() {
+            self.settle()?;
         }
-        let view = checked(&value)?.host_view(dtype)?;
-        fallback::note(&value);
-        let address = self.show(view.address);
-        self.exposed.borrow_mut().push(view);
+        let (version, writable) = (self.handle().version(), access == Access::Write);
+        if !writable && self.handle().in_place()?.dtype() == self.rtype.dtype() {
+            // R can then read the result where it lies.
+            self.handle().in_place()?.wait()?;
+        }
+        if let Some(address) = self.in_place(access)? {
+            fallback::note_copy(0);
+            self.shown.set(Shown { address, version, writable, until: None });
+            return Ok(address);
+        }
+        let live = self.handle().in_place()?.is_live();
+        let values = if live { self.value()?.detached()? } else { self.value()? };
+        let address = self.fill(&values)?;
+        if writable && matches!(*self.check.borrow(), Check::Nothing) {
+            self.check.replace(Check::Compare(values));
+        }
+        // Byte code does arithmetic without ending a moment, through a read-only pointer.
+        self.shown.set(match live && access == Access::Read {
+            true => Shown::default(),
+            false => Shown { address, version, writable, until: live.then(Moment::now) },
+        });
         Ok(address)
     }
 
     unsafe fn fetch(&self, index: usize, out: usize) -> Result<bool> {
+        self.settle()?;
         let (value, dtype) = (self.value()?, self.rtype.dtype());
         // A single read takes about as long as copying this many elements.
         let price = if value.device() == Device::Cpu { 1 << 11 } else { 1 << 16 };
         self.single_reads.set(self.single_reads.get() + 1);
         let element = value.element(index)?;
-        if self.single_reads.get() > FREE_READS + self.len / price
-            || value.host_view_in_place(dtype).is_some()
+        let many = self.single_reads.get() > FREE_READS + self.len / price;
+        // Byte code reads elements without ending a moment, so no copy of live values would do.
+        if self.in_place(Access::Read)?.is_some() || (many && !self.handle().in_place()?.is_live())
         {
             return Ok(false);
         }

@@ -1,15 +1,16 @@
 //! An NDArray to and from the list that [`mxnd_exchange::state`] describes.
 
 use extendr_api::prelude::*;
-use extendr_ffi::{RAW, Rf_allocVector, Rf_protect, Rf_unprotect};
+use extendr_ffi::{CAR, CDR, RAW, Rf_allocVector, Rf_protect, Rf_setAttrib, Rf_unprotect, TAG};
 use mxnd_array::Handle;
 use mxnd_exchange::state::{State, check_version, damaged};
-use mxnd_tensor::Result;
+use mxnd_tensor::{Result, checked_len};
 
 use super::{is_ndarray, new_ndarray, settled};
 use crate::call::callback;
-use crate::import;
-use crate::sexp::{SEXP, SEXPTYPE, raw, text, type_of};
+use crate::class::update_class;
+use crate::sexp::{Attr, R_NilValue, SEXP, SEXPTYPE, raw, text, type_of};
+use crate::{args, import};
 
 pub unsafe extern "C" fn save(x: SEXP) -> SEXP {
     // SAFETY: R passes a protected NDArray vector. The bytes are allocated between the two
@@ -34,9 +35,43 @@ pub unsafe extern "C" fn save(x: SEXP) -> SEXP {
     }
 }
 
-pub unsafe extern "C" fn restore(_class: SEXP, state: SEXP) -> SEXP {
-    // SAFETY: R protects the state, and nothing allocates once the result is unprotected.
-    unsafe { callback(false, || read(&Robj::from_sexp(state)).map(|x| raw(&x))) }
+/// The attributes are set here, and not left to R, because an array may have been saved with
+/// another class than it should have.
+pub unsafe extern "C" fn restore(_: SEXP, state: SEXP, attributes: SEXP, _: i32, _: i32) -> SEXP {
+    // SAFETY: R protects the state and the pairlist. R may refuse an attribute and jump, so those
+    // are set where nothing needs dropping.
+    unsafe {
+        let x = Rf_protect(callback(false, || {
+            let x = read(&Robj::from_sexp(state))?;
+            check_dims(&x, &Robj::from_sexp(attributes)).map(|()| raw(&x))
+        }));
+        // Dimnames need the dims to be there.
+        for dim_first in [true, false] {
+            let mut cell = attributes;
+            while cell != R_NilValue {
+                if (TAG(cell) == Attr::Dim.symbol()) == dim_first {
+                    Rf_setAttrib(x, TAG(cell), CAR(cell));
+                }
+                cell = CDR(cell);
+            }
+        }
+        callback(false, || {
+            update_class(&Robj::from_sexp(x));
+            Ok(())
+        });
+        Rf_unprotect(1);
+        x
+    }
+}
+
+fn check_dims(x: &Robj, attributes: &Robj) -> Result<()> {
+    if attributes.is_null() {
+        return Ok(());
+    }
+    let attributes = attributes.as_pairlist().ok_or_else(damaged)?;
+    let Some((_, dim)) = attributes.iter().find(|(name, _)| *name == "dim") else { return Ok(()) };
+    let len = args::shape(&dim).and_then(|dims| checked_len(&dims));
+    if len.is_ok_and(|len| len == x.len()) { Ok(()) } else { Err(damaged()) }
 }
 
 fn read(state: &Robj) -> Result<Robj> {
@@ -49,6 +84,7 @@ fn read(state: &Robj) -> Result<Robj> {
     else {
         return Err(damaged());
     };
-    let values = |dims: &[usize], dtype| import::memory_of(bytes, dims, dtype);
+    let values =
+        |dims: &[usize], dtype| import::memory_of(bytes, dims, dtype, import::Owner::Nobody);
     new_ndarray(Handle::new(State { version, dtype, context }.array(bytes.len(), values)?))
 }

@@ -8,8 +8,8 @@ use mxnd_ops::{Term, elementwise, lines};
 use mxnd_tensor::{DType, Dims, Op, Result};
 
 use crate::call::guard;
-use crate::sexp::Attr;
-use crate::{args, export, import};
+use crate::sexp::{Attr, SEXPTYPE, type_of};
+use crate::{args, export, import, labels};
 
 /// With `dim` if `x` has one.
 fn like(x: &Robj, array: Array) -> Result<Robj> {
@@ -20,6 +20,10 @@ fn like(x: &Robj, array: Array) -> Result<Robj> {
 #[extendr]
 fn ffi_axes(x: Robj, along: Robj) -> Robj {
     guard(|| {
+        let along = match type_of(&along) {
+            SEXPTYPE::STRSXP => labels::numbers_of(&along, &x)?.into(),
+            _ => along.clone(),
+        };
         let axes = args::axes(&along, "along", import::array(&x, "x")?.dims())?;
         Ok(axes.iter().map(|&axis| axis as i32 + 1).collect::<Vec<_>>())
     })

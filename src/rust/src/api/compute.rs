@@ -6,23 +6,34 @@ use mxnd_ops::reduce::{Reduction, reduce_all};
 use mxnd_ops::{align, elementwise};
 use mxnd_tensor::{DType, Result};
 
-use crate::call::{guard, warn};
+use crate::call::guard;
 use crate::export::RType;
-use crate::sexp::{Attr, CLASS, copy_extra_attributes, inherits};
+use crate::sexp::{Attr, CLASS, SEXPTYPE, copy_extra_attributes, inherits, type_of};
+use crate::warnings::warn;
 use crate::{altrep, args, export, import, labels};
 
-fn has_own_operators(x: &Robj) -> bool {
+/// Whether base R must do an operator's work: for complex numbers, for comparing text, or for a
+/// class with operators of its own.
+fn is_for_base(name: &str, x: &Robj) -> bool {
+    match type_of(x) {
+        SEXPTYPE::CPLXSXP => return true,
+        SEXPTYPE::STRSXP if name.ends_with(['=', '<', '>']) => return true,
+        _ => {}
+    }
     Attr::Class.is_on(x) && ![CLASS, c"integer64", c"factor"].iter().any(|class| inherits(x, class))
 }
 
 #[extendr]
 fn ffi_binary(name: &str, e1: Robj, e2: Robj) -> Robj {
-    // Any list sends R down its slow path, where such an operand gets its own class's method.
-    if has_own_operators(&e1) || has_own_operators(&e2) {
+    // An empty list sends R down its slow path.
+    if is_for_base(name, &e1) || is_for_base(name, &e2) {
         return List::new(0).into();
     }
     guard(|| {
         let [a, b] = import::operands([(&e1, "e1"), (&e2, "e2")])?;
+        if a.shaped && b.shaped && a.array.dims() != b.array.dims() {
+            labels::check_pairs(&e1, &e2)?;
+        }
         let aligned = align(a, b)?;
         let [a, b] = &aligned.operands;
         let value = elementwise::binary(name, a, b)?;
@@ -30,8 +41,10 @@ fn ffi_binary(name: &str, e1: Robj, e2: Robj) -> Robj {
             warn("longer object length is not a multiple of shorter object length");
         }
         let (arithmetic, len) = (value.dtype() != DType::Bool, value.len());
-        let result =
-            export::of_handle(Handle::new(value), aligned.shaped.then_some(&aligned.dims))?;
+        let result = export::of_handle(
+            Handle::new(value.unburdened()?),
+            aligned.shaped.then_some(&aligned.dims),
+        )?;
         for x in [&e2, &e1].into_iter().filter(|x| arithmetic && x.len() == len) {
             copy_extra_attributes(x, &result);
         }

@@ -1,11 +1,12 @@
 //! Making arrays, and copying them between types and devices.
 
 use extendr_api::prelude::*;
-use mxnd_array::Placement;
+use mxnd_array::{Array, Device, Placement};
 use mxnd_ops::create::{self, Stream};
 use mxnd_tensor::{DType, Kind};
 
 use crate::call::guard;
+use crate::import::Owner;
 use crate::options::PLACEMENT;
 use crate::{altrep, args, export, import, labels};
 
@@ -23,19 +24,25 @@ fn ffi_array(x: Robj, ctx: Robj, dtype: Robj) -> Robj {
 }
 
 #[extendr]
-fn ffi_as_ndarray(x: Robj, ctx: Robj, dtype: Robj) -> Robj {
+fn ffi_as_ndarray(x: Robj, ctx: Robj, dtype: Robj, copy: bool) -> Robj {
     guard(|| {
-        let own = altrep::value(&x)?.map(|array| array.placement());
+        let known = altrep::value(&x)?;
+        let own = known.as_ref().map(Array::placement);
         let placement =
             own.filter(|_| ctx.is_null()).map_or_else(|| args::placement(&ctx, "ctx"), Ok)?;
-        let array = import::source(&x, "x")?;
+        let owner = if copy { Owner::User } else { Owner::Sharer };
+        let on_host = Placement::Pinned(Device::Cpu);
+        let array = known.map_or_else(|| import::owned_by(owner, &x, "x", on_host), Ok)?;
         let dtype = args::dtype(&dtype)?.unwrap_or(array.dtype());
+        let (same_type, shares) = (dtype == array.dtype(), array.is_live());
         let array = match placement {
-            _ if dtype == array.dtype() && own == Some(placement) && altrep::is_ndarray(&x) => {
+            _ if same_type && own == Some(placement) && shares && copy => array.detached()?,
+            _ if same_type && own == Some(placement) && altrep::is_ndarray(&x) => {
                 return Ok(x.clone());
             }
-            // R's memory stays shared until work on it is routed to a GPU.
-            Placement::Auto if dtype == array.dtype() => array.placed(placement)?,
+            // The values stay where they are until work on them is routed elsewhere.
+            Placement::Auto if same_type && !(shares && copy) => array.placed(placement)?,
+            _ if same_type && !copy && placement == array.placement() => array,
             _ => array.converted(dtype, placement, "x")?,
         };
         Ok(labels::copy(&x, export::vector(array)?))

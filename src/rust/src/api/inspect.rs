@@ -142,6 +142,12 @@ fn ffi_set_lazy_from(len: f64) -> f64 {
     old.lazy_from as f64
 }
 
+/// For tests: how many calls from R there have been.
+#[extendr]
+fn ffi_call_count() -> f64 {
+    crate::call::CALLS.get() as f64
+}
+
 /// For tests: see [`faults::plan`].
 #[extendr]
 fn ffi_plan_faults(driver: bool, skip: i32, count: i32) -> i32 {
@@ -164,5 +170,6 @@ extendr_module! {
     fn ffi_kernel_count;
     fn ffi_has_cublas;
     fn ffi_set_lazy_from;
+    fn ffi_call_count;
     fn ffi_plan_faults;
 }

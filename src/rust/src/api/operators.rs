@@ -4,7 +4,7 @@ use extendr_api::prelude::*;
 use mxnd_array::{Array, Handle, Placement};
 use mxnd_ops::Operand;
 use mxnd_ops::create::Stream;
-use mxnd_ops::registry::{self, Call, Formal, Role, Value};
+use mxnd_ops::registry::{self, Call, Formal, Names, Role, Value};
 use mxnd_tensor::{Error, Kind, MAX_RANK, Result};
 
 use crate::call::guard;
@@ -87,19 +87,35 @@ fn company(formals: &[Formal], given: &[Robj]) -> Result<Option<Placement>> {
     Ok(placement)
 }
 
-/// An NDArray with the names that `axes` picks from `input`, where they fit.
-fn labelled(array: Array, axes: &[Option<usize>], input: &Robj) -> Result<Robj> {
+/// Result `k` as an NDArray with the names that `axes` picks from `input`, where they fit.
+fn labelled(array: Array, k: usize, axes: &[Names], input: &Robj) -> Result<Robj> {
     let result = export::ndarray(array.clone())?;
     if axes.is_empty() {
         return Ok(result);
     }
-    let (all, extents) = (labels::of(input), import::dims(input));
-    let label = |(axis, extent): (usize, &usize)| {
-        let source =
-            axes.get(axis).copied().flatten().filter(|&source| extents.get(source) == Some(extent));
-        source.map_or_else(Label::default, |source| all[source].clone())
+    let parts: Vec<_> = elements(input).iter().map(|x| (labels::of(x), import::dims(x))).collect();
+    let along = |axis: usize| {
+        parts.iter().filter_map(move |(all, dims)| Some((all.get(axis)?, *dims.get(axis)?)))
     };
-    Ok(labels::set(result, &array.dims().iter().enumerate().map(label).collect::<Vec<_>>()))
+    // The names of a vector from `c()` are not those of its parts, whose dims the operator saw.
+    let usable = altrep::parts(input).is_empty();
+    let label = |(names, &extent): (&Names, &usize)| {
+        let whole = |axis| along(axis).filter(move |own| own.1 == extent).map(|own| own.0);
+        let first = |axis| along(axis).next().map(|own| own.0.clone()).unwrap_or_default();
+        match *names {
+            Names::Joined(axis) => Label::joined(&along(axis).collect::<Vec<_>>(), extent),
+            _ if !usable => Label::default(),
+            Names::Same(axis) => Label::first_of(whole(axis)),
+            Names::Title(axis) => first(axis).without_names(),
+            Names::Reversed(axis) => first(axis).picked((0..extent).rev()),
+            Names::Cut(axis) => first(axis).picked(k * extent..(k + 1) * extent),
+            Names::OfList if type_of(input) == SEXPTYPE::VECSXP => labels::of(input).remove(0),
+            Names::OfList | Names::None => Label::default(),
+        }
+    };
+    let mut all: Vec<_> = axes.iter().zip(array.dims()).map(label).collect();
+    all.resize(array.dims().len(), Label::default());
+    Ok(labels::set(result, &all))
 }
 
 /// `given` has a value for each of the operator's formals. `stream` is as for `ffi_random`.
@@ -120,6 +136,10 @@ fn ffi_invoke(name: &str, given: List, stream: &[f64]) -> Robj {
                 Ok(Value::Arrays(vec![operand(x, formal.name, placement)?]))
             }
             Role::Inputs if !x.is_null() => operands(x, formal.name, placement).map(Value::Arrays),
+            Role::Parameter if formal.name == "along" && type_of(x) == SEXPTYPE::STRSXP => {
+                let first = elements(&given[0]).into_iter().next().unwrap_or_default();
+                labels::numbers_of(x, &first).map(Value::Numbers)
+            }
             Role::Parameter if !x.is_null() => parameter(x, formal.name),
             _ => Ok(Value::Absent),
         };
@@ -133,8 +153,8 @@ fn ffi_invoke(name: &str, given: List, stream: &[f64]) -> Robj {
         };
         let results = call.run(operator)?;
         let mut results = if out.is_null() {
-            let label = |array| labelled(array, &call.labels.borrow(), &given[0]);
-            results.into_iter().map(label).collect::<Result<Vec<_>>>()?
+            let label = |(k, array)| labelled(array, k, &call.labels.borrow(), &given[0]);
+            results.into_iter().enumerate().map(label).collect::<Result<Vec<_>>>()?
         } else if targets.len() == results.len() {
             Handle::assign(&targets, &results)?;
             elements(out)

@@ -1,6 +1,7 @@
 //! Plain R values from arrays.
 
 use extendr_api::prelude::*;
+use mxnd_array::Array;
 use mxnd_tensor::DType;
 
 use crate::call::guard;
@@ -28,6 +29,41 @@ fn ffi_plain(x: Robj, keep_dim: bool, is_fallback: bool) -> Robj {
     })
 }
 
+/// The number with the fewest digits that a float of `dtype` rounds to `value`.
+fn shortest(value: f64, dtype: DType) -> f64 {
+    let read = |text: String| text.parse::<f64>().expect("a number");
+    let fraction_bits = match dtype {
+        _ if !value.is_finite() || value == 0.0 => return value,
+        DType::F16 => 10,
+        DType::BF16 => 7,
+        _ => return read(format!("{:e}", value as f32)),
+    };
+    // Below a power of two the floats are twice as close, so the gap is taken on that side.
+    let exponent = value.abs().next_down().log2().ceil() as i32 - 1;
+    let half_gap = 2f64.powi(exponent - fraction_bits - 1);
+    let mut roundings = (0..5).map(|decimals| read(format!("{value:.decimals$e}")));
+    roundings.find(|near| (near - value).abs() < half_gap).unwrap_or(value)
+}
+
+/// The same as `ffi_plain` for narrow floats, with each value as [`shortest`] gives it.
+#[extendr]
+fn ffi_shortest(x: Robj) -> Robj {
+    guard(|| {
+        let array = import::array(&x, "x")?;
+        let written = Array::filled(&[array.len()], DType::F64, |written: &mut [f64]| {
+            array.read(DType::F64, |values: &[f64]| {
+                written
+                    .iter_mut()
+                    .zip(values)
+                    .for_each(|(to, &value)| *to = shortest(value, array.dtype()));
+                Ok(())
+            })
+        })?;
+        fallback::note(&array);
+        Ok(labels::copy_all(&x, export::plain(&written)?))
+    })
+}
+
 #[extendr]
 fn ffi_integer64(x: Robj) -> Robj {
     guard(|| {
@@ -35,6 +71,12 @@ fn ffi_integer64(x: Robj) -> Robj {
         Attr::Class.set(&values, &"integer64".into());
         Ok(labels::copy(&x, values))
     })
+}
+
+/// What `length()` gives without a method.
+#[extendr]
+fn ffi_length(x: Robj) -> Robj {
+    i32::try_from(x.len()).map_or_else(|_| (x.len() as f64).into(), Robj::from)
 }
 
 /// One element, by its position from 1, without reading the others.
@@ -47,6 +89,8 @@ extendr_module! {
     mod read;
     fn ffi_values;
     fn ffi_plain;
+    fn ffi_shortest;
     fn ffi_integer64;
+    fn ffi_length;
     fn ffi_element;
 }

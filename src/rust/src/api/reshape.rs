@@ -27,6 +27,8 @@ fn ffi_transpose(x: Robj) -> Robj {
         };
         labels.resize(2, Label::default());
         labels.reverse();
+        // Unlike `aperm()`, R's `t()` drops the names of `dim`.
+        labels.iter_mut().for_each(|label| label.dim_name = None);
         let result = labels::move_over(&x, export::ndarray(view)?, &labels);
         copy_extra_attributes(&x, &result);
         Ok(result)
@@ -73,7 +75,7 @@ fn ffi_slice(src: Robj, begin: Robj, end: Robj) -> Robj {
         let range = begin as usize
             ..args::whole(&end, "end", begin, dims[last] as i64, Kind::Index)? as usize;
         let mut labels = labels::of(&src);
-        (dims[last], labels[last]) = (range.len(), labels[last].sliced(range.clone()));
+        (dims[last], labels[last]) = (range.len(), labels[last].picked(range.clone()));
         Ok(labels::set(export::of_handle(whole.slice(range)?, Some(&dims))?, &labels))
     })
 }

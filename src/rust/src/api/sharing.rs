@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use extendr_api::prelude::*;
+use mxnd_array::Device;
 use mxnd_exchange::{Lender, arrow, columns, dlpack, interface};
 use mxnd_tensor::{Error, Kind, Result};
 
@@ -13,21 +14,33 @@ use crate::options::PLACEMENT;
 use crate::sexp::{SEXPTYPE, address_in, describe, type_of};
 use crate::{altrep, export, import};
 
-/// The interface of `x`, and an owner of its memory: `x` itself if that `may_own` and is an NDArray.
+/// The interface of `x`, and an owner of its memory unless `x` is an NDArray, and so that itself.
 #[extendr]
-fn ffi_interface(x: Robj, may_own: bool) -> Robj {
+fn ffi_interface(x: Robj) -> Robj {
     guard(|| {
         let array = import::source(&x, "x")?;
         let interface::Description { json, exports } =
             interface::describe(&array, array.settle()?)?;
-        let (on_gpu, masked) = (exports[0].device != mxnd_array::Device::Cpu, exports.len() > 1);
-        let owner = if may_own && altrep::is_ndarray(&x) {
+        let owner = if altrep::is_ndarray(&x) {
             altrep::keep(&x, exports);
             Robj::from(())
         } else {
             ExternalPtr::new(exports).into()
         };
-        Ok(list!(json = json, owner = owner, on_gpu = on_gpu, masked = masked))
+        Ok(list!(json = json, owner = owner))
+    })
+}
+
+/// The same for a library that may write, whatever the interface says. Without `gpu_too`, it gets
+/// memory of the host's.
+#[extendr]
+fn ffi_lend(x: Robj, gpu_too: bool) -> Robj {
+    guard(|| {
+        let device = if gpu_too { import::source(&x, "x")?.settle()? } else { Device::Cpu };
+        let lending = altrep::lend(&x, device)?;
+        let (json, on_gpu) =
+            (interface::of_export(&lending.export)?, lending.export.device != Device::Cpu);
+        Ok(list!(json = json, owner = ExternalPtr::new(lending), on_gpu = on_gpu))
     })
 }
 
@@ -52,7 +65,7 @@ fn ffi_from_interface(json: &[u8], owner: Robj, buffer: Robj) -> Robj {
             Some(bytes) => {
                 let (start, mut held) = (bytes.as_ptr() as usize, Vec::new());
                 import::owners(buffer.clone(), &mut held);
-                // SAFETY: while we hold the vector, R copies it before any write.
+                // SAFETY: the vector stays allocated while we hold it.
                 unsafe {
                     Lender::fixed(Rc::new(held), Some(start..start + bytes.len()), PLACEMENT.get())
                 }
@@ -108,6 +121,7 @@ fn ffi_columns(columns: List) -> Robj {
 extendr_module! {
     mod sharing;
     fn ffi_interface;
+    fn ffi_lend;
     fn ffi_from_interface;
     fn ffi_from_dlpack;
     fn ffi_arrow_slot;

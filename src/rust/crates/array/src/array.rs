@@ -12,7 +12,8 @@ use crate::context::Home;
 use crate::graph::Graph;
 use crate::spill::Anchor;
 use crate::storage::{Memory, Storage, Stored};
-use crate::{Device, Placement, memory, settings};
+use crate::warnings::Suspect;
+use crate::{Device, Placement, call, memory, settings};
 
 /// Shorter results are too many to a collection for its timing to matter.
 const ANTICIPATE_FROM: usize = 1 << 18;
@@ -57,6 +58,8 @@ pub(crate) struct Node {
     pub uses: Cell<usize>,
     /// Times that this was computed on the way to something else, and not kept.
     pub passes: Cell<usize>,
+    /// The warning that the pending work may raise.
+    pub suspect: RefCell<Option<Suspect>>,
     anchor: OnceCell<Option<Anchor>>,
 }
 
@@ -73,6 +76,7 @@ impl Array {
             state: state.into(),
             uses: 0.into(),
             passes: 0.into(),
+            suspect: None.into(),
             anchor: OnceCell::new(),
         }))
     }
@@ -81,6 +85,9 @@ impl Array {
         let stored = stored.narrowed();
         let (dims, dtype, storage) =
             (stored.layout.dims.clone(), stored.dtype, stored.storage.clone());
+        if storage.dwarfs(stored.layout.len(), dtype) {
+            call::note_burden();
+        }
         let array = Array::new(dims, dtype, placement, State::Stored(stored));
         array.anchor(&storage);
         array
@@ -92,6 +99,10 @@ impl Array {
         }
     }
 
+    pub(crate) fn is_anchored(&self) -> bool {
+        self.0.anchor.get().is_some_and(Option::is_some)
+    }
+
     fn on_host(host: Memory, dims: &[usize], dtype: DType) -> Result<Array> {
         let storage = Storage::of(host, checked_len(dims)? * dtype.size());
         Ok(Array::of(
@@ -100,6 +111,8 @@ impl Array {
         ))
     }
 
+    /// An array over memory that never changes.
+    ///
     /// # Safety
     /// `memory` must hold an aligned, dense, column-major array of these dims and this dtype.
     pub unsafe fn borrowing(memory: Borrowed, dims: &[usize], dtype: DType) -> Result<Array> {
@@ -187,6 +200,12 @@ impl Array {
 
     fn record(recipe: Recipe, dtype: DType, args: &[&Array]) -> Result<Array> {
         let array = Array::pending(recipe, dtype, args)?;
+        if let Some(flag) = recipe.warning(args[0].dtype(), dtype) {
+            array
+                .0
+                .suspect
+                .replace(call::origin_for(&array).map(|origin| Suspect { origin, flag }));
+        }
         let len = array.len();
         // Fused, an argument that is repeated would be computed again for each repeat.
         for arg in args.iter().filter(|arg| arg.len() < len && !arg.is_constant()) {
@@ -261,6 +280,7 @@ impl Array {
         let stored = graph.settled()?.compute(self.dtype(), None)?;
         self.anchor(&stored.storage);
         self.0.state.replace(State::Stored(stored.clone()));
+        self.0.suspect.take();
         Ok(stored)
     }
 }

@@ -1,35 +1,15 @@
 //! Runs graphs on a back end.
 
-use std::cell::Cell;
-
 use mxnd_cuda::Gpu;
 use mxnd_tensor::{
-    Builder, DType, Dims, Fold, Job, Order, Reducer, Reg, Result, Space, checked_len, flag,
-    interrupt,
+    Builder, DType, Dims, Fold, Job, Order, Reducer, Reg, Result, Space, checked_len,
 };
 
 use crate::context::Home;
 use crate::graph::Graph;
 use crate::storage::Stored;
+use crate::warnings::raise_from;
 use crate::{Array, Device, Placement, memory, settings, spill};
-
-thread_local! {
-    static FLAGS: Cell<u32> = const { Cell::new(0) };
-}
-
-/// Keeps the flags of finished work, or fails if it did not finish.
-pub(crate) fn raise(flags: u32) -> Result<()> {
-    if flags & flag::INTERRUPTED != 0 {
-        return Err(interrupt::error());
-    }
-    FLAGS.set(FLAGS.get() | flags);
-    Ok(())
-}
-
-/// The flags that finished work has raised since the last call.
-pub fn take_flags() -> u32 {
-    Gpu::all_open().into_iter().fold(FLAGS.take(), |flags, gpu| flags | gpu.take_flags())
-}
 
 impl Device {
     /// # Safety
@@ -38,7 +18,7 @@ impl Device {
         // SAFETY: the caller's duties.
         unsafe {
             match self {
-                Device::Cpu => raise(settings().cpu.map(job, space, out)),
+                Device::Cpu => raise_from(job, settings().cpu.map(job, space, out)),
                 Device::Gpu(id) => Gpu::open(id)?.map(job, space, out),
             }
         }
@@ -50,7 +30,7 @@ impl Device {
         // SAFETY: the caller's duties.
         unsafe {
             match self {
-                Device::Cpu => raise(settings().cpu.reduce(job, fold, reducer, out)?),
+                Device::Cpu => raise_from(job, settings().cpu.reduce(job, fold, reducer, out)?),
                 Device::Gpu(id) => Gpu::open(id)?.reduce(job, fold, reducer, out),
             }
         }

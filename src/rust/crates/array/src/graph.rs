@@ -3,12 +3,13 @@
 use std::rc::Rc;
 
 use mxnd_cuda::Gpu;
-use mxnd_tensor::{Builder, DType, Job, Layout, Reducer, Reg, Result};
+use mxnd_tensor::{Builder, DType, Job, Layout, Reducer, Reg, Result, flag};
 use smallvec::SmallVec;
 
 use crate::array::{Recipe, State};
 use crate::context::{Home, Reason, worth_moving};
 use crate::storage::Stored;
+use crate::warnings::{self, Suspect};
 use crate::{Array, Device};
 
 /// Past these, recording computes part of the graph. They bound compile time, kernel parameters
@@ -36,6 +37,8 @@ pub(crate) enum Work {
 pub(crate) struct Entry {
     pub array: Array,
     pub work: Work,
+    /// The warning that the work may raise.
+    pub suspect: Option<Suspect>,
     /// Entries that have this one as an argument.
     uses: usize,
     /// The cost of this entry and all that it is made from.
@@ -87,7 +90,8 @@ impl Graph {
                 (Work::Make(*recipe, args), cost)
             }
         };
-        self.entries.push(Entry { array: array.clone(), work, uses: 0, cost });
+        let suspect = array.0.suspect.borrow().clone();
+        self.entries.push(Entry { array: array.clone(), work, suspect, uses: 0, cost });
         self.entries.len() - 1
     }
 
@@ -176,7 +180,12 @@ impl Graph {
         self.entries.len() > MAX_NODES
             || self.inputs.len() > MAX_INPUTS
             || self.last().cost > MAX_COST
+            || self.suspects().count() > flag::TAGS.len()
             || self.pins_too_much()
+    }
+
+    fn suspects(&self) -> impl Iterator<Item = &Suspect> {
+        self.entries.iter().filter_map(|entry| entry.suspect.as_ref())
     }
 
     fn pins_too_much(&self) -> bool {
@@ -231,8 +240,10 @@ impl Graph {
     pub fn lower_all(&self, finish: impl FnOnce(&mut Builder, &[Reg]) -> Reg) -> Job {
         let mut builder = Builder::default();
         let mut regs: SmallVec<[Reg; 16]> = SmallVec::new();
+        let mut tags = flag::TAGS;
         for entry in &self.entries {
             let dtype = entry.array.dtype();
+            builder.tag = entry.suspect.as_ref().and_then(|_| tags.next());
             regs.push(match &entry.work {
                 Work::Read(input) => builder.load(*input, dtype),
                 Work::Make(Recipe::Constant(value), _) => builder.scalar(*value),
@@ -246,6 +257,7 @@ impl Graph {
                     .apply(*op, &args.iter().map(|&arg| regs[arg]).collect::<SmallVec<[_; 3]>>()),
             });
         }
+        builder.tag = None;
         let result = finish(&mut builder, &regs);
         builder.finish(result)
     }
@@ -263,6 +275,11 @@ impl Graph {
         for input in &self.inputs {
             job.inputs.push(input.address(device)?);
         }
+        warnings::watch(
+            &mut job,
+            device,
+            self.suspects().take(flag::TAGS.len()).cloned().collect(),
+        )?;
         Ok(job)
     }
 }

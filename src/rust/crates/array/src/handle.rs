@@ -4,9 +4,9 @@ use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
 
-use mxnd_tensor::{Error, Kind, Result, show_dims};
+use mxnd_tensor::{DType, Error, Kind, Result, show_dims};
 
-use crate::{Array, Index};
+use crate::{Array, Device, HostView, Index, Lending};
 
 struct Slot {
     value: RefCell<Array>,
@@ -14,12 +14,15 @@ struct Slot {
 }
 
 /// A write puts a new array in the slot and leaves the old one as it was. So results recorded
-/// earlier keep their values, and no buffer that someone can reach is ever written.
+/// earlier keep their values, and we never write to a buffer that someone can reach.
 #[derive(Clone)]
 pub struct Handle {
     slot: Rc<Slot>,
     /// The part of the slot's last axis that this handle shows.
     window: Option<Range<usize>>,
+    /// A copy of that part that was lent, so that the borrower's writes stay out of the whole. It
+    /// stands in for the part until the slot is next written.
+    stand_in: Option<(u64, Array)>,
 }
 
 fn last_axis(array: &Array, range: Range<usize>) -> Result<Array> {
@@ -28,28 +31,84 @@ fn last_axis(array: &Array, range: Range<usize>) -> Result<Array> {
 
 impl Handle {
     pub fn new(value: Array) -> Handle {
-        Handle { slot: Rc::new(Slot { value: value.into(), writes: 0.into() }), window: None }
+        let slot = Rc::new(Slot { value: value.into(), writes: 0.into() });
+        Handle { slot, window: None, stand_in: None }
     }
 
     /// The value now, which later writes do not change.
     pub fn value(&self) -> Result<Array> {
+        self.in_place()?.read_while_lent()
+    }
+
+    /// The value where it lies. If it [is live](Array::is_live), nothing may be recorded on it.
+    pub fn in_place(&self) -> Result<Array> {
         let whole = self.slot.value.borrow().clone();
-        match &self.window {
-            Some(window) => last_axis(&whole, window.clone()),
-            None => Ok(whole),
+        match (self.stand_in(), &self.window) {
+            (Some(part), _) => Ok(part.clone()),
+            (_, Some(window)) => last_axis(&whole, window.clone()),
+            _ => Ok(whole),
         }
     }
 
-    /// Changes whenever the value may have.
+    fn stand_in(&self) -> Option<&Array> {
+        self.stand_in.as_ref().filter(|(version, _)| *version == self.version()).map(|own| &own.1)
+    }
+
+    /// Changes whenever the value may have, or where it lies.
     pub fn version(&self) -> u64 {
         self.slot.writes.get()
     }
 
     /// A handle on a range of the last axis, which shares writes with this one both ways.
     pub fn slice(&self, range: Range<usize>) -> Result<Handle> {
-        last_axis(&self.value()?, range.clone())?;
+        let part = last_axis(&self.in_place()?, range.clone())?;
         let start = self.window.as_ref().map_or(0, |window| window.start);
-        Ok(Handle { slot: self.slot.clone(), window: Some(start + range.start..start + range.end) })
+        Ok(Handle {
+            slot: self.slot.clone(),
+            window: Some(start + range.start..start + range.end),
+            stand_in: self.stand_in().map(|_| (self.version(), part)),
+        })
+    }
+
+    fn is_sole_reader(&self, device: Device) -> bool {
+        self.window.is_none() && self.slot.value.borrow().is_sole_reader(device)
+    }
+
+    /// The values where they lie on the host as `dtype`, if only this handle can reach them there.
+    /// The caller may write to them, if it replaces the handle before that is next used.
+    pub fn sole_view(&self, dtype: DType) -> Option<HostView> {
+        let sole = Rc::strong_count(&self.slot) == 1 && self.is_sole_reader(Device::Cpu);
+        sole.then(|| self.slot.value.borrow().host_view_in_place(dtype))?
+    }
+
+    /// Lends the values on `device` to a library that may write to them. They are first copied if
+    /// another array reads them, so that a write changes what this handle shows and nothing else.
+    pub fn lend(&mut self, device: Device) -> Result<Lending> {
+        let value = self.in_place()?;
+        let stored = value.stored()?;
+        let forwards = stored.layout.strides.iter().all(|&stride| stride >= 0);
+        let here = stored.storage.first_device() == device;
+        if stored.storage.terms.live || (stored.storage.borrowers.get() > 0 && !here) {
+            // The handle must go on showing the memory that it shares, so a copy is not its own.
+            let usable = forwards && here && !stored.storage.terms.read_only;
+            return if usable { value } else { self.value()?.copied_to(device)? }.lend();
+        }
+        if value.is_live() && (self.window.is_none() || self.stand_in().is_some()) {
+            return value.lend();
+        }
+        let is_part = self.window.is_some() || stored.storage.terms.read_only;
+        drop((value, stored));
+        let own = match self.is_sole_reader(device) {
+            true => self.in_place()?,
+            false => self.value()?.copied_to(device)?,
+        };
+        let lending = own.lend()?;
+        self.slot.writes.set(self.version() + 1);
+        match is_part {
+            true => self.stand_in = Some((self.version(), own)),
+            false => _ = self.slot.value.replace(own),
+        }
+        Ok(lending)
     }
 
     /// Gives each handle its new value, in the handle's own dtype and placement. If any is refused,
@@ -64,7 +123,7 @@ impl Handle {
 
     fn fitted(&self, value: &Array) -> Result<Array> {
         let old = self.value()?;
-        if old.terms().read_only {
+        if self.slot.value.borrow().terms().read_only {
             let problem = "is read-only. `mx.nd.copyto()` gives a copy that is not.";
             return Err(Error::about(Kind::Argument, "out", problem));
         }
@@ -79,7 +138,7 @@ impl Handle {
 
     fn show(&self, mut new: Array) -> Result<()> {
         if let Some(window) = &self.window {
-            let whole = self.slot.value.borrow().clone();
+            let whole = self.slot.value.borrow().clone().read_while_lent()?;
             let mut indices: Vec<_> =
                 whole.dims().iter().map(|&extent| Index::all(extent)).collect();
             indices[whole.dims().len() - 1] =

@@ -5,9 +5,9 @@ use mxnd_tensor::{
     DType, Job, Matrix, Order, Product, Reducer, Result, Scan, Softmax, Sort, Space,
 };
 
-use crate::execute::raise;
 use crate::graph::Graph;
 use crate::storage::{Storage, Stored};
+use crate::warnings::{raise, raise_from};
 use crate::{Array, Cpu, Device, settings};
 
 impl Device {
@@ -33,7 +33,7 @@ impl Device {
         // SAFETY: the caller's duties; each call below has room for what it asks for.
         let run = |scan: &Scan, out| unsafe {
             match self {
-                Device::Cpu => raise(settings().cpu.scan(job, space, scan, reducer, out)),
+                Device::Cpu => raise_from(job, settings().cpu.scan(job, space, scan, reducer, out)),
                 Device::Gpu(id) => Gpu::open(id)?.scan(job, space, scan, reducer, out),
             }
         };

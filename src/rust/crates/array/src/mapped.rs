@@ -1,7 +1,8 @@
 //! Arrays over a mapped file, which may be larger than memory.
 
-use std::fs::File;
-use std::io;
+use std::cell::Cell;
+use std::fs::{File, Metadata};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -12,40 +13,68 @@ use crate::storage::{Memory, Storage, Stored};
 use crate::{Array, Placement, Terms};
 
 const TERMS: Terms = Terms { live: false, read_only: true };
+/// A process may have few files open, and users map thousands. Only this many are kept open.
+const MOST_OPEN: usize = 128;
+
+thread_local! {
+    static OPEN: Cell<usize> = const { Cell::new(0) };
+}
 
 pub struct MappedFile {
     map: Mmap,
     path: PathBuf,
-    #[cfg(unix)]
-    found: std::fs::Metadata,
+    /// This still leads to the file after it has been renamed, which the path does not.
+    file: Option<File>,
+    found: Metadata,
+}
+
+impl Drop for MappedFile {
+    fn drop(&mut self) {
+        OPEN.set(OPEN.get() - usize::from(self.file.is_some()));
+    }
 }
 
 impl MappedFile {
     /// `file` is `path`, opened. It need not stay open.
     pub fn new(file: &File, path: &Path) -> io::Result<Rc<MappedFile>> {
-        Ok(Rc::new(MappedFile {
-            #[cfg(unix)]
+        let mapped = MappedFile {
             found: file.metadata()?,
             // SAFETY: we never write to a file in place. Another program that does is caught by
             // `check` before our next read; the help page forbids it during one.
             map: unsafe { Mmap::map(file) }?,
             path: std::path::absolute(path)?,
-        }))
+            file: (OPEN.get() < MOST_OPEN).then(|| file.try_clone()).transpose()?,
+        };
+        OPEN.set(OPEN.get() + usize::from(mapped.file.is_some()));
+        Ok(Rc::new(mapped))
+    }
+
+    /// The file as it is now, if we can still find it.
+    fn metadata(&self) -> Option<Metadata> {
+        let by_path = || {
+            #[cfg(unix)]
+            let identity = |file: &Metadata| {
+                use std::os::unix::fs::MetadataExt;
+                (file.dev(), file.ino())
+            };
+            #[cfg(not(unix))]
+            let identity = |file: &Metadata| file.created().ok();
+            std::fs::metadata(&self.path).ok().filter(|now| identity(now) == identity(&self.found))
+        };
+        self.file.as_ref().map_or_else(by_path, |file| file.metadata().ok())
+    }
+
+    /// Whether the last byte is gone. The system reads it for us, and fails where we would crash.
+    fn is_cut(&self) -> bool {
+        let last = &self.map[self.map.len().saturating_sub(1)..];
+        io::pipe().is_ok_and(|(_reader, mut writer)| writer.write(last).is_err())
     }
 
     /// Fails if the file has been written in place: reading past its new end would kill the process.
-    /// One that was removed or replaced lives on as it was. Windows does not let it be cut.
+    /// One that was removed, renamed or replaced lives on as it was.
     pub(crate) fn check(&self) -> Result<()> {
-        #[cfg(unix)]
-        let changed = std::fs::metadata(&self.path).is_ok_and(|now| {
-            use std::os::unix::fs::MetadataExt;
-            let then = &self.found;
-            (now.dev(), now.ino()) == (then.dev(), then.ino())
-                && (now.len(), now.modified().ok()) != (then.len(), then.modified().ok())
-        });
-        #[cfg(not(unix))]
-        let changed = false;
-        if !changed {
+        let stamp = |file: &Metadata| (file.len(), file.modified().ok());
+        if !self.metadata().map_or_else(|| self.is_cut(), |now| stamp(&now) != stamp(&self.found)) {
             return Ok(());
         }
         let message = format!(

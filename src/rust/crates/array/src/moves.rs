@@ -1,21 +1,40 @@
 //! Copies that change the dtype or the device, and reading values on the host.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use mxnd_cuda::Gpu;
 use mxnd_tensor::scalar::Element;
-use mxnd_tensor::{Builder, DType, Error, Kind, Order, Result, Space, flag};
+use mxnd_tensor::{Builder, DType, Error, Kind, Layout, Order, Result, Space, flag};
 
 use crate::context::Home;
-use crate::execute::{raise, take_flags};
 use crate::graph::Graph;
 use crate::storage::{Pin, Storage, Stored};
-use crate::{Array, Device, Placement, Terms};
+use crate::warnings::{self, raise, take_flags};
+use crate::{Array, Device, Placement};
 
-/// Dense column-major values on the host. They stay put and unchanged while this lives.
+/// Dense column-major values on the host. They stay put while this lives, and we do not change them.
 pub struct HostView {
     pub address: usize,
-    _pin: Pin,
+    pin: Pin,
+}
+
+impl HostView {
+    /// Whether no array reads the memory, so that it may be written.
+    pub fn is_private(&self) -> bool {
+        Rc::strong_count(&self.pin.0) == 1 && self.pin.0.is_own_host_buffer()
+    }
+
+    /// The values as an array that shares their memory.
+    ///
+    /// # Safety
+    /// The view must be of these dims and this dtype, and must not be written while it is shared.
+    pub unsafe fn array(&self, dims: &[usize], dtype: DType) -> Result<Array> {
+        let storage = self.pin.0.clone();
+        let offset = (self.address - storage.address(Device::Cpu)?) / dtype.size();
+        let layout = Layout { offset, ..Layout::column_major(dims) };
+        Ok(Array::of(Stored { storage, dtype, layout }, Placement::Auto))
+    }
 }
 
 /// Converts the dense elements of one stage of a transfer, with all threads.
@@ -56,7 +75,12 @@ impl Array {
         device.check()?;
         let copy = || placement.run(device, |device| self.copy(dtype, device));
         let Some((low, high)) = dtype.bounds().filter(|_| dtype != self.dtype()) else {
-            return Ok(Array::of(copy()?, placement));
+            let copy = copy()?;
+            // A warning from a GPU would otherwise come from some later call.
+            if warnings::of_cast(self.dtype(), dtype).is_some() {
+                device.wait()?;
+            }
+            return Ok(Array::of(copy, placement));
         };
         self.wait()?;
         let earlier = take_flags();
@@ -76,7 +100,7 @@ impl Array {
         if graph.inputs.iter().all(|input| input.is_on(device)) {
             if dtype == self.dtype() && (self.if_stored().is_some() || self.device() == device) {
                 let stored = self.stored()?;
-                if stored.is_whole() && stored.storage.terms == Terms::default() {
+                if stored.is_whole() && stored.storage.is_shareable() {
                     return Ok(stored);
                 }
             }
@@ -144,7 +168,7 @@ impl Array {
             self.if_stored().filter(|stored| stored.dtype == dtype && stored.is_on(Device::Cpu))?;
         let address = stored.address(Device::Cpu).ok()?;
         let dense = stored.layout.is_dense(&Order::Column.axes(self.dims().len()));
-        dense.then_some(HostView { address, _pin: Pin::new(stored.storage) })
+        dense.then_some(HostView { address, pin: Pin::new(stored.storage) })
     }
 
     /// The values as `dtype` on the host, copied only if they must be.
@@ -155,11 +179,12 @@ impl Array {
         self.host_view_in_place(dtype).map_or_else(|| self.host_copy(dtype), Ok)
     }
 
-    fn host_copy(&self, dtype: DType) -> Result<HostView> {
+    /// The values as `dtype` in new memory on the host.
+    pub fn host_copy(&self, dtype: DType) -> Result<HostView> {
         let (storage, address) = Storage::allocate(Device::Cpu, self.len() * dtype.size())?;
         // SAFETY: the storage is new, and of our length.
         unsafe { self.write_to_host(dtype, address) }?;
-        Ok(HostView { address, _pin: Pin::new(storage) })
+        Ok(HostView { address, pin: Pin::new(storage) })
     }
 
     /// Shows `read` the values as `dtype`, in column-major order, as bytes or as their lane.
@@ -179,14 +204,11 @@ impl Array {
     /// The element at `index` in column-major order, as an array of rank 0.
     pub fn element(&self, index: usize) -> Result<Array> {
         assert!(index < self.len());
-        if let Some(element) = self.selected_from_file(&|input| input.element(index).map(Some))? {
+        if let Some(element) = self.selected_if_vast(&|input| input.element(index).map(Some))? {
             return Ok(element);
         }
         let stored = self.stored()?;
-        let layout = mxnd_tensor::Layout {
-            offset: stored.layout.position(index),
-            ..mxnd_tensor::Layout::column_major(&[])
-        };
+        let layout = Layout { offset: stored.layout.position(index), ..Layout::column_major(&[]) };
         Ok(Array::of(Stored { layout, ..stored }, self.placement()))
     }
 }

@@ -9,16 +9,25 @@ use crate::graph::{Graph, Work};
 /// The most values that [`Array::stream`] computes at a time.
 const BLOCK: usize = 1 << 22;
 
+/// From this many values on, a part of a broadcast result is computed without the rest.
+const VAST: usize = 1 << 27;
+
 type Select<'a> = &'a dyn Fn(&Array) -> Result<Option<Array>>;
 
 impl Array {
-    /// [`Array::pushed`] for pending work on a file, which may be too large to compute whole.
-    pub(crate) fn selected_from_file(&self, select: Select) -> Result<Option<Array>> {
-        if self.is_pending_on_file() { self.pushed(select) } else { Ok(None) }
+    /// [`Array::pushed`] for pending work that may be too large to compute whole.
+    pub(crate) fn selected_if_vast(&self, select: Select) -> Result<Option<Array>> {
+        if self.is_vast() { self.pushed(select) } else { Ok(None) }
     }
 
-    pub(crate) fn is_pending_on_file(&self) -> bool {
-        self.if_stored().is_none() && self.is_on_file()
+    /// Whether this is pending work on a file, or on a few values that are broadcast to very many.
+    pub(crate) fn is_vast(&self) -> bool {
+        if self.if_stored().is_some() {
+            return false;
+        }
+        let graph = Graph::of(self);
+        let held: usize = graph.inputs.iter().map(|input| input.storage.bytes).sum();
+        graph.home().mapped || (self.len() >= VAST && held < self.len())
     }
 
     /// Whether this reads a mapped file.
@@ -26,10 +35,10 @@ impl Array {
         self.home().mapped
     }
 
-    /// Whether seeing this as one vector takes no copy, beyond computing it. Pending work on a file
+    /// Whether seeing this as one vector takes no copy, beyond computing it. Vast pending work
     /// is not computed to find out.
     pub fn flattens(&self) -> Result<bool> {
-        match self.is_pending_on_file() {
+        match self.is_vast() {
             true => Ok(self.dims().len() <= 1),
             false => Ok(self.layout()?.reshaped(&[self.len()]).is_some()),
         }
@@ -50,7 +59,9 @@ impl Array {
                 }
                 Work::Make(recipe, args) => {
                     let args: Vec<_> = args.iter().map(|&arg| &made[arg]).collect();
-                    Array::pending(*recipe, entry.array.dtype(), &args)?
+                    let part = Array::pending(*recipe, entry.array.dtype(), &args)?;
+                    part.0.suspect.replace(entry.suspect.clone());
+                    part
                 }
             });
         }

@@ -144,7 +144,7 @@ impl Array {
     /// The elements at every combination of `indices`, one for each axis.
     pub fn take(&self, indices: &[Index]) -> Result<Array> {
         // An NA position must give NA, whatever the pending work would make of that.
-        if self.is_pending_on_file()
+        if self.is_vast()
             && !indices.iter().try_fold(false, |any, index| Ok(any || index.has_na()?))?
             && let Some(pending) = self.pushed(&|input| input.take(indices).map(Some))?
         {

@@ -37,6 +37,12 @@ pub(crate) struct GpuLoan {
     _owner: Box<dyn Any>,
 }
 
+impl GpuLoan {
+    pub fn new(id: u32, address: usize, owner: Box<dyn Any>) -> GpuLoan {
+        GpuLoan { id, address, _owner: owner }
+    }
+}
+
 impl Drop for GpuLoan {
     /// Our queued work may still be reading it.
     fn drop(&mut self) {
@@ -93,7 +99,7 @@ impl Array {
         let memory = match device {
             // SAFETY: the caller's duties.
             Device::Cpu => Memory::Borrowed(unsafe { Borrowed::new(address, bytes, owner) }),
-            Device::Gpu(id) => Memory::Lent(GpuLoan { id, address, _owner: owner }),
+            Device::Gpu(id) => Memory::Lent(GpuLoan::new(id, address, owner)),
         };
         Array::of(
             Stored { storage: Storage::under(terms, memory, bytes), dtype, layout },
@@ -105,12 +111,12 @@ impl Array {
         self.if_stored().map(|stored| stored.storage.terms).unwrap_or_default()
     }
 
-    /// The same values, apart from any memory that is live or read-only.
+    /// The same values, apart from any memory that is borrowed, lent or read-only.
     pub fn detached(&self) -> Result<Array> {
-        if self.terms() == Terms::default() {
-            return Ok(self.clone());
+        match self.if_stored().is_none_or(|stored| stored.storage.is_shareable()) {
+            true => Ok(self.clone()),
+            false => self.copied_to(self.device()),
         }
-        Ok(Array::of(Graph::of(self).compute(self.dtype(), None)?, self.placement()))
     }
 
     /// These bytes, in column-major order, as an array of `dims` and `dtype` that is as large.

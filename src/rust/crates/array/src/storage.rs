@@ -10,8 +10,9 @@ use mxnd_tensor::{DType, Job, Lane, Layout, Result, Space};
 
 use crate::context::Home;
 use crate::shared::{GpuLoan, Terms, note_live_read};
+use crate::warnings::{self, Suspect};
 use crate::write::Undo;
-use crate::{Device, MappedFile, Placement, memory, spill};
+use crate::{Device, MappedFile, Placement, call, memory, spill};
 
 pub(crate) enum Memory {
     Host(HostBuffer),
@@ -65,6 +66,12 @@ pub(crate) struct Storage {
     pub bytes: usize,
     /// Those of the first copy, if it is on loan.
     pub terms: Terms,
+    /// Whether the first copy is someone else's, and only good until the present call ends.
+    for_call: Cell<bool>,
+    /// How many [`Lending`](crate::Lending)s there are, whose holders may write to the only copy.
+    pub borrowers: Cell<usize>,
+    /// Warnings from the making of these bytes, to be reported when they are first read.
+    pub unreported: RefCell<Vec<Suspect>>,
     copies: RefCell<Vec<Memory>>,
     heir: RefCell<Option<Rc<Heir>>>,
     pins: Cell<usize>,
@@ -81,7 +88,7 @@ pub(crate) struct Storage {
 }
 
 /// Keeps a storage's copies where and as they are.
-pub(crate) struct Pin(Rc<Storage>);
+pub(crate) struct Pin(pub Rc<Storage>);
 
 impl Pin {
     pub fn new(storage: Rc<Storage>) -> Pin {
@@ -106,6 +113,9 @@ impl Storage {
             bytes,
             terms,
             copies: Vec::with_capacity(1).into(),
+            for_call: false.into(),
+            borrowers: 0.into(),
+            unreported: RefCell::default(),
             anchors: 0.into(),
             used: spill::tick().into(),
             enrolled: false.into(),
@@ -117,6 +127,46 @@ impl Storage {
         });
         storage.add(memory);
         storage
+    }
+
+    /// Storage over memory that its owner may change once the present call has ended.
+    pub fn for_this_call(memory: Memory, bytes: usize) -> Rc<Storage> {
+        let storage = Storage::of(memory, bytes);
+        storage.for_call.set(true);
+        call::note_loan(&storage);
+        storage
+    }
+
+    pub fn is_borrowed_for_call(&self) -> bool {
+        self.for_call.get()
+    }
+
+    /// Gives up memory that was borrowed for a call, for a copy. Whoever has pinned it was given
+    /// its address, and so has asked for the memory itself.
+    pub fn end_loan(self: &Rc<Self>) -> Result<()> {
+        if self.pins.get() > 0 {
+            return Ok(());
+        }
+        let device = self.first_device();
+        if self.copies.borrow().len() == 1 {
+            let (from, copy) = (self.address(device)?, Memory::new(device, self.bytes)?);
+            // SAFETY: both hold `self.bytes`, and the copy is new.
+            unsafe { device.copy(from, copy.address(), self.bytes) }?;
+            self.add(copy);
+        }
+        let _borrowed = self.copies.borrow_mut().remove(0);
+        self.for_call.set(false);
+        Ok(())
+    }
+
+    /// Whether other arrays may share this: it is ours, and nobody can write to it.
+    pub fn is_shareable(&self) -> bool {
+        self.terms == Terms::default() && !self.for_call.get() && self.borrowers.get() == 0
+    }
+
+    /// The device of the copy that any others were made from.
+    pub fn first_device(&self) -> Device {
+        self.source(|_| true).expect("storage has a copy somewhere")
     }
 
     fn add(self: &Rc<Self>, copy: Memory) {
@@ -189,6 +239,9 @@ impl Storage {
     /// The address of the copy on `device`, which is made if need be.
     pub fn address(self: &Rc<Self>, device: Device) -> Result<usize> {
         self.used.set(spill::tick());
+        if !self.unreported.borrow().is_empty() {
+            warnings::found(self.unreported.take());
+        }
         self.restore()?;
         self.file().map_or(Ok(()), |(file, _)| file.check())?;
         if self.terms.live {
@@ -229,6 +282,11 @@ impl Storage {
                 }
             }
         }
+    }
+
+    /// Whether the memory on the host is a buffer of ours.
+    pub fn is_own_host_buffer(&self) -> bool {
+        self.copies.borrow().iter().any(|copy| matches!(copy, Memory::Host(_)))
     }
 
     /// Whether the one copy is ours, on `device`, and out of everyone else's reach.

@@ -12,9 +12,9 @@ impl Array {
         Ok(Array::of(Stored { layout: change(&stored.layout), ..stored }, self.placement()))
     }
 
-    /// A view that repeats no value, so that pending work on a file can stay pending.
+    /// A view that repeats no value, so that vast pending work can stay pending.
     fn selection(&self, change: impl Fn(&Layout) -> Layout) -> Result<Array> {
-        let pending = self.selected_from_file(&|input| input.view(&change).map(Some))?;
+        let pending = self.selected_if_vast(&|input| input.view(&change).map(Some))?;
         pending.map_or_else(|| self.view(&change), Ok)
     }
 
@@ -54,7 +54,7 @@ impl Array {
         checked_len(dims)?;
         let view =
             |x: &Array| x.layout()?.reshaped(dims).map(|layout| x.view(|_| layout)).transpose();
-        if let Some(pending) = self.selected_from_file(&view)? {
+        if let Some(pending) = self.selected_if_vast(&view)? {
             return Ok(pending);
         }
         view(self)?.map_or_else(|| self.contiguous(Order::Column)?.reshaped(dims), Ok)

@@ -5,10 +5,10 @@ use std::rc::Rc;
 use mxnd_tensor::{DType, Layout, Order, Reach, Result, Space, broadcast};
 
 use crate::context::Home;
-use crate::execute::raise;
 use crate::graph::Graph;
 use crate::select::{Index, Region, company};
 use crate::storage::Stored;
+use crate::warnings::raise;
 use crate::{Array, Device, Placement, settings};
 
 /// What an undo record costs besides its values.

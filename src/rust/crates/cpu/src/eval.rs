@@ -36,7 +36,7 @@ enum Action {
     Load { input: usize, size: usize, dense: bool },
     Constant(Scalar),
     Position,
-    Call(Kernel, [usize; 3]),
+    Call(Kernel, [usize; 3], Option<u8>),
     Reach { reach: Reach, input: usize, size: usize, args: [usize; 3] },
 }
 
@@ -87,7 +87,7 @@ impl<'a> Plan<'a> {
                 &Instr::Scalar(index) => Action::Constant(job.scalars[index]),
                 Instr::Position => Action::Position,
                 Instr::Apply(op, _) => {
-                    Action::Call(kernel::mapping(*op, steps[args[0]].lane, simd), regs)
+                    Action::Call(kernel::mapping(*op, steps[args[0]].lane, simd), regs, step.tag)
                 }
                 &Instr::Reach(reach, input, _) => {
                     Action::Reach { reach, input, size: step.lane.size(), args: regs }
@@ -375,9 +375,10 @@ impl<'a> Evaluator<'a> {
                         }
                         to
                     }
-                    Action::Call(kernel, args) => {
+                    Action::Call(kernel, args, tag) => {
                         fetch();
-                        self.flags |= kernel(&args.map(|arg| self.values[arg]), to, tile.len());
+                        let flags = kernel(&args.map(|arg| self.values[arg]), to, tile.len());
+                        self.flags |= tag.map_or(flags, |tag| u32::from(flags != 0) << tag);
                         to
                     }
                 }

@@ -62,6 +62,12 @@ pub fn growth() -> Growth {
 /// Gives idle buffers back to the system.
 pub fn release_idle() {
     pool().trim(0);
+    // Buffers below a huge page come from malloc, and glibc keeps what is freed below a live block.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: this only gives back pages that no allocation uses.
+    unsafe {
+        libc::malloc_trim(0);
+    }
 }
 
 /// The machine's memory and swap, where the system would promise more and then kill the process.

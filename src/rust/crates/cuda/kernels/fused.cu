@@ -8,7 +8,7 @@ typedef unsigned long long u64;
 #define KERNEL extern "C" __global__ void __launch_bounds__(THREADS)
 
 constexpr int THREADS = 256;
-constexpr int FLAG_COUNT = 5;
+constexpr int FLAG_COUNT = 30;
 
 struct Operands {
     u64 words[1];
@@ -56,6 +56,7 @@ INLINE void report(unsigned *flags) {
     unsigned raised;
     asm volatile("mov.b32 %0, %%flags;" : "=r"(raised));
     if (raised == 0) return;
+#pragma unroll 1
     for (int bit = 0; bit < FLAG_COUNT; bit++)
         if (raised >> bit & 1) flags[bit] = 1;
 }

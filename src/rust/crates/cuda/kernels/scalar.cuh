@@ -6,7 +6,7 @@ typedef unsigned long long u64;
 
 #define INLINE static __device__ __forceinline__
 
-enum Flag { OVERFLOW = 1, MADE_NAN = 2, RANGE = 4, LOST_NA = 8, INEXACT = 16 };
+enum Flag { OVERFLOW = 1, MADE_NAN = 2, RANGE = 4, LOST_NA = 8, INEXACT = 16, INFINITE = 32 };
 
 template <class T> INLINE T raise(unsigned &flags, bool condition, Flag flag, T value) {
     flags |= condition ? flag : 0;
@@ -236,6 +236,10 @@ INLINE double poisson_draw(double mean, double seed) {
 }
 
 // Casts
+
+INLINE unsigned half(float x, unsigned bits, unsigned infinity, unsigned &flags) {
+    return raise(flags, isfinite(x) && (bits & 0x7FFF) == infinity, INFINITE, bits);
+}
 
 template <class To, class T> INLINE To truncate(T x, unsigned &flags) {
     bool fits = fabs(x) < -T(na<To>());

@@ -60,6 +60,15 @@ fn splice(text: &mut String, op: Op, lane: Lane, args: &[String], result: &str) 
     emit!(text, "{{{body}\nDONE:\n}}");
 }
 
+/// Appends a step that raises its tag, if it has one, in place of its flags.
+fn tagged(text: &mut String, tag: Option<u8>, step: impl FnOnce(&mut String)) {
+    let Some(tag) = tag else { return step(text) };
+    emit!(text, "{{ .reg .b32 %earlier; mov.b32 %earlier, %flags; mov.b32 %flags, 0;");
+    step(text);
+    emit!(text, "min.u32 %flags, %flags, 1; shl.b32 %flags, %flags, {tag};");
+    emit!(text, "or.b32 %flags, %flags, %earlier; }}");
+}
+
 /// `(multiplier, shift)` such that `n / divisor` is `n * multiplier >> 64 + shift` for any `n`
 /// below 2^63 (Granlund and Montgomery, 1994). The divisor is at least 2.
 fn reciprocal(divisor: usize) -> (u64, u64) {
@@ -307,7 +316,9 @@ impl Signature {
                     Instr::Position => emit!(text, "mov.b64 {own}, %at{j};"),
                     Instr::Apply(op, args) => {
                         let names: Vec<_> = args.iter().copied().map(name).collect();
-                        splice(&mut text, *op, steps[args[0]].lane, &names, &own);
+                        tagged(&mut text, step.tag, |text| {
+                            splice(text, *op, steps[args[0]].lane, &names, &own)
+                        });
                     }
                 }
             }

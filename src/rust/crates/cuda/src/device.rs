@@ -1,6 +1,6 @@
 //! Finding and opening devices.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::ptr::null_mut;
 use std::time::{Duration, Instant};
@@ -22,6 +22,8 @@ use crate::transfer::Staging;
 
 /// The compute capability that the shipped PTX is written for.
 const OLDEST: i32 = 7;
+/// How many reports a device has for flags. See [`mxnd_tensor::Job::report`].
+pub const REPORTS: usize = 64;
 
 thread_local! {
     static COUNT: OnceCell<Result<u32>> = const { OnceCell::new() };
@@ -105,8 +107,9 @@ pub struct Gpu {
     pub(crate) fixed: [OnceCell<Module>; FIXED.len()],
     pub(crate) cublas: OnceCell<Option<Cublas>>,
     pub(crate) staging: RefCell<Staging>,
-    /// One word for each flag, which kernels set directly.
-    pub(crate) flags: Pinned,
+    /// [`REPORTS`] reports of one word for each flag, which kernels set directly.
+    flags: Pinned,
+    waits: Cell<u64>,
 }
 
 impl Gpu {
@@ -125,9 +128,9 @@ impl Gpu {
         let _restore = Restore::current()?;
         let context = Context::new(find(id)?).or_cannot("open the GPU")?;
         compatible::check_compiler()?;
-        let flags = Pinned::new(4 * flag::COUNT)?;
+        let flags = Pinned::new(4 * flag::COUNT * REPORTS)?;
         // SAFETY: the words were just allocated.
-        unsafe { flags.0.write_bytes(0, 4 * flag::COUNT) };
+        unsafe { flags.0.write_bytes(0, 4 * flag::COUNT * REPORTS) };
         let gpu = Box::leak(Box::new(Gpu {
             id,
             capacity: memory,
@@ -139,6 +142,7 @@ impl Gpu {
             cublas: OnceCell::new(),
             staging: RefCell::default(),
             flags,
+            waits: Cell::new(0),
         }));
         OPEN.with_borrow_mut(|open| open.push(gpu));
         Ok(gpu)
@@ -166,7 +170,10 @@ impl Gpu {
             // SAFETY: the stream is ours.
             match unsafe { cuStreamQuery(self.stream.as_inner()) } {
                 CUresult::CUDA_ERROR_NOT_READY => interrupt::check()?,
-                outcome => return outcome.or_cannot("finish work on the GPU"),
+                outcome => {
+                    self.waits.update(|waits| waits + 1);
+                    return outcome.or_cannot("finish work on the GPU");
+                }
             }
             // Sleeping at once would add more than a short kernel takes.
             if start.elapsed() > Duration::from_millis(20) {
@@ -175,15 +182,26 @@ impl Gpu {
         }
     }
 
-    /// The flags that kernels have raised since the last call. This does not wait for them.
-    pub fn take_flags(&self) -> u32 {
+    /// How often all queued work has been seen to end.
+    pub fn waits(&self) -> u64 {
+        self.waits.get()
+    }
+
+    pub(crate) fn report(&self, report: usize) -> *mut u32 {
+        assert!(report < REPORTS);
+        self.flags.0.cast::<u32>().wrapping_add(report * flag::COUNT)
+    }
+
+    /// The flags below bit `end` that the kernels of `report` have raised since the last call.
+    /// This does not wait for them.
+    pub fn take_flags(&self, report: usize, end: u8) -> u32 {
         // A forked child does not inherit pinned memory.
         if forked() {
             return 0;
         }
-        let words = self.flags.0.cast::<u32>();
+        let words = self.report(report);
         // SAFETY: there is a word for each flag. Kernels only ever write 1 to them.
-        (0..flag::COUNT).fold(0, |flags, bit| unsafe {
+        (0..flag::COUNT.min(end.into())).fold(0, |flags, bit| unsafe {
             let raised = words.add(bit).read_volatile();
             if raised != 0 {
                 words.add(bit).write_volatile(0);

@@ -50,7 +50,7 @@ impl Gpu {
         }
         let operands = signature.operands(job, space);
         let aligned = launch.whole_quads && signature.aligned(job, space);
-        let common = [self.flags.0 as u64, launch.out as u64, aligned.into()];
+        let common = [self.report(job.report) as u64, launch.out as u64, aligned.into()];
         let rest = common.iter().chain(launch.params).map(std::ptr::from_ref);
         let params: Vec<_> =
             [operands.as_ptr()].into_iter().chain(rest).map(|word| word as *mut c_void).collect();

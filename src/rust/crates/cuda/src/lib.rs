@@ -21,7 +21,7 @@ mod sort;
 mod transfer;
 mod transpose;
 
-pub use device::{Description, Gpu, count, describe};
+pub use device::{Description, Gpu, REPORTS, count, describe};
 pub use driver::{forked, note_process};
 pub use memory::{DeviceBuffer, Limits, set_limits};
 pub use shared::{Allocation, locate};

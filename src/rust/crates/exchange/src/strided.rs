@@ -18,7 +18,7 @@ pub struct Lender {
     owner: Option<Rc<dyn Any>>,
     /// Host memory that addresses are offsets into.
     buffer: Option<Range<usize>>,
-    /// Where memory that never changes goes. Any other is pinned to its device.
+    /// Where memory from [`Lender::fixed`] goes. Any other is pinned to its device.
     fixed: Option<Placement>,
 }
 
@@ -32,10 +32,11 @@ impl Lender {
         Lender { owner, buffer: None, fixed: None }
     }
 
-    /// Host memory that never changes: addresses, or offsets into `buffer`.
+    /// Addresses of host memory that never changes, or offsets into a `buffer` of R's, which C code
+    /// may change between our calls.
     ///
     /// # Safety
-    /// As for [`Lender::live`], and the memory must not change.
+    /// As for [`Lender::live`], and memory outside a buffer must not change.
     pub unsafe fn fixed(
         owner: Rc<dyn Any>,
         buffer: Option<Range<usize>>,
@@ -181,7 +182,10 @@ impl Strided {
         let first = i128::from(self.address);
         let (device, address) =
             lender.find(first - before..first + after + size as i128, self.stream)?;
-        let terms = Terms { live: lender.fixed.is_none(), read_only: self.read_only };
+        let terms = Terms {
+            live: lender.fixed.is_none() || lender.buffer.is_some(),
+            read_only: self.read_only,
+        };
         let loan = Loan {
             device,
             address,

@@ -10,7 +10,7 @@ use mxnd_ops::registry::{Formal, Operator, PAGES, Page, Role};
 /// The parameters that mean the same on every page, unless it says otherwise.
 const COMMON: &str = "data An NDArray or a plain R value.
     axis A dimension, or several, in MXNet's numbering: 0 is the last R dimension and -1 the first.
-    along In place of that, R's dimensions counted from 1.
+    along In place of that, R's dimensions, by name or counted from 1.
     keepdims Whether reduced dimensions stay, with extent 1, so that the result broadcasts against `data`.
     ctx A [context][mx.cpu], or text such as `\"gpu(0)\"`. `NULL` means that of `out`, or the default.
     out An NDArray with the dims of the result to write to, or a list of them for several results. It keeps its type and context. See \"Who may write\" in [MXNDArray].

@@ -29,6 +29,10 @@ pub fn binary(name: &str, a: &Operand, b: &Operand) -> Result<Array> {
     let (dtype, result) = match op {
         Op::Add | Op::Sub | Op::Mul | Op::Mod | Op::FloorDiv => (numeric(common), numeric(common)),
         Op::Div | Op::Pow => (float(common), float(common)),
+        // As infinity, such a number would equal values that it does not.
+        Op::Eq | Op::Ne | Op::Lt | Op::Le if a.overflows_float32() || b.overflows_float32() => {
+            (DType::F64, DType::Bool)
+        }
         Op::Eq | Op::Ne | Op::Lt | Op::Le => (common, DType::Bool),
         Op::And | Op::Or => (DType::Bool, DType::Bool),
         _ => return Err(unknown(name)),

@@ -4,7 +4,7 @@ use mxnd_array::{Array, Index};
 use mxnd_tensor::{DType, Dims, Op, Result};
 
 use crate::Operand;
-use crate::operand::common_type;
+use crate::operand::{holding, storing_type};
 use crate::recycle::recycled;
 use crate::reduce::{Reduction, accumulate, reduce_all};
 
@@ -27,9 +27,15 @@ pub fn take(x: &Array, indices: &[Index]) -> Result<Array> {
     x.take(indices)
 }
 
-/// The type of `x` once `value` is assigned into it. A narrow type stays if it plainly can.
+/// The type of `x` once `value` is assigned into it. A narrow type stays if it plainly can, and the
+/// values that are not replaced keep all their digits.
 fn assigned_type(x: &Operand, value: &Operand) -> Result<DType> {
     let (own, common) = (x.array.dtype(), x.common_type(value)?);
+    let common = match value.plain {
+        true if common == DType::F32 && value.has_long_whole_numbers()? => DType::F64,
+        true => common,
+        false => holding(own, value.array.dtype()).widened(),
+    };
     let fits = match (own.bounds(), value.number) {
         (Some((low, high)), Some(number)) => {
             number.fract() == 0.0 && (low..=high).contains(&(number as i128))
@@ -73,7 +79,7 @@ fn fitted(x: &Operand, dtype: DType, dims: &[usize]) -> Result<Array> {
 
 /// R's `ifelse`, with both branches recycled or cut to the length of `test`.
 pub fn select(test: &Array, yes: &Operand, no: &Operand) -> Result<Array> {
-    let dtype = yes.common_type(no)?;
+    let dtype = storing_type([yes, no])?.widened();
     let [yes, no] = [fitted(yes, dtype, test.dims())?, fitted(no, dtype, test.dims())?];
     Array::apply(Op::Select, dtype, &[&yes, &no, &test.cast(DType::Bool)?])
 }
@@ -113,7 +119,7 @@ pub fn which(mask: &Array, keep_na: bool) -> Result<Array> {
 /// `parts` side by side along `axis` of an array of `dims`. A part comes with its extent on that
 /// axis, and is recycled to fill its place.
 pub fn join(parts: &[(Operand, usize)], axis: usize, dims: &[usize]) -> Result<Array> {
-    let dtype = common_type(parts.iter().map(|(part, _)| part))?;
+    let dtype = storing_type(parts.iter().map(|(part, _)| part))?;
     let fill = |(part, extent): &(Operand, usize)| {
         let mut own = Dims::from(dims);
         own[axis] = *extent;

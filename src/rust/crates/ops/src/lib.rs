@@ -12,7 +12,7 @@ pub mod reduce;
 pub mod registry;
 mod term;
 
-pub use operand::{Operand, checked, promote};
+pub use operand::{Operand, checked, holding, promote};
 pub use packer::Packer;
 pub use recycle::{Alignment, align};
 pub use term::Term;

@@ -1,7 +1,7 @@
 //! Operands, and the type that two of them compute in.
 
 use mxnd_array::Array;
-use mxnd_tensor::{DType, Op, Result};
+use mxnd_tensor::{DType, Op, Result, flag};
 
 use crate::reduce::{Reduction, reduce_all};
 
@@ -41,13 +41,37 @@ impl Operand {
             == 1.0)
     }
 
+    /// Whether this is a finite number that float32 could only hold as infinity.
+    pub(crate) fn overflows_float32(&self) -> bool {
+        self.number.is_some_and(|number| number.is_finite() && (number as f32).is_infinite())
+    }
+
+    /// Whether these are plain whole numbers, such as ids, that float32 would round. A single double
+    /// is taken for a constant, however large.
+    pub(crate) fn has_long_whole_numbers(&self) -> Result<bool> {
+        let is_long = |value: f64| value.abs() < 2f64.powi(53) && f64::from(value as f32) != value;
+        match self.number {
+            Some(number) => Ok(self.dtype() == DType::I32 && is_long(number)),
+            None if !self.plain => Ok(false),
+            None => self.array.read(DType::F64, |values: &[f64]| {
+                let whole = values.iter().all(|value| value.is_nan() || value.fract() == 0.0);
+                Ok(whole && values.iter().copied().any(is_long))
+            }),
+        }
+    }
+
     /// The values in a type that computes natively.
     pub fn cast(&self, dtype: DType) -> Result<Array> {
         match self.number {
             Some(number) if dtype == DType::Bool && !number.is_nan() => {
                 Ok(Array::number((number != 0.0).into(), dtype))
             }
-            Some(number) => Ok(Array::number(number, dtype)),
+            Some(number) => {
+                if dtype == DType::F32 && self.overflows_float32() {
+                    mxnd_array::warn(flag::INFINITE);
+                }
+                Ok(Array::number(number, dtype))
+            }
             None => self.array.cast(dtype),
         }
     }
@@ -87,6 +111,30 @@ pub(crate) fn common_type<'a>(
             Operand { array, plain: false, shaped: false, number: None }.common_type(operand)?;
     }
     Ok(dtype)
+}
+
+/// The type that stores values of both types without rounding them, as far as any does. Unlike
+/// arithmetic, this lets the wider integers widen float32, which has only 24 bits for them.
+pub fn holding(a: DType, b: DType) -> DType {
+    let is_wide_integer = |dtype: DType| !dtype.is_float() && dtype.size() >= 4;
+    match promote(a, b) {
+        DType::F32 if is_wide_integer(a) || is_wide_integer(b) => DType::F64,
+        dtype => dtype,
+    }
+}
+
+/// The type for values that are only stored side by side. A single plain number adapts to the
+/// arrays as it does in arithmetic, unless it is an integer that float32 would round.
+pub(crate) fn storing_type<'a>(
+    operands: impl IntoIterator<Item = &'a Operand> + Clone,
+) -> Result<DType> {
+    let common = common_type(operands.clone())?;
+    let is_rounded = |operand: &Operand| match operand.number {
+        Some(_) => operand.has_long_whole_numbers().is_ok_and(|long| long),
+        None => !operand.array.is_empty() && holding(common, operand.array.dtype()) == DType::F64,
+    };
+    let rounds = common.widened() == DType::F32 && operands.into_iter().any(is_rounded);
+    Ok(if rounds { DType::F64 } else { common })
 }
 
 /// `array`, with a warning on the way if doubles cannot hold it.

@@ -3,7 +3,7 @@
 use mxnd_array::{Array, Placement};
 use mxnd_tensor::{DType, Dims, Error, Kind, Result, checked_len, show_dims};
 
-use crate::promote;
+use crate::holding;
 
 /// Arrays never change, so a push only keeps its batch, and each value is copied once, by `get`.
 #[derive(Default)]
@@ -27,7 +27,7 @@ impl Packer {
                 return Err(Error::about(Kind::Shape, "x", problem));
             }
             whole.0[last] += dims[last];
-            whole = (whole.0, promote(*dtype, whole.1), placement.join(whole.2)?);
+            whole = (whole.0, holding(*dtype, whole.1), placement.join(whole.2)?);
         }
         checked_len(&whole.0)?;
         if whole.0.len() > 1 && whole.0[whole.0.len() - 1] > i32::MAX as usize {

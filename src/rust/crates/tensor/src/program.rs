@@ -47,6 +47,9 @@ impl Instr {
 pub struct Step {
     pub instr: Instr,
     pub lane: Lane,
+    /// A bit of [`crate::flag::TAGS`] that the step raises in place of any flags of its own, so that
+    /// a warning can be traced to one step of a fused program.
+    pub tag: Option<u8>,
 }
 
 /// The last step is the result.
@@ -111,6 +114,8 @@ pub struct Job {
     pub scalars: SmallVec<[Scalar; 4]>,
     /// The address of each input's element at position 0, in the memory of the back end.
     pub inputs: SmallVec<[usize; 4]>,
+    /// Which of the back end's reports takes the flags. Jobs without tags share report 0.
+    pub report: usize,
 }
 
 impl Job {
@@ -149,6 +154,8 @@ impl Reducer {
 pub struct Builder {
     pub(crate) steps: Vec<Step>,
     scalars: SmallVec<[Scalar; 4]>,
+    /// The tag of the steps that are added from now on.
+    pub tag: Option<u8>,
 }
 
 impl Builder {
@@ -205,11 +212,12 @@ impl Builder {
             program: Program { steps: self.steps },
             scalars: self.scalars,
             inputs: SmallVec::new(),
+            report: 0,
         }
     }
 
     fn push(&mut self, instr: Instr, lane: Lane) -> Reg {
-        self.steps.push(Step { instr, lane });
+        self.steps.push(Step { instr, lane, tag: self.tag });
         self.steps.len() - 1
     }
 }

@@ -4,4 +4,4 @@ mod read;
 mod write;
 
 pub use self::read::read;
-pub use self::write::{Description, describe};
+pub use self::write::{Description, describe, of_export};

@@ -32,12 +32,19 @@ fn object(export: &Export) -> Result<Value> {
     Ok(object)
 }
 
-/// The interface of `array` on `device`. Others would read a logical NA as true, so it is masked.
+/// The interface of values that have no NA.
+pub fn of_export(export: &Export) -> Result<String> {
+    object(export).map(|object| object.to_string())
+}
+
+/// The interface of `array` on `device`. Others would read a logical or integer NA as a number, so
+/// it is masked.
 pub fn describe(array: &Array, device: Device) -> Result<Description> {
     typestr(array.dtype(), "x")?;
     let mut exports = vec![array.export(device)?];
     let mut whole = object(&exports[0])?;
-    if array.dtype() == DType::Bool && Term::from(array).test(Op::IsNa).anywhere()? {
+    let has_coded_na = matches!(array.dtype(), DType::Bool | DType::I32 | DType::I64);
+    if has_coded_na && Term::from(array).test(Op::IsNa).anywhere()? {
         exports.push(Term::from(array).test(Op::IsNa).test(Op::Not).get()?.export(device)?);
         whole["mask"] = object(&exports[1])?;
     }

@@ -32,8 +32,25 @@ pub struct Call<'a> {
     /// The value that the first array of `out` has now.
     pub target: Option<Array>,
     pub stream: Stream,
-    /// For each axis of the results, the axis of the first input whose names suit it, if any.
-    pub labels: RefCell<Vec<Option<usize>>>,
+    /// For each axis of the results, which names suit it.
+    pub labels: RefCell<Vec<Names>>,
+}
+
+/// Where the names along an axis of a result come from. A number is an axis of the first argument.
+#[derive(Clone, Copy)]
+pub enum Names {
+    None,
+    /// The same ones, if the extent is the same.
+    Same(usize),
+    /// Only the name of the axis itself, since its positions are others.
+    Title(usize),
+    Reversed(usize),
+    /// Those of each array of the argument in turn.
+    Joined(usize),
+    /// Each result takes the next of them.
+    Cut(usize),
+    /// The names of the list of arrays.
+    OfList,
 }
 
 /// An error about an array whose dims do not suit; `wanted` says what would.
@@ -166,7 +183,13 @@ impl Call<'_> {
 
     /// Gives the results the names of these axes of the first input, where the extents agree.
     pub(super) fn label(&self, axes: impl IntoIterator<Item = usize>) {
-        self.labels.replace(axes.into_iter().map(Some).collect());
+        self.labels.replace(axes.into_iter().map(Names::Same).collect());
+    }
+
+    /// The same for all `rank` axes, except that `axes` take their names as `changed` says.
+    pub(super) fn label_but(&self, rank: usize, axes: &[usize], changed: fn(usize) -> Names) {
+        let names = |axis| if axes.contains(&axis) { changed(axis) } else { Names::Same(axis) };
+        self.labels.replace((0..rank).map(names).collect());
     }
 
     /// `x`, which has extent 1 along `axes`, without those unless `keepdims` says otherwise. The
@@ -175,9 +198,9 @@ impl Call<'_> {
         let (array, keep) = (x.get()?, self.flag("keepdims")?);
         let kept: Dims =
             (0..array.dims().len()).filter(|axis| keep || !axes.contains(axis)).collect();
-        self.labels.replace(
-            kept.iter().map(|&axis| Some(axis).filter(|axis| !axes.contains(axis))).collect(),
-        );
+        let names =
+            |axis: &usize| if axes.contains(axis) { Names::None } else { Names::Same(*axis) };
+        self.labels.replace(kept.iter().map(names).collect());
         Ok(x.reshaped(&kept.iter().map(|&axis| array.dims()[axis]).collect::<Dims>()))
     }
 }

@@ -3,9 +3,9 @@
 use mxnd_array::Array;
 use mxnd_tensor::{Dims, Error, Kind, Result, show_dims};
 
-use super::Call;
 use super::call::{dims_of, resized};
-use crate::operand::common_type;
+use super::{Call, Names};
+use crate::operand::storing_type;
 use crate::{Term, check};
 
 /// More outputs than this would be a mistake, and would take long to refuse by running out of memory.
@@ -44,18 +44,21 @@ fn joined(call: &Call, parts: &[Array], axis: usize) -> Result<Array> {
         parts,
         axis,
         &resized(parts[0].dims(), axis, extent)?,
-        common_type(call.operands("data")?)?,
+        storing_type(call.operands("data")?)?,
     )
 }
 
 fn concat(call: &Call) -> Result<Array> {
     let axis = call.axis("dim", call.dims("data")?)?;
+    call.label_but(call.dims("data")?.len(), &[axis], Names::Joined);
     joined(call, &parts(call, Some(axis))?, axis)
 }
 
 fn stack(call: &Call) -> Result<Array> {
     let mut dims = Dims::from(call.dims("data")?);
     let axis = call.new_axis("axis", &dims)?;
+    call.label(0..dims.len());
+    call.labels.borrow_mut().insert(axis, Names::OfList);
     dims.insert(axis, 1);
     let parts =
         parts(call, None)?.iter().map(|part| part.reshaped(&dims)).collect::<Result<Vec<_>>>()?;
@@ -73,6 +76,7 @@ fn split(call: &Call) -> Result<Vec<Term>> {
             format!("is {count}, but must {rule} the extent of R's dimension {}.", axis + 1);
         return Err(check::with_dims(x.dims())(Error::about(Kind::Shape, "num_outputs", problem)));
     }
+    call.label_but(x.dims().len(), &[axis], Names::Cut);
     let part = |k: usize| {
         let part = x.sliced(axis, k * (extent / count), extent / count, 1).into();
         if squeeze { call.dropping(&part, &[axis]) } else { Ok(part) }
@@ -83,8 +87,9 @@ fn split(call: &Call) -> Result<Vec<Term>> {
 operators! {
     name: "joins",
     title: "Join and split",
-    about: "`mx.nd.concat(list(a, b), along = 2)` is `cbind(a, b)`. Parts of different types are \
-        promoted as in arithmetic.",
+    about: "`mx.nd.concat(list(a, b), along = 2)` is `cbind(a, b)`. Parts of different types get a \
+        type that holds them all, so float32 with doubles or 32-bit integers gives float64. The other \
+        dimensions keep their names, and so does the one that is joined or cut.",
     parameters: "data For `concat` and `stack`, a list of arrays or `c(x, y, ...)` of them. For `split`, one array.
         num_args The number of arrays, which need not be given.
         dim The same as `axis`.

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use mxnd_array::Array;
 use mxnd_tensor::Result;
 
-pub use self::call::{Call, Value};
+pub use self::call::{Call, Names, Value};
 use crate::Term;
 
 /// Declares the operators of a help page, as `PAGE`. A row is the operator's help; its name after

@@ -74,7 +74,10 @@ impl Lines {
     fn new(call: &Call) -> Result<Lines> {
         let x = call.array("data")?;
         let (dims, axis) = match call.axis_or_none("axis", x.dims())? {
-            Some(axis) => (x.dims().into(), axis),
+            Some(axis) => {
+                call.label_but(x.dims().len(), &[axis], super::Names::Title);
+                (x.dims().into(), axis)
+            }
             None => (Dims::from_elem(x.len(), 1), 0),
         };
         let values = x.reshaped(&around(&dims, axis))?.permuted(&[1, 0, 2])?;

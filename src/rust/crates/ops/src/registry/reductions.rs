@@ -25,9 +25,20 @@ pub(super) fn expect_values(dims: &[usize], axes: &[usize]) -> Result<()> {
     }
 }
 
+/// The argument `name` and the type for its sums over `axes`. Logicals count as float32, but only
+/// as long as that can hold every count.
+fn summable(call: &Call, name: &'static str, axes: &[usize]) -> Result<(Term, DType)> {
+    let array = call.array(name)?;
+    let span: usize = axes.iter().map(|&axis| array.dims()[axis]).product();
+    if array.dtype() == DType::Bool && span > 1 << f32::MANTISSA_DIGITS {
+        return Ok((array.cast(DType::F64).into(), DType::F64));
+    }
+    call.typed([name], false).map(|([x], dtype)| (x, dtype))
+}
+
 fn reduce(call: &Call, reduction: Reduction, skip_nan: bool) -> Result<Term> {
     let (axes, na_rm) = (reduced(call, "axis")?, call.flag("na.rm")? || skip_nan);
-    let ([x], dtype) = call.typed(["data"], false)?;
+    let (x, dtype) = summable(call, "data", if reduction == Reduction::Sum { &axes } else { &[] })?;
     let extreme = matches!(reduction, Reduction::Min | Reduction::Max);
     if extreme {
         expect_values(call.dims("data")?, &axes)?;
@@ -95,9 +106,11 @@ fn moments(call: &Call) -> Result<Vec<Term>> {
 
 fn cumsum(call: &Call) -> Result<Term> {
     let dims = call.dims("a")?;
-    let ([x], own) = call.typed(["a"], false)?;
+    let along = call.axis_or_none("axis", dims)?;
+    let axes: Dims = along.map_or((0..dims.len()).collect(), |axis| Dims::from_elem(axis, 1));
+    let (x, own) = summable(call, "a", &axes)?;
     let dtype = call.dtype("dtype", |dtype| dtype != DType::Bool)?.unwrap_or(own);
-    let (x, axis) = match call.axis_or_none("axis", dims)? {
+    let (x, axis) = match along {
         Some(axis) => (x, axis),
         None => (x.flat(), 0),
     };
@@ -121,8 +134,8 @@ operators! {
         ord 1 for the sum of absolute values, or 2 for the root of the sum of squares.
         dtype,out_dtype The type of the result.",
     returns: "An [MXNDArray] with the other dims and their names, or `dim` 1 if there are none. Its \
-        type is the one that `data` computes as. Logicals count as float32, and the mean, norm and \
-        moments of integers are float64. An integer that does not fit is `NA`, with a warning.",
+        type is the one that `data` computes as. Logicals count as float32, except that a sum of \
+        more than 2^24 is float64, and so exact. The mean, norm and moments of integers are float64. An integer that does not fit is `NA`, with a warning.",
     setup: "m <- mx.nd.array(matrix(1:6, 2))",
     {
         /// The sum.

@@ -179,6 +179,7 @@ fn swap_axes(call: &Call) -> Result<Array> {
 fn flip(call: &Call) -> Result<Array> {
     let x = call.array("data")?;
     let axes = call.axes("axis", x.dims())?.ok_or_else(|| missing("axis"))?;
+    call.label_but(x.dims().len(), &axes, super::Names::Reversed);
     axes.iter().try_fold(x, |x, &axis| {
         let extent = x.dims()[axis];
         x.sliced(axis, extent.saturating_sub(1), extent, -1)

@@ -27,8 +27,14 @@ pub mod flag {
     pub const LOST_NA: u32 = 8;
     /// A 64-bit integer has no equal among doubles.
     pub const INEXACT: u32 = 16;
-    /// The flags above take this many bits.
-    pub const COUNT: usize = 5;
+    /// A cast made a finite number infinite.
+    pub const INFINITE: u32 = 32;
+    /// The bits that a step can raise in place of its own flags; see [`crate::Step::tag`].
+    pub const TAGS: std::ops::Range<u8> = 6..30;
+    /// The flags above, without the tags.
+    pub const UNTAGGED: u32 = (1 << TAGS.start) - 1;
+    /// The flags and the tags take this many bits. `kernels/fused.cu` repeats the number.
+    pub const COUNT: usize = TAGS.end as usize;
     /// CPU only: the work stopped early for Ctrl-C, so its output is not whole.
     pub const INTERRUPTED: u32 = 1 << 30;
     /// CPU only: the vector code cannot take this argument, so run the block again with care.

@@ -289,6 +289,17 @@ pub fn from_bf16(bits: u16) -> f32 {
 }
 
 #[inline(always)]
+pub fn overflowed(was_finite: bool, is_infinite: bool) -> u32 {
+    flag::when(was_finite & is_infinite, flag::INFINITE)
+}
+
+/// The `bits` that `x` has as a 16-bit float, flagged if they have become those of `infinity`.
+#[inline(always)]
+pub fn half(x: f32, bits: u16, infinity: u16) -> (u16, u32) {
+    (bits, overflowed(x.is_finite(), bits & 0x7FFF == infinity))
+}
+
+#[inline(always)]
 pub fn to_f16(x: f32) -> u16 {
     if x.is_na() { F16_NA } else { f16::from_f32_const(x).to_bits() }
 }

@@ -247,7 +247,8 @@ scalar_ops! {
 
     // Casts between the types that compute natively. All keep NA.
     ToF32 "to_float32" cost 1 {
-        [f64] (a: T) -> f32 = narrow(a), "is_na(a) ? na<float>() : float(a)";
+        [f64] (a: T) -> f32 = (narrow(a), number::overflowed(a.is_finite(), (a as f32).is_infinite())),
+            "raise(flags, isfinite(a) && isinf(float(a)), INFINITE, is_na(a) ? na<float>() : float(a))";
         [i32, i64] (a: T) -> f32 = if a.is_na() { f32::NA } else { a as f32 }, "missing(a) ? na<float>() : float(a)";
     }
     ToF64 "to_float64" cost 1 {
@@ -299,8 +300,12 @@ scalar_ops! {
     // From values to stored bits.
     PackBool "pack_bool" cost 1 { [i32] (a: T) -> u8 = (a | (a >> 24)) as u8, "a | a >> 24"; }
     RoundToOdd "round_to_odd" cost 2 { [f64] (a: T) -> f32 = number::round_to_odd(a), "round_to_odd(a)"; }
-    ToF16 "to_float16" cost 4 { [f32] (a: T) -> u16 = number::to_f16(a), "to_f16(a)"; }
-    ToBF16 "to_bfloat16" cost 2 { [f32] (a: T) -> u16 = number::to_bf16(a), "to_bf16(a)"; }
+    ToF16 "to_float16" cost 4 {
+        [f32] (a: T) -> u16 = number::half(a, number::to_f16(a), 0x7C00), "half(a, to_f16(a), 0x7C00, flags)";
+    }
+    ToBF16 "to_bfloat16" cost 2 {
+        [f32] (a: T) -> u16 = number::half(a, number::to_bf16(a), 0x7F80), "half(a, to_bf16(a), 0x7F80, flags)";
+    }
     ToU64 "to_uint64" cost 2 { [f64] (a: T) -> i64 = number::truncate_u64(a), "truncate_u64(a, flags)"; }
     /// `a`, flagged if it is NA or outside `b..=c`.
     Bounded "bounded" cost 1 {

@@ -1,0 +1,20 @@
+.onAttach <- function(libname, pkgname) {
+  attached <- as.environment(paste0("package:", pkgname))
+  share_masks(attached)
+  # The masks change nothing for other data, so library() need not list them.
+  attached$.conflicts.OK <- TRUE
+}
+
+.onUnload <- function(libpath) {
+  Map(forget_hook, names(registrations()), registrations())
+}
+
+# This runs at the end of loading, after S4 has set up our generics and methods.
+methods::setLoadActions(function(namespace) {
+  for (name in names(mask_arguments)) {
+    if (isS4(namespace[[name]])) {
+      namespace[[name]] <- forcing_first(namespace[[name]])
+    }
+  }
+  Map(when_loaded, names(registrations()), registrations())
+})

@@ -1,0 +1,172 @@
+//! Tracing the flags that kernels raise to the calls that recorded the work.
+//!
+//! One fused kernel runs the work of many calls, long after them. So each step that can warn gets a
+//! tag of its own, and a [`Watch`] says which call each tag stands for.
+
+use std::any::Any;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
+
+use mxnd_cuda::{Gpu, REPORTS};
+use mxnd_tensor::{DType, Job, Op, Result, flag, interrupt};
+
+use crate::Device;
+use crate::array::Recipe;
+
+/// A call that recorded work which can warn.
+#[derive(Default)]
+pub(crate) struct Origin {
+    /// What the binding needs to name the call. There is none while the call is still running.
+    pub name: OnceCell<Rc<dyn Any>>,
+    /// The flags that must not be reported: all of a muted call, and those that have been.
+    pub silent: Cell<u32>,
+}
+
+/// A flag that a step of some call's work may raise, or has raised.
+#[derive(Clone)]
+pub(crate) struct Suspect {
+    pub origin: Rc<Origin>,
+    pub flag: u32,
+}
+
+/// The meaning of one job's tags, for as long as the job may be running.
+struct Watch {
+    report: usize,
+    device: Device,
+    suspects: Vec<Suspect>,
+    /// [`Gpu::waits`] at a time when the job had been queued. After one more, it has finished.
+    waits: Option<u64>,
+}
+
+thread_local! {
+    static FLAGS: Cell<u32> = const { Cell::new(0) };
+    static WATCHES: RefCell<Vec<Watch>> = const { RefCell::new(Vec::new()) };
+    static FOUND: RefCell<Vec<Suspect>> = const { RefCell::new(Vec::new()) };
+}
+
+/// The flag that converting a value can raise as a warning, if any.
+pub(crate) fn of_cast(from: DType, to: DType) -> Option<u32> {
+    match (from.widened(), to) {
+        _ if from == to => None,
+        (DType::F64, DType::F32 | DType::BF16) | (_, DType::F16) => Some(flag::INFINITE),
+        (DType::F32, DType::BF16) => Some(flag::INFINITE),
+        (DType::F32 | DType::F64, DType::I32 | DType::I64) | (DType::I64, DType::I32) => {
+            Some(flag::RANGE)
+        }
+        _ => None,
+    }
+}
+
+impl Recipe {
+    /// The flag that this can raise in making a `dtype` from a first argument of type `from`.
+    pub(crate) fn warning(self, from: DType, dtype: DType) -> Option<u32> {
+        match self {
+            Recipe::Cast => of_cast(from, dtype),
+            Recipe::Apply(Op::Add | Op::Sub | Op::Mul | Op::JoinHalves) if !dtype.is_float() => {
+                Some(flag::OVERFLOW)
+            }
+            Recipe::Apply(Op::CheckNan) => Some(flag::NAN),
+            _ => None,
+        }
+    }
+}
+
+impl Watch {
+    /// Keeps the suspects whose tags are among `flags`, and gives the flags that are not tags.
+    fn resolve(&self, flags: u32) -> u32 {
+        let raised = flag::TAGS.zip(&self.suspects).filter(|(tag, _)| flags >> tag & 1 == 1);
+        found(raised.map(|(_, suspect)| suspect.clone()));
+        flags & flag::UNTAGGED
+    }
+
+    /// Takes what a GPU has reported so far, and says whether it may report more.
+    fn poll(&mut self) -> bool {
+        let Device::Gpu(id) = self.device else { return false };
+        let Ok(gpu) = Gpu::open(id) else { return false };
+        let end = flag::TAGS.start + self.suspects.len() as u8;
+        FLAGS.set(FLAGS.get() | self.resolve(gpu.take_flags(self.report, end)));
+        *self.waits.get_or_insert(gpu.waits()) == gpu.waits()
+    }
+}
+
+/// Gives a report to a job whose tags stand for `suspects`, in order.
+pub(crate) fn watch(job: &mut Job, device: Device, suspects: Vec<Suspect>) -> Result<()> {
+    if suspects.is_empty() {
+        return Ok(());
+    }
+    let is_free = |report: &usize| {
+        WATCHES.with_borrow(|watches| watches.iter().all(|watch| watch.report != *report))
+    };
+    job.report = match (1..REPORTS).find(is_free) {
+        Some(report) => report,
+        None => {
+            poll();
+            Gpu::all_open().into_iter().try_for_each(Gpu::wait)?;
+            poll();
+            1
+        }
+    };
+    let watch = Watch { report: job.report, device, suspects, waits: None };
+    WATCHES.with_borrow_mut(|watches| watches.push(watch));
+    Ok(())
+}
+
+/// Keeps the flags of work that the CPU has finished, or fails if it did not finish.
+pub(crate) fn raise(flags: u32) -> Result<()> {
+    if flags & flag::INTERRUPTED != 0 {
+        return Err(interrupt::error());
+    }
+    FLAGS.set(FLAGS.get() | (flags & flag::UNTAGGED));
+    Ok(())
+}
+
+/// Raises a flag for the present call, about work that needed no kernel.
+pub fn warn(flag: u32) {
+    FLAGS.set(FLAGS.get() | flag);
+}
+
+/// [`raise`] for a job, which may have tags.
+pub(crate) fn raise_from(job: &Job, flags: u32) -> Result<()> {
+    if flags & !flag::UNTAGGED != 0 {
+        WATCHES.with_borrow(|watches| {
+            watches.iter().find(|watch| watch.report == job.report).map(|own| own.resolve(flags))
+        });
+    }
+    raise(flags)
+}
+
+/// Collects what the GPUs have reported. Call it only between jobs: it ends the CPU's watches.
+fn poll() {
+    let mut watches = WATCHES.take();
+    watches.retain_mut(Watch::poll);
+    WATCHES.with_borrow_mut(|all| all.append(&mut watches));
+}
+
+/// The flags that finished work has raised since the last call, apart from those of tagged steps.
+pub fn take_flags() -> u32 {
+    poll();
+    let untagged = |flags, gpu: &Gpu| flags | gpu.take_flags(0, flag::TAGS.start);
+    Gpu::all_open().into_iter().fold(FLAGS.take(), untagged)
+}
+
+/// Adds to the warnings that are waiting to be reported.
+pub(crate) fn found(suspects: impl IntoIterator<Item = Suspect>) {
+    FOUND.with_borrow_mut(|found| found.extend(suspects));
+}
+
+/// The warnings of tagged steps that have been raised since the last call, and not yet reported.
+pub(crate) fn take_found() -> Vec<Suspect> {
+    poll();
+    let mut found = FOUND.take();
+    found.retain(|Suspect { origin, flag }| origin.silent.get() & flag == 0);
+    found
+}
+
+/// Runs `work` and drops its untagged flags, for a conversion that is only being tried.
+pub fn without_flags<T>(work: impl FnOnce() -> T) -> T {
+    let earlier = take_flags();
+    let outcome = work();
+    take_flags();
+    FLAGS.set(earlier);
+    outcome
+}

@@ -1,0 +1,54 @@
+//! The class of an NDArray.
+//!
+//! Any class attribute hides the implicit class of a vector from S3 dispatch. So ours goes on with
+//! those names, and other packages' methods for matrices and numbers find it. It leaves out
+//! "double" and "logical", since R copies a class to results of another type.
+
+use extendr_api::prelude::*;
+
+use crate::sexp::{self, Attr, CLASS, SEXPTYPE, raw, type_of};
+
+const IMPLICIT: [&str; 3] = ["matrix", "array", "numeric"];
+
+/// The names for an array with no dims, two or some other number, and for logicals or not.
+fn names(kind: usize) -> Robj {
+    let (rank, numeric) = (kind / 2, kind % 2 == 1);
+    let implicit = IMPLICIT.into_iter().zip([rank == 2, rank > 0, numeric]);
+    let own = CLASS.to_str().expect("ASCII");
+    let names: Vec<_> = implicit.filter(|(_, wanted)| *wanted).map(|(name, _)| name).collect();
+    let names = Robj::from([&[own], &names[..]].concat());
+    // SAFETY: the names are protected.
+    unsafe { extendr_ffi::MARK_NOT_MUTABLE(raw(&names)) };
+    names
+}
+
+thread_local! {
+    static CLASSES: [Robj; 6] = std::array::from_fn(names);
+}
+
+fn kind(x: &Robj) -> usize {
+    let rank = sexp::dim(x).map_or(0, |dims| if dims.len() == 2 { 2 } else { 1 });
+    2 * rank + usize::from(type_of(x) != SEXPTYPE::LGLSXP)
+}
+
+/// Does the allocating that must not happen inside an ALTREP method.
+pub fn prepare() {
+    CLASSES.with(|_| ());
+}
+
+/// Gives `x` the class for its type and its dims.
+pub fn set_class(x: &Robj) {
+    CLASSES.with(|classes| Attr::Class.set(x, &classes[kind(x)]));
+}
+
+/// The same if the class of `x` ends in our own name, and so lacks the others. A user's classes
+/// before it stay.
+pub fn update_class(x: &Robj) {
+    let strings = |class: Robj| Strings::try_from(class).ok();
+    let Some(old) = Attr::Class.of(x).and_then(strings) else { return };
+    if old.last().is_some_and(|last| last.as_bytes() == CLASS.to_bytes()) {
+        let new = strings(CLASSES.with(|classes| classes[kind(x)].clone())).expect("names");
+        let all: Strings = old.iter().chain(new.iter().skip(1)).cloned().collect();
+        Attr::Class.set(x, &all.into());
+    }
+}

@@ -1,0 +1,27 @@
+# The names in the section of ?MXNDArray that lists what R's API hides from us.
+documented_exceptions <- function() {
+  page <- paste(as.character(tools::Rd_db("mxnd")[["MXNDArray.Rd"]]), collapse = "")
+  section <- sub("\\\\section\\{.*", "", sub(".*\\{Where the class shows\\}", "", page))
+  sub("\\(\\)", "", regmatches(section, gregexpr("[[:alnum:]._]+\\(\\)", section))[[1]])
+}
+
+for (package in c("base", "stats", "matrixStats", "collapse")) {
+  test_that(paste(package, "gives its plain answers, and never calls us for each element"), {
+    skip_on_cran()
+    skip_if_not_installed(package)
+    skip_if(nzchar(Sys.getenv("MXND_SANITIZER")), "too slow under a sanitizer")
+    # Some of the functions change options or the like, so they get a process of their own.
+    helper <- normalizePath(test_path("helper-walk.R"))
+    walks <- in_new_process(bquote({
+      home <- new.env(parent = asNamespace("mxnd"))
+      sys.source(.(helper), home)
+      contexts <- c(list(mx.cpu()), if (mx.gpu.count() > 0) list(mx.gpu()))
+      lapply(contexts, function(ctx) home$walk_package(.(package), ctx))
+    }))
+    for (walk in walks) {
+      expect_gt(walk$count, 50)
+      unexplained <- walk$problems[!names(walk$problems) %in% documented_exceptions()]
+      expect_identical(paste(names(unexplained), unexplained), character())
+    }
+  })
+}
