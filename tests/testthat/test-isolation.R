@@ -2,37 +2,19 @@
 
 # Adds to a plain double or integer vector, or to an NDArray, without R's knowing.
 add_in_place <- function(x, amount) {
-  skip_if_not_installed("collapse")
+  testthat::skip_if_not_installed("collapse")
   collapse::setop(x, "+", amount)
   invisible()
 }
 
 test_that("a result keeps the values that a plain operand had at the call", {
   uses <- alist(
-    x + v,
-    v * x,
-    x[1] + v,
-    ifelse(x > 0, v, 0),
-    replace(x, x > 0, v),
-    x[v],
-    c(x, v),
-    mx.nd.array(v, ctx, "float64"),
-    as.mx.ndarray(v, ctx),
-    as.mx.ndarray(v),
-    mx.nd.copyto(v, ctx),
-    mx.nd.exp(v),
-    mx.nd.identity(v),
-    mx.nd.flip(v, along = 1),
-    mx.nd.reshape(v, c(-1, 2)),
-    mx.nd.slice(v, 0, 1500),
-    mx.nd.split(v, 2, along = 1)[[2]],
-    mx.nd.broadcast.add(x, v),
-    mx.nd.transpose(v),
-    mx.nd.contiguous(v),
-    outer(x[1:2], v, "+"),
-    sweep(t(x), 2, v),
-    mx.nd.stack(list(v)),
-    structure(v, class = "MXNDArray") * 2
+    x + v, v * x, x[1] + v, ifelse(x > 0, v, 0), replace(x, x > 0, v), x[v], c(x, v),
+    mx.nd.array(v, ctx, "float64"), as.mx.ndarray(v, ctx), as.mx.ndarray(v), mx.nd.copyto(v, ctx),
+    mx.nd.exp(v), mx.nd.identity(v), mx.nd.flip(v, along = 1), mx.nd.reshape(v, c(-1, 2)),
+    mx.nd.slice(v, 0, 1500), mx.nd.split(v, 2, along = 1)[[2]], mx.nd.broadcast.add(x, v),
+    mx.nd.transpose(v), mx.nd.contiguous(v), outer(x[1:2], v, "+"), sweep(t(x), 2, v),
+    mx.nd.stack(list(v)), structure(v, class = "MXNDArray") * 2
   )
   for (ctx in test_contexts()) {
     for (n in c(2000, 70000)) {
@@ -126,6 +108,35 @@ test_that("a write to the result of as.array() changes only that", {
   }
 })
 
+test_that("as.mx.ndarray() of an NDArray is another array, unless it may share", {
+  x <- as.mx.ndarray(c(a = 1, b = 2))
+  copies <- list(as.mx.ndarray(x), as.mx.ndarray(x, copy = FALSE))
+  add_in_place(x, 1)
+  expect_identical(lapply(copies, plain), list(c(a = 1, b = 2), c(a = 2, b = 3)))
+})
+
+test_that("another package's threads may be the first to read an array", {
+  skip_if_not_installed("collapse")
+  right <- in_new_process(quote({
+    contexts <- c(list(mx.cpu()), if (mx.gpu.count() > 0) list(mx.gpu()))
+    round <- function(ctx) {
+      ones <- as.mx.ndarray(rep(1, 2e5), ctx)
+      make <- function(i) {
+        switch(
+          i %% 4 + 1,
+          ones * i,
+          c(mx.nd.ones(2e5, ctx)) * i,
+          as.vector(ones * i),
+          (ones > 0) * i
+        )
+      }
+      identical(collapse::fsum(rep(lapply(1:16, make), 2), nthreads = 2), 2e5 * rep(1:16, 2))
+    }
+    vapply(rep(contexts, 10), round, NA)
+  }))
+  expect_true(all(right))
+})
+
 test_that("a write to a mapped array does not reach its file", {
   file <- withr::local_tempfile(fileext = ".npy")
   mx.nd.save(as.mx.ndarray(rep(1, 5e5)), file)
@@ -209,12 +220,8 @@ test_that("a write by PyTorch changes the array that was lent, and nothing else"
     for (dtype in c("float32", "float64")) {
       parent <- as.mx.ndarray(matrix(1, 300, 400), ctx, dtype)
       makers <- alist(
-        parent + 0,
-        t(parent),
-        parent[300:1, ],
-        mx.nd.slice(parent, 0, 200),
-        mx.nd.copyto(parent, ctx),
-        mx.nd.load(file, mmap = TRUE)[[1]]
+        parent + 0, t(parent), parent[300:1, ], mx.nd.slice(parent, 0, 200),
+        mx.nd.copyto(parent, ctx), mx.nd.load(file, mmap = TRUE)[[1]]
       )
       for (make in makers) {
         x <- eval(make)

@@ -15,7 +15,7 @@ use mxnd_tensor::{Error, Kind, Result};
 use crate::collect::collect;
 use crate::sexp::{self, Attr, SEXP, raw};
 use crate::warnings::{self, Warning};
-use crate::{fallback, options};
+use crate::{fallback, options, threads};
 
 thread_local! {
     /// How often R has called us, by which the tests tell that a function does so for each element.
@@ -27,11 +27,14 @@ fn attempt<T>(collector: Option<Collector>, work: impl FnOnce() -> Result<T>) ->
     let outer = set_collector(collector);
     CALLS.set(CALLS.get() + 1);
     let call = Call::begin();
-    let outcome = catch_unwind(AssertUnwindSafe(|| options::apply().and_then(|()| work())));
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        if threads::is_r_thread() { options::apply() } else { Ok(()) }.and_then(|()| work())
+    }));
     let policy = || if collector.is_some() { warnings::policy() } else { Policy::Now };
     let ended = catch_unwind(AssertUnwindSafe(|| call.end(policy)));
     let outcome = outcome.and_then(|value| Ok(ended?.and(value)));
     set_collector(outer);
+    threads::publish();
     outcome.unwrap_or_else(|panic| {
         let text = panic
             .downcast_ref::<String>()
@@ -83,8 +86,10 @@ pub fn guard<T: Into<Robj>>(work: impl FnOnce() -> Result<T>) -> Robj {
 /// # Safety
 /// R may jump from here, so the calling frames must own nothing that needs dropping.
 pub unsafe fn callback<T: Copy>(may_warn: bool, work: impl FnOnce() -> Result<T>) -> T {
-    let outcome = attempt(None, work);
-    let warnings = if may_warn { warnings::take() } else { Vec::new() };
+    let (outcome, warnings) = threads::in_turn(|| {
+        let outcome = attempt(None, work);
+        (outcome, if may_warn && threads::is_r_thread() { warnings::take() } else { Vec::new() })
+    });
     let (value, trace) = (outcome.as_ref().ok().copied(), fallback::take_trace());
     if value.is_none() || !warnings.is_empty() || trace.is_some() {
         let signal = raw(&signal(outcome.map(|_| ().into()), warnings, trace));

@@ -1,7 +1,7 @@
 //! The binding: the only Rust that knows R.
 //!
 //! `api` holds what R calls, `altrep` what R calls back, and the other modules carry values and
-//! failures across. All of it runs on R's main thread.
+//! failures across. It runs on R's main thread, except as `threads` describes.
 
 mod altrep;
 mod api;
@@ -16,6 +16,7 @@ mod labels;
 mod lone_dim;
 mod options;
 mod sexp;
+mod threads;
 mod warnings;
 
 use api::{
@@ -46,6 +47,7 @@ extendr_module! {
 /// `dll` must be the package's own.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mxnd_start(dll: *mut extendr_ffi::DllInfo) {
+    threads::note_r_thread();
     mxnd_array::cuda::note_process();
     mxnd_tensor::interrupt::watch(sexp::interrupt_pending);
     // SAFETY: the caller's duty.

@@ -13,7 +13,7 @@ use mxnd_tensor::{DType, Dims, Error, Kind, Result, checked_len};
 use super::moment::Moment;
 use super::{Access, Vector};
 use crate::export::RType;
-use crate::fallback;
+use crate::{fallback, threads};
 
 /// Reading this many single elements is always cheaper than copying the array.
 const FREE_READS: usize = 64;
@@ -244,7 +244,7 @@ impl Vector for NdArray {
             self.check.replace(Check::Compare(values));
         }
         // Byte code does arithmetic without ending a moment, through a read-only pointer.
-        self.shown.set(match live && access == Access::Read {
+        self.shown.set(match live && (access == Access::Read || !threads::is_r_thread()) {
             true => Shown::default(),
             false => Shown { address, version, writable, until: live.then(Moment::now) },
         });

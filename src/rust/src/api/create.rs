@@ -36,7 +36,10 @@ fn ffi_as_ndarray(x: Robj, ctx: Robj, dtype: Robj, copy: bool) -> Robj {
         let dtype = args::dtype(&dtype)?.unwrap_or(array.dtype());
         let (same_type, shares) = (dtype == array.dtype(), array.is_live());
         let array = match placement {
-            _ if same_type && own == Some(placement) && shares && copy => array.detached()?,
+            _ if same_type && own == Some(placement) && copy => {
+                let own = if shares { array.detached()? } else { array };
+                return Ok(labels::copy_all(&x, export::vector(own)?));
+            }
             _ if same_type && own == Some(placement) && altrep::is_ndarray(&x) => {
                 return Ok(x.clone());
             }

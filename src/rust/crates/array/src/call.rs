@@ -101,7 +101,8 @@ fn settle(
     warnings::found(found);
     // Besides this function and the warnings just counted, only unfinished work holds the origin.
     let unfinished = Rc::strong_count(origin) > 1 + own;
-    if !unfinished && !(others && results().next().is_some()) {
+    let may_hold_others = others && results().next().is_some();
+    if !unfinished && !may_hold_others {
         return Ok(());
     }
     match policy() {

@@ -153,6 +153,14 @@ impl Gpu {
         OPEN.with_borrow(Vec::clone)
     }
 
+    /// Has this thread use devices that another has opened.
+    ///
+    /// # Safety
+    /// No two threads may use one of them at the same time.
+    pub unsafe fn take_over(open: Vec<&'static Gpu>) {
+        OPEN.set(open);
+    }
+
     /// Makes this device current until the result is dropped.
     pub(crate) fn enter(&self) -> Result<Restore> {
         refuse_fork()?;

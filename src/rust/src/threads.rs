@@ -1,0 +1,64 @@
+//! Requests from other packages' threads.
+//!
+//! C code such as collapse's asks a vector for its data inside a parallel loop. R's own thread is
+//! then in that loop too, and can only reach us the same way. So it is enough that these requests
+//! take turns, and that the other threads never call R.
+
+use std::cell::Cell;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use mxnd_array::cuda::Gpu;
+use mxnd_array::{Settings, configure, settings};
+
+/// What R's thread works with, which another thread must use in its turn.
+struct Shared {
+    settings: Option<Settings>,
+    gpus: Vec<&'static Gpu>,
+}
+
+// SAFETY: the devices are only used by the thread whose turn it is.
+unsafe impl Send for Shared {}
+
+static SHARED: Mutex<Shared> = Mutex::new(Shared { settings: None, gpus: Vec::new() });
+static TURN: Mutex<()> = Mutex::new(());
+
+thread_local! {
+    static IS_R: Cell<bool> = const { Cell::new(false) };
+    static HAS_TURN: Cell<bool> = const { Cell::new(false) };
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn note_r_thread() {
+    IS_R.set(true);
+}
+
+pub fn is_r_thread() -> bool {
+    IS_R.get()
+}
+
+/// Records the settings and devices of R's thread, at the end of a call.
+pub fn publish() {
+    if is_r_thread() {
+        *lock(&SHARED) = Shared { settings: Some(settings()), gpus: Gpu::all_open() };
+    }
+}
+
+/// Runs `work`, which must not panic, while no other thread runs any.
+pub fn in_turn<T>(work: impl FnOnce() -> T) -> T {
+    if HAS_TURN.replace(true) {
+        return work();
+    }
+    let _turn = lock(&TURN);
+    if !is_r_thread() {
+        let shared = lock(&SHARED);
+        shared.settings.into_iter().for_each(configure);
+        // SAFETY: this thread only uses them in its turns.
+        unsafe { Gpu::take_over(shared.gpus.clone()) };
+    }
+    let outcome = work();
+    HAS_TURN.set(false);
+    outcome
+}
