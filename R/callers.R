@@ -3,42 +3,54 @@
 # What should become of a warning from work that the present call leaves pending: "mute", "now", or
 # else the call to name when the warning comes. Rust calls this by name.
 warning_policy <- function() {
-  frames <- as.list(sys.frames())
-  ours <- c("mxnd_warning", "warning", "condition")
-  for (k in rev(seq_along(frames))) {
-    frame <- frames[[k]]
+  policy <- NULL
+  outer <- NULL
+  count <- 0L
+  # The innermost frame that has a say decides.
+  for (frame in sys.frames()) {
+    count <- count + 1L
     # Of base R's functions, only tryCatch() and withCallingHandlers() have this variable.
-    if (!identical(parent.env(frame), .BaseNamespaceEnv) || is.null(frame$parentenv)) {
-      next
+    if (identical(parent.env(frame), .BaseNamespaceEnv) && !is.null(frame$parentenv)) {
+      suppressing <- count > 1L && identical(sys.function(count - 1L), suppressWarnings)
+      policy <- or_else(handler_policy(frame, if (suppressing) outer), policy)
     }
-    caught <- base::match(c(ours, "error"), frame$classes, 0L) > 0L
-    if (k > 1 && identical(sys.function(k - 1), suppressWarnings)) {
-      if (any(frames[[k - 1]]$classes %in% ours)) {
-        return("mute")
-      }
-    } else if (is.null(frame$tryCatchList)) {
-      # knitr and testthat also take errors, and need not see a warning at once.
-      if (any(caught[1:2]) && !any(caught[3:4])) {
-        return("now")
-      }
-    } else if (any(caught[1:3])) {
-      return("now")
-    }
+    outer <- frame
   }
-  if (getOption("warn") >= 2) "now" else user_call(length(frames) - 1L, frames)
+  if (!is.null(policy)) {
+    policy
+  } else if (getOption("warn") >= 2) {
+    "now"
+  } else {
+    user_call(count - 1L)
+  }
+}
+
+# The policy that one set of handlers asks for, if any. `suppressor` is the frame of the
+# suppressWarnings() that set them up, or NULL.
+handler_policy <- function(frame, suppressor) {
+  classes <- if (is.null(suppressor)) frame$classes else suppressor$classes
+  takes <- base::match(c("mxnd_warning", "warning", "condition", "error"), classes, 0L) > 0L
+  if (!is.null(suppressor)) {
+    if (any(takes[1:3])) "mute"
+  } else if (!is.null(frame$tryCatchList)) {
+    if (any(takes[1:3])) "now"
+  } else if (any(takes[1:2]) && !any(takes[3:4])) {
+    # knitr and testthat also take errors, and need not see a warning at once.
+    "now"
+  }
 }
 
 # The call through which the user's code reached our function in frame `k`.
-user_call <- function(k, frames) {
+user_call <- function(k) {
   parents <- sys.parents()
   package <- parent.env(environment())
-  while (parents[[k]] > 0 && parents[[k]] < k) {
-    if (!identical(parent.env(frames[[parents[[k]]]]), package)) {
+  while (parents[[k]] > 0L && parents[[k]] < k) {
+    if (!identical(parent.env(sys.frame(parents[[k]])), package)) {
       break
     }
     k <- parents[[k]]
   }
-  as_generic_call(sys.call(k), frames[[k]]$.Generic)
+  as_generic_call(sys.call(k), sys.frame(k)$.Generic)
 }
 
 # R gives a method's call the name of the method, such as `Math.MXNDArray`.
@@ -78,25 +90,31 @@ frame_with <- function(name, frame) {
   NULL
 }
 
-# These packages have functions that loop over the elements, rows or groups of an argument.
-looping_packages <- c("base", "stats", "matrixStats", "collapse")
+# These packages have functions that loop over the elements, rows or groups of an argument. Each may
+# make this many calls on one variable. R's own get a few, so that a function such as sweep() keeps
+# its work on the device. The others do all their work on the host in any case.
+loop_allowance <- c(base = 8, stats = 8, matrixStats = 0, collapse = 0)
 
-# A subscript of ours takes a hundred times as long as R's own. So once a function of those packages
-# has taken several from one variable, that variable gets the plain values of `x`. This changes no
-# answer, and the rest of the loop runs as it does on plain data.
-end_subscript_loop <- function(x, subscripting, caller) {
+# A call of ours takes a hundred times as long as a subscript of R's own. So once a function has
+# used up its allowance on `x`, the first argument of `repeated`, its variable gets the plain
+# values. That changes no answer, and the rest of the loop runs as it does on plain data. Gives the
+# values to use.
+leaving_loop <- function(x, repeated, caller) {
   home <- topenv(caller)
-  if (!isNamespace(home) || !any(environmentName(home) == looping_packages)) {
-    return()
+  allowance <- if (isNamespace(home)) loop_allowance[environmentName(home)] else NA
+  if (is.na(allowance) || !inherits(x, "MXNDArray")) {
+    return(x)
   }
   # The array is in a variable, or as in mapply() it is an element of a list in one.
-  place <- subscripting[[2]]
+  place <- repeated[[2]]
   is_element <- is.call(place) && identical(place[[1]], quote(`[[`)) && is.numeric(place[[3]])
   frame <- frame_with(if (is_element) place[[2]] else place, caller)
   if (!is.null(frame)) {
-    frame$.mxnd_subscripts <- or_else(frame$.mxnd_subscripts, 0) + 1
-    if (frame$.mxnd_subscripts > 8) {
-      eval(call("<-", place, fallback(x, subscripting)), frame)
+    frame$.mxnd_calls <- or_else(frame$.mxnd_calls, 0) + 1
+    # A call that some function has built, as do.call() does, may name another array.
+    if (frame$.mxnd_calls > allowance && identical(eval(place, frame), x)) {
+      x <- eval(call("<-", place, fallback(x, repeated)), frame)
     }
   }
+  x
 }

@@ -30,51 +30,55 @@ rbind.MXNDArray <- function(..., deparse.level = 1) {
 # Names the vectors among `parts` after the expressions that gave them, as far as `level` asks.
 tagged <- function(parts, call, level) {
   tags <- or_else(names(parts), character(length(parts)))
-  # Indexing the call itself would take time in proportion to the position.
-  exprs <- as.list(call)
-  for (k in base::which(!nzchar(tags))) {
-    expr <- exprs[[k + 1]]
-    if (is.atomic(parts[[k]]) && !is.matrix(parts[[k]]) && level >= if (is.name(expr)) 1 else 2) {
+  exprs <- as.list(call)[-1]
+  wanted <- !nzchar(tags) & level >= 2 - vapply(exprs, is.name, NA)
+  for (k in base::which(wanted)) {
+    expr <- exprs[[k]]
+    if (is.atomic(parts[[k]]) && !is.matrix(parts[[k]])) {
       tags[[k]] <- if (is.name(expr)) as.character(expr) else deparse(expr, 100L, nlines = 1L)
     }
   }
   stats::setNames(parts, tags)
 }
 
-# Joins matrices and vectors along `axis`.
+# Joins matrices and vectors along `axis`. There may be many thousands, and `dim()`, `names()` and
+# the like search for a method on each, so this reads their attributes directly.
 bind <- function(axis, parts, call) {
   across <- 3L - axis
-  if (
-    !all(vapply(parts, function(x) is.null(x) || is_numbers(x), NA)) || all(lengths(parts) == 0)
-  ) {
-    base <- function(...) {
-      if (axis == 1) rbind(..., deparse.level = 0) else cbind(..., deparse.level = 0)
-    }
-    # R 4.2 crashes on a bare symbol here.
-    read <- if (any(vapply(parts, is.character, NA))) as_written else plain
-    args <- lapply(parts, function(x) if (is.symbol(x)) list(x) else read(x))
-    result <- via_base(do.call(base, args, quote = TRUE), "shape", call = call)
-    return(like(result, Find(function(x) inherits(x, "MXNDArray"), parts), call))
+  sizes <- as.double(lengths(parts, use.names = FALSE))
+  usable <- function(x) is.null(x) || is.mx.ndarray(x) || is_numbers(x)
+  if (all(sizes == 0) || !all(vapply(parts, usable, NA))) {
+    return(bind_on_host(axis, parts, call))
   }
-  is_matrix <- vapply(parts, is.matrix, NA)
-  spans <- vapply(
-    parts,
-    function(x) if (is.matrix(x)) dim(x)[[across]] else as.double(length(x)),
-    1
-  )
+  shapes <- lapply(unname(parts), attr, "dim", exact = TRUE)
+  is_matrix <- lengths(shapes) == 2
+  spans <- replace(sizes, is_matrix, vapply(shapes[is_matrix], `[[`, 1, across))
   span <- if (any(is_matrix)) spans[is_matrix][[1]] else max(spans)
   check_spans(spans, span, is_matrix, c("rows", "columns")[[across]], call)
-  extents <- vapply(
-    parts,
-    function(x) if (is.matrix(x)) dim(x)[[axis]] else as.double(length(x) > 0),
-    1
-  )
+  extents <- replace(as.double(sizes > 0), is_matrix, vapply(shapes[is_matrix], `[[`, 1, axis))
   dims <- replace(c(span, span), axis, sum(extents))
+  dimnames <- lapply(parts[is_matrix], attr, "dimnames", exact = TRUE)
+  along <- as.list(names(parts))
+  along[!nzchar(names(parts))] <- list(NULL)
+  along[is_matrix] <- lapply(dimnames, `[[`, axis)
+  shared <- lapply(parts, attr, "names", exact = TRUE)
+  shared[is_matrix] <- lapply(dimnames, `[[`, across)
   labels <- list(NULL, NULL)
-  labels[axis] <- list(joined_names(parts[extents > 0], axis))
-  labels[across] <- list(shared_names(parts[spans == span], across))
-  result <- unwrap(ffi_join(parts, unname(extents), axis - 1L, dims), call)
+  labels[axis] <- list(joined_names(along[extents > 0], extents[extents > 0]))
+  labels[across] <- list(Find(Negate(is.null), shared[spans == span & lengths(shared) > 0]))
+  result <- unwrap(ffi_join(parts, extents, axis - 1L, dims), call)
   shaped(result, dims, if (span == 0 || any(lengths(labels) > 0)) labels)
+}
+
+bind_on_host <- function(axis, parts, call) {
+  base <- function(...) {
+    if (axis == 1) rbind(..., deparse.level = 0) else cbind(..., deparse.level = 0)
+  }
+  read <- if (any(vapply(parts, is.character, NA))) as_written else plain
+  # R 4.2 crashes on a bare symbol here.
+  args <- lapply(parts, function(x) if (is.symbol(x)) list(x) else read(x))
+  result <- via_base(do.call(base, args, quote = TRUE), "shape", call = call)
+  like(result, Find(function(x) inherits(x, "MXNDArray"), parts), call)
 }
 
 check_spans <- function(spans, span, is_matrix, what, call) {
@@ -90,34 +94,18 @@ check_spans <- function(spans, span, is_matrix, what, call) {
   }
 }
 
-joined_names <- function(parts, axis) {
-  given <- Map(
-    function(x, tag) {
-      if (is.matrix(x)) {
-        dimnames(x)[[axis]]
-      } else if (nzchar(tag)) {
-        tag
-      }
-    },
-    parts,
-    names(parts)
-  )
-  if (any(lengths(given) > 0)) {
-    blank <- function(x) character(if (is.matrix(x)) dim(x)[[axis]] else 1)
-    unlist(Map(function(names, x) or_else(names, blank(x)), given, parts), use.names = FALSE)
+# The names of parts with these extents, end to end, or NULL if none has any.
+joined_names <- function(given, extents) {
+  blank <- lengths(given) == 0
+  if (!all(blank)) {
+    unlist(replace(given, blank, lapply(extents[blank], character)), use.names = FALSE)
   }
-}
-
-shared_names <- function(parts, axis) {
-  Find(
-    Negate(is.null),
-    lapply(parts, function(x) if (is.matrix(x)) dimnames(x)[[axis]] else names(x))
-  )
 }
 
 #' @export
 rep.MXNDArray <- function(x, times = 1, length.out = NA, each = 1, ...) {
   n <- length(x)
+  refuse_along("rep", ...)
   force_all(times, length.out, each)
   if (n == 0) {
     return(on_host(x, rep, plain(times), plain(length.out), plain(each)))
@@ -154,12 +142,14 @@ diff.MXNDArray <- function(x, lag = 1L, differences = 1L, ...) {
 
 #' @exportS3Method utils::head
 head.MXNDArray <- function(x, n = 6L, ...) {
+  refuse_along("head", ...)
   force_all(n, ...)
   via_base(implicit_method("head", x)(x, n, ...), "argument", "n")
 }
 
 #' @exportS3Method utils::tail
 tail.MXNDArray <- function(x, n = 6L, ...) {
+  refuse_along("tail", ...)
   force_all(n, ...)
   via_base(implicit_method("tail", x)(x, n, ...), "argument", "n")
 }

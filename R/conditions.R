@@ -45,6 +45,10 @@ via_base <- function(expr, kind, arg = NULL, call = sys.call(sys.parent())) {
   force(call)
   withCallingHandlers(expr, error = function(cnd) {
     if (!inherits(cnd, "mxnd_error")) {
+      # Python's errors have methods that would take our fields for Python's own.
+      if (inherits(cnd, "python.builtin.object")) {
+        cnd <- simpleError(conditionMessage(cnd))
+      }
       ours <- c(paste0("mxnd_error_", kind), "mxnd_error")
       class(cnd) <- c(ours, setdiff(class(cnd), "simpleError"))
       cnd[c("arg", "call")] <- list(arg, call)
@@ -62,7 +66,7 @@ refuse_along <- function(generic, ..., call = sys.call(sys.parent())) {
   given <- base::match(c("along", "axis"), ...names(), 0L) > 0L
   if (any(given)) {
     arg <- c("along", "axis")[given][[1]]
-    ours <- paste0("mx.nd.", switch(generic, range = "min", generic))
+    ours <- paste0("mx.nd.", switch(generic, range = "min", rep = "repeat", generic))
     advice <- if (ours %in% getNamespaceExports("mxnd")) ours else "apply"
     form <- "`%s()` has no argument `%s`. Use `%s()` to work along dimensions."
     abort("argument", sprintf(form, generic, arg, advice), arg, call)

@@ -2,8 +2,8 @@
 `[.MXNDArray` <- function(x, ..., drop = TRUE) {
   subscripts <- subscripts_in(environment(), ...length())
   drop <- !isFALSE(as.logical(drop)[1])
-  end_subscript_loop(x, sys.call(), parent.frame())
-  if (is_foreign(x)) {
+  x <- leaving_loop(x, sys.call(), parent.frame())
+  if (!is.object(x) || is_foreign(x)) {
     call_with(`[`, unclass(x), subscripts, drop = drop)
   } else if (length(subscripts) > 1) {
     extract_axes(x, subscripts, drop, sys.call())
@@ -57,8 +57,8 @@ extract_axes <- function(x, subscripts, drop, call) {
 `[[.MXNDArray` <- function(x, ..., exact = TRUE) {
   subscripts <- subscripts_in(environment(), ...length())
   force(exact)
-  end_subscript_loop(x, sys.call(), parent.frame())
-  if (is_foreign(x)) {
+  x <- leaving_loop(x, sys.call(), parent.frame())
+  if (!is.object(x) || is_foreign(x)) {
     return(call_with(`[[`, unclass(x), subscripts, exact = exact))
   }
   unwrap(ffi_element(x, element_position(x, subscripts, sys.call(), exact)))

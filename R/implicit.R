@@ -1,5 +1,6 @@
 # Methods that hand the values to base R. Its methods for matrices and numbers would find an NDArray
-# by its class too, but R copies a class to results of another shape, and some insist on is.vector().
+# by its class too, but R copies a class to results of another shape, and some insist on
+# is.vector().
 
 #' @export
 all.equal.MXNDArray <- function(target, current, ...) {

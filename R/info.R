@@ -60,8 +60,8 @@ print.mxnd_info <- function(x, ...) {
 #' @param release Whether to give the pooled memory back to the system first.
 #' @returns A list of byte counts that prints as a report. `live` is held by arrays, including dead
 #'   ones that R has yet to collect; `pooled` waits for reuse; `borrowed` is memory of R's or
-#'   another library's that arrays share. `devices` is a data frame of those three for each device in use.
-#'   `fallback` is all that has been copied so far for R's own code to read an NDArray.
+#'   another library's that arrays share. `devices` is a data frame of those three for each device
+#'   in use. `fallback` is all that has been copied so far for R's own code to read an NDArray.
 #' @examples
 #' x <- mx.nd.zeros(1e5)
 #' mx.memory()

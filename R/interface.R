@@ -25,8 +25,8 @@
 #' @param owner The object that keeps the memory alive. The result and its views keep it in turn.
 #' @param buffer A raw vector, instead of `owner`. Addresses are then offsets into it.
 #' @returns `mx.nd.interface()` gives a string, for the device that [ctx()] names. It holds for as
-#'   long as `x` lives; for a plain `x`, as long as the string's attribute `owner` does. A logical or
-#'   integer `NA` is described by a mask. The interface says read-only, and whoever takes it must
+#'   long as `x` lives; for a plain `x`, as long as the string's attribute `owner` does. A logical
+#'   or integer `NA` is described by a mask. The interface says read-only, and whoever takes it must
 #'   keep to that, since other arrays may share the memory.
 #'
 #'   `mx.nd.from.interface()` gives an [MXNDArray], pinned to the device of a bare address. If the

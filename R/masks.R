@@ -2,23 +2,8 @@
 
 # For each mask, how many of its first arguments decide whether the call is ours.
 mask_arguments <- c(
-  all.equal = 2,
-  apply = 1,
-  colMeans = 1,
-  colSums = 1,
-  drop = 1,
-  ifelse = 1,
-  match = 2,
-  max.col = 1,
-  outer = 2,
-  rank = 1,
-  rowMeans = 1,
-  rowSums = 1,
-  sd = 1,
-  sweep = 1,
-  var = 1,
-  which = 1,
-  "%in%" = 2
+  all.equal = 2, apply = 1, colMeans = 1, colSums = 1, drop = 1, ifelse = 1, match = 2, max.col = 1,
+  outer = 2, rank = 1, rowMeans = 1, rowSums = 1, sd = 1, sweep = 1, var = 1, which = 1, "%in%" = 2
 )
 
 # The S4 generic, but evaluating the arguments before it dispatches on them. S4 would replace an
@@ -34,7 +19,7 @@ forcing_first <- function(generic) {
 # A mask hides the function of the same name in any package that was attached earlier, as bit64's
 # colSums(). Unless that is R's own or shares its S4 methods with ours, the mask must pass on to it.
 share_masks <- function(attached) {
-  for (name in names(mask_arguments)) {
+  for (name in intersect(names(mask_arguments), names(attached))) {
     ours <- attached[[name]]
     hidden <- get0(name, parent.env(attached), mode = "function", ifnotfound = ours)
     home <- if (isS4(hidden) && isS4(ours)) hidden@package else environmentName(environment(hidden))

@@ -1,6 +1,7 @@
 #' @rawNamespace if (getRversion() >= "4.3.0") S3method("%*%", MXNDArray, matrix_product)
 matrix_product <- function(x, y) {
-  multiply(x, y, c(FALSE, FALSE), `%*%`)
+  x <- leaving_loop(x, sys.call(), parent.frame())
+  if (is.object(x) || is.object(y)) multiply(x, y, c(FALSE, FALSE), `%*%`) else x %*% y
 }
 
 #' @rawNamespace if (getRversion() >= "4.4.0") S3method(crossprod, MXNDArray, cross_product)

@@ -6,21 +6,8 @@ matrix_signatures <- function() {
   one <- "MXNDArray"
   either <- list(c("Matrix", one), c(one, "Matrix"))
   unary <- c(
-    "band",
-    "tril",
-    "triu",
-    "forceSymmetric",
-    "symmpart",
-    "skewpart",
-    "isDiagonal",
-    "isTriangular",
-    "pack",
-    "unpack",
-    "expm",
-    "lu",
-    "Schur",
-    "Cholesky",
-    "BunchKaufman"
+    "band", "tril", "triu", "forceSymmetric", "symmpart", "skewpart", "isDiagonal", "isTriangular",
+    "pack", "unpack", "expm", "lu", "Schur", "Cholesky", "BunchKaufman"
   )
   fits <- c("qr.coef", "qr.fitted", "qr.resid", "qr.qy", "qr.qty")
   c(
@@ -44,7 +31,7 @@ matrix_targets <- c(
 )
 
 register_matrix <- function(...) {
-  matrix <- asNamespace("Matrix")
+  matrix <- the$matrix <- asNamespace("Matrix")
   where <- late_methods()
   signatures <- matrix_signatures()
   for (name in names(signatures)) {
@@ -108,7 +95,7 @@ matrix_subscripts <- function(i, j, count) {
 # Diagonal() and some other constructors are not generic, and refuse any vector with a class. But
 # they first ask for its length, and so this gives their variable the plain values then.
 length_for_matrix <- function(x) {
-  if (identical(parent.env(parent.frame()), .getNamespace("Matrix"))) {
+  if (identical(parent.env(parent.frame()), the$matrix)) {
     name <- sys.call()[[2]]
     frame <- frame_with(name, parent.frame())
     if (!is.null(frame)) {

@@ -35,7 +35,7 @@
 "_PACKAGE"
 
 # The default context, the seed with the number of samples drawn under it, and what has been found
-# out about Python, XGBoost and this daemon's place.
+# out about Python, Matrix, XGBoost and this daemon's place.
 the <- new.env(parent = emptyenv())
 
 # R defines this in the methods of a group.

@@ -1,6 +1,6 @@
-# Methods for packages that do not find an NDArray by the rest of its class, because they look at the
-# first name alone. Each gives that package the plain values. None of the packages is needed: the
-# methods are registered when it loads.
+# Methods for packages that do not find an NDArray by the rest of its class, because they look at
+# the first name alone. Each gives that package the plain values. None of the packages is needed:
+# the methods are registered when it loads.
 
 # vctrs, and so tibble, dplyr and ggplot2. Their results are plain, as they are for a data frame of
 # plain columns, so work on many small groups costs no more than it would then.

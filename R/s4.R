@@ -28,7 +28,8 @@
 #' anomaly <- sweep(x, 2, colMeans(x))
 #' head(apply(ifelse(anomaly > 0, anomaly, 0), 2, max))
 #' @name base-methods
-#' @aliases MXNDArray-class
+#' @aliases MXNDArray-class coerce,MXNDArray,array-method coerce,MXNDArray,matrix-method
+#' @aliases coerce,MXNDArray,numeric-method
 #' @importFrom methods setMethod setOldClass
 #' @importFrom stats sd var
 #' @exportClass MXNDArray

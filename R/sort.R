@@ -5,7 +5,8 @@
 #' ignored.
 #'
 #' @param x An NDArray or a plain R value.
-#' @param along The R dimension to work along, by name or counted from 1. `NULL` takes `x` as one vector.
+#' @param along The R dimension to work along, by name or counted from 1. `NULL` takes `x` as one
+#'   vector.
 #' @param decreasing Whether the largest value comes first.
 #' @returns An int32 [MXNDArray], or float64 past 2^31 positions. That of `mx.nd.order()` has the
 #'   dims of `x`, or one dim with `along = NULL`. The others drop the dimension, and give `NA` where

@@ -10,6 +10,8 @@ args <- commandArgs(trailingOnly = TRUE)
 inputs <- walk$walk_inputs(if (length(args) > 0) as.integer(args[[1]]) else 1000)
 packages <- if (length(args) > 1) args[-1] else c("base", "stats", "matrixStats", "collapse")
 
+grDevices::pdf(NULL)
+
 is_cliff <- function(plain, ours) ours > 3 * plain + 0.003
 
 # The seconds on plain values and on NDArrays, or NULL if the function does not take this call.
@@ -32,7 +34,13 @@ for (package in packages) {
   times <- list()
   withr::with_output_sink(nullfile(), {
     for (name in walk$walked_functions(package)) {
-      for (form in walk$forms_for(name)) {
+      # With a matrix for their groups, the pairwise tests would take minutes on plain values.
+      forms <- if (startsWith(name, "pairwise")) {
+        alist(f(v, group), f(v, w))
+      } else {
+        walk$forms_for(name)
+      }
+      for (form in forms) {
         label <- paste0(name, sub("^f", "", deparse1(form)))
         times[[label]] <- time_call(getExportedValue(package, name), form)
       }

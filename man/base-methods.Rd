@@ -5,6 +5,9 @@
 \alias{\%in\%}
 \alias{base-methods}
 \alias{MXNDArray-class}
+\alias{coerce,MXNDArray,array-method}
+\alias{coerce,MXNDArray,matrix-method}
+\alias{coerce,MXNDArray,numeric-method}
 \alias{rowSums,MXNDArray-method}
 \alias{colSums,MXNDArray-method}
 \alias{rowMeans,MXNDArray-method}

@@ -12,8 +12,8 @@ mx.memory(release = FALSE)
 \value{
 A list of byte counts that prints as a report. \code{live} is held by arrays, including dead
 ones that R has yet to collect; \code{pooled} waits for reuse; \code{borrowed} is memory of R's or
-another library's that arrays share. \code{devices} is a data frame of those three for each device in use.
-\code{fallback} is all that has been copied so far for R's own code to read an NDArray.
+another library's that arrays share. \code{devices} is a data frame of those three for each device
+in use. \code{fallback} is all that has been copied so far for R's own code to read an NDArray.
 }
 \description{
 R's collector cannot see the memory behind an NDArray, so mxnd counts it and runs the collector

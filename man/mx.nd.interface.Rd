@@ -20,8 +20,8 @@ mx.nd.from.interface(json, owner = NULL, buffer = NULL)
 }
 \value{
 \code{mx.nd.interface()} gives a string, for the device that \code{\link[=ctx]{ctx()}} names. It holds for as
-long as \code{x} lives; for a plain \code{x}, as long as the string's attribute \code{owner} does. A logical or
-integer \code{NA} is described by a mask. The interface says read-only, and whoever takes it must
+long as \code{x} lives; for a plain \code{x}, as long as the string's attribute \code{owner} does. A logical
+or integer \code{NA} is described by a mask. The interface says read-only, and whoever takes it must
 keep to that, since other arrays may share the memory.
 
 \code{mx.nd.from.interface()} gives an \link{MXNDArray}, pinned to the device of a bare address. If the

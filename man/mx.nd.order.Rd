@@ -15,7 +15,8 @@ mx.nd.which.min(x, along = NULL)
 \arguments{
 \item{x}{An NDArray or a plain R value.}
 
-\item{along}{The R dimension to work along, by name or counted from 1. \code{NULL} takes \code{x} as one vector.}
+\item{along}{The R dimension to work along, by name or counted from 1. \code{NULL} takes \code{x} as one
+vector.}
 
 \item{decreasing}{Whether the largest value comes first.}
 }

@@ -56,3 +56,18 @@ local_threads <- function(count, env = parent.frame()) {
   limited <- nzchar(Sys.getenv("_R_CHECK_LIMIT_CORES_"))
   withr::local_options(mxnd.threads = if (limited) min(count, 2) else count, .local_envir = env)
 }
+
+# Evaluates each call on plain values and on NDArrays in each context, and compares the results.
+expect_plain_answers <- function(calls, values, packages) {
+  for (package in packages) {
+    testthat::skip_if_not_installed(package)
+  }
+  home <- asNamespace(packages[[1]])
+  for (ctx in test_contexts()) {
+    for (call in calls) {
+      got <- eval(call, lapply(values, as.mx.ndarray, ctx), home)
+      want <- eval(call, values, home)
+      testthat::expect_equal(plain(got), plain(want), info = deparse1(call))
+    }
+  }
+}

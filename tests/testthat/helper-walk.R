@@ -3,14 +3,15 @@
 
 # Functions that would act on the process, its files or its graphics, or that define the language.
 not_walked <- paste0(
-  "^(\\.|q$|quit|[Ss]ys|file|dir|gc|mem|set[A-Z._]|sink|close|open|read|write|scan|source|browser|",
-  "(un)?debug|(un|re)?trac|library|require|load|save|(de|at)tach|dump|dput|dget|cat$|print|message|",
-  "warning|stop|options|(un)?lock|invoke|tryInvoke|on.exit|return|break|next|repeat|while|for$|if$|",
-  "function|Recall|Tailcall|Exec|reg\\.|flush|seek|socket|serverSocket|pushBack|clearPush|isatty|",
-  "getConnection|Cstack|proc.time|date$|RNG|env|new.env|pos.to|as.environment|parent|topenv|eval|",
-  "local|with|packageStartup|signalCondition|globalCalling|addTask|removeTask|rm$|remove$|delayed|",
-  "assign|<-|<<-|=$|~$|UseMethod|NextMethod|standardGeneric|icuSet|bindtext|curlGet|unlink|",
-  "contributors|licen|autoload|alloc|mtfrm|chooseOps)|plot|heatmap|cpgram|qqline|scatter.smooth|rect.hclust|tsdiag"
+  "^(\\.|q$|quit|[Ss]ys|file|dir|gc|mem|set[A-Z._]|sink|close|open|read|write|scan|source|",
+  "browser|(un)?debug|(un|re)?trac|library|require|load|save|(de|at)tach|dump|dput|dget|cat$|",
+  "print|message|warning|stop|options|(un)?lock|invoke|tryInvoke|on.exit|return|break|next|",
+  "repeat|while|for$|if$|function|Recall|Tailcall|Exec|reg\\.|flush|seek|socket|serverSocket|",
+  "pushBack|clearPush|isatty|getConnection|Cstack|proc.time|date$|RNG|env|new.env|pos.to|",
+  "as.environment|parent|topenv|eval|local|with|packageStartup|signalCondition|globalCalling|",
+  "addTask|removeTask|rm$|remove$|delayed|assign|<-|<<-|=$|~$|UseMethod|NextMethod|",
+  "standardGeneric|icuSet|bindtext|curlGet|unlink|contributors|licen|autoload|alloc|mtfrm|",
+  "chooseOps)|plot|heatmap|cpgram|qqline|scatter.smooth|rect.hclust|tsdiag"
 )
 
 # These would take the values for extents or counts, and need far too much time or memory.
@@ -32,23 +33,12 @@ registered_methods <- function(package) {
 }
 
 walk_forms <- alist(
-  f(v),
-  f(p),
-  f(i),
-  f(l),
-  f(m),
-  f(square),
-  f(v, w),
-  f(v, group),
-  f(v, 2),
-  f(m, 2),
-  f(m, m),
-  f(m, row_group),
-  f(p, 2, 3)
+  f(v), f(p), f(i), f(l), f(m), f(square), f(v, w), f(v, group), f(v, 2), f(m, 2), f(m, m),
+  f(m, row_group), f(p, 2, 3)
 )
 
-# For these, a second vector of numbers makes no sense. They do not check, and give garbage for plain
-# values too.
+# For these, a second vector of numbers makes no sense. They do not check, and give garbage for
+# plain values too.
 forms_for <- function(name) {
   unchecked <- c("%cr%", "gregexec", "groupid", "seqid")
   if (name %in% unchecked) walk_forms[lengths(walk_forms) == 2] else walk_forms
@@ -144,6 +134,7 @@ walk_package <- function(package, ctx) {
   names <- walked_functions(package)
   withr::local_output_sink(withr::local_tempfile())
   withr::local_preserve_seed()
+  withr::local_pdf(NULL)
   problems <- lapply(stats::setNames(nm = names), function(name) {
     walk_problem(getExportedValue(package, name), forms_for(name), ctx)
   })

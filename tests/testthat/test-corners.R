@@ -2,23 +2,9 @@ test_that("the class says what kind of array it is, however the array was made",
   implicit <- function(a) c("MXNDArray", if (is.array(a)) class(a), if (!is.logical(a)) "numeric")
   a <- array(1:6 + 0, c(2, 1, 3))
   calls <- alist(
-    x,
-    x > 1,
-    x[, 1, ],
-    x[, 1, 1],
-    drop(x),
-    drop(x[1, , , drop = FALSE]),
-    t(x[, 1, 1]),
-    c(x),
-    is.na(x[, 1, ]),
-    -x[, 1, ],
-    `dim<-`(x, NULL),
-    `dim<-`(x, 6),
-    `dim<-`(x, 2:3),
-    colSums(x),
-    replace(x > 1, 1, 2),
-    cbind(c(x), 1),
-    unserialize(serialize(x[, 1, ], NULL))
+    x, x > 1, x[, 1, ], x[, 1, 1], drop(x), drop(x[1, , , drop = FALSE]), t(x[, 1, 1]), c(x),
+    is.na(x[, 1, ]), -x[, 1, ], `dim<-`(x, NULL), `dim<-`(x, 6), `dim<-`(x, 2:3), colSums(x),
+    replace(x > 1, 1, 2), cbind(c(x), 1), unserialize(serialize(x[, 1, ], NULL))
   )
   for (ctx in test_contexts()) {
     for (call in calls) {
@@ -52,29 +38,11 @@ test_that("drop() keeps names as base R does", {
 
 test_that("complex and text operands, and other corners, give base R's answer", {
   calls <- alist(
-    v * 1i,
-    2i + m,
-    v == 1 + 0i,
-    m %*% (v * 1i),
-    sum(v, 1i),
-    log(v, 2i),
-    v == "1",
-    "1.5" < m,
-    max(v * 5, "3"),
-    kronecker(v, m),
-    m %x% v,
-    kronecker(v, v),
-    pmax(v > 1, FALSE),
-    pmin(TRUE, v > 1),
-    pmax(v > 1, v > 5),
-    pmin(m > 1, NA, na.rm = TRUE),
-    `[<-`(v, 1, 9),
-    `[[<-`(m, 1, 2, 9),
-    methods::as(m, "matrix"),
-    methods::as(v, "numeric"),
-    all.equal(c(1, 2), v),
-    split(v, 2:1),
-    stats::ave(v, c(1, 1))
+    v * 1i, 2i + m, v == 1 + 0i, m %*% (v * 1i), sum(v, 1i), log(v, 2i), v == "1", "1.5" < m,
+    max(v * 5, "3"), kronecker(v, m), m %x% v, kronecker(v, v), pmax(v > 1, FALSE),
+    pmin(TRUE, v > 1), pmax(v > 1, v > 5), pmin(m > 1, NA, na.rm = TRUE), `[<-`(v, 1, 9),
+    `[[<-`(m, 1, 2, 9), methods::as(m, "matrix"), methods::as(v, "numeric"), all.equal(c(1, 2), v),
+    split(v, 2:1), stats::ave(v, c(1, 1))
   )
   plain_values <- list(v = c(1, 2), m = matrix(c(2, 0, 1, 3), 2))
   withr::local_pdf(NULL)
@@ -91,23 +59,9 @@ test_that("an error in an argument keeps its class", {
   theirs <- errorCondition("no", class = "theirs")
   no <- function(...) stop(theirs)
   calls <- alist(
-    outer(1, no()),
-    ifelse(x > 0, no(), 1),
-    apply(x, 1, no),
-    apply(x, no(), sum),
-    colSums(x, no()),
-    sweep(x, 1, no()),
-    rank(x, no()),
-    var(x, no()),
-    which(x > 0, no()),
-    max.col(x, no()),
-    x[no()],
-    head(x, no()),
-    solve(x, no()),
-    quantile(x, no()),
-    rep(x, no()),
-    `dim<-`(x, no()),
-    1 %in% no()
+    outer(1, no()), ifelse(x > 0, no(), 1), apply(x, 1, no), apply(x, no(), sum), colSums(x, no()),
+    sweep(x, 1, no()), rank(x, no()), var(x, no()), which(x > 0, no()), max.col(x, no()), x[no()],
+    head(x, no()), solve(x, no()), quantile(x, no()), rep(x, no()), `dim<-`(x, no()), 1 %in% no()
   )
   first <- lapply(names(mask_arguments), function(name) as.call(list(as.name(name), quote(no()))))
   for (call in c(calls, first)) {
@@ -124,13 +78,7 @@ test_that("the masks work beside bit64, Matrix and float, attached in any order"
     dim(long) <- c(2, 2)
     others <- list(long, Matrix::Matrix(diag(2) + 1), float::fl(diag(2) + 1), diag(2))
     calls <- alist(
-      colSums(x),
-      rowSums(x),
-      rank(c(x)),
-      x %in% 6,
-      match(c(x), 6),
-      drop(x),
-      sweep(x, 1, 1)
+      colSums(x), rowSums(x), rank(c(x)), x %in% 6, match(c(x), 6), drop(x), sweep(x, 1, 1)
     )
     answer <- function(call, x) tryCatch(format(eval(call)), error = function(cnd) "fails")
     answers <- lapply(others, function(x) lapply(calls, answer, x))

@@ -56,17 +56,10 @@ test_that("a cast that overflows warns, and one that does not is silent", {
     x <- mx.nd.ones(300, ctx)
     wide <- as.mx.ndarray(rep(1e39, 300), ctx)
     overflows <- alist(
-      mx.nd.array(1e39, ctx),
-      mx.nd.array(wide, ctx),
-      mx.nd.array(7e4, ctx, "float16"),
-      mx.nd.array(70000L, ctx, "float16"),
-      mx.nd.array(3.4e38, ctx, "bfloat16"),
-      mx.nd.cast(wide, "float32"),
-      x * 1e39,
-      x + rep(1e39, 300),
-      replace(x, 1, 1e39),
-      mx.nd.identity(wide, out = x + 0),
-      mx.nd.full(2, 1e39, ctx)
+      mx.nd.array(1e39, ctx), mx.nd.array(wide, ctx), mx.nd.array(7e4, ctx, "float16"),
+      mx.nd.array(70000L, ctx, "float16"), mx.nd.array(3.4e38, ctx, "bfloat16"),
+      mx.nd.cast(wide, "float32"), x * 1e39, x + rep(1e39, 300), replace(x, 1, 1e39),
+      mx.nd.identity(wide, out = x + 0), mx.nd.full(2, 1e39, ctx)
     )
     for (call in overflows) {
       expect_match(warnings_of(eval(call)), "Inf introduced", info = deparse1(call))

@@ -17,41 +17,13 @@ test_that("broadcasting refuses to pair dimensions whose names differ", {
 test_that("the names of dims survive as they do in base R", {
   a <- array(seq_len(24) + 0, c(lon = 2, lat = 3, day = 4))
   calls <- alist(
-    x * 2,
-    2 > x,
-    x + x,
-    array(1, c(2, 3, 4)) + x,
-    x + array(1, c(2, 3, 4)),
-    -x,
-    sqrt(x),
-    is.na(x),
-    x[, 1:2, ],
-    x[, 1, ],
-    x[, 1, , drop = FALSE],
-    x[-1, , , drop = FALSE],
-    x[],
-    t(x[,, 1]),
-    aperm(x),
-    aperm(x, c(2, 1, 3)),
-    replace(x, 1, 0),
-    ifelse(x > 1, x, 0),
-    colSums(x),
-    rowMeans(x, dims = 2),
-    apply(x, 1:2, sum),
-    apply(x, c(3, 1), max),
-    apply(x, 2:3, cumsum),
-    sweep(x, 2, 1:3),
-    drop(x[, 1, , drop = FALSE]),
-    cbind(x[,, 1], 1),
-    x[,, 1] %*% t(x[,, 2]),
-    outer(x[,, 1], 1:2),
-    scale(x[,, 1]),
-    round(x),
-    `dim<-`(x, c(a = 6, b = 4)),
-    head(x, 1),
-    `dimnames<-`(x, NULL),
-    diff(x[,, 1]),
-    unserialize(serialize(x, NULL))
+    x * 2, 2 > x, x + x, array(1, c(2, 3, 4)) + x, x + array(1, c(2, 3, 4)), -x, sqrt(x), is.na(x),
+    x[, 1:2, ], x[, 1, ], x[, 1, , drop = FALSE], x[-1, , , drop = FALSE], x[], t(x[, , 1]),
+    aperm(x), aperm(x, c(2, 1, 3)), replace(x, 1, 0), ifelse(x > 1, x, 0), colSums(x),
+    rowMeans(x, dims = 2), apply(x, 1:2, sum), apply(x, c(3, 1), max), apply(x, 2:3, cumsum),
+    sweep(x, 2, 1:3), drop(x[, 1, , drop = FALSE]), cbind(x[, , 1], 1), x[, , 1] %*% t(x[, , 2]),
+    outer(x[, , 1], 1:2), scale(x[, , 1]), round(x), `dim<-`(x, c(a = 6, b = 4)), head(x, 1),
+    `dimnames<-`(x, NULL), diff(x[, , 1]), unserialize(serialize(x, NULL))
   )
   for (ctx in test_contexts()) {
     for (call in calls) {
@@ -68,10 +40,10 @@ test_that("operators that take `along` keep dimnames", {
   for (ctx in test_contexts()) {
     x <- as.mx.ndarray(cube, ctx)
     expect_same(mx.nd.flip(x, along = c(1, 3)), cube[2:1, , 3:1])
-    expect_same(mx.nd.concat(list(x, x[,, 2:3]), along = 3), cube[,, c(1:3, 2:3)])
+    expect_same(mx.nd.concat(list(x, x[, , 2:3]), along = 3), cube[, , c(1:3, 2:3)])
     expect_identical(dimnames(mx.nd.concat(list(unname(x), x), along = 1))$lon, c("", "", "w", "e"))
-    expect_same(mx.nd.split(x, 3, along = 3)[[2]], cube[,, 2, drop = FALSE])
-    expect_same(mx.nd.split(x, 3, along = 3, squeeze_axis = TRUE)[[2]], cube[,, 2])
+    expect_same(mx.nd.split(x, 3, along = 3)[[2]], cube[, , 2, drop = FALSE])
+    expect_same(mx.nd.split(x, 3, along = 3, squeeze_axis = TRUE)[[2]], cube[, , 2])
     stacked <- mx.nd.stack(list(a = x, b = x), along = 2)
     expect_identical(dimnames(stacked), append(dimnames(cube), list(c("a", "b")), 1))
     for (f in list(mx.nd.sort, mx.nd.argsort, mx.nd.topk, mx.nd.order)) {

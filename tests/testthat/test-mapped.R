@@ -42,21 +42,10 @@ test_that("views, subscripts and reductions of a file, pending or not, take no m
   withr::local_seed(1)
   a <- matrix(round(stats::rnorm(2e6), 2), 2e4)
   works <- alist(
-    colMeans(x),
-    rowSums(x > 0),
-    sum((x - 1)^2),
-    sum(sweep(x, 2, colMeans(x))^2),
-    sd(x),
-    range(t(x)),
-    x[5:9, 100:98],
-    (x * 2)[c(7, 3, 7), -(2:100)],
-    t(x + seq_len(2e4))[3, 1:4],
-    exp(x)[[12345]],
-    abs(x)[2, 3],
-    (x - 1)[c(5, 70000)],
-    x[cbind(1:100, 100:1)],
-    head(sweep(x, 2, 1:100)),
-    matrix_product(x, rep(1, 100))
+    colMeans(x), rowSums(x > 0), sum((x - 1)^2), sum(sweep(x, 2, colMeans(x))^2), sd(x),
+    range(t(x)), x[5:9, 100:98], (x * 2)[c(7, 3, 7), -(2:100)], t(x + seq_len(2e4))[3, 1:4],
+    exp(x)[[12345]], abs(x)[2, 3], (x - 1)[c(5, 70000)], x[cbind(1:100, 100:1)],
+    head(sweep(x, 2, 1:100)), matrix_product(x, rep(1, 100))
   )
   for (extension in formats) {
     file <- mapped_copy(a, extension)

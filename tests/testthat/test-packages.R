@@ -1,18 +1,3 @@
-# Evaluates each call on plain values and on NDArrays in each context, and compares the results.
-expect_plain_answers <- function(calls, values, packages, simplify = plain) {
-  for (package in packages) {
-    skip_if_not_installed(package)
-  }
-  home <- asNamespace(packages[[1]])
-  for (ctx in test_contexts()) {
-    for (call in calls) {
-      got <- eval(call, lapply(values, as.mx.ndarray, ctx), home)
-      want <- eval(call, values, home)
-      expect_equal(simplify(got), simplify(want), info = deparse1(call))
-    }
-  }
-}
-
 numbers <- list(
   v = c(1, 2, 3),
   i = 3:1,
@@ -45,27 +30,11 @@ test_that("packages that dispatch on the implicit class see a matrix", {
 
 test_that("vctrs and tibble take NDArrays for their values", {
   calls <- alist(
-    vec_c(v, 2, NA),
-    vec_c(i, l, v),
-    vec_c(TRUE, i),
-    vec_c(m, m),
-    vec_slice(m, 2),
-    vec_slice(1:3, l),
-    vec_slice(4:6, i),
-    vec_slice(4:6, v^0),
-    vec_assign(l, i[1], v[1]),
-    tibble::tibble(a = 4:6)[i, ],
-    vec_cast(v, integer()),
-    vec_cast(1:2, v),
-    vec_assign(v, 1, 9L),
-    vec_size(m),
-    vec_unique(v),
-    vec_order(i),
-    vec_match(v, i),
-    vec_equal(v, i),
-    vec_ptype(m),
-    vec_recycle(v[1], 2),
-    vec_rbind(data_frame(a = v), data_frame(a = 1L)),
+    vec_c(v, 2, NA), vec_c(i, l, v), vec_c(TRUE, i), vec_c(m, m), vec_slice(m, 2),
+    vec_slice(1:3, l), vec_slice(4:6, i), vec_slice(4:6, v^0), vec_assign(l, i[1], v[1]),
+    tibble::tibble(a = 4:6)[i, ], vec_cast(v, integer()), vec_cast(1:2, v), vec_assign(v, 1, 9L),
+    vec_size(m), vec_unique(v), vec_order(i), vec_match(v, i), vec_equal(v, i), vec_ptype(m),
+    vec_recycle(v[1], 2), vec_rbind(data_frame(a = v), data_frame(a = 1L)),
     tibble::tibble(a = 4:6)[l, ]
   )
   expect_plain_answers(calls, numbers, c("vctrs", "tibble"))
@@ -75,40 +44,12 @@ test_that("vctrs and tibble take NDArrays for their values", {
 
 test_that("Matrix takes NDArrays for their values", {
   calls <- alist(
-    Diagonal(x = v),
-    Matrix(m),
-    sparseMatrix(i, v, x = v),
-    bdiag(m, m),
-    tril(m),
-    expm(m),
-    lu(m),
-    isDiagonal(m),
-    forceSymmetric(m),
-    methods::as(m, "CsparseMatrix"),
-    methods::as(m, "dgCMatrix"),
-    methods::as(m, "generalMatrix"),
-    methods::as(m > 1, "nMatrix"),
-    methods::as(v, "sparseVector"),
-    s %*% v,
-    m %*% s,
-    crossprod(s, m),
-    s * v,
-    v + s,
-    m & s,
-    kronecker(s, m),
-    cbind(s, v),
-    solve(s, v),
-    solve(s, m),
-    solve(m, s),
-    solve(Cholesky(s), v),
-    qr.coef(qr(s), v),
-    s[i, ],
-    s[, l],
-    s[i, v],
-    s[m > 1],
-    `[<-`(s, 1, , value = v),
-    `[<-`(s, i, 1, value = 5),
-    all.equal(s, m)
+    Diagonal(x = v), Matrix(m), sparseMatrix(i, v, x = v), bdiag(m, m), tril(m), expm(m), lu(m),
+    isDiagonal(m), forceSymmetric(m), methods::as(m, "CsparseMatrix"), methods::as(m, "dgCMatrix"),
+    methods::as(m, "generalMatrix"), methods::as(m > 1, "nMatrix"), methods::as(v, "sparseVector"),
+    s %*% v, m %*% s, crossprod(s, m), s * v, v + s, m & s, kronecker(s, m), cbind(s, v),
+    solve(s, v), solve(s, m), solve(m, s), solve(Cholesky(s), v), qr.coef(qr(s), v), s[i, ], s[, l],
+    s[i, v], s[m > 1], `[<-`(s, 1, , value = v), `[<-`(s, i, 1, value = 5), all.equal(s, m)
   )
   sparse <- quote(Matrix(diag(3) + 1, sparse = TRUE))
   expect_plain_answers(
