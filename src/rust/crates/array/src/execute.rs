@@ -1,39 +1,40 @@
 //! Runs graphs on a back end.
 
-use mxnd_cuda::Gpu;
+use mxnd_cuda::{Cuda, Gpu};
 use mxnd_tensor::{
-    Builder, DType, Dims, Fold, Job, Order, Reducer, Reg, Result, Space, checked_len,
+    Backend, Builder, DType, Dims, Fold, Job, Order, Reducer, Reg, Result, Space, checked_len,
 };
 
 use crate::context::Home;
 use crate::graph::Graph;
 use crate::storage::Stored;
 use crate::warnings::raise_from;
-use crate::{Array, Device, Placement, memory, settings, spill};
+use crate::{Array, Device, Placement, Settings, memory, settings, spill};
 
 impl Device {
-    /// # Safety
-    /// As for the back end's `map`.
-    pub(crate) unsafe fn map(self, job: &Job, space: &Space, out: usize) -> Result<()> {
-        // SAFETY: the caller's duties.
-        unsafe {
-            match self {
-                Device::Cpu => raise_from(job, settings().cpu.map(job, space, out)),
-                Device::Gpu(id) => Gpu::open(id)?.map(job, space, out),
-            }
+    /// Has `ask` put a question to this device's back end.
+    pub(crate) fn backend<T>(self, ask: impl FnOnce(&dyn Backend) -> T) -> Result<T> {
+        let Settings { cpu, cublas, .. } = settings();
+        match self {
+            Device::Cpu => Ok(ask(&cpu)),
+            Device::Gpu(id) => Ok(ask(&Cuda { gpu: Gpu::open(id)?, cublas })),
         }
     }
 
+    /// Runs one primitive and keeps its flags. `report` is that of its job, or 0 if it has none.
+    pub(crate) fn run(
+        self,
+        report: usize,
+        primitive: impl FnOnce(&dyn Backend) -> Result<u32>,
+    ) -> Result<()> {
+        raise_from(report, self.backend(primitive)??)
+    }
+
     /// # Safety
-    /// As for the back end's `reduce`.
-    unsafe fn reduce(self, job: &Job, fold: &Fold, reducer: Reducer, out: usize) -> Result<()> {
+    /// As for [`Backend::map`].
+    pub(crate) unsafe fn map(self, job: &Job, space: &Space, out: usize) -> Result<()> {
         // SAFETY: the caller's duties.
-        unsafe {
-            match self {
-                Device::Cpu => raise_from(job, settings().cpu.reduce(job, fold, reducer, out)?),
-                Device::Gpu(id) => Gpu::open(id)?.reduce(job, fold, reducer, out),
-            }
-        }
+        self.run(job.report, |backend| unsafe { backend.map(job, space, out) })
     }
 
     pub(crate) fn wait(self) -> Result<()> {
@@ -150,7 +151,8 @@ impl Array {
             let job = graph.reducible(reducer, dtype, device)?;
             let (stored, out) = Stored::allocate(device, dtype, &dims, &order)?;
             // SAFETY: the two spaces make up the array, and `out` is new and dense over `kept`.
-            unsafe { device.reduce(&job, &fold, reducer, out) }?;
+            device
+                .run(job.report, |backend| unsafe { backend.reduce(&job, &fold, reducer, out) })?;
             Ok(Array::of(stored, self.placement()))
         })
     }

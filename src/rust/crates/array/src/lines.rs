@@ -1,20 +1,18 @@
 //! Work along whole lines of an array: running totals, sorting, softmax and the matrix product.
 
-use mxnd_cuda::Gpu;
 use mxnd_tensor::{
     DType, Job, Matrix, Order, Product, Reducer, Result, Scan, Softmax, Sort, Space,
 };
 
 use crate::graph::Graph;
 use crate::storage::{Storage, Stored};
-use crate::warnings::{raise, raise_from};
-use crate::{Array, Cpu, Device, settings};
+use crate::{Array, Device};
 
 impl Device {
     /// Scans lines of any length: few long ones are cut into parts, whose totals are scanned first.
     ///
     /// # Safety
-    /// As for the back end's `scan`.
+    /// As for [`mxnd_tensor::Backend::scan`].
     unsafe fn scan(
         self,
         job: &Job,
@@ -23,19 +21,12 @@ impl Device {
         reducer: Reducer,
         out: usize,
     ) -> Result<()> {
-        // A GPU thread takes one line, and a CPU thread up to 1024 that lie side by side.
-        let (chunk, few) = match self {
-            Device::Cpu => ((1 << 16) / inner.min(1024), inner.div_ceil(1024) * outer < 64),
-            Device::Gpu(_) => (64, inner * outer < 1 << 15),
-        };
-        let chunk = if few && len > 2 * chunk { chunk } else { len };
+        let chunk = self.backend(|backend| backend.scan_chunk(inner, outer))?;
+        let chunk = chunk.filter(|&chunk| len > 2 * chunk).unwrap_or(len);
         let mut scan = Scan { inner, len, outer, chunk, seeds: None, totals: false };
-        // SAFETY: the caller's duties; each call below has room for what it asks for.
-        let run = |scan: &Scan, out| unsafe {
-            match self {
-                Device::Cpu => raise_from(job, settings().cpu.scan(job, space, scan, reducer, out)),
-                Device::Gpu(id) => Gpu::open(id)?.scan(job, space, scan, reducer, out),
-            }
+        let run = |scan: &Scan, out| {
+            // SAFETY: the caller's duties; each call below has room for what it asks for.
+            self.run(job.report, |backend| unsafe { backend.scan(job, space, scan, reducer, out) })
         };
         if scan.parts() == 1 {
             return run(&scan, out);
@@ -93,12 +84,7 @@ impl Array {
                     lines: self.len() / len,
                 };
                 // SAFETY: the keys are dense, and `out` is new and as long.
-                unsafe {
-                    match device {
-                        Device::Cpu => raise(settings().cpu.order(&work, out)?)?,
-                        Device::Gpu(id) => Gpu::open(id)?.order(&work, out)?,
-                    }
-                }
+                device.run(0, |backend| unsafe { backend.order(&work, out) })?;
             }
             Ok(Array::of(stored, self.placement()))
         })
@@ -112,10 +98,7 @@ impl Array {
         self.placement().run(graph.route().0, |device| {
             let suits = !self.is_empty()
                 && matches!(dtype, DType::F32 | DType::F64)
-                && match device {
-                    Device::Cpu => Cpu::suits_softmax(len, self.len() / len),
-                    Device::Gpu(_) => Gpu::SOFTMAX_LENGTHS.contains(&len),
-                }
+                && device.backend(|backend| backend.suits_softmax(len, self.len() / len))?
                 && order.iter().find(|&&axis| dims[axis] > 1) == Some(&axis);
             if !suits || !self.layout()?.is_dense(&order) {
                 return Ok(None);
@@ -131,12 +114,7 @@ impl Array {
                 log,
             };
             // SAFETY: both arrays are dense in the same order, and `out` is new.
-            unsafe {
-                match device {
-                    Device::Cpu => raise(settings().cpu.softmax(&work, out))?,
-                    Device::Gpu(id) => Gpu::open(id)?.softmax(&work, out)?,
-                }
-            }
+            device.run(0, |backend| unsafe { backend.softmax(&work, out) })?;
             Ok(Some(Array::of(stored, self.placement())))
         })
     }
@@ -180,12 +158,7 @@ impl Array {
             };
             let (stored, out) = Stored::columns(device, dtype, &[rows, columns])?;
             // SAFETY: the layouts stay within their storage, and `out` is new.
-            unsafe {
-                match device {
-                    Device::Cpu => raise(settings().cpu.matmul(&product, out)?)?,
-                    Device::Gpu(id) => Gpu::open(id)?.matmul(&product, out, settings().cublas)?,
-                }
-            }
+            device.run(0, |backend| unsafe { backend.matmul(&product, out) })?;
             Ok(Array::of(stored, placement))
         })
     }

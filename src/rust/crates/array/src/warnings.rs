@@ -125,11 +125,11 @@ pub fn warn(flag: u32) {
     FLAGS.set(FLAGS.get() | flag);
 }
 
-/// [`raise`] for a job, which may have tags.
-pub(crate) fn raise_from(job: &Job, flags: u32) -> Result<()> {
+/// [`raise`] for the job with this report, which may have tags.
+pub(crate) fn raise_from(report: usize, flags: u32) -> Result<()> {
     if flags & !flag::UNTAGGED != 0 {
         WATCHES.with_borrow(|watches| {
-            watches.iter().find(|watch| watch.report == job.report).map(|own| own.resolve(flags))
+            watches.iter().find(|watch| watch.report == report).map(|own| own.resolve(flags))
         });
     }
     raise(flags)

@@ -4,6 +4,7 @@
 //! A program runs op by op over tiles that fit the L1 cache, so memory is crossed once and each
 //! op is still a plain vector loop.
 
+mod backend;
 mod copy;
 mod eval;
 mod kernel;

@@ -3,6 +3,7 @@
 //! Work is queued on one stream for each device and returns at once. A [`Gpu`] belongs to the
 //! thread that opened it.
 
+mod backend;
 pub mod codegen;
 mod compatible;
 mod cublas;
@@ -21,6 +22,7 @@ mod sort;
 mod transfer;
 mod transpose;
 
+pub use backend::Cuda;
 pub use device::{Description, Gpu, REPORTS, count, describe};
 pub use driver::{forked, note_process};
 pub use memory::{DeviceBuffer, Limits, set_limits};

@@ -3,6 +3,7 @@
 //! Axes are listed fastest first, as R lists them. Read backwards, the same list is the shape of
 //! a row-major tensor over the same memory.
 
+mod backend;
 mod convert;
 mod dtype;
 mod error;
@@ -15,6 +16,7 @@ pub mod scalar;
 mod shapes;
 mod space;
 
+pub use backend::Backend;
 pub use dtype::{DType, Lane, Scalar};
 pub use error::{Error, Kind, Result};
 pub use layout::{Dims, Layout, MAX_LEN, MAX_RANK, Order, broadcast, checked_len, show_dims};

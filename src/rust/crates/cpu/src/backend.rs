@@ -1,0 +1,53 @@
+//! The CPU as a [`Backend`]. Work is finished when a call returns, so its flags come with it.
+
+use mxnd_tensor::{Backend, Fold, Job, Product, Reducer, Result, Scan, Softmax, Sort, Space};
+
+use crate::Cpu;
+
+impl Backend for Cpu {
+    unsafe fn map(&self, job: &Job, space: &Space, out: usize) -> Result<u32> {
+        // SAFETY: the caller's duties.
+        Ok(unsafe { Cpu::map(self, job, space, out) })
+    }
+
+    unsafe fn reduce(&self, job: &Job, fold: &Fold, reducer: Reducer, out: usize) -> Result<u32> {
+        // SAFETY: the caller's duties.
+        unsafe { Cpu::reduce(self, job, fold, reducer, out) }
+    }
+
+    unsafe fn scan(
+        &self,
+        job: &Job,
+        space: &Space,
+        scan: &Scan,
+        reducer: Reducer,
+        out: usize,
+    ) -> Result<u32> {
+        // SAFETY: the caller's duties.
+        Ok(unsafe { Cpu::scan(self, job, space, scan, reducer, out) })
+    }
+
+    /// A thread takes up to 1024 lines that lie side by side.
+    fn scan_chunk(&self, inner: usize, outer: usize) -> Option<usize> {
+        (inner.div_ceil(1024) * outer < 64).then(|| (1 << 16) / inner.min(1024))
+    }
+
+    unsafe fn order(&self, work: &Sort, out: usize) -> Result<u32> {
+        // SAFETY: the caller's duties.
+        unsafe { Cpu::order(self, work, out) }
+    }
+
+    unsafe fn softmax(&self, work: &Softmax, out: usize) -> Result<u32> {
+        // SAFETY: the caller's duties.
+        Ok(unsafe { Cpu::softmax(self, work, out) })
+    }
+
+    fn suits_softmax(&self, len: usize, lines: usize) -> bool {
+        Cpu::suits_softmax(len, lines)
+    }
+
+    unsafe fn matmul(&self, product: &Product, out: usize) -> Result<u32> {
+        // SAFETY: the caller's duties.
+        unsafe { Cpu::matmul(self, product, out) }
+    }
+}

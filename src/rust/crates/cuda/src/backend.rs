@@ -1,0 +1,60 @@
+//! A GPU as a [`Backend`]. Work is only queued, so flags come later, from [`Gpu::take_flags`].
+
+use mxnd_tensor::{Backend, Fold, Job, Product, Reducer, Result, Scan, Softmax, Sort, Space};
+
+use crate::Gpu;
+
+#[derive(Clone, Copy)]
+pub struct Cuda {
+    pub gpu: &'static Gpu,
+    /// Whether matrix products may use cuBLAS.
+    pub cublas: bool,
+}
+
+impl Backend for Cuda {
+    unsafe fn map(&self, job: &Job, space: &Space, out: usize) -> Result<u32> {
+        // SAFETY: the caller's duties.
+        unsafe { self.gpu.map(job, space, out) }.map(|()| 0)
+    }
+
+    unsafe fn reduce(&self, job: &Job, fold: &Fold, reducer: Reducer, out: usize) -> Result<u32> {
+        // SAFETY: the caller's duties.
+        unsafe { self.gpu.reduce(job, fold, reducer, out) }.map(|()| 0)
+    }
+
+    unsafe fn scan(
+        &self,
+        job: &Job,
+        space: &Space,
+        scan: &Scan,
+        reducer: Reducer,
+        out: usize,
+    ) -> Result<u32> {
+        // SAFETY: the caller's duties.
+        unsafe { self.gpu.scan(job, space, scan, reducer, out) }.map(|()| 0)
+    }
+
+    /// A thread takes one line.
+    fn scan_chunk(&self, inner: usize, outer: usize) -> Option<usize> {
+        (inner * outer < 1 << 15).then_some(64)
+    }
+
+    unsafe fn order(&self, work: &Sort, out: usize) -> Result<u32> {
+        // SAFETY: the caller's duties.
+        unsafe { self.gpu.order(work, out) }.map(|()| 0)
+    }
+
+    unsafe fn softmax(&self, work: &Softmax, out: usize) -> Result<u32> {
+        // SAFETY: the caller's duties.
+        unsafe { self.gpu.softmax(work, out) }.map(|()| 0)
+    }
+
+    fn suits_softmax(&self, len: usize, _lines: usize) -> bool {
+        Gpu::SOFTMAX_LENGTHS.contains(&len)
+    }
+
+    unsafe fn matmul(&self, product: &Product, out: usize) -> Result<u32> {
+        // SAFETY: the caller's duties.
+        unsafe { self.gpu.matmul(product, out, self.cublas) }.map(|()| 0)
+    }
+}

@@ -1,0 +1,47 @@
+//! What a device must be able to do. Everything else is composed from these primitives.
+
+use crate::{Fold, Job, Product, Reducer, Result, Scan, Softmax, Sort, Space};
+
+/// The primitives, over addresses in one device's memory.
+///
+/// Each writes a dense result to `out`, and gives the [flags](crate::flag) that it has raised. A
+/// device that only queues the work gives none, and puts them in the job's report later.
+///
+/// # Safety
+/// For every primitive, the inputs must be aligned and readable wherever its arguments reach. `out`
+/// must be aligned, have room for the result, and overlap no input.
+#[allow(clippy::missing_safety_doc, reason = "the trait says it once for all")]
+pub trait Backend {
+    /// The job's result at each position of `space`. A program that writes for itself leaves `out`
+    /// alone.
+    unsafe fn map(&self, job: &Job, space: &Space, out: usize) -> Result<u32>;
+
+    /// The totals of the job's results over `fold.reduced`. Neither space may be empty.
+    unsafe fn reduce(&self, job: &Job, fold: &Fold, reducer: Reducer, out: usize) -> Result<u32>;
+
+    /// The running totals of the job's results over `space`, which `scan` describes.
+    unsafe fn scan(
+        &self,
+        job: &Job,
+        space: &Space,
+        scan: &Scan,
+        reducer: Reducer,
+        out: usize,
+    ) -> Result<u32>;
+
+    /// The length of the parts to cut lines into, if `inner * outer` whole lines of a [`Scan`] would
+    /// be too few to keep the device busy.
+    fn scan_chunk(&self, inner: usize, outer: usize) -> Option<usize>;
+
+    /// For each line of keys, the int64 positions from 0 that sort it. Ties keep their order.
+    unsafe fn order(&self, work: &Sort, out: usize) -> Result<u32>;
+
+    /// The softmax of each line, for lines that [`Backend::suits_softmax`] accepts.
+    unsafe fn softmax(&self, work: &Softmax, out: usize) -> Result<u32>;
+
+    /// Whether [`Backend::softmax`] takes such lines, and beats separate passes over all of them.
+    fn suits_softmax(&self, len: usize, lines: usize) -> bool;
+
+    /// The products, one column-major matrix after another.
+    unsafe fn matmul(&self, product: &Product, out: usize) -> Result<u32>;
+}
