@@ -156,3 +156,29 @@ test_that("the GPU's matrix products were also run through cuBLAS", {
   skip_if_not(unwrap(ffi_has_cublas()), "no cuBLAS")
   expect_identical(plain(cross_product(mx.nd.ones(c(9, 2), mx.gpu()))), matrix(9, 2, 2))
 })
+
+test_that("batches of products match base R, in any layout and at the edges of tiles", {
+  withr::local_seed(1)
+  sizes <- list(c(21, 20, 22, 300), c(65, 3, 129, 4), c(130, 70, 140, 64), c(2, 20000, 3, 3))
+  for (ctx in test_contexts()) {
+    for (cublas in c(TRUE, if (ctx$device == "gpu") FALSE)) {
+      withr::local_options(mxnd.cublas = cublas)
+      for (size in sizes) {
+        # Small whole numbers, so that any order of addition is exact.
+        draw <- function(dims) array(sample(-3:3, prod(dims), TRUE) + 0, dims)
+        a <- draw(size[c(1, 2, 4)])
+        b <- draw(size[c(2, 3, 4)])
+        want <- simplify2array(Map(`%*%`, asplit(a, 3), asplit(b, 3)))
+        backwards <- rev(seq_len(size[[4]]))
+        for (dtype in c("float32", "float64")) {
+          for (make in list(as.mx.ndarray, scrambled)) {
+            x <- make(a, ctx, dtype)
+            y <- make(b, ctx, dtype)
+            expect_same(mx.nd.batch.dot(y, x), want)
+            expect_same(mx.nd.batch.dot(y[, , backwards], x[, , backwards]), want[, , backwards])
+          }
+        }
+      }
+    }
+  }
+})

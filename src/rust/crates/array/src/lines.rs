@@ -119,33 +119,35 @@ impl Array {
         })
     }
 
-    /// The product of two conformable matrices of the same float type that computes natively.
+    /// The product of two conformable matrices of the same float type that computes natively. With a
+    /// third dimension, it is that of each pair.
     pub fn matmul(&self, other: &Array) -> Result<Array> {
-        let (&[rows, depth], &[same, columns], dtype) = (self.dims(), other.dims(), self.dtype())
+        let (&[rows, depth, ref rest @ ..], &[same, columns, ref others @ ..]) =
+            (self.dims(), other.dims())
         else {
             panic!("matrices")
         };
-        assert!(
-            depth == same && dtype == other.dtype() && matches!(dtype, DType::F32 | DType::F64)
-        );
+        let (dtype, batch, dims) =
+            (self.dtype(), rest.iter().product(), [&[rows, columns], rest].concat());
+        assert!(depth == same && rest == others && rest.len() <= 1);
+        assert!(dtype == other.dtype() && matches!(dtype, DType::F32 | DType::F64));
         let placement = self.placement().join(other.placement())?;
         if self.is_empty() || other.is_empty() {
             let zero = mxnd_tensor::Scalar::new(0.0, dtype.lane());
-            return Array::generate(&[rows, columns], dtype, placement, |builder| {
+            return Array::generate(&dims, dtype, placement, |builder| {
                 (builder.scalar(zero), dtype)
             });
         }
         let sides = [self.stored()?, other.stored()?];
         // A device does some dozens of multiplications in the time that it takes to move a value.
-        let (work, moved) =
-            ((rows * depth).saturating_mul(columns) / 64, self.len().max(other.len()));
+        let (work, moved) = (self.len().saturating_mul(columns) / 64, self.len().max(other.len()));
         let mut home = self.home().and(other.home());
         home.mapped &= work <= moved;
         placement.run(placement.route(work.max(moved), home).0, |device| {
             let matrix = |side: &Stored| {
                 Ok(Matrix {
                     address: side.address(device)?,
-                    strides: [side.layout.strides[0], side.layout.strides[1]],
+                    strides: [side.layout.strides[0], side.layout.strides[1], side.layout.step(2)],
                 })
             };
             let product = Product {
@@ -155,8 +157,9 @@ impl Array {
                 rows,
                 depth,
                 columns,
+                batch,
             };
-            let (stored, out) = Stored::columns(device, dtype, &[rows, columns])?;
+            let (stored, out) = Stored::columns(device, dtype, &dims)?;
             // SAFETY: the layouts stay within their storage, and `out` is new.
             device.run(0, |backend| unsafe { backend.matmul(&product, out) })?;
             Ok(Array::of(stored, placement))

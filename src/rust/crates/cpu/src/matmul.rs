@@ -27,16 +27,17 @@ struct Grid {
 }
 
 impl Grid {
-    fn new(&Product { rows, depth, columns, .. }: &Product) -> Grid {
+    fn new(&Product { rows, depth, columns, batch, .. }: &Product) -> Grid {
         let extents = [rows, columns];
         let mut counts = extents.map(|extent| extent.div_ceil(SIDE));
-        let few = counts[0] * counts[1] < FEW_BLOCKS;
+        let few = counts[0] * counts[1] * batch < FEW_BLOCKS;
         let parts = if few { depth.div_ceil(DEPTH).min(64) } else { 1 };
-        let wanted = ((rows * columns).saturating_mul(depth) / LEAST_WORK).min(ENOUGH_TASKS);
+        let wanted =
+            ((rows * columns * batch).saturating_mul(depth) / LEAST_WORK).min(ENOUGH_TASKS);
         let side = |counts: [usize; 2], axis: usize| {
             extents[axis].div_ceil(counts[axis]).next_multiple_of(GRAIN[axis])
         };
-        while 2 * counts[0] * counts[1] * parts <= wanted {
+        while 2 * counts[0] * counts[1] * batch * parts <= wanted {
             // Each block of columns packs the left matrix again, so rows are cut first.
             let height = side(counts, 0);
             let axis = usize::from(2 * height <= side(counts, 1) || height <= GRAIN[0]);
@@ -51,20 +52,20 @@ impl Grid {
 }
 
 impl Cpu {
-    /// Writes the product to the column-major array at `out`. The blocks depend on the shape alone,
+    /// Writes the products to the column-major array at `out`. The blocks depend on the shape alone,
     /// so the bits do not depend on the threads.
     ///
     /// # Safety
     /// Both matrices must be readable and aligned. `out` must have room, and overlap neither.
     pub unsafe fn matmul(&self, product: &Product, out: usize) -> Result<u32> {
-        let &Product { lane, rows, depth, columns, .. } = product;
+        let &Product { lane, rows, depth, columns, batch, .. } = product;
         let grid = &Grid::new(product);
-        let (tasks, parts) = (grid.counts[0] * grid.counts[1] * grid.parts, grid.parts);
+        let (tasks, parts) = (grid.counts[0] * grid.counts[1] * batch * grid.parts, grid.parts);
         let partial = (parts > 1)
-            .then(|| HostBuffer::new(rows * columns * parts * lane.size()))
+            .then(|| HostBuffer::new(product.results() * parts * lane.size()))
             .transpose()?;
         let to = partial.as_ref().map_or(out, HostBuffer::address);
-        let work = (rows * columns).saturating_mul(depth) / 8 + (rows + columns) * depth;
+        let work = product.results().saturating_mul(depth) / 8 + (rows + columns) * depth * batch;
         // SAFETY: the caller's duties; `to` has room for each part, and each task has its own block.
         unsafe {
             let flags = self.share(tasks, work, &|queue| {
@@ -76,7 +77,7 @@ impl Cpu {
             }
             self.reduce(
                 &Job::copy(lane, to),
-                &Fold::of_blocks(rows * columns, parts),
+                &Fold::of_blocks(product.results(), parts),
                 product.adder(),
                 out,
             )
@@ -85,14 +86,16 @@ impl Cpu {
 }
 
 unsafe fn block<T: Real>(product: &Product, grid: &Grid, task: usize, out: usize) -> u32 {
-    let &Product { left, right, rows, depth, columns, .. } = product;
+    let &Product { left, right, rows, depth, columns, batch, .. } = product;
     let &Grid { sides: [height, width], counts: [down, across], parts } = grid;
-    let (row, column, part) =
+    let (row, column, result) =
         (task % down * height, task / down % across * width, task / down / across);
+    let (pair, part) = (result % batch, result / batch);
     let (first, end) = (part * depth / parts, (part + 1) * depth / parts);
     let at = |matrix: mxnd_tensor::Matrix, i: usize, j: usize| {
+        let steps = [i, j, pair].into_iter().zip(matrix.strides);
         (matrix.address as *const T)
-            .wrapping_offset(i as isize * matrix.strides[0] + j as isize * matrix.strides[1])
+            .wrapping_offset(steps.map(|(at, step)| at as isize * step).sum())
     };
     for k in (first..end).step_by(DEPTH) {
         if k > first && mxnd_tensor::interrupt::pending() {
@@ -104,7 +107,7 @@ unsafe fn block<T: Real>(product: &Product, grid: &Grid, task: usize, out: usize
                 height.min(rows - row),
                 width.min(columns - column),
                 DEPTH.min(end - k),
-                (out as *mut T).add((part * columns + column) * rows + row),
+                (out as *mut T).add((result * columns + column) * rows + row),
                 rows as isize,
                 1,
                 k > first,

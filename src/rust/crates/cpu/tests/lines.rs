@@ -116,10 +116,10 @@ fn the_blocks_of_a_product_cover_it_once() {
         let (a, b) = (draw(rows * depth), draw(depth * columns));
         let matrix = |values: &[f32], rows: usize| Matrix {
             address: values.as_ptr() as usize,
-            strides: [1, rows as isize],
+            strides: [1, rows as isize, 0],
         };
         let (left, right) = (matrix(&a, rows), matrix(&b, depth));
-        let product = Product { lane: Lane::F32, left, right, rows, depth, columns };
+        let product = Product { lane: Lane::F32, left, right, rows, depth, columns, batch: 1 };
         let mut out = vec![f32::NAN; rows * columns];
         let cpu = Cpu { threads: 3, simd: Simd::available()[0] };
         // SAFETY: the three vectors are dense matrices of these sizes.

@@ -1,5 +1,6 @@
-// The matrix product for machines without cuBLAS. A block makes one tile of the result over one
-// part of the depth. Each of its threads holds squares of 4 x 4 of that tile in registers, 64 apart.
+// The matrix product for machines without cuBLAS. A block makes one tile of one result of the batch,
+// over one part of the depth. Each of its threads holds squares of 4 x 4 of that tile in registers,
+// 64 apart.
 
 typedef long long i64;
 typedef unsigned long long u64;
@@ -50,14 +51,18 @@ template <class T, int SIDE> struct Feed {
 };
 
 template <class T, int SIDE>
-static INLINE void matmul(const T *left, i64 left_down, i64 left_along, const T *right, i64 right_down, i64 right_along,
-                          T *out, u64 rows, u64 depth, u64 columns, u64 part_depth) {
+static INLINE void matmul(const T *left, i64 left_down, i64 left_along, i64 left_next, const T *right, i64 right_down,
+                          i64 right_along, i64 right_next, T *out, u64 rows, u64 depth, u64 columns, u64 batch,
+                          u64 part_depth) {
     constexpr int SQUARES = SIDE / 64, OWN = 4 * SQUARES, PITCH = Feed<T, SIDE>::PITCH;
     __shared__ __align__(16) T a[2][STEP * PITCH];
     __shared__ __align__(16) T b[2][STEP * PITCH];
     unsigned down = (rows + SIDE - 1) / SIDE, across = (columns + SIDE - 1) / SIDE;
     u64 row = u64(blockIdx.x % down) * SIDE, column = u64(blockIdx.x / down % across) * SIDE;
-    u64 part = blockIdx.x / down / across, start = part * part_depth;
+    unsigned result = blockIdx.x / down / across, pair = result % unsigned(batch);
+    u64 start = result / unsigned(batch) * part_depth;
+    left += pair * left_next;
+    right += pair * right_next;
     // A warp covers 8 x 4 squares, so that each of its reads is one transaction.
     int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
     int own_row = (warp % 2 * 8 + lane % 8) * 4, own_column = (warp / 2 * 4 + lane / 8) * 4;
@@ -95,15 +100,17 @@ static INLINE void matmul(const T *left, i64 left_down, i64 left_along, const T 
 #pragma unroll
         for (int i = 0; i < OWN; i++) {
             u64 r = row + own_row + i / 4 * 64 + i % 4, c = column + own_column + j / 4 * 64 + j % 4;
-            if (r < rows && c < columns) out[(part * columns + c) * rows + r] = sums[j][i];
+            if (r < rows && c < columns) out[(result * columns + c) * rows + r] = sums[j][i];
         }
 }
 
-#define MATMUL(name, T, SIDE, BLOCKS)                                                                      \
-    extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)                                          \
-        name(const T *left, i64 left_down, i64 left_along, const T *right, i64 right_down, i64 right_along, \
-             T *out, u64 rows, u64 depth, u64 columns, u64 part_depth) {                                   \
-        matmul<T, SIDE>(left, left_down, left_along, right, right_down, right_along, out, rows, depth, columns, part_depth); \
+#define MATMUL(name, T, SIDE, BLOCKS)                                                                   \
+    extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)                                       \
+        name(const T *left, i64 left_down, i64 left_along, i64 left_next, const T *right,               \
+             i64 right_down, i64 right_along, i64 right_next, T *out, u64 rows, u64 depth, u64 columns, \
+             u64 batch, u64 part_depth) {                                                               \
+        matmul<T, SIDE>(left, left_down, left_along, left_next, right, right_down, right_along,         \
+                        right_next, out, rows, depth, columns, batch, part_depth);                      \
     }
 
 MATMUL(matmul4_64, float, 64, 4)

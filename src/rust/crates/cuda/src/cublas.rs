@@ -33,10 +33,32 @@ type Gemm = unsafe extern "C" fn(
     c_int,
 ) -> c_int;
 
+/// The same with a stride after each leading dimension, and then the number of products.
+type Batched = unsafe extern "C" fn(
+    Handle,
+    c_int,
+    c_int,
+    c_int,
+    c_int,
+    c_int,
+    *const u64,
+    usize,
+    c_int,
+    i64,
+    usize,
+    c_int,
+    i64,
+    *const u64,
+    usize,
+    c_int,
+    i64,
+    c_int,
+) -> c_int;
+
 pub(crate) struct Cublas {
     handle: Handle,
-    single: Gemm,
-    double: Gemm,
+    single: (Gemm, Batched),
+    double: (Gemm, Batched),
 }
 
 /// Whether BLAS must transpose a `rows` by `columns` matrix, and its leading dimension.
@@ -45,7 +67,7 @@ fn blas_form(matrix: Matrix, rows: usize, columns: usize) -> Option<(c_int, c_in
         let jump = if runs == 1 { run as isize } else { jump };
         c_int::try_from(jump).ok().filter(|_| (step == 1 || run == 1) && jump >= run as isize)
     };
-    let [down, along] = matrix.strides;
+    let [down, along, _] = matrix.strides;
     let plain = leading([down, along], rows, columns).map(|leading| (0, leading));
     plain.or_else(|| leading([along, down], columns, rows).map(|leading| (1, leading)))
 }
@@ -63,8 +85,10 @@ impl Cublas {
             let attach = library
                 .get::<unsafe extern "C" fn(Handle, *mut c_void) -> c_int>(b"cublasSetStream_v2")
                 .ok()?;
-            let (single, double) =
-                (*library.get(b"cublasSgemm_v2").ok()?, *library.get(b"cublasDgemm_v2").ok()?);
+            let both =
+                |one: &[u8], many: &[u8]| Some((*library.get(one).ok()?, *library.get(many).ok()?));
+            let single = both(b"cublasSgemm_v2", b"cublasSgemmStridedBatched")?;
+            let double = both(b"cublasDgemm_v2", b"cublasDgemmStridedBatched")?;
             (create(&mut handle) == 0 && attach(handle, stream.as_inner().cast()) == 0)
                 .then_some(Cublas { handle, single, double })
         }
@@ -75,34 +99,30 @@ impl Cublas {
     /// # Safety
     /// As for [`crate::Gpu::matmul`], with the device current.
     pub unsafe fn multiply(&self, product: &Product, out: usize) -> Result<bool> {
-        let &Product { lane, left, right, rows, depth, columns } = product;
+        let &Product { lane, left, right, rows, depth, columns, batch } = product;
         let forms = blas_form(left, rows, depth).zip(blas_form(right, depth, columns));
-        let (Some((a, b)), [Ok(m), Ok(n), Ok(k)]) =
-            (forms, [rows, columns, depth].map(c_int::try_from))
-        else {
+        let (Some((a, b)), [Ok(m), Ok(n), Ok(k), Ok(count)], [next_a @ (0..), next_b @ (0..)]) = (
+            forms,
+            [rows, columns, depth, batch].map(c_int::try_from),
+            [left, right].map(|side| side.strides[2] as i64),
+        ) else {
             return Ok(false);
         };
-        let gemm = if lane == Lane::F32 { self.single } else { self.double };
+        let (gemm, batched) = if lane == Lane::F32 { self.single } else { self.double };
         let [one, zero] = [1.0, 0.0].map(|value| Scalar::new(value, lane).bits);
+        let (handle, x, y, next) =
+            (self.handle, left.address, right.address, (rows * columns) as i64);
         // SAFETY: the caller's duties. A float lies in the low bytes of `one` and `zero`.
-        match unsafe {
-            gemm(
-                self.handle,
-                a.0,
-                b.0,
-                m,
-                n,
-                k,
-                &one,
-                left.address,
-                a.1,
-                right.address,
-                b.1,
-                &zero,
-                out,
-                m,
-            )
-        } {
+        let status = unsafe {
+            match count {
+                1 => gemm(handle, a.0, b.0, m, n, k, &one, x, a.1, y, b.1, &zero, out, m),
+                _ => batched(
+                    handle, a.0, b.0, m, n, k, &one, x, a.1, next_a, y, b.1, next_b, &zero, out, m,
+                    next, count,
+                ),
+            }
+        };
+        match status {
             0 => Ok(true),
             status => Err(Error::new(
                 Kind::Device,

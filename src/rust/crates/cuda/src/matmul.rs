@@ -19,7 +19,7 @@ impl Gpu {
         Ok(self.cublas.get_or_init(|| Cublas::open(&self.stream)).is_some())
     }
 
-    /// Queues work that writes the product to the column-major array at `out`, by cuBLAS if that
+    /// Queues work that writes the products to the column-major array at `out`, by cuBLAS if that
     /// is allowed, found and able to read these layouts.
     ///
     /// # Safety
@@ -34,18 +34,19 @@ impl Gpu {
         {
             return Ok(());
         }
-        let &Product { lane, left, right, rows, depth, columns } = product;
-        let side = SIDES[usize::from(rows.min(columns) > SIDES[0] && rows * columns >= 1 << 20)];
-        let tiles = rows.div_ceil(side) * columns.div_ceil(side);
+        let &Product { lane, left, right, rows, depth, columns, batch } = product;
+        let side = SIDES[usize::from(rows.min(columns) > SIDES[0] && product.results() >= 1 << 20)];
+        let tiles = rows.div_ceil(side) * columns.div_ceil(side) * batch;
         let part_depth =
             depth.div_ceil((BLOCKS / tiles).max(1)).clamp(LEAST_DEPTH, i32::MAX as usize);
         let parts = depth.div_ceil(part_depth);
-        let partial =
-            (parts > 1).then(|| self.allocate(rows * columns * parts * lane.size())).transpose()?;
+        let partial = (parts > 1)
+            .then(|| self.allocate(product.results() * parts * lane.size()))
+            .transpose()?;
         let to = partial.as_ref().map_or(out, |partial| partial.address());
         let [left, right] = [left, right]
-            .map(|side| [side.address, side.strides[0] as usize, side.strides[1] as usize]);
-        let params = [&left[..], &right, &[to, rows, depth, columns, part_depth]].concat();
+            .map(|side| [&[side.address], &side.strides.map(|step| step as usize)[..]].concat());
+        let params = [&left[..], &right, &[to, rows, depth, columns, batch, part_depth]].concat();
         // SAFETY: the caller's duties; `to` has room for each part.
         unsafe {
             self.launch_fixed(
@@ -57,7 +58,7 @@ impl Gpu {
             match partial {
                 Some(_) => self.reduce(
                     &Job::copy(lane, to),
-                    &Fold::of_blocks(rows * columns, parts),
+                    &Fold::of_blocks(product.results(), parts),
                     product.adder(),
                     out,
                 ),

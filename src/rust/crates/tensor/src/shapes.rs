@@ -24,14 +24,16 @@ impl Scan {
     }
 }
 
-/// The address of a matrix's first element, and its strides down a column and along a row.
+/// The address of a matrix's first element, and its strides down a column, along a row, and on to the
+/// next matrix of a batch.
 #[derive(Clone, Copy, Debug)]
 pub struct Matrix {
     pub address: usize,
-    pub strides: [isize; 2],
+    pub strides: [isize; 3],
 }
 
-/// A `rows` by `depth` matrix times a `depth` by `columns` one, of floats. No size is 0.
+/// For each of `batch` pairs, a `rows` by `depth` matrix times a `depth` by `columns` one, of floats.
+/// No size is 0.
 #[derive(Clone, Copy, Debug)]
 pub struct Product {
     pub lane: Lane,
@@ -40,9 +42,15 @@ pub struct Product {
     pub rows: usize,
     pub depth: usize,
     pub columns: usize,
+    pub batch: usize,
 }
 
 impl Product {
+    /// The number of values in all the results.
+    pub fn results(&self) -> usize {
+        self.rows * self.columns * self.batch
+    }
+
     /// The reducer that adds up products over parts of the depth.
     pub fn adder(&self) -> Reducer {
         Reducer::new(Op::Add, Scalar::new(0.0, self.lane))

@@ -1,7 +1,7 @@
 //! Matrix products. MXNet sees each matrix transposed, so its `A B` is R's `B %*% A`.
 
 use mxnd_array::Array;
-use mxnd_tensor::{Dims, Result, checked_len, interrupt, show_dims};
+use mxnd_tensor::{Dims, Result, checked_len, show_dims};
 
 use super::Call;
 use super::call::{dims_of, times, wrong_dims};
@@ -33,21 +33,7 @@ pub(super) fn batched(left: &Array, right: &Array) -> Result<Array> {
         left.reshaped(&[rows, depth, count]).get()?,
         right.reshaped(&[depth, columns, count]).get()?,
     );
-    let product = |k: usize| {
-        interrupt::check()?;
-        let matrix = |all: &Array| all.sliced(2, k, 1, 1)?.reshaped(&all.dims()[..2]);
-        matrix(&left)?.matmul(&matrix(&right)?)
-    };
-    match count {
-        1 => product(0)?,
-        _ => Array::joined(
-            &(0..count).map(product).collect::<Result<Vec<_>>>()?,
-            2,
-            &[rows, columns, count],
-            dtype,
-        )?,
-    }
-    .reshaped(&dims)
+    left.matmul(&right)?.reshaped(&dims)
 }
 
 fn mismatch(call: &Call, [first, second]: [&'static str; 2]) -> Result<mxnd_tensor::Error> {
