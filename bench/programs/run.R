@@ -1,0 +1,45 @@
+# Usage: Rscript run.R FOLDER WHO N [PROGRAM...]
+# Prints "who program n ms checksum" for each program in FOLDER/programs.R.
+args <- commandArgs(trailingOnly = TRUE)
+peers <- c("base", "mxnd-cpu", "mxnd-gpu")
+if (length(args) < 3 || !args[2] %in% peers) {
+  stop("usage: run.R FOLDER WHO N [PROGRAM...], where WHO is one of ", toString(peers))
+}
+who <- args[2]
+n <- as.numeric(args[3])
+here <- dirname(sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)))
+source(file.path(here, "common.R"))
+source(file.path(args[1], "programs.R"))
+
+wrap <- identity
+if (who != "base") {
+  library(mxnd)
+  ctx <- if (endsWith(who, "gpu")) mx.gpu() else mx.cpu()
+  wrap <- function(x) mx.nd.wait(as.mx.ndarray(x, ctx))
+}
+
+measure <- function(program) {
+  inputs <- lapply(program$make(n), wrap)
+  step <- program[["step"]]
+  steps <- program$steps(n)
+  repeats <- if (is.null(step)) steps else 1
+  loop <- function(state) {
+    for (i in seq_len(steps)) state <- step(state)
+    state
+  }
+  seconds <- numeric(4)
+  for (trial in 1:4) {
+    gc()
+    start <- Sys.time()
+    for (i in seq_len(repeats)) results <- lapply(program$run(inputs, loop), as.vector)
+    seconds[trial] <- difftime(Sys.time(), start, units = "secs")
+  }
+  sprintf("%.2f %.12f", 1000 * median(seconds[-1]), checksum(results)) # nolint: object_usage_linter.
+}
+
+failure <- function(error) paste("NA NA", gsub("\\s+", " ", conditionMessage(error)))
+chosen <- if (length(args) > 3) match.arg(args[-(1:3)], names(programs), TRUE) else names(programs)
+for (name in chosen) {
+  outcome <- tryCatch(measure(programs[[name]]), error = failure)
+  writeLines(sprintf("%s %s %.0f %s", who, name, n, outcome))
+}
