@@ -133,11 +133,12 @@ margin_totals <- function(x, name, rows, na.rm, dims, base, ..., call = sys.call
   if (is_foreign(x) || !is_flag(na.rm) || !is_count(dims, 1) || dims >= rank) {
     return(on_host(x, base, na.rm, dims, kind = "shape", call = call))
   }
-  first <- seq_len(dims)
-  kept <- if (rows) first else other_axes(x, first)
-  axes <- other_axes(x, kept)
-  totals <- if (name == "mean") line_means(x, axes, na.rm) else reduce(x, name, axes, na.rm)
-  over_kept(cast(totals, real_type(x)), x, kept)
+  totals <- unwrap(ffi_totals(x, name == "mean", rows, as.integer(dims), isTRUE(na.rm)), call)
+  if (is.null(totals)) {
+    kept <- if (rows) seq_len(dims) else (floor(dims) + 1):rank
+    totals <- over_kept(careful_mean(bare(x), other_axes(x, kept), na.rm), x, kept)
+  }
+  totals
 }
 
 operator_names <- c(

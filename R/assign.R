@@ -10,6 +10,10 @@
   if (is.logical(x) && is_called_from(list(base::pmax, base::pmin))) {
     x <- +x
   }
+  result <- .Call(wrap__ffi_usual_put, x, subscripts, value)
+  if (!is.null(result)) {
+    return(unwrap(result, call))
+  }
   result <- if (!is_foreign(x) && is_numbers(value) && length(value) > 0) {
     if (length(subscripts) > 1) {
       assign_axes(x, subscripts, value, call)

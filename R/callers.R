@@ -101,6 +101,9 @@ loop_allowance <- c(base = 8, stats = 8, matrixStats = 0, collapse = 0)
 # values to use.
 leaving_loop <- function(x, repeated, caller) {
   home <- topenv(caller)
+  if (identical(home, .GlobalEnv)) {
+    return(x)
+  }
   allowance <- if (isNamespace(home)) loop_allowance[environmentName(home)] else NA
   if (is.na(allowance) || !inherits(x, "MXNDArray")) {
     return(x)

@@ -1,8 +1,14 @@
 #' @export
 `[.MXNDArray` <- function(x, ..., drop = TRUE) {
   subscripts <- subscripts_in(environment(), ...length())
-  drop <- !isFALSE(as.logical(drop)[1])
   x <- leaving_loop(x, sys.call(), parent.frame())
+  if (missing(drop) && (length(subscripts) != 1 || !is.call(subscripts[[1]]))) {
+    result <- .Call(wrap__ffi_usual_take, x, subscripts)
+    if (!is.null(result)) {
+      return(unwrap(result))
+    }
+  }
+  drop <- !isFALSE(as.logical(drop)[1])
   if (!is.object(x) || is_foreign(x)) {
     call_with(`[`, unclass(x), subscripts, drop = drop)
   } else if (length(subscripts) > 1) {
@@ -58,6 +64,10 @@ extract_axes <- function(x, subscripts, drop, call) {
   subscripts <- subscripts_in(environment(), ...length())
   force(exact)
   x <- leaving_loop(x, sys.call(), parent.frame())
+  result <- .Call(wrap__ffi_usual_element, x, subscripts)
+  if (!is.null(result)) {
+    return(unwrap(result))
+  }
   if (!is.object(x) || is_foreign(x)) {
     return(call_with(`[[`, unclass(x), subscripts, exact = exact))
   }

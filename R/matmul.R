@@ -16,9 +16,9 @@ tcross_product <- function(x, y = NULL, ...) {
 
 # `flip` says which sides `base` transposes.
 multiply <- function(x, y, flip, base, call = sys.call(sys.parent())) {
-  # Working out the form takes longer than many a product, so the usual case skips it.
-  if (is_bare_matrix(x) && is_bare_matrix(y) && dim(x)[2 - flip[1]] == dim(y)[1 + flip[2]]) {
-    return(unwrap(ffi_matmul(x, y, flip), call))
+  result <- .Call(wrap__ffi_usual_product, x, y, flip)
+  if (!is.null(result)) {
+    return(unwrap(result, call))
   }
   ordinary <- function(side) is_numbers(side) && length(side) > 0 && length(dimnames(side)) <= 2
   if (!ordinary(x) || !ordinary(y)) {
@@ -31,15 +31,6 @@ multiply <- function(x, y, flip, base, call = sys.call(sys.parent())) {
   right <- if (is.matrix(y)) y else with_dims(y, c(depth, form$dim[[2]]))
   product <- unwrap(ffi_matmul(left, right, flip & c(is.matrix(x), is.matrix(y))), call)
   shaped(product, form$dim, form$dimnames)
-}
-
-# Whether `x` is a matrix with values and no names, that is an NDArray or plain doubles.
-is_bare_matrix <- function(x) {
-  class <- oldClass(x)
-  (if (is.null(class)) is.double(x) else class[[1]] == "MXNDArray" && !is_foreign(x)) &&
-    is.matrix(x) &&
-    is.null(attr(x, "dimnames")) &&
-    !any(attr(x, "dim") == 0L)
 }
 
 # The dims and dimnames of a product. Whether a vector is a row or a column depends only on which

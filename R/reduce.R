@@ -3,7 +3,7 @@ Summary.MXNDArray <- function(..., na.rm = FALSE) {
   call <- call(.Generic, quote(...))
   if (...length() > 1) {
     refuse_along(.Generic, ..., call = call)
-  } else if (.Generic %in% c("sum", "prod", "min", "max") && is.mx.ndarray(..1)) {
+  } else if (is_one_reduction(.Generic, ..1)) {
     value <- unwrap(ffi_summary(.Generic, ..1, na.rm), call)
     if (length(value) == 1) {
       return(value)
@@ -40,6 +40,13 @@ Summary.MXNDArray <- function(..., na.rm = FALSE) {
     return(parts[[1]])
   }
   via_base(do.call(generic, unname(parts), quote = TRUE), "dtype", call = call)
+}
+
+# Whether the summary `generic` of `x` alone is one reduction, of which base R would not warn.
+is_one_reduction <- function(generic, x) {
+  is.logical(x) &&
+    generic != "range" ||
+    (is.double(x) || is.integer(x)) && switch(generic, range = , any = , all = FALSE, TRUE)
 }
 
 #' @export

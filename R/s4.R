@@ -225,17 +225,14 @@ setMethod(
 #' @rdname base-methods
 #' @export
 setMethod("drop", "MXNDArray", function(x) {
-  if (all(dim(x) != 1)) x else relabel(x, function(model, value) dropped(model), NULL)
-})
-
-# What drop() leaves of a model's attributes. Base R would copy the values to do this.
-dropped <- function(model) {
-  shape <- base::drop(stand_in(attributes(model), length(model)))
-  for (name in c("dim", "dimnames", "names")) {
-    attr(model, name) <- attr(shape, name)
+  if (is_foreign(x)) {
+    base::drop(unclass(x))
+  } else if (any(attr(x, "dim") == 1L)) {
+    unwrap(ffi_drop(x))
+  } else {
+    x
   }
-  model
-}
+})
 
 #' @rdname base-methods
 #' @export

@@ -1,19 +1,21 @@
 # Subscripts become positions: numbers from 1 within the extent, or NA. Positive numbers and
 # logical masks stay on their device. For the rest, base R works the positions out on a stand-in.
 
-missing_tests <- lapply(paste0("..", 1:33), function(name) call("missing", as.name(name)))
+# For each number of subscripts, the call that lists them.
+subscript_lists <- local({
+  one <- function(k) {
+    name <- as.name(paste0("..", k))
+    bquote(if (missing(.(name))) everything else .(name))
+  }
+  lapply(0:33, function(count) as.call(c(as.name("list"), lapply(seq_len(count), one))))
+})
 
 # The subscripts in `...` of the calling method, with `everything` for an empty one.
 subscripts_in <- function(frame, count) {
-  if (count > length(missing_tests)) {
+  if (count >= length(subscript_lists)) {
     abort("index", "incorrect number of dimensions", call = sys.call(sys.parent()))
   }
-  subscripts <- vector("list", count)
-  for (k in seq_len(count)) {
-    test <- missing_tests[[k]]
-    subscripts[k] <- list(if (eval(test, frame)) everything else eval(test[[2]], frame))
-  }
-  subscripts
+  eval(subscript_lists[[count + 1]], frame, NULL)
 }
 
 everything <- quote(everything())

@@ -64,6 +64,14 @@ impl Label {
         Label { names: None, ..self.clone() }
     }
 
+    pub fn has_names(&self) -> bool {
+        self.names.is_some()
+    }
+
+    pub fn remove_title(&mut self) {
+        self.title = None;
+    }
+
     /// The name of the axis, if it has one.
     pub fn name(&self) -> Option<&str> {
         let names = [&self.title, &self.dim_name].into_iter().flatten();

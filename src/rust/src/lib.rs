@@ -21,7 +21,7 @@ mod warnings;
 
 use api::{
     blocks, compute, create, files, inspect, operators, packer, read, reshape, sharing, subset,
-    xgboost,
+    usual, xgboost,
 };
 use extendr_api::prelude::*;
 
@@ -38,6 +38,7 @@ extendr_module! {
     use reshape;
     use sharing;
     use subset;
+    use usual;
     use xgboost;
 }
 

@@ -12,4 +12,5 @@ pub mod read;
 pub mod reshape;
 pub mod sharing;
 pub mod subset;
+pub mod usual;
 pub mod xgboost;

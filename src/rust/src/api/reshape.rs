@@ -2,7 +2,7 @@
 
 use extendr_api::prelude::*;
 use mxnd_array::Handle;
-use mxnd_tensor::{Error, Kind, Order};
+use mxnd_tensor::{Dims, Error, Kind, Order};
 
 use crate::call::guard;
 use crate::labels::Label;
@@ -90,6 +90,31 @@ fn ffi_contiguous(x: Robj, order: Robj) -> Robj {
     })
 }
 
+/// `x` without its extents of 1, labelled as by R's `drop()`.
+#[extendr]
+fn ffi_drop(x: Robj) -> Robj {
+    guard(|| {
+        let (array, all) = (import::array(&x, "x")?, labels::of(&x));
+        let axes = || array.dims().iter().zip(&all).filter(|(extent, _)| **extent != 1);
+        let dims: Dims = axes().map(|(extent, _)| *extent).collect();
+        let mut kept: Vec<Label> = axes().map(|(_, label)| label.clone()).collect();
+        let result = match dims.len() > 1 {
+            true => export::ndarray(array.reshaped(&dims)?)?,
+            false => export::vector(array.reshaped(&[array.len()])?)?,
+        };
+        copy_extra_attributes(&x, &result);
+        if kept.is_empty() {
+            // A single value keeps a name only if there is no choice of one.
+            kept.extend(all.into_iter().filter(Label::has_names));
+            kept.truncate(usize::from(kept.len() == 1));
+        }
+        if !kept.iter().any(Label::has_names) {
+            kept.iter_mut().for_each(Label::remove_title);
+        }
+        Ok(labels::set(result, &kept))
+    })
+}
+
 /// The values of `x` with the attributes of `model`, which is as long.
 #[extendr]
 fn ffi_relabel(x: Robj, model: Robj) -> Robj {
@@ -105,5 +130,6 @@ extendr_module! {
     fn ffi_permute;
     fn ffi_slice;
     fn ffi_contiguous;
+    fn ffi_drop;
     fn ffi_relabel;
 }

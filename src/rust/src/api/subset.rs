@@ -30,7 +30,7 @@ fn is_compact(x: &Robj) -> bool {
 }
 
 /// Element `i` of a plain integer or double vector of positions, counted from 0.
-fn position(x: &Robj, integer: bool, i: usize) -> Option<usize> {
+pub(super) fn position(x: &Robj, integer: bool, i: usize) -> Option<usize> {
     // SAFETY: the caller keeps `i` in range, and the vector is read as its own type.
     let value = unsafe {
         if integer { INTEGER_ELT(raw(x), i as isize).into() } else { REAL_ELT(raw(x), i as isize) }
@@ -39,7 +39,7 @@ fn position(x: &Robj, integer: bool, i: usize) -> Option<usize> {
 }
 
 /// Plain positions as a range, if they are evenly spaced.
-fn regular(x: &Robj) -> Option<Index> {
+pub(super) fn regular(x: &Robj) -> Option<Index> {
     let (count, integer) = (x.len(), type_of(x) == SEXPTYPE::INTSXP);
     if count == 0 {
         return Some(Index::all(0));
