@@ -40,7 +40,7 @@ walk_forms <- alist(
 # For these, a second vector of numbers makes no sense. They do not check, and give garbage for
 # plain values too.
 forms_for <- function(name) {
-  unchecked <- c("%cr%", "gregexec", "groupid", "seqid")
+  unchecked <- c("%cr%", "gregexec", "groupid", "prettyNum", "seqid")
   if (name %in% unchecked) walk_forms[lengths(walk_forms) == 2] else walk_forms
 }
 

@@ -103,6 +103,7 @@ test_that("a write to the result of as.array() changes only that", {
     a <- as.array(x)
     other <- as.array(x)
     earlier <- list(as.mx.ndarray(a), x + a)
+    add_in_place(as.mx.ndarray(other, copy = FALSE), 1)
     add_in_place(a, 5)
     expect_identical(vapply(c(list(x, other, a, x * 0 + a), earlier), max, 0), c(2, 2, 7, 7, 2, 4))
   }

@@ -138,18 +138,33 @@ pub fn is_ndarray(x: &Robj) -> bool {
     inherits(x, CLASS) && unsafe { is_of(raw(x), classes::<NdArray>()) }
 }
 
+/// What is inside any of R's wrappers around `x`, which protects it.
+fn unwrapped(x: &Robj) -> SEXP {
+    let mut inner = raw(x);
+    // SAFETY: `x` is protected, and a wrapper's first field is the vector that it wraps.
+    unsafe {
+        while is_of(inner, WRAPPERS.with(|wrappers| *wrappers)) {
+            inner = R_altrep_data1(inner);
+        }
+    }
+    inner
+}
+
+/// Whether the values of `x` lie in an ordinary vector of R's, and not in some package's memory.
+pub fn is_ordinary(x: &Robj) -> bool {
+    // SAFETY: `x` protects what it wraps.
+    unsafe { ALTREP(unwrapped(x)) == 0 }
+}
+
 /// The value of `x` if it is an NDArray, or one in R's wrappers. R wraps a long vector rather than
 /// copy it to change an attribute, even on the way into a replacement method of ours.
 pub fn value(x: &Robj) -> Result<Option<Array>> {
     if let Some(handle) = handle(x)? {
         return handle.value().map(Some);
     }
-    let mut inner = raw(x);
+    let inner = unwrapped(x);
     // SAFETY: `x` protects what it wraps, and the class is checked before use.
     unsafe {
-        while is_of(inner, WRAPPERS.with(|wrappers| *wrappers)) {
-            inner = R_altrep_data1(inner);
-        }
         let ours = is_of(inner, classes::<NdArray>()) && inherits(x, CLASS);
         // Settling may collect, and so run code that makes the wrapper let go.
         let inner = ours.then(|| Robj::from_sexp(inner));

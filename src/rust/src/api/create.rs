@@ -30,7 +30,8 @@ fn ffi_as_ndarray(x: Robj, ctx: Robj, dtype: Robj, copy: bool) -> Robj {
         let own = known.as_ref().map(Array::placement);
         let placement =
             own.filter(|_| ctx.is_null()).map_or_else(|| args::placement(&ctx, "ctx"), Ok)?;
-        let owner = if copy { Owner::User } else { Owner::Sharer };
+        // Memory that is not R's own may belong to another array, which a write must not reach.
+        let owner = if copy || !altrep::is_ordinary(&x) { Owner::User } else { Owner::Sharer };
         let on_host = Placement::Pinned(Device::Cpu);
         let array = known.map_or_else(|| import::owned_by(owner, &x, "x", on_host), Ok)?;
         let dtype = args::dtype(&dtype)?.unwrap_or(array.dtype());
