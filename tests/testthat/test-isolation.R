@@ -276,3 +276,42 @@ test_that("Python is given no integer NA as a number", {
     }
   }
 })
+
+test_that("random mixtures of writes, views and reads agree with separate plain vectors", {
+  skip_if_not_installed("collapse")
+  # Each gives the new value of a variable, for an NDArray and for its plain model alike.
+  steps <- alist(
+    a + b - b, a[rev(seq_along(a))], a[], replace(a, 2, 5), c(a), pmin(a, 50), a * 0 + as.array(b),
+    unserialize(serialize(a, NULL)), `attr<-`(a, "mark", NULL) + 0, c(t(a))
+  )
+  reads <- alist(sum(a), which.max(a), .subset2(a, 3), a[[2]], sum(unclass(a)), c(0, a)[[4]])
+  withr::local_seed(1)
+  for (ctx in test_contexts()) {
+    for (n in c(300, 5000, 70000)) {
+      models <- replicate(4, sample(9, n, TRUE) + 0, simplify = FALSE)
+      arrays <- Map(as.mx.ndarray, models, list(ctx), c("float32", "float64"))
+      for (round in 1:250) {
+        k <- sample(4, 3)
+        both <- function(call) {
+          lapply(list(arrays, models), function(x) eval(call, list(a = x[[k[1]]], b = x[[k[2]]])))
+        }
+        action <- sample(4, 1)
+        if (action == 1) {
+          new <- both(pick(steps))
+          arrays[[k[3]]] <- as.mx.ndarray(new[[1]], ctx, copy = !is.mx.ndarray(new[[1]]))
+          models[[k[3]]] <- c(new[[2]]) + 0
+        } else if (action == 2) {
+          collapse::setop(arrays[[k[1]]], "+", 1)
+          models[[k[1]]] <- models[[k[1]]] + 1
+        } else if (action == 3) {
+          mx.nd.negative(arrays[[k[1]]], out = arrays[[k[1]]])
+          models[[k[1]]] <- -models[[k[1]]]
+        } else {
+          seen <- both(pick(reads))
+          expect_identical(seen[[1]], seen[[2]])
+        }
+      }
+      expect_identical(lapply(arrays, as.vector), models)
+    }
+  }
+})
