@@ -51,8 +51,10 @@
 #'   `attributes()`, `attr.all.equal()`, `is.object()`, `is.vector()`, `identical()`, `deparse()`,
 #'   `deparse1()`, and collapse's `descr()` and `vclasses()`.
 #' * Those that are not generic and insist on `is.vector()`: `rle()`, `embed()`, `PP.test()`,
-#'   `toeplitz()`, `toeplitz2()`, `dotchart()`, `writeBin()`, and matrixStats' `count()`.
+#'   `toeplitz()`, `toeplitz2()`, `dotchart()`, `stack()`, `writeBin()`, and matrixStats' `count()`.
 #' * `as.array()` gives a vector for one dimension, as in MXNet.
+#' * `attr(x, "dim") <-`, and `drop()` inside another package, keep the old class. Another package's
+#'   methods may then take a matrix for a vector, or the reverse. `dim(x) <-` sets the class.
 #' * C code that compares the classes of its arguments: data.table's `rbindlist()` and `fifelse()`
 #'   refuse an NDArray beside a plain vector, and so does a slot of an S4 object in `new()`.
 #'
@@ -63,6 +65,7 @@
 #' * In arithmetic, comparison and matching, plain R values and integer arrays never widen a float
 #'   array: `x * 0.5`, `x > 0.1` and `x %in% 0.1` take the number as float32 if `x` is. int64 with
 #'   whole R numbers stays int64.
+#'   Functions such as `findInterval()`, and code in other packages, see the exact float32 values.
 #' * Values that are only stored are not rounded: joining doubles or integers to float32 gives
 #'   float64, though a single number adapts to the array. Plain values that are assigned into
 #'   float32 are rounded to it, unless they are whole numbers, such as ids, that would change.

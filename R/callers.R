@@ -61,12 +61,12 @@ as_generic_call <- function(call, generic) {
   call
 }
 
-# Whether the method that calls this was called straight from one of `functions`. Base R's own code
-# sees none of our masks, so this is the only way to set it right.
+# Whether the method that calls this was called straight from one of `functions`, which are of one
+# package. R's own code sees none of our masks, so this is the only way to set it right.
 is_called_from <- function(functions) {
   caller <- sys.parent(2)
   caller > 0 &&
-    identical(parent.env(sys.frame(caller)), .BaseNamespaceEnv) &&
+    identical(parent.env(sys.frame(caller)), environment(functions[[1]])) &&
     any(vapply(functions, identical, NA, sys.function(caller)))
 }
 

@@ -27,7 +27,9 @@ as.array.MXNDArray <- function(x, ...) {
 #' @rdname as.array.MXNDArray
 #' @export
 as.matrix.MXNDArray <- function(x, ...) {
-  as.matrix(plain(x), ...)
+  # mahalanobis() takes a vector for one row, but only if is.vector() says that it is one.
+  is_row <- length(dim(x)) < 2 && is_called_from(list(stats::mahalanobis))
+  if (is_row) matrix(values(x), 1) else as.matrix(plain(x), ...)
 }
 
 #' @rdname as.array.MXNDArray

@@ -64,8 +64,10 @@ Give them \code{as.vector(x)} or \code{as.array(x)}.
 \code{attributes()}, \code{attr.all.equal()}, \code{is.object()}, \code{is.vector()}, \code{identical()}, \code{deparse()},
 \code{deparse1()}, and collapse's \code{descr()} and \code{vclasses()}.
 \item Those that are not generic and insist on \code{is.vector()}: \code{rle()}, \code{embed()}, \code{PP.test()},
-\code{toeplitz()}, \code{toeplitz2()}, \code{dotchart()}, \code{writeBin()}, and matrixStats' \code{count()}.
+\code{toeplitz()}, \code{toeplitz2()}, \code{dotchart()}, \code{stack()}, \code{writeBin()}, and matrixStats' \code{count()}.
 \item \code{as.array()} gives a vector for one dimension, as in MXNet.
+\item \verb{attr(x, "dim") <-}, and \code{drop()} inside another package, keep the old class. Another package's
+methods may then take a matrix for a vector, or the reverse. \verb{dim(x) <-} sets the class.
 \item C code that compares the classes of its arguments: data.table's \code{rbindlist()} and \code{fifelse()}
 refuse an NDArray beside a plain vector, and so does a slot of an S4 object in \code{new()}.
 }
@@ -80,6 +82,7 @@ from the first, and missing ones count as 1. Pairing two dimensions whose names 
 \item In arithmetic, comparison and matching, plain R values and integer arrays never widen a float
 array: \code{x * 0.5}, \code{x > 0.1} and \code{x \%in\% 0.1} take the number as float32 if \code{x} is. int64 with
 whole R numbers stays int64.
+Functions such as \code{findInterval()}, and code in other packages, see the exact float32 values.
 \item Values that are only stored are not rounded: joining doubles or integers to float32 gives
 float64, though a single number adapts to the array. Plain values that are assigned into
 float32 are rounded to it, unless they are whole numbers, such as ids, that would change.

@@ -42,7 +42,7 @@ test_that("complex and text operands, and other corners, give base R's answer", 
     max(v * 5, "3"), kronecker(v, m), m %x% v, kronecker(v, v), pmax(v > 1, FALSE),
     pmin(TRUE, v > 1), pmax(v > 1, v > 5), pmin(m > 1, NA, na.rm = TRUE), `[<-`(v, 1, 9),
     `[[<-`(m, 1, 2, 9), methods::as(m, "matrix"), methods::as(v, "numeric"), all.equal(c(1, 2), v),
-    split(v, 2:1), stats::ave(v, c(1, 1))
+    split(v, 2:1), stats::mahalanobis(v, 1:2 / 2, diag(2)), stats::ave(v, c(1, 1))
   )
   plain_values <- list(v = c(1, 2), m = matrix(c(2, 0, 1, 3), 2))
   withr::local_pdf(NULL)

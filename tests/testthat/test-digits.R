@@ -135,6 +135,7 @@ test_that("a constant column has no spread at all", {
       x <- as.mx.ndarray(matrix(rep(c(0.1, 1e15 / 3, 7), each = 1000), 1000), ctx, dtype)
       spreads <- list(sd(x[, 1]), var(x), apply(x, 2, sd), mx.nd.sd(x, along = 1, na.rm = TRUE))
       expect_identical(unique(unlist(lapply(spreads, as.vector))), 0)
+      expect_identical(max(mx.nd.moments(x, along = 1)[[2]]), 0)
       expect_true(all(is.nan(scale(x))))
       expect_identical(attr(scale(x), "scaled:scale"), c(0, 0, 0))
     }

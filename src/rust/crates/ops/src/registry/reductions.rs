@@ -99,7 +99,12 @@ fn norm(call: &Call) -> Result<Term> {
 fn moments(call: &Call) -> Result<Vec<Term>> {
     let (axes, na_rm) = (reduced(call, "axes")?, call.flag("na.rm")?);
     let ([x], dtype) = call.typed(["data"], true)?;
-    let mean = x.reduce(Reduction::Mean, &axes, na_rm);
+    let mut mean = x.reduce(Reduction::Mean, &axes, na_rm);
+    if dtype == DType::F64 {
+        // There is no wider type to add in. Corrected, the mean of equal values is that value.
+        let correction = (&x - &mean).reduce(Reduction::Mean, &axes, na_rm);
+        mean = &mean + correction.test(IsFinite).choose(&correction, 0.0);
+    }
     let variance = (&x - &mean).square().reduce(Reduction::Mean, &axes, na_rm);
     [mean, variance].iter().map(|moment| call.dropping(&moment.cast(dtype), &axes)).collect()
 }
