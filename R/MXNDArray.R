@@ -85,9 +85,10 @@
 #' @section Accuracy:
 #' `+ - * /`, `sqrt`, `%%`, `%/%`, comparisons and integer results have the same bits whatever the
 #' fusion, the threads or the device. Other functions are within 4 units in the last place, but for
-#' these: float64 `gamma()` may be 10 off and `signif()` 8, and `lgamma()`, `digamma()` and
-#' `trigamma()` have only an absolute bound near their zeros. A reduction or a matrix product has
-#' the same bits for any number of threads. Sums add in float64, where base R adds in long double.
+#' these: float64 `gamma()` may be 10 off, `signif()` and `pnorm()` 8, and `lgamma()`, `digamma()`
+#' and `trigamma()` have only an absolute bound near their zeros. A reduction or a matrix product
+#' has the same bits for any number of threads. Sums add in float64, where base R adds in long
+#' double.
 #'
 #' @section Who may write:
 #' `x[i] <- v` never changes another variable. Only `out =` writes. It gives the array a new value,

@@ -13,15 +13,17 @@
 #' * `sd()` and the `var()` of a vector give plain numbers. A `var()` with `use`, or of matrices
 #'   with `na.rm`, is base R's.
 #' * `match()` and `%in%` agree with `==`: beside a float32 array, plain numbers count as float32.
+#' * `pnorm()` is native, and fuses, for a single `mean` and `sd`.
 #' * `rank()` is base R's, but gives an NDArray.
 #' * `all.equal()` compares the values of an NDArray with a plain `target`.
 #'
 #' Code in another package that calls these does not see the generics, and gets base R's answer at
 #' base R's speed.
 #'
-#' @param x,X,Y,m,test,y,table,target,current An NDArray, or plain values beside one.
+#' @param x,X,Y,m,test,y,q,table,target,current An NDArray, or plain values beside one.
 #' @param na.rm,dims,MARGIN,STATS,FUN,check.margin,simplify,yes,no,arr.ind,useNames As in base R.
 #' @param ties.method,use,na.last,nomatch,incomparables,... As in base R.
+#' @param mean,sd,lower.tail,log.p As in base R.
 #' @returns What base R gives, as an [MXNDArray] where that is an array of numbers.
 #' @examples
 #' x <- as.mx.ndarray(volcano)

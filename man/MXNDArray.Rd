@@ -107,9 +107,10 @@ computed at once.
 
 \verb{+ - * /}, \code{sqrt}, \code{\%\%}, \code{\%/\%}, comparisons and integer results have the same bits whatever the
 fusion, the threads or the device. Other functions are within 4 units in the last place, but for
-these: float64 \code{gamma()} may be 10 off and \code{signif()} 8, and \code{lgamma()}, \code{digamma()} and
-\code{trigamma()} have only an absolute bound near their zeros. A reduction or a matrix product has
-the same bits for any number of threads. Sums add in float64, where base R adds in long double.
+these: float64 \code{gamma()} may be 10 off, \code{signif()} and \code{pnorm()} 8, and \code{lgamma()}, \code{digamma()}
+and \code{trigamma()} have only an absolute bound near their zeros. A reduction or a matrix product
+has the same bits for any number of threads. Sums add in float64, where base R adds in long
+double.
 }
 
 \section{Who may write}{

@@ -235,6 +235,26 @@ INLINE double poisson_draw(double mean, double seed) {
   }
 }
 
+// The normal distribution
+
+INLINE double normal_cdf(double z) {
+    constexpr double HALF_ROOT = 0.7071067811865476, REST = -4.833646656726457e-17;
+    double t = -z * HALF_ROOT, value = 0.5 * erfc(t);
+    if (!(t >= 1 && t < 30)) return value;
+    double lost = fma(-z, HALF_ROOT, -t) - z * REST;
+    return value - value * lost * (2 * t + 1 / t);
+}
+
+INLINE double normal_log_cdf(double z) {
+    if (z > -35) {
+        double tail = normal_cdf(-fabs(z));
+        return z > 0 ? log1p(-tail) : log(tail);
+    }
+    double r = 1 / (z * z);
+    double series = r * (-1 + r * (3 + r * (-15 + r * (105 + r * (-945 + r * 10395)))));
+    return -0.5 * z * z - log(-z) - 0.9189385332046728 + log1p(series);
+}
+
 // Casts
 
 INLINE unsigned half(float x, unsigned bits, unsigned infinity, unsigned &flags) {

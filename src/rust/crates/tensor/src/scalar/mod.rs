@@ -4,6 +4,7 @@ mod arith;
 mod declare;
 mod draws;
 mod exp;
+mod normal;
 mod number;
 mod philox;
 mod special;

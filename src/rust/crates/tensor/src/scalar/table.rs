@@ -14,7 +14,9 @@ use super::arith::{self, extreme, logical};
 use super::declare::{Outcome, scalar_ops};
 use super::exp::{self, keep_nan};
 use super::number::{self, lengthen, narrow, widen};
-use super::{Element, Int, Mode, Real, Row, ScalarFn, Visitor, draws, flag, philox, special, trig};
+use super::{
+    Element, Int, Mode, Real, Row, ScalarFn, Visitor, draws, flag, normal, philox, special, trig,
+};
 use crate::Lane;
 
 /// Rounds an outcome computed in float64 to the row's type.
@@ -192,6 +194,10 @@ scalar_ops! {
     }
     /// `a` to `b` significant digits, from 1 to 15.
     Signif "signif" cost 100 { [f64] (a: T, b: T) -> T = special::signif(a, b), "signif(a, b)"; }
+
+    // Distributions.
+    NormalCdf "pnorm" cost 50 { [f32, f64] (a: T) -> T = via_f64(a, normal::cdf), "normal_cdf(a)"; }
+    NormalLogCdf "log_pnorm" cost 70 { [f32, f64] (a: T) -> T = via_f64(a, normal::log_cdf), "normal_log_cdf(a)"; }
 
     // What MXNet has and R lacks.
     /// C's `pow`.
