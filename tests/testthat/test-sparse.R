@@ -51,3 +51,13 @@ test_that("any of Matrix's sparse classes, and plain triplets, come in", {
   expect_refused(mx.nd.from.sparse(volcano), "argument", "sparse matrix")
   expect_refused(mx.nd.to.sparse(volcano, "coo"), "argument", "`format`")
 })
+
+test_that("`missing` is compared in the array's own type", {
+  for (ctx in test_contexts()) {
+    for (dtype in float_types) {
+      x <- mx.nd.array(rbind(c(1, -9999), c(0, 2)), ctx, dtype)
+      expect_identical(as.vector(mx.nd.row.counts(x, missing = -9999)), 1:2)
+      expect_identical(mx.nd.to.sparse(x, "triplet", missing = -9999)$value, c(1, 0, 2))
+    }
+  }
+})
