@@ -150,9 +150,10 @@ impl Array {
         self.placement().run(device, |device| {
             let job = graph.reducible(reducer, dtype, device)?;
             let (stored, out) = Stored::allocate(device, dtype, &dims, &order)?;
-            // SAFETY: the two spaces make up the array, and `out` is new and dense over `kept`.
-            device
-                .run(job.report, |backend| unsafe { backend.reduce(&job, &fold, reducer, out) })?;
+            device.run(job.report, |backend| {
+                // SAFETY: the two spaces make up the array, and `out` is new and dense over `kept`.
+                unsafe { backend.reduce(&job, &fold, reducer, out) }
+            })?;
             Ok(Array::of(stored, self.placement()))
         })
     }
