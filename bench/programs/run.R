@@ -34,7 +34,8 @@ measure <- function(program) {
     for (i in seq_len(repeats)) results <- lapply(program$run(inputs, loop), as.vector)
     seconds[trial] <- difftime(Sys.time(), start, units = "secs")
   }
-  sprintf("%.2f %.12f", 1000 * median(seconds[-1]), checksum(results)) # nolint: object_usage_linter.
+  check <- checksum(results) # nolint: object_usage_linter.
+  sprintf("%.2f %.12f", 1000 * median(seconds[-1]), check)
 }
 
 failure <- function(error) paste("NA NA", gsub("\\s+", " ", conditionMessage(error)))
