@@ -74,19 +74,22 @@ extract_axes <- function(x, subscripts, drop, call) {
   unwrap(ffi_element(x, element_position(x, subscripts, sys.call(), exact)))
 }
 
+is_one_position <- function(i, extent) {
+  length(i) == 1 && !is.object(i) && is_within(i, extent)
+}
+
 element_position <- function(x, subscripts, call, exact = TRUE) {
   i <- if (length(subscripts) == 1) subscripts[[1]]
-  if (length(i) == 1 && !is.object(i) && is_within(i, length(x))) {
+  if (is_one_position(i, length(x))) {
     return(as.double(i))
   }
   dims <- dim(x)
-  is_simple <- function(i, extent) length(i) == 1 && !is.object(i) && is_within(i, extent)
   if (length(dims) > 1 && length(subscripts) == length(dims)) {
     # R's stand-in for a whole array could be too long to expand, so each dimension has its own.
     labels <- dimnames(x)
     along <- function(axis) {
       i <- subscripts[[axis]]
-      if (is_simple(i, dims[[axis]])) {
+      if (is_one_position(i, dims[[axis]])) {
         return(trunc(as.double(i)))
       }
       model <- stand_in(

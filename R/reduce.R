@@ -44,9 +44,13 @@ Summary.MXNDArray <- function(..., na.rm = FALSE) {
 
 # Whether the summary `generic` of `x` alone is one reduction, of which base R would not warn.
 is_one_reduction <- function(generic, x) {
-  is.logical(x) &&
-    generic != "range" ||
-    (is.double(x) || is.integer(x)) && switch(generic, range = , any = , all = FALSE, TRUE)
+  switch(
+    generic,
+    range = FALSE,
+    any = ,
+    all = is.logical(x),
+    is.logical(x) || is.integer(x) || is.double(x)
+  )
 }
 
 #' @export

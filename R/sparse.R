@@ -119,13 +119,12 @@ as_missing <- function(missing, call = sys.call(sys.parent())) {
 # `missing` as the type of `x` stores it: in float16, -9999 is -10000.
 stored_missing <- function(missing, x, call = sys.call(sys.parent())) {
   missing <- as_missing(missing, call)
-  dtype <- if (!is.na(missing) && is.mx.ndarray(x)) mx.nd.dtype(x) else "float64"
   # Every float type holds the small whole numbers that are the usual markers.
-  if (!dtype %in% c("float32", "float16", "bfloat16") || missing %in% -256:256) {
+  if (is.na(missing) || !is_narrow(x) || missing %in% -256:256) {
     return(missing)
   }
   # A marker that overflows the type did so in the array too, and the user was warned then.
-  suppressWarnings(as.double(as.mx.ndarray(missing, mx.cpu(), dtype)))
+  suppressWarnings(as.double(as.mx.ndarray(missing, mx.cpu(), mx.nd.dtype(x))))
 }
 
 # TRUE where a value is present, and otherwise FALSE or NA.
