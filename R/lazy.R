@@ -1,19 +1,28 @@
 #' Pending work
 #'
-#' An elementwise operator checks its arguments and then only records what to do. The value is
-#' computed when something needs it, in one pass over memory for the whole expression. No code
-#' needs these two functions for a right answer; they are for timing and understanding it.
+#' A function of NDArrays checks its arguments and then only records what to do. The value is
+#' computed when something needs it, by a plan that fuses many steps into each pass over memory. No
+#' code needs these two functions for a right answer; they are for timing and understanding it.
+#'
+#' A computed array that has not been used lately may give its memory to a newer result, if it is
+#' cheap to compute again. It is then pending once more, and still has the same values.
 #'
 #' @param x An NDArray or a plain R value.
 #' @returns `mx.nd.wait()` computes `x`, waits for its device, and gives `x`.
 #'
-#' `mx.nd.explain()` computes nothing. It gives a list that prints as a report: `ctx`, where the
-#' work would run; `reason`, why there; `inputs`, the stored arrays that it would read; and `steps`,
-#' the operations that it would fuse.
+#' `mx.nd.explain()` computes nothing. It gives a list that prints as a report:
+#' * `ctx` and `reason`: where the result would be made, and why there.
+#' * `inputs`: the stored arrays that the plan would read.
+#' * `steps`: its operations, in order. `t1[9 x 9]` is a view of `t1` with those dims.
+#' * `kernels`: a data frame with a row for each pass over memory. It has the `kind` of pass, the
+#'   `dims` that it covers, its `device`, how many of the steps it `fuses`, and what it `stores`.
+#' * `buffers`: the bytes of each buffer that the plan would write. A buffer is used again once its
+#'   values are no longer needed.
 #' @examples
 #' x <- mx.nd.array(volcano)
 #' y <- tanh(x / 100) + 1
 #' mx.nd.explain(y)
+#' mx.nd.explain(sweep(y, 2, colMeans(y))[-1, ] * 2)
 #' mx.nd.explain(mx.nd.wait(y))
 #' @export
 mx.nd.wait <- function(x) {
@@ -30,18 +39,33 @@ mx.nd.wait <- function(x) {
 mx.nd.explain <- function(x) {
   plan <- unwrap(ffi_explain(as_input(x, "x")))
   plan$ctx <- do.call(new_context, plan$ctx)
+  plan$kernels <- list2DF(append(plan$kernels, list(fuses = lengths(plan$steps)), 3))
+  plan$steps <- as.character(unlist(plan$steps))
   structure(plan, class = "mxnd_explanation")
 }
 
 #' @export
 format.mxnd_explanation <- function(x, ...) {
-  count <- length(x$steps)
-  what <- if (count == 0) {
+  counted <- function(count, noun) paste(count, ngettext(count, noun, paste0(noun, "s")))
+  kernels <- x$kernels
+  what <- if (nrow(kernels) == 0) {
     "Computed already. Further work would run"
   } else {
-    paste(count, ngettext(count, "step", "steps"), "would run in one pass")
+    paste(counted(length(x$steps), "step"), "would run in", counted(nrow(kernels), "kernel"))
   }
-  c(paste0(what, " on ", format(x$ctx), ": ", x$reason, "."), paste0("  ", c(x$inputs, x$steps)))
+  kernel_of_step <- rep(seq_len(nrow(kernels)), kernels$fuses)
+  describe <- function(k) {
+    form <- "Kernel %d: %s over %s, on %s"
+    c(
+      sprintf(form, k, kernels$kind[[k]], kernels$dims[[k]], kernels$device[[k]]),
+      paste0("  ", c(x$steps[kernel_of_step == k], paste("stores", kernels$stores[[k]])))
+    )
+  }
+  c(
+    paste0(what, " on ", format(x$ctx), ": ", x$reason, "."),
+    sprintf("  %s", x$inputs),
+    unlist(lapply(seq_len(nrow(kernels)), describe))
+  )
 }
 
 #' @export

@@ -1,6 +1,6 @@
 //! What the targets share.
 
-use mxnd_array::{Array, Placement};
+use mxnd_runtime::{Array, Placement};
 use mxnd_exchange::files;
 use mxnd_tensor::{DType, Result};
 

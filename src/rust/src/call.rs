@@ -8,8 +8,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use extendr_api::prelude::*;
 use extendr_ffi::{Rf_install, Rf_protect, Rf_unprotect};
-use mxnd_array::memory::{Collector, set_collector};
-use mxnd_array::{Call, Policy};
+use mxnd_runtime::memory::{Collector, set_collector};
+use mxnd_runtime::{Call, Policy};
 use mxnd_tensor::{Error, Kind, Result};
 
 use crate::collect::collect;

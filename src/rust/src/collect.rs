@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 
 use extendr_api::prelude::*;
 use extendr_ffi::{R_BaseEnv, R_tryEvalSilent, REAL_ELT, Rf_allocVector, Rf_protect, Rf_unprotect};
-use mxnd_array::memory::Collection;
+use mxnd_runtime::memory::Collection;
 
 use crate::sexp::{self, R_NilValue, SEXP, SEXPTYPE, raw};
 

@@ -1,7 +1,7 @@
 //! Arrays as R values.
 
 use extendr_api::prelude::*;
-use mxnd_array::{Array, Handle};
+use mxnd_runtime::{Array, Handle};
 use mxnd_ops::checked;
 use mxnd_tensor::{DType, Result};
 
@@ -61,12 +61,12 @@ pub fn of_handle(handle: Handle, dims: Option<&[usize]>) -> Result<Robj> {
 
 /// An NDArray with the array's dims.
 pub fn ndarray(array: Array) -> Result<Robj> {
-    of_handle(Handle::new(array.clone().unburdened()?), Some(array.dims()))
+    of_handle(Handle::new(array.clone().for_r()?), Some(array.dims()))
 }
 
 /// An NDArray without `dim`.
 pub fn vector(array: Array) -> Result<Robj> {
-    of_handle(Handle::new(array.unburdened()?), None)
+    of_handle(Handle::new(array.for_r()?), None)
 }
 
 /// An NDArray with R's `dim`, or none for NULL, and then with these dimnames or names.
@@ -93,7 +93,7 @@ pub fn plain_as(array: &Array, dtype: DType, rtype: RType) -> Result<Robj> {
     assert_eq!(dtype.size(), rtype.dtype().size());
     if array.len() >= SHARE_FROM {
         let view =
-            if array.dtype() == dtype { array.detached()?.unburdened()? } else { array.clone() }
+            if array.dtype() == dtype { array.detached()?.for_r()? } else { array.clone() }
                 .host_view(dtype)?;
         return Ok(altrep::new_plain(view, array.len(), rtype));
     }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use mxnd_array::Array;
+use mxnd_runtime::Array;
 
 use crate::export::RType;
 use crate::options::TRACING;

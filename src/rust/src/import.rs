@@ -2,7 +2,7 @@
 
 use extendr_api::prelude::*;
 use extendr_ffi::{ALTREP, DATAPTR_OR_NULL, R_altrep_data1, R_altrep_data2};
-use mxnd_array::{Array, Borrowed, Device, Loan, Placement, Terms, memory};
+use mxnd_runtime::{Array, Borrowed, Device, Loan, Placement, LoanTerms, memory};
 use mxnd_ops::Operand;
 use mxnd_tensor::{DType, Dims, Error, Kind, Layout, Result, checked_len};
 
@@ -78,7 +78,7 @@ pub fn memory_of(x: &Robj, dims: &[usize], dtype: DType, owner: Owner) -> Result
                     Array::for_this_call(Borrowed::new(address, bytes, held), dims, dtype)
                 }
                 Owner::Sharer => {
-                    let terms = Terms { live: true, read_only: false };
+                    let terms = LoanTerms { live: true, read_only: false };
                     let loan = Loan { device: Device::Cpu, address, bytes, terms, owner: held };
                     Ok(Array::on_loan(loan, dtype, Layout::column_major(dims), Placement::Auto))
                 }

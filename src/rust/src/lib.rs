@@ -49,7 +49,7 @@ extendr_module! {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mxnd_start(dll: *mut extendr_ffi::DllInfo) {
     threads::note_r_thread();
-    mxnd_array::cuda::note_process();
+    mxnd_runtime::cuda::note_process();
     mxnd_tensor::interrupt::watch(sexp::interrupt_pending);
     // SAFETY: the caller's duty.
     unsafe { altrep::register(dll) };

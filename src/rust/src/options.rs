@@ -5,7 +5,7 @@ use std::ffi::CStr;
 
 use extendr_api::prelude::*;
 use extendr_ffi::{CAR, CDR, R_BaseEnv, TAG};
-use mxnd_array::{Placement, Settings, Simd, configure, settings};
+use mxnd_runtime::{Placement, Settings, Simd, configure, settings};
 use mxnd_tensor::{Error, Kind, Result};
 
 use crate::args;

@@ -7,8 +7,8 @@
 use std::cell::Cell;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use mxnd_array::cuda::Gpu;
-use mxnd_array::{Settings, configure, settings};
+use mxnd_runtime::cuda::Gpu;
+use mxnd_runtime::{Settings, configure, settings};
 
 /// What R's thread works with, which another thread must use in its turn.
 struct Shared {
@@ -54,7 +54,7 @@ pub fn in_turn<T>(work: impl FnOnce() -> T) -> T {
     let _turn = lock(&TURN);
     if !is_r_thread() {
         let shared = lock(&SHARED);
-        shared.settings.into_iter().for_each(configure);
+        shared.settings.inspect(|&own| configure(Settings { recycles: false, ..own }));
         // SAFETY: this thread only uses them in its turns.
         unsafe { Gpu::take_over(shared.gpus.clone()) };
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use extendr_api::prelude::*;
 use extendr_ffi::{R_tryEvalSilent, Rf_install, Rf_protect, Rf_unprotect};
-use mxnd_array::Policy;
+use mxnd_runtime::Policy;
 use mxnd_tensor::flag;
 
 use crate::sexp::{self, R_NilValue};
@@ -41,7 +41,7 @@ fn message(raised: u32) -> Option<&'static str> {
 /// The warnings that are due.
 pub fn take() -> Vec<Warning> {
     let direct = DIRECT.take().into_iter().map(|message| Warning { message, call: ().into() });
-    let raised = mxnd_array::take_warnings().into_iter().filter_map(|warning| {
+    let raised = mxnd_runtime::take_warnings().into_iter().filter_map(|warning| {
         let call = warning.call.and_then(|call| call.downcast_ref::<Robj>().cloned());
         Some(Warning { message: message(warning.flag)?, call: call.unwrap_or_default() })
     });

@@ -3,7 +3,7 @@
 
 use std::rc::Rc;
 
-use mxnd_array::Placement;
+use mxnd_runtime::Placement;
 use mxnd_exchange::{Lender, interface};
 
 libfuzzer_sys::fuzz_target!(|json: &[u8]| {

@@ -1,7 +1,7 @@
 //! What `saveRDS` keeps of an array. One that opens must be saved as it came.
 #![no_main]
 
-use mxnd_array::Array;
+use mxnd_runtime::Array;
 use mxnd_exchange::state::State;
 
 libfuzzer_sys::fuzz_target!(|input: (i32, i32, String, Vec<u8>)| {

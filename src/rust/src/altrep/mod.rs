@@ -14,7 +14,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use extendr_api::prelude::*;
 use extendr_ffi::*;
-use mxnd_array::{Array, Device, Export, Handle, HostView, Lending};
+use mxnd_runtime::{Array, Device, Export, Handle, HostView, Lending};
 use mxnd_tensor::{Dims, Result};
 
 use self::ndarray::NdArray;
@@ -90,7 +90,10 @@ fn new<V: Vector>(vector: V, rtype: RType) -> SEXP {
     unsafe extern "C" fn finalize<V>(pointer: SEXP) {
         // SAFETY: this is the box from below, and R runs a finalizer once.
         let vector = unsafe { Box::from_raw(R_ExternalPtrAddr(pointer).cast::<V>()) };
-        let _ = catch_unwind(AssertUnwindSafe(|| drop(vector)));
+        let _ = catch_unwind(AssertUnwindSafe(|| {
+            drop(vector);
+            mxnd_runtime::forget_definitions();
+        }));
     }
     // SAFETY: the pointer is protected until the vector holds it.
     unsafe {

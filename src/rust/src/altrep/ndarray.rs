@@ -6,7 +6,7 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 
-use mxnd_array::{Array, Device, Export, Handle, HostView, Lending, without_flags};
+use mxnd_runtime::{Array, Device, Export, Handle, HostView, Lending, without_flags};
 use mxnd_ops::checked;
 use mxnd_tensor::{DType, Dims, Error, Kind, Result, checked_len};
 

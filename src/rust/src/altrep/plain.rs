@@ -5,7 +5,7 @@
 
 use std::cell::{Cell, OnceCell};
 
-use mxnd_array::{Array, HostView};
+use mxnd_runtime::{Array, HostView};
 use mxnd_tensor::Result;
 
 use super::{Access, Vector};

@@ -2,7 +2,7 @@
 
 use extendr_api::prelude::*;
 use extendr_ffi::{CAR, CDR, RAW, Rf_allocVector, Rf_protect, Rf_setAttrib, Rf_unprotect, TAG};
-use mxnd_array::Handle;
+use mxnd_runtime::Handle;
 use mxnd_exchange::state::{State, check_version, damaged};
 use mxnd_tensor::{Result, checked_len};
 

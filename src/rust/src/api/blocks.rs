@@ -2,7 +2,7 @@
 //! their results have dims but no names.
 
 use extendr_api::prelude::*;
-use mxnd_array::Array;
+use mxnd_runtime::Array;
 use mxnd_ops::reduce::{self, Reduction};
 use mxnd_ops::{Term, elementwise, lines};
 use mxnd_tensor::{DType, Dims, Op, Result};

@@ -1,7 +1,7 @@
 //! Operators and reductions.
 
 use extendr_api::prelude::*;
-use mxnd_array::{Array, Handle};
+use mxnd_runtime::{Array, Handle};
 use mxnd_ops::reduce::{Reduction, reduce_all};
 use mxnd_ops::{align, elementwise};
 use mxnd_tensor::{DType, Result};
@@ -42,7 +42,7 @@ fn ffi_binary(name: &str, e1: Robj, e2: Robj) -> Robj {
         }
         let (arithmetic, len) = (value.dtype() != DType::Bool, value.len());
         let result = export::of_handle(
-            Handle::new(value.unburdened()?),
+            Handle::new(value.for_r()?),
             aligned.shaped.then_some(&aligned.dims),
         )?;
         for x in [&e2, &e1].into_iter().filter(|x| arithmetic && x.len() == len) {

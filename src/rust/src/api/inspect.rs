@@ -1,8 +1,8 @@
 //! Facts about arrays, devices and memory.
 
 use extendr_api::prelude::*;
-use mxnd_array::cuda::{self, Gpu};
-use mxnd_array::{Device, Settings, Share, Simd, configure, memory, settings};
+use mxnd_runtime::cuda::{self, Gpu};
+use mxnd_runtime::{Device, KernelReport, Settings, Share, Simd, configure, memory, settings};
 use mxnd_tensor::Result;
 use mxnd_tensor::faults::{self, Site};
 
@@ -30,7 +30,7 @@ fn ffi_dtype(x: Robj) -> Robj {
 fn ffi_strides(x: Robj) -> Robj {
     guard(|| {
         Ok(import::array(&x, "x")?
-            .layout()?
+            .layout()
             .strides
             .iter()
             .map(|&stride| stride as f64)
@@ -46,7 +46,7 @@ fn ffi_device(x: Robj) -> Robj {
 /// As `ffi_device`, once the values are there.
 #[extendr]
 fn ffi_settle(x: Robj) -> Robj {
-    guard(|| Ok(device_fields(import::array(&x, "x")?.settle()?)))
+    guard(|| Ok(device_fields(import::array(&x, "x")?.make_resident()?)))
 }
 
 /// Has this process take its share of the machine, as number `rank` from 0 of `count`.
@@ -59,11 +59,19 @@ fn ffi_share_machine(rank: i32, count: i32) {
 fn ffi_explain(x: Robj) -> Robj {
     guard(|| {
         let plan = import::array(&x, "x")?.explain();
+        let column = |field: fn(&KernelReport) -> String| plan.kernels.iter().map(field).collect::<Vec<_>>();
         Ok(list!(
             ctx = device_fields(plan.device),
-            reason = plan.reason,
-            inputs = plan.inputs,
-            steps = plan.steps
+            reason = plan.reason.clone(),
+            inputs = plan.inputs.clone(),
+            steps = List::from_values(plan.kernels.iter().map(|kernel| kernel.steps.clone())),
+            kernels = list!(
+                kind = column(|kernel| kernel.kind.into()),
+                dims = column(|kernel| kernel.dims.clone()),
+                device = column(|kernel| kernel.device.to_string()),
+                stores = column(|kernel| kernel.stores.clone())
+            ),
+            buffers = plan.buffers.iter().map(|&bytes| bytes as f64).collect::<Vec<_>>()
         ))
     })
 }
@@ -104,6 +112,7 @@ fn ffi_info() -> Robj {
 #[extendr]
 fn ffi_memory(release: Robj) -> Robj {
     guard(|| {
+        mxnd_runtime::compute_short_results()?;
         if args::flag(&release, "release")? {
             memory::release_idle();
         }
@@ -148,6 +157,12 @@ fn ffi_call_count() -> f64 {
     crate::call::CALLS.get() as f64
 }
 
+/// For tests: how many plans have been made, as opposed to found in the cache.
+#[extendr]
+fn ffi_plan_count() -> f64 {
+    mxnd_runtime::plans_made() as f64
+}
+
 /// For tests: see [`faults::plan`].
 #[extendr]
 fn ffi_plan_faults(driver: bool, skip: i32, count: i32) -> i32 {
@@ -171,5 +186,6 @@ extendr_module! {
     fn ffi_has_cublas;
     fn ffi_set_lazy_from;
     fn ffi_call_count;
+    fn ffi_plan_count;
     fn ffi_plan_faults;
 }

@@ -1,7 +1,7 @@
 //! Calls into the registry of operators.
 
 use extendr_api::prelude::*;
-use mxnd_array::{Array, Handle, Placement};
+use mxnd_runtime::{Array, Handle, Placement};
 use mxnd_ops::Operand;
 use mxnd_ops::create::Stream;
 use mxnd_ops::registry::{self, Call, Formal, Names, Role, Value};

@@ -1,7 +1,7 @@
 //! Plain R values from arrays.
 
 use extendr_api::prelude::*;
-use mxnd_array::Array;
+use mxnd_runtime::Array;
 use mxnd_tensor::DType;
 
 use crate::call::guard;

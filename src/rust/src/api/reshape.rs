@@ -1,7 +1,7 @@
 //! Views and layouts.
 
 use extendr_api::prelude::*;
-use mxnd_array::Handle;
+use mxnd_runtime::Handle;
 use mxnd_tensor::{Dims, Error, Kind, Order};
 
 use crate::call::guard;

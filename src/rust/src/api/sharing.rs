@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use extendr_api::prelude::*;
-use mxnd_array::Device;
+use mxnd_runtime::Device;
 use mxnd_exchange::{Lender, arrow, columns, dlpack, interface};
 use mxnd_tensor::{Error, Kind, Result};
 
@@ -20,7 +20,7 @@ fn ffi_interface(x: Robj) -> Robj {
     guard(|| {
         let array = import::source(&x, "x")?;
         let interface::Description { json, exports } =
-            interface::describe(&array, array.settle()?)?;
+            interface::describe(&array, array.make_resident()?)?;
         let owner = if altrep::is_ndarray(&x) {
             altrep::keep(&x, exports);
             Robj::from(())
@@ -36,7 +36,7 @@ fn ffi_interface(x: Robj) -> Robj {
 #[extendr]
 fn ffi_lend(x: Robj, gpu_too: bool) -> Robj {
     guard(|| {
-        let device = if gpu_too { import::source(&x, "x")?.settle()? } else { Device::Cpu };
+        let device = if gpu_too { import::source(&x, "x")?.make_resident()? } else { Device::Cpu };
         let lending = altrep::lend(&x, device)?;
         let (json, on_gpu) =
             (interface::of_export(&lending.export)?, lending.export.device != Device::Cpu);

@@ -3,7 +3,7 @@
 
 use extendr_api::prelude::*;
 use extendr_ffi::{ALTREP, ALTREP_CLASS, DATAPTR_OR_NULL, INTEGER_ELT, REAL_ELT};
-use mxnd_array::{Array, Index, Placement};
+use mxnd_runtime::{Array, Index, Placement};
 use mxnd_ops::{Operand, index};
 use mxnd_tensor::{Dims, Result};
 
@@ -83,7 +83,7 @@ fn subscripted(array: &Array, subscripts: &List) -> Result<Array> {
 fn ffi_take(x: Robj, subscripts: List, dim: Robj, names: Robj) -> Robj {
     guard(|| {
         let array = import::array(&x, "x")?;
-        let awkward = subscripts.len() == 1 && !array.flattens()?;
+        let awkward = subscripts.len() == 1 && !array.flattens();
         let most = if array.is_on_file() { FEW.max(array.len() / 256) } else { FEW };
         let few = |subscript| few_positions(subscript, most);
         let result = match subscripts.values().next().filter(|_| awkward).as_ref().and_then(few) {

@@ -4,7 +4,7 @@
 //! for anything unusual, such as names, a negative subscript or an error, and R then does that.
 
 use extendr_api::prelude::*;
-use mxnd_array::{Array, Index};
+use mxnd_runtime::{Array, Index};
 use mxnd_ops::{Operand, index, lines};
 use mxnd_tensor::{Dims, Result};
 
@@ -59,7 +59,7 @@ fn ranges(array: Array, subscripts: &List) -> Result<Option<(Array, Vec<Index>)>
     let ranges =
         subscripts.values().zip(&dims).map(|(subscript, &extent)| range(&subscript, extent));
     match ranges.collect::<Option<Vec<_>>>().filter(|_| subscripts.len() == dims.len()) {
-        Some(ranges) if dims[..] == *array.dims() || array.flattens()? => {
+        Some(ranges) if dims[..] == *array.dims() || array.flattens() => {
             Ok(Some((array.reshaped(&dims)?, ranges)))
         }
         _ => Ok(None),

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use extendr_api::prelude::*;
-use mxnd_array::{Device, Placement};
+use mxnd_runtime::{Device, Placement};
 use mxnd_tensor::{Error, Kind, Result};
 use mxnd_xgboost::{Booster, Library, Matrix, Quantiles, Request, Source, feature_map};
 

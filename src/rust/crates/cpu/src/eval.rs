@@ -70,12 +70,19 @@ impl<'a> Plan<'a> {
         for (reg, step) in steps.iter().enumerate() {
             step.instr.args().iter().for_each(|&arg| last_use[arg] = reg);
         }
+        last_use[job.program.result] = usize::MAX;
         // Slots are reused as soon as they die, which keeps a long program within the L1 cache.
         let mut actions: Vec<(Action, usize)> = Vec::with_capacity(steps.len());
         let (mut slots, mut free) = (0, Dims::new());
         for (reg, step) in steps.iter().enumerate() {
-            // A constant is filled in once, so it needs a slot that nothing else has used.
-            let reused = if matches!(step.instr, Instr::Scalar(_)) { None } else { free.pop() };
+            let reused = match step.instr {
+                // A constant is filled in once, so only an equal one can share its slot.
+                Instr::Scalar(index) => actions.iter().find_map(|(action, slot)| {
+                    matches!(action, Action::Constant(value) if *value == job.scalars[index]).then_some(*slot)
+                }),
+                Instr::Reach(Reach::Store, ..) => Some(0),
+                _ => free.pop(),
+            };
             let slot = reused.unwrap_or(slots);
             slots = slots.max(slot + 1);
             let args = step.instr.args();
@@ -284,8 +291,12 @@ impl<'a> Evaluator<'a> {
         // The extra line keeps slots from sharing cache sets.
         let slot_bytes = (plan.capacity * 8).next_multiple_of(64) + 64;
         let mut scratch = Scratch::new(plan.slots * slot_bytes);
+        let mut filled = 0;
         for (action, slot) in &plan.actions {
-            if let Action::Constant(value) = action {
+            if let Action::Constant(value) = action
+                && *slot >= filled
+            {
+                filled = slot + 1;
                 // SAFETY: a slot has room for `capacity` values of any lane.
                 unsafe { fill(scratch.at(slot * slot_bytes), plan.capacity, *value) };
             }
@@ -302,7 +313,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// The results over `tile`, row after row, valid until the next call. If the last step writes
+    /// The results over `tile`, row after row, valid until the next call. If the result's step writes
     /// anything, it writes to `target` where there is one.
     ///
     /// # Safety
@@ -311,7 +322,7 @@ impl<'a> Evaluator<'a> {
     pub unsafe fn run(&mut self, tile: &Tile, target: Option<*mut u8>) -> *const u8 {
         let plan = self.plan;
         assert!(tile.len() <= plan.capacity);
-        let last = plan.actions.len() - 1;
+        let last = plan.job.program.result;
         let (mut streams, count) = (self.streams, std::mem::take(&mut self.stream_count));
         // Ops leave memory idle, and so does the caller after us. Each has a turn of prefetching
         // before it, since more at once would only queue.

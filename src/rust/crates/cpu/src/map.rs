@@ -11,9 +11,9 @@ const TILE: usize = 1024;
 /// The side of a transposing tile. It fits the L2 cache, and its runs span enough cache lines for
 /// the hardware to fetch ahead.
 const SIDE: usize = 128;
-/// From this many bytes, a result bypasses the cache. A buffer has left it by the time that R's
-/// collector returns it to the pool, so each line would otherwise be read before it is written.
-const STREAM_FROM: usize = 2 << 20;
+/// From this many bytes, a result bypasses the cache. It would not stay there, and each line would
+/// be read before it is written.
+const STREAM_FROM: usize = 12 << 20;
 
 /// Copies `bytes` into a result of `total` bytes. Follow with [`fence`].
 ///

@@ -93,6 +93,11 @@ template <class T> INLINE T power(T x, T y) {
     return pow(x == 0 || (isinf(x) && y < 0) ? fabs(x) : x, y);
 }
 
+template <class T> INLINE T checked_power(T quick, T x, T y) {
+    constexpr T MOST = T(sizeof(T) == 8 ? 1e290 : 1e30);
+    return fabs(quick) >= 1 / MOST && fabs(quick) <= MOST ? quick : power(x, y);
+}
+
 template <class T> INLINE bool opposes(T rest, T b) {
     return (rest < 0 && b > 0) || (rest > 0 && b < 0);
 }

@@ -5,6 +5,7 @@
 //! only on the [`Signature`].
 
 use std::fmt::Write;
+use std::sync::Arc;
 
 use mxnd_tensor::{Instr, Job, Lane, Op, Program, Reach, Reducer, Space};
 
@@ -31,7 +32,7 @@ enum Access {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Signature {
     frame: Frame,
-    program: Program,
+    program: Arc<Program>,
     inputs: Vec<Access>,
     scalars: usize,
     /// The axes that a position is split along; none if every input is dense.
@@ -326,7 +327,7 @@ impl Signature {
                 text,
                 "cvt.u64.u{} %value{j}, {};",
                 bits(self.program.result()),
-                name(steps.len() - 1)
+                name(self.program.result)
             );
         }
         text

@@ -7,7 +7,7 @@ use crate::launch::Launch;
 use crate::{DeviceBuffer, Gpu, transpose};
 
 /// With more axes than this, the strides of many inputs might not fit a kernel's 4 kB of parameters.
-const MAX_FUSED_RANK: usize = 16;
+const MAX_FUSED_RANK: usize = 12;
 
 /// A job whose awkward inputs were replaced with dense copies.
 pub(crate) struct Tidied {

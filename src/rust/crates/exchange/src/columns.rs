@@ -1,6 +1,6 @@
 //! Columns of mixed types as one matrix.
 
-use mxnd_array::Array;
+use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Error, Kind, Result, show_dims};
 
 /// Unlike in arithmetic, 32-bit integers widen float32, so that they keep their values.

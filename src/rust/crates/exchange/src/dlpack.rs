@@ -1,6 +1,6 @@
 //! DLPack's `DLTensor`, which unlike the array interface can describe bfloat16.
 
-use mxnd_array::Array;
+use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Error, Kind, MAX_RANK, Result};
 
 use crate::element::unsupported;

@@ -1,7 +1,7 @@
 //! NumPy's names for element types.
 
 use extended::Extended;
-use mxnd_array::Array;
+use mxnd_runtime::Array;
 use mxnd_ops::check::quote;
 use mxnd_tensor::{DType, Error, Kind, Result};
 

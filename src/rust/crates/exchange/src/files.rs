@@ -6,7 +6,7 @@ use std::io::{BufReader, BufWriter, Cursor, Read, Write};
 use std::path::Path;
 use std::rc::Rc;
 
-use mxnd_array::{Array, MappedFile, Placement};
+use mxnd_runtime::{Array, MappedFile, Placement};
 use mxnd_ops::Term;
 use mxnd_ops::check::quote;
 use mxnd_tensor::{DType, Error, Kind, MAX_RANK, Op, Order, Result, checked_len, interrupt};

@@ -1,6 +1,6 @@
 //! Masks of valid values, as NA.
 
-use mxnd_array::Array;
+use mxnd_runtime::Array;
 use mxnd_ops::Term;
 use mxnd_tensor::{DType, Op, Result};
 

@@ -2,7 +2,7 @@
 
 use std::io::{Read, Seek, Write};
 
-use mxnd_array::Array;
+use mxnd_runtime::Array;
 use mxnd_ops::check::quote;
 use mxnd_tensor::{DType, Dims, Error, Kind, Order, Result};
 use npyz::NpyHeader;

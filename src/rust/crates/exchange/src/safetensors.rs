@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::io::{Read, Write};
 
 use indexmap::IndexMap;
-use mxnd_array::Array;
+use mxnd_runtime::Array;
 use mxnd_ops::check::quote;
 use mxnd_tensor::{DType, Dims, Kind, Order, Result};
 use safetensors::Dtype;

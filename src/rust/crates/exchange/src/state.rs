@@ -4,7 +4,7 @@
 //! CPU, or the number of a GPU), and the values as little-endian bytes in column-major order.
 //! Every later release must keep reading it.
 
-use mxnd_array::{Array, Device, Placement};
+use mxnd_runtime::{Array, Device, Placement};
 use mxnd_tensor::{DType, Error, Kind, Result};
 
 const VERSION: i32 = 1;

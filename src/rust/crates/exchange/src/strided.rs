@@ -4,8 +4,8 @@ use std::any::Any;
 use std::ops::Range;
 use std::rc::Rc;
 
-use mxnd_array::cuda::{Gpu, locate};
-use mxnd_array::{Array, Device, Loan, Placement, Terms};
+use mxnd_runtime::cuda::{Gpu, locate};
+use mxnd_runtime::{Array, Device, Loan, Placement, LoanTerms};
 use mxnd_ops::{Term, create};
 use mxnd_tensor::{DType, Dims, Error, Kind, Layout, Op, Result, show_dims};
 
@@ -182,7 +182,7 @@ impl Strided {
         let first = i128::from(self.address);
         let (device, address) =
             lender.find(first - before..first + after + size as i128, self.stream)?;
-        let terms = Terms {
+        let terms = LoanTerms {
             live: lender.fixed.is_none() || lender.buffer.is_some(),
             read_only: self.read_only,
         };

@@ -1,6 +1,6 @@
 //! New arrays: constant, uniform and normal.
 
-use mxnd_array::{Array, Placement};
+use mxnd_runtime::{Array, Placement};
 use mxnd_tensor::{DType, Error, Kind, Op, Result, Scalar, checked_len};
 
 use crate::Term;
@@ -8,10 +8,7 @@ use crate::check::refuse;
 
 /// `value` everywhere. It must be one that `dtype` can hold.
 pub fn full(dims: &[usize], value: f64, dtype: DType, placement: Placement) -> Result<Array> {
-    let from = dtype.widened();
-    Array::generate(dims, dtype, placement, |builder| {
-        (builder.scalar(Scalar::new(value, from.lane())), from)
-    })
+    Array::full(dims, Scalar::new(value, dtype.lane()), dtype, placement)
 }
 
 /// Names a sequence of draws. Element `i` of a sample depends only on this and `i`.

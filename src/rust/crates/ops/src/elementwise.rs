@@ -1,6 +1,6 @@
 //! R's `Ops` and `Math` groups: which row of the op table a call is, and of what type.
 
-use mxnd_array::Array;
+use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Error, Kind, Op, Result};
 
 use crate::Operand;

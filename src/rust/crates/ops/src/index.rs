@@ -1,6 +1,6 @@
 //! Subsetting, assignment and selection by a condition.
 
-use mxnd_array::{Array, Index};
+use mxnd_runtime::{Array, Index};
 use mxnd_tensor::{DType, Dims, Op, Result};
 
 use crate::Operand;
@@ -10,8 +10,8 @@ use crate::reduce::{Reduction, accumulate, reduce_all};
 
 /// R's positions, counted from 1 and perhaps fractional, as a list.
 pub fn list(positions: &Array) -> Result<Index> {
-    let positions = positions.reshaped(&[positions.len()])?.cast(DType::I64)?;
-    Array::apply(Op::Sub, DType::I64, &[&positions, &Array::number(1.0, DType::I64)])
+    let positions = positions.reshaped(&[positions.len()])?.cast_exact(DType::I64)?;
+    Array::apply_exact(Op::Sub, DType::I64, &[&positions, &Array::number(1.0, DType::I64)])
         .map(Index::List)
 }
 
@@ -101,9 +101,9 @@ pub fn which(mask: &Array, keep_na: bool) -> Result<Array> {
     } else {
         reduce_all(&ranks.element(mask.len() - 1)?, Reduction::Sum, false)?
     };
-    let place = Array::apply(Op::Sub, long, &[&ranks, &number(1.0)])?;
+    let place = Array::apply_exact(Op::Sub, long, &[&ranks, &number(1.0)])?;
     let places = Array::apply(Op::Select, long, &[&place, &number(f64::NAN), &chosen])?;
-    let position = Array::apply(
+    let position = Array::apply_exact(
         Op::Add,
         long,
         &[&Array::positions(mask.len(), mask.placement()), &number(1.0)],

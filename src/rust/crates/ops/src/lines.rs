@@ -1,6 +1,6 @@
 //! Sorting and the matrix product.
 
-use mxnd_array::Array;
+use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Op, Result};
 
 use crate::{Operand, Term};

@@ -1,6 +1,6 @@
 //! Operands, and the type that two of them compute in.
 
-use mxnd_array::Array;
+use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Op, Result, flag};
 
 use crate::reduce::{Reduction, reduce_all};
@@ -68,7 +68,7 @@ impl Operand {
             }
             Some(number) => {
                 if dtype == DType::F32 && self.overflows_float32() {
-                    mxnd_array::warn(flag::INFINITE);
+                    mxnd_runtime::warn(flag::INFINITE);
                 }
                 Ok(Array::number(number, dtype))
             }

@@ -1,6 +1,6 @@
 //! Gathers batches along the last axis.
 
-use mxnd_array::{Array, Placement};
+use mxnd_runtime::{Array, Placement};
 use mxnd_tensor::{DType, Dims, Error, Kind, Result, checked_len, show_dims};
 
 use crate::holding;

@@ -1,6 +1,6 @@
 //! Bringing two operands to one shape: R's recycling, and broadcasting where R would refuse.
 
-use mxnd_array::Array;
+use mxnd_runtime::Array;
 use mxnd_tensor::{Dims, Error, Kind, Order, Result, broadcast, show_dims};
 
 use crate::Operand;

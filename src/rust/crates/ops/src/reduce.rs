@@ -1,6 +1,6 @@
 //! Reductions over any axes, and running totals along one.
 
-use mxnd_array::Array;
+use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Op, Reducer, Result, Scalar};
 
 use crate::elementwise::numeric;

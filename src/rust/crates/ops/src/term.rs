@@ -2,7 +2,7 @@
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use mxnd_array::{Array, Index, Placement};
+use mxnd_runtime::{Array, Index, Placement};
 use mxnd_tensor::{DType, Dims, Op, Result};
 
 use crate::reduce::{self, Reduction};

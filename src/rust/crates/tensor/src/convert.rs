@@ -17,6 +17,11 @@ impl Builder {
     /// Reads an input of `dtype` as a value of `dtype.widened()`.
     pub fn load(&mut self, input: usize, dtype: DType) -> Reg {
         let bits = self.input(input, dtype.stored());
+        self.decode(bits, dtype)
+    }
+
+    /// The value of `dtype.widened()` that the stored bits of a `dtype` stand for.
+    pub fn decode(&mut self, bits: Reg, dtype: DType) -> Reg {
         decoder(dtype).map_or(bits, |op| self.apply(op, &[bits]))
     }
 

@@ -125,7 +125,7 @@ impl DType {
 }
 
 /// One value of a lane, in the low bytes of `bits`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Scalar {
     pub lane: Lane,
     pub bits: u64,

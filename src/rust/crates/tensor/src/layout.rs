@@ -62,11 +62,19 @@ pub fn broadcast(a: &[usize], b: &[usize]) -> Option<Dims> {
 }
 
 /// Dims, with strides and an offset counted in elements.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
     pub dims: Dims,
     pub strides: SmallVec<[isize; 4]>,
     pub offset: usize,
+}
+
+impl Clone for Layout {
+    /// The derived one would copy an element at a time, and every node clones a layout or two.
+    fn clone(&self) -> Layout {
+        let (dims, strides) = (Dims::from_slice(&self.dims), SmallVec::from_slice(&self.strides));
+        Layout { dims, strides, offset: self.offset }
+    }
 }
 
 impl Layout {
@@ -78,7 +86,7 @@ impl Layout {
             strides[axis] = stride;
             stride *= dims[axis].max(1) as isize;
         }
-        Layout { dims: dims.into(), strides, offset: 0 }
+        Layout { dims: Dims::from_slice(dims), strides, offset: 0 }
     }
 
     pub fn column_major(dims: &[usize]) -> Layout {
@@ -95,8 +103,41 @@ impl Layout {
 
     /// Whether walking `axes`, the first fastest, visits consecutive elements.
     pub fn is_dense(&self, axes: &[usize]) -> bool {
-        let dense = Layout::dense(&self.dims, axes);
-        self.is_empty() || axes.iter().all(|&axis| self.step(axis) == dense.step(axis))
+        let mut stride = 1;
+        let follows = |&axis: &usize| {
+            let fits = self.dims[axis] == 1 || self.strides[axis] == stride;
+            stride *= self.dims[axis] as isize;
+            fits
+        };
+        self.is_empty() || axes.iter().all(follows)
+    }
+
+    /// The axes from fastest to slowest. Those of extent 1 come last.
+    pub fn order(&self) -> Dims {
+        let mut axes = Order::Column.axes(self.dims.len());
+        axes.sort_by_key(|&axis| (self.dims[axis] == 1, self.strides[axis].unsigned_abs()));
+        axes
+    }
+
+    /// Whether some element is visited more than once.
+    pub fn repeats(&self) -> bool {
+        self.dims.iter().zip(&self.strides).any(|(&extent, &stride)| extent > 1 && stride == 0)
+    }
+
+    /// The same elements, repeated to fill `dims`, which these dims must broadcast to.
+    pub fn stretched(&self, dims: &[usize]) -> Layout {
+        let strides = (0..dims.len()).map(|axis| self.step(axis)).collect();
+        Layout { dims: Dims::from_slice(dims), strides, offset: self.offset }
+    }
+
+    /// The lowest position that the layout reaches, and how many there are up to the highest.
+    pub fn span(&self) -> (usize, usize) {
+        if self.is_empty() {
+            return (0, 0);
+        }
+        let reach = || (0..self.dims.len()).map(|k| (self.dims[k] as isize - 1) * self.strides[k]);
+        let before: isize = reach().map(|far| far.min(0)).sum();
+        (self.offset.wrapping_add_signed(before), 1 + reach().map(isize::unsigned_abs).sum::<usize>())
     }
 
     /// The stride along `axis` when broadcasting: 0 where the extent is 1 or the axis is absent.

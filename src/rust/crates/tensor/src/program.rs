@@ -1,5 +1,7 @@
 //! Fused programs: straight-line code that computes one element. Both back ends run the same one.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use crate::{Lane, Op, Scalar};
@@ -41,6 +43,10 @@ impl Instr {
             _ => &[],
         }
     }
+
+    pub fn writes(&self) -> bool {
+        matches!(self, Instr::Reach(Reach::Scatter | Reach::Store, ..))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -52,15 +58,16 @@ pub struct Step {
     pub tag: Option<u8>,
 }
 
-/// The last step is the result.
+/// A program has one result, and can store any number of other values on the way.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Program {
     pub steps: Vec<Step>,
+    pub result: Reg,
 }
 
 impl Program {
     pub fn result(&self) -> Lane {
-        self.steps[self.steps.len() - 1].lane
+        self.steps[self.result].lane
     }
 
     /// Whether the program only moves its one input.
@@ -70,10 +77,7 @@ impl Program {
 
     /// Whether the program writes its result itself, so that a map has none to store.
     pub fn writes(&self) -> bool {
-        matches!(
-            self.steps[self.steps.len() - 1].instr,
-            Instr::Reach(Reach::Scatter | Reach::Store, ..)
-        )
+        self.steps[self.result].instr.writes()
     }
 
     /// Each input whose current element is read or written, with its lane.
@@ -110,7 +114,7 @@ impl Program {
 /// A program with what it reads.
 #[derive(Clone, Debug)]
 pub struct Job {
-    pub program: Program,
+    pub program: Arc<Program>,
     pub scalars: SmallVec<[Scalar; 4]>,
     /// The address of each input's element at position 0, in the memory of the back end.
     pub inputs: SmallVec<[usize; 4]>,
@@ -129,7 +133,7 @@ impl Job {
 }
 
 /// How a reduction combines values: two rows of the op table, and where to start.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Reducer {
     /// Takes an accumulator and a result of the program.
     pub step: Op,
@@ -169,6 +173,11 @@ impl Builder {
         self.push(Instr::Scalar(self.scalars.len() - 1), value.lane)
     }
 
+    /// Which of the job's scalars the next one will be.
+    pub fn next_scalar(&self) -> usize {
+        self.scalars.len()
+    }
+
     pub fn position(&mut self) -> Reg {
         self.push(Instr::Position, Lane::I64)
     }
@@ -190,12 +199,12 @@ impl Builder {
         self.push(Instr::Reach(reach, input, args.into()), self.steps[args[0]].lane)
     }
 
-    /// A job, still without inputs, of the steps that `result` needs.
+    /// A job, still without inputs, of the steps that `result` needs and those that write.
     pub fn finish(mut self, result: Reg) -> Job {
-        self.steps.truncate(result + 1);
-        let mut renamed: SmallVec<[Option<Reg>; 16]> = SmallVec::from_elem(None, result + 1);
+        let mut renamed: SmallVec<[Option<Reg>; 16]> =
+            self.steps.iter().map(|step| step.instr.writes().then_some(0)).collect();
         renamed[result] = Some(0);
-        for reg in (0..=result).rev() {
+        for reg in (0..self.steps.len()).rev() {
             if renamed[reg].is_some() {
                 self.steps[reg].instr.args().iter().for_each(|&arg| renamed[arg] = Some(0));
             }
@@ -208,8 +217,9 @@ impl Builder {
             }
             names.next().is_some_and(Option::is_some)
         });
+        let result = renamed[result].unwrap_or_default();
         Job {
-            program: Program { steps: self.steps },
+            program: Arc::new(Program { steps: self.steps, result }),
             scalars: self.scalars,
             inputs: SmallVec::new(),
             report: 0,

@@ -3,8 +3,8 @@
 use std::ffi::c_int;
 use std::ptr::{null, null_mut};
 
-use mxnd_array::cuda::Gpu;
-use mxnd_array::{Array, Device, Loan, Placement, Terms, finish_live_reads};
+use mxnd_runtime::cuda::Gpu;
+use mxnd_runtime::{Array, Device, Loan, Placement, LoanTerms, finish_live_reads};
 use mxnd_tensor::{DType, Dims, Layout, Order, Result};
 use serde_json::json;
 
@@ -20,7 +20,7 @@ pub struct Booster {
 
 impl Drop for Booster {
     fn drop(&mut self) {
-        if self.owned && !mxnd_array::cuda::forked() {
+        if self.owned && !mxnd_runtime::cuda::forked() {
             // SAFETY: the handle is ours, and is freed once.
             unsafe { (self.library.XGBoosterFree)(self.handle) };
         }
@@ -214,7 +214,7 @@ impl Booster {
             return Array::filled(&dims, DType::F32, |_: &mut [f32]| Ok(()))?
                 .placed(request.placement);
         }
-        let terms = Terms { live: true, read_only: true };
+        let terms = LoanTerms { live: true, read_only: true };
         let loan = Loan { device, address, bytes: 4 * layout.len(), terms, owner: Box::new(()) };
         // SAFETY: the floats last until the booster's next call, and the loan ends before that.
         let theirs = unsafe { Array::on_loan(loan, DType::F32, layout, Placement::Pinned(device)) };

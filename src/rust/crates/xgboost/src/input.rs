@@ -2,7 +2,7 @@
 
 use std::ffi::CString;
 
-use mxnd_array::{Array, Device, Export, Placement};
+use mxnd_runtime::{Array, Device, Export, Placement};
 use mxnd_exchange::interface::describe;
 use mxnd_ops::Term;
 use mxnd_tensor::{DType, Op, Order, Result};
@@ -22,7 +22,7 @@ impl Input {
             DType::F32 | DType::F64 => x.clone(),
             _ => x.converted(DType::F32, Placement::Pinned(device), "x")?,
         };
-        let layout = x.layout()?;
+        let layout = x.layout();
         let forward = layout
             .dims
             .iter()

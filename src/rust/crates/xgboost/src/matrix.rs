@@ -3,7 +3,7 @@
 use std::ffi::{CString, c_int};
 use std::ptr::null_mut;
 
-use mxnd_array::{Array, Device, Placement};
+use mxnd_runtime::{Array, Device, Placement};
 use mxnd_tensor::{DType, Result};
 use serde_json::json;
 
@@ -39,7 +39,7 @@ pub struct Matrix {
 
 impl Drop for Matrix {
     fn drop(&mut self) {
-        if self.owned && !mxnd_array::cuda::forked() {
+        if self.owned && !mxnd_runtime::cuda::forked() {
             // SAFETY: the handle is ours, and is freed once.
             unsafe { (self.library.XGDMatrixFree)(self.handle) };
         }

@@ -1,6 +1,6 @@
 //! Reading an interface.
 
-use mxnd_array::Array;
+use mxnd_runtime::Array;
 use mxnd_ops::Term;
 use mxnd_tensor::{DType, Dims, Error, Kind, MAX_RANK, Op, Result, show_dims};
 use serde_json::{Map, Value};

@@ -1,6 +1,6 @@
 //! Describing our memory.
 
-use mxnd_array::{Array, Device, Export};
+use mxnd_runtime::{Array, Device, Export};
 use mxnd_ops::Term;
 use mxnd_tensor::{DType, Op, Result};
 use serde_json::{Value, json};

@@ -3,7 +3,7 @@
 
 use std::io::Read;
 
-use mxnd_array::Array;
+use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Dims, Error, MAX_RANK, Result, show_dims};
 
 use super::sparse::Pattern;

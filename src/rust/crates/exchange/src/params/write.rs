@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use mxnd_array::Array;
+use mxnd_runtime::Array;
 use mxnd_tensor::{Order, Result};
 
 use super::{DTYPES, FILE_MAGIC, V2};

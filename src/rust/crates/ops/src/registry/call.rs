@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use mxnd_array::{Array, Placement};
+use mxnd_runtime::{Array, Placement};
 use mxnd_tensor::{DType, Dims, Error, Kind, Result, broadcast, checked_len, show_dims};
 
 use super::{Formal, Operator};

@@ -1,6 +1,6 @@
 //! New arrays without randomness.
 
-use mxnd_array::{Array, Index, Placement};
+use mxnd_runtime::{Array, Index, Placement};
 use mxnd_tensor::{DType, Error, Kind, MAX_LEN, Op, Result, checked_len};
 
 use super::Call;

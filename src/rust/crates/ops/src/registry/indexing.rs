@@ -1,6 +1,6 @@
 //! Picking and placing values by arrays of indices.
 
-use mxnd_array::{Array, Index};
+use mxnd_runtime::{Array, Index};
 use mxnd_tensor::Op::*;
 use mxnd_tensor::{DType, Dims, Error, Kind, Result, checked_len, show_dims};
 

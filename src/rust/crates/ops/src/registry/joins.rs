@@ -1,6 +1,6 @@
 //! Several arrays into one, and one into several.
 
-use mxnd_array::Array;
+use mxnd_runtime::Array;
 use mxnd_tensor::{Dims, Error, Kind, Result, show_dims};
 
 use super::call::{dims_of, resized};

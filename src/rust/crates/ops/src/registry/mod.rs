@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use mxnd_array::Array;
+use mxnd_runtime::Array;
 use mxnd_tensor::Result;
 
 pub use self::call::{Call, Names, Value};

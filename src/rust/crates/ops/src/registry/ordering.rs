@@ -1,6 +1,6 @@
 //! Sorting, and the positions of extremes.
 
-use mxnd_array::{Array, Index};
+use mxnd_runtime::{Array, Index};
 use mxnd_tensor::Op::*;
 use mxnd_tensor::{DType, Dims, Error, Kind, Result};
 

@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use mxnd_array::{Device, Placement};
+use mxnd_runtime::{Device, Placement};
 use mxnd_tensor::{DType, Dims, Error, Kind, MAX_LEN, Result};
 
 use super::call::missing;

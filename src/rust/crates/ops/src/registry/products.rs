@@ -1,6 +1,6 @@
 //! Matrix products. MXNet sees each matrix transposed, so its `A B` is R's `B %*% A`.
 
-use mxnd_array::Array;
+use mxnd_runtime::Array;
 use mxnd_tensor::{Dims, Result, checked_len, show_dims};
 
 use super::Call;

@@ -1,6 +1,6 @@
 //! Larger arrays from the same values: broadcasting, tiling and padding.
 
-use mxnd_array::{Array, Index};
+use mxnd_runtime::{Array, Index};
 use mxnd_tensor::Op::*;
 use mxnd_tensor::{Dims, Error, Kind, Result, broadcast, checked_len, show_dims};
 

@@ -1,7 +1,7 @@
 //! Random arrays. Each distribution is a formula over two uniforms and its parameters, which are
 //! numbers in `random.*` and arrays in `sample.*`.
 
-use mxnd_array::{Array, Index};
+use mxnd_runtime::{Array, Index};
 use mxnd_tensor::Op::*;
 use mxnd_tensor::{DType, Dims, Error, Kind, Result, checked_len};
 

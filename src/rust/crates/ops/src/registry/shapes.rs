@@ -1,6 +1,6 @@
 //! The same values under other dims, or with their axes in another order.
 
-use mxnd_array::Array;
+use mxnd_runtime::Array;
 use mxnd_tensor::{Dims, Error, Kind, Order, Result, checked_len, show_dims};
 
 use super::Call;

@@ -1,6 +1,6 @@
 //! Regular ranges of an array.
 
-use mxnd_array::{Array, Index};
+use mxnd_runtime::{Array, Index};
 use mxnd_tensor::{Dims, Error, Kind, Result, show_dims};
 
 use super::Call;

@@ -1,6 +1,6 @@
 //! Diagonals and triangles of matrices.
 
-use mxnd_array::{Array, Index, Placement};
+use mxnd_runtime::{Array, Index, Placement};
 use mxnd_tensor::Op::*;
 use mxnd_tensor::{DType, Dims, Error, Kind, Result, checked_len};
 

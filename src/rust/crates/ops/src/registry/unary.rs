@@ -1,6 +1,6 @@
 //! Functions of one array, value by value.
 
-use mxnd_array::Array;
+use mxnd_runtime::Array;
 use mxnd_tensor::Op::*;
 use mxnd_tensor::{DType, Op, Result};
 

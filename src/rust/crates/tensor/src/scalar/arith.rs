@@ -1,6 +1,6 @@
 //! R's rules for powers, floored division, extremes and three-valued logic.
 
-use super::exp::{exp, log};
+use super::exp::{exp, keep_nan, log};
 use super::{Int, Mode, Real, flag};
 
 /// `fast` where it holds, and otherwise `slow`, on a second run of the block.
@@ -47,6 +47,18 @@ pub fn pow_f32<M: Mode>(x: f32, y: f32, exact: fn(f64, f64) -> f64) -> (f32, u32
     };
     let hard = !(x.is_finite() & y.is_finite()) | ((x == 0.0) & (y <= 0.0));
     unless::<M, _>(hard, fast, || exact(base, power) as f32)
+}
+
+/// `quick`, which is `x ^ y` by products and a root. Near the ends of the type's range one of those
+/// may have overflowed or lost digits, and a zero may have the wrong sign, so R's `^` decides there.
+#[inline(always)]
+pub fn checked_power<M: Mode, T: Real>(quick: T, x: T, y: T) -> (T, u32) {
+    let most = T::of(if T::FRACTION > 23 { 1e290 } else { 1e30 });
+    let size = quick.magnitude();
+    let zero = (x == T::of(0.0)) & (y > T::of(0.0));
+    let hard = ((size < T::of(1.0) / most) | (size > most) | quick.nan()) & !zero & !x.nan();
+    let usual = if zero { T::of(0.0) } else { keep_nan(x, quick) };
+    unless::<M, _>(hard, usual, || T::of(pow(x.wide(), y.wide())))
 }
 
 /// Whether a remainder lies on the wrong side of zero for the divisor `b`.

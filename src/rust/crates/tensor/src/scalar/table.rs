@@ -52,6 +52,10 @@ scalar_ops! {
         [f32] (a: T, b: T) -> T = arith::pow_f32::<M>(a, b, arith::pow), "power(a, b)";
         [f64] (a: T, b: T) -> T = arith::pow(a, b), "power(a, b)";
     }
+    /// `a`, which is `b ^ c` by products and a root, unless one of those may have left its range.
+    CheckPow "check_power" cost 2 {
+        [f32, f64] (a: T, b: T, c: T) -> T = arith::checked_power::<M, T>(a, b, c), "checked_power(a, b, c)";
+    }
     Mod "%%" cost 6 {
         [f32, f64] (a: T, b: T) -> T = arith::modulo::<M, T>(a, b), "modulo(a, b)";
         [i32, i64] (a: T, b: T) -> T = a.div_mod(b).1, "int_modulo(a, b)";
@@ -196,8 +200,8 @@ scalar_ops! {
     Signif "signif" cost 100 { [f64] (a: T, b: T) -> T = special::signif(a, b), "signif(a, b)"; }
 
     // Distributions.
-    NormalCdf "pnorm" cost 50 { [f32, f64] (a: T) -> T = via_f64(a, normal::cdf), "normal_cdf(a)"; }
-    NormalLogCdf "log_pnorm" cost 70 { [f32, f64] (a: T) -> T = via_f64(a, normal::log_cdf), "normal_log_cdf(a)"; }
+    NormalCdf "pnorm" cost 30 { [f32, f64] (a: T) -> T = keep_nan(a, T::of(normal::cdf::<M>(a.wide()))), "normal_cdf(a)"; }
+    NormalLogCdf "log_pnorm" cost 70 { [f32, f64] (a: T) -> T = via_f64(a, normal::log_cdf::<M>), "normal_log_cdf(a)"; }
 
     // What MXNet has and R lacks.
     /// C's `pow`.
@@ -221,6 +225,12 @@ scalar_ops! {
         [f64] (a: T) -> i64 = arith::sort_key(a), "sort_key(a)";
         [f32] (a: T) -> i32 = arith::short_sort_key(a), "sort_key(a)";
         [i32, i64] (a: T) -> T = if a.is_na() { T::MAX } else { a - 1 }, "missing(a) ? ~a : a - 1";
+    }
+    /// The position `c` if `a` is `b`, or both are missing. Otherwise the greatest int32.
+    PositionOf "position_of" cost 1 {
+        [f32, f64] (a: T, b: T, c: i32) -> i32 = if (a == b) | (a.nan() & b.nan()) { c } else { i32::MAX },
+            "a == b || (missing(a) && missing(b)) ? c : 0x7FFFFFFF";
+        [i32, i64] (a: T, b: T, c: i32) -> i32 = if a == b { c } else { i32::MAX }, "a == b ? c : 0x7FFFFFFF";
     }
     /// Adds to a wider accumulator.
     AddWide "add_wide" cost 1 {
@@ -334,7 +344,7 @@ impl Op {
 
     /// Whether a row may raise [`flag::RETRY`], for which the CPU compiles a careful loop.
     pub const fn retries(self) -> bool {
-        matches!(self, Op::Pow | Op::Power | Op::Mod | Op::Sin | Op::Cos | Op::Tan)
+        matches!(self, Op::Pow | Op::CheckPow | Op::Power | Op::Mod | Op::Sin | Op::Cos | Op::Tan)
     }
 
     /// Whether some numbers are outside the function's domain, so that R warns of NaNs.

@@ -7,14 +7,13 @@ use mxnd_cpu::Borrowed;
 use mxnd_cuda::Gpu;
 use mxnd_tensor::{DType, Layout, Order, Result, checked_len};
 
-use crate::graph::Graph;
 use crate::spill::Anchor;
 use crate::storage::{Memory, Pin, Storage, Stored};
 use crate::{Array, Device, Placement};
 
 /// The terms of a loan.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Terms {
+pub struct LoanTerms {
     /// The lender may write between our calls. Work on such memory is never left pending.
     pub live: bool,
     /// `out =` must refuse the array.
@@ -26,7 +25,7 @@ pub struct Loan {
     pub device: Device,
     pub address: usize,
     pub bytes: usize,
-    pub terms: Terms,
+    pub terms: LoanTerms,
     pub owner: Box<dyn Any>,
 }
 
@@ -107,7 +106,7 @@ impl Array {
         )
     }
 
-    pub(crate) fn terms(&self) -> Terms {
+    pub(crate) fn terms(&self) -> LoanTerms {
         self.if_stored().map(|stored| stored.storage.terms).unwrap_or_default()
     }
 
@@ -115,14 +114,14 @@ impl Array {
     pub fn detached(&self) -> Result<Array> {
         match self.if_stored().is_none_or(|stored| stored.storage.is_shareable()) {
             true => Ok(self.clone()),
-            false => self.copied_to(self.device()),
+            false => self.copied(self.device(), None),
         }
     }
 
     /// These bytes, in column-major order, as an array of `dims` and `dtype` that is as large.
     pub fn decoded(&self, dims: &[usize], dtype: DType) -> Result<Array> {
         assert!(self.dtype() == DType::U8 && self.len() == checked_len(dims)? * dtype.size());
-        let bytes = Graph::of(self).compute(DType::U8, Some(Order::Column))?;
+        let bytes = self.copied(self.device(), Some(Order::Column))?.stored()?;
         Ok(Array::of(
             Stored { dtype, layout: Layout::column_major(dims), ..bytes },
             self.placement(),
@@ -131,7 +130,7 @@ impl Array {
 
     /// Computes the array on the device that work on it would run on, or on the host if it is not
     /// pinned and the GPU has no room. Gives that device.
-    pub fn settle(&self) -> Result<Device> {
+    pub fn make_resident(&self) -> Result<Device> {
         let stored = self.stored()?;
         self.placement().run(self.device(), |device| stored.address(device).map(|_| device))
     }
@@ -142,7 +141,7 @@ impl Array {
         let address = Placement::Pinned(device).run(device, |device| stored.address(device))?;
         device.wait()?;
         let Stored { storage, dtype, layout } = stored;
-        let writable = storage.terms == Terms { live: true, read_only: false };
+        let writable = storage.terms == LoanTerms { live: true, read_only: false };
         let _anchor = Anchor::on(device, &storage);
         Ok(Export { device, address, dtype, layout, writable, _pin: Pin::new(storage), _anchor })
     }

@@ -108,20 +108,6 @@ pub(crate) fn relieve(gpu: &Gpu, bytes: usize, round: usize) -> Result<bool> {
     }
 }
 
-/// Collects now if allocating `bytes` later would. An array that is alive at a young collection
-/// moves to an older generation, so the best time is before R has an object for the result.
-pub(crate) fn anticipate(device: Device, bytes: usize) -> Result<()> {
-    let source = Source(match device {
-        Device::Cpu => None,
-        Device::Gpu(id) => Some(Gpu::open(id)?),
-    });
-    // A larger result may never be stored, and no collection would make room for it.
-    if bytes <= source.slack(source.budget(), bytes) / 2 {
-        source.make_room(bytes);
-    }
-    Ok(())
-}
-
 /// The pool of a GPU, or else of the host.
 #[derive(Clone, Copy)]
 struct Source(Option<&'static Gpu>);

@@ -10,9 +10,9 @@ use memmap2::Mmap;
 use mxnd_tensor::{DType, Error, Kind, Layout, Result, checked_len};
 
 use crate::storage::{Memory, Storage, Stored};
-use crate::{Array, Placement, Terms};
+use crate::{Array, Placement, LoanTerms};
 
-const TERMS: Terms = Terms { live: false, read_only: true };
+const TERMS: LoanTerms = LoanTerms { live: false, read_only: true };
 /// A process may have few files open, and users map thousands. Only this many are kept open.
 const MOST_OPEN: usize = 128;
 
@@ -114,14 +114,12 @@ impl Stored {
         if self.layout.is_empty() || self.storage.holder().is_some() {
             return self;
         }
-        let Layout { dims, strides, offset } = &self.layout;
-        let reach = || dims.iter().zip(strides).map(|(&extent, step)| (extent as isize - 1) * step);
-        let before = reach().map(|far| far.min(0).unsigned_abs()).sum::<usize>();
-        let bytes = (reach().map(isize::unsigned_abs).sum::<usize>() + 1) * self.dtype.size();
+        let (first, len) = self.layout.span();
+        let bytes = len * self.dtype.size();
         if bytes == self.storage.bytes {
             return self;
         }
-        let storage = file.storage(address + (offset - before) * self.dtype.size(), bytes);
-        Stored { storage, layout: Layout { offset: before, ..self.layout }, ..self }
+        let storage = file.storage(address + first * self.dtype.size(), bytes);
+        Stored { storage, layout: Layout { offset: self.layout.offset - first, ..self.layout }, ..self }
     }
 }

@@ -8,10 +8,11 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use mxnd_cuda::{Gpu, REPORTS};
+use mxnd_graph::Primitive;
 use mxnd_tensor::{DType, Job, Op, Result, flag, interrupt};
 
 use crate::Device;
-use crate::array::Recipe;
+use crate::storage::Storage;
 
 /// A call that recorded work which can warn.
 #[derive(Default)]
@@ -57,17 +58,20 @@ pub(crate) fn of_cast(from: DType, to: DType) -> Option<u32> {
     }
 }
 
-impl Recipe {
-    /// The flag that this can raise in making a `dtype` from a first argument of type `from`.
-    pub(crate) fn warning(self, from: DType, dtype: DType) -> Option<u32> {
-        match self {
-            Recipe::Cast => of_cast(from, dtype),
-            Recipe::Apply(Op::Add | Op::Sub | Op::Mul | Op::JoinHalves) if !dtype.is_float() => {
-                Some(flag::OVERFLOW)
-            }
-            Recipe::Apply(Op::CheckNan) => Some(flag::NAN),
-            _ => None,
-        }
+/// The flag that `primitive` can raise in making a `dtype` from a first input of type `from`.
+pub(crate) fn of(primitive: &Primitive, from: DType, dtype: DType) -> Option<u32> {
+    match primitive {
+        Primitive::Cast => of_cast(from, dtype),
+        Primitive::Map(Op::Add | Op::Sub | Op::Mul | Op::JoinHalves) if !dtype.is_float() => Some(flag::OVERFLOW),
+        Primitive::Map(Op::CheckNan) => Some(flag::NAN),
+        _ => None,
+    }
+}
+
+impl Suspect {
+    /// One whose flag is never reported.
+    pub fn silent() -> Suspect {
+        Suspect { origin: Rc::new(Origin { silent: u32::MAX.into(), ..Origin::default() }), flag: flag::NAN }
     }
 }
 
@@ -160,6 +164,19 @@ pub(crate) fn take_found() -> Vec<Suspect> {
     let mut found = FOUND.take();
     found.retain(|Suspect { origin, flag }| origin.silent.get() & flag == 0);
     found
+}
+
+/// Has the warnings that were just found wait until one of `results` is read. R itself keeps only
+/// 50 warnings, so more than that are not held back.
+pub(crate) fn postpone<'a>(results: impl Iterator<Item = &'a Rc<Storage>>) {
+    let mut all = take_found();
+    all.sort_by_key(|suspect| (Rc::as_ptr(&suspect.origin), suspect.flag));
+    all.dedup_by_key(|suspect| (Rc::as_ptr(&suspect.origin), suspect.flag));
+    match all.len() {
+        0 => {}
+        1..=50 => results.for_each(|storage| storage.unreported.borrow_mut().extend_from_slice(&all)),
+        _ => found(all),
+    }
 }
 
 /// Runs `work` and drops its untagged flags, for a conversion that is only being tried.

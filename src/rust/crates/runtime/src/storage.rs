@@ -6,13 +6,12 @@ use std::rc::Rc;
 
 use mxnd_cpu::{Borrowed, HostBuffer};
 use mxnd_cuda::{DeviceBuffer, Gpu};
-use mxnd_tensor::{DType, Job, Lane, Layout, Result, Space};
+use mxnd_tensor::{DType, Layout, Order, Result};
 
 use crate::context::Home;
-use crate::shared::{GpuLoan, Terms, note_live_read};
+use crate::shared::{GpuLoan, LoanTerms, note_live_read};
 use crate::warnings::{self, Suspect};
-use crate::write::Undo;
-use crate::{Device, MappedFile, Placement, call, memory, spill};
+use crate::{Device, MappedFile, call, memory, spill};
 
 pub(crate) enum Memory {
     Host(HostBuffer),
@@ -50,22 +49,14 @@ impl Memory {
     }
 }
 
-/// A later version that took the buffer, and how to get the earlier bytes back from it.
-struct Heir {
-    storage: Rc<Storage>,
-    device: Device,
-    undo: Undo,
-}
-
 /// A copy is added when a device needs one.
 ///
-/// An assignment may hand the only copy on to the new value; see [`Storage::bequeath`]. So an
-/// address is good until the next assignment, or for as long as a [`Pin`] lives. One on a GPU also
-/// needs an [`Anchor`](spill::Anchor) to outlast the [`Placement::run`] that it was taken in.
+/// A later result may take over storage that only one node holds; see [`recycle`](crate::recycle). So
+/// an address is good for as long as its user holds the storage too. One on a GPU also needs an [`Anchor`](spill::Anchor) to outlast the [`Placement::run`] that it was taken in.
 pub(crate) struct Storage {
     pub bytes: usize,
     /// Those of the first copy, if it is on loan.
-    pub terms: Terms,
+    pub terms: LoanTerms,
     /// Whether the first copy is someone else's, and only good until the present call ends.
     for_call: Cell<bool>,
     /// How many [`Lending`](crate::Lending)s there are, whose holders may write to the only copy.
@@ -73,7 +64,6 @@ pub(crate) struct Storage {
     /// Warnings from the making of these bytes, to be reported when they are first read.
     pub unreported: RefCell<Vec<Suspect>>,
     copies: RefCell<Vec<Memory>>,
-    heir: RefCell<Option<Rc<Heir>>>,
     pins: Cell<usize>,
     pub anchors: Cell<usize>,
     /// When it was last used, by [`spill::tick`].
@@ -81,8 +71,8 @@ pub(crate) struct Storage {
     enrolled: Cell<bool>,
     /// Whether it had to leave a full GPU, or was made on the CPU from storage that had to.
     pub spilled: Cell<bool>,
-    /// For the result of an assignment: the bytes of undo records since it was last copied whole.
-    pub debt: Cell<Option<usize>>,
+    /// For the result of an assignment: the bytes that undo those since it was last copied whole.
+    pub undo_bytes: Cell<Option<usize>>,
     /// The additions that the CPU has spent on each value, in making it and in reducing it.
     pub effort: Cell<usize>,
 }
@@ -105,10 +95,10 @@ impl Drop for Pin {
 
 impl Storage {
     pub fn of(memory: Memory, bytes: usize) -> Rc<Storage> {
-        Storage::under(Terms::default(), memory, bytes)
+        Storage::under(LoanTerms::default(), memory, bytes)
     }
 
-    pub fn under(terms: Terms, memory: Memory, bytes: usize) -> Rc<Storage> {
+    pub fn under(terms: LoanTerms, memory: Memory, bytes: usize) -> Rc<Storage> {
         let storage = Rc::new(Storage {
             bytes,
             terms,
@@ -120,9 +110,8 @@ impl Storage {
             used: spill::tick().into(),
             enrolled: false.into(),
             spilled: false.into(),
-            heir: None.into(),
             pins: 0.into(),
-            debt: None.into(),
+            undo_bytes: None.into(),
             effort: 0.into(),
         });
         storage.add(memory);
@@ -135,10 +124,6 @@ impl Storage {
         storage.for_call.set(true);
         call::note_loan(&storage);
         storage
-    }
-
-    pub fn is_borrowed_for_call(&self) -> bool {
-        self.for_call.get()
     }
 
     /// Gives up memory that was borrowed for a call, for a copy. Whoever has pinned it was given
@@ -161,7 +146,7 @@ impl Storage {
 
     /// Whether other arrays may share this: it is ours, and nobody can write to it.
     pub fn is_shareable(&self) -> bool {
-        self.terms == Terms::default() && !self.for_call.get() && self.borrowers.get() == 0
+        self.terms == LoanTerms::default() && !self.for_call.get() && self.borrowers.get() == 0
     }
 
     /// The device of the copy that any others were made from.
@@ -216,8 +201,7 @@ impl Storage {
 
     /// The first device that is `wanted` and can have the bytes without a transfer.
     fn source(&self, wanted: impl Fn(&Device) -> bool) -> Option<Device> {
-        let inherited = self.heir.borrow().as_ref().map(|heir| heir.device);
-        self.copies.borrow().iter().map(Memory::device).chain(inherited).find(wanted)
+        self.copies.borrow().iter().map(Memory::device).find(wanted)
     }
 
     pub fn is_on(&self, device: Device) -> bool {
@@ -242,7 +226,6 @@ impl Storage {
         if !self.unreported.borrow().is_empty() {
             warnings::found(self.unreported.take());
         }
-        self.restore()?;
         self.file().map_or(Ok(()), |(file, _)| file.check())?;
         if self.terms.live {
             note_live_read();
@@ -289,63 +272,19 @@ impl Storage {
         self.copies.borrow().iter().any(|copy| matches!(copy, Memory::Host(_)))
     }
 
-    /// Whether the one copy is ours, on `device`, and out of everyone else's reach.
-    pub fn can_bequeath(&self, device: Device) -> bool {
+    /// Whether the one copy is ours, and on `device`.
+    pub fn is_only_on(&self, device: Device) -> bool {
         let copies = self.copies.borrow();
-        self.pins.get() == 0
-            && matches!(&copies[..], [only @ (Memory::Host(_) | Memory::Gpu(_))] if only.device() == device)
+        matches!(&copies[..], [only @ (Memory::Host(_) | Memory::Gpu(_))] if only.device() == device)
     }
 
-    /// New storage that takes over the buffer, and may be changed in the ways that `undo` reverts.
-    ///
-    /// R cannot tell us whether an old value is still needed. Usually it is not, and it then
-    /// costs nothing more; if it is read again, it is rebuilt from its heirs.
-    pub fn bequeath(&self, device: Device, undo: Undo) -> Rc<Storage> {
-        assert!(self.can_bequeath(device));
-        let storage = Storage::of(self.copies.take().remove(0), self.bytes);
-        self.heir.replace(Some(Rc::new(Heir { storage: storage.clone(), device, undo })));
-        storage
-    }
-
-    /// Takes the bytes back from the heirs, if they have them.
-    pub fn restore(self: &Rc<Self>) -> Result<()> {
-        let first = self.heir.borrow().clone();
-        let line: Vec<Rc<Heir>> =
-            std::iter::successors(first, |heir| heir.storage.heir.borrow().clone()).collect();
-        let Some(last) = line.last() else { return Ok(()) };
-        let near = last.storage.holder().map_or(Device::Cpu, Device::Gpu);
-        self.add(Placement::Auto.run(near, |device| {
-            let from = last.storage.address(device)?;
-            let copy = Memory::new(device, self.bytes)?;
-            // SAFETY: every version has our size, and each record was made for such a buffer.
-            unsafe {
-                device.copy(from, copy.address(), self.bytes)?;
-                line.iter().rev().try_for_each(|heir| heir.undo.apply(device, copy.address()))?;
-            }
-            Ok(copy)
-        })?);
-        self.heir.take();
-        Ok(())
-    }
-}
-
-impl Drop for Storage {
-    /// A line of heirs can be too long to drop by recursion.
-    fn drop(&mut self) {
-        let mut next = self.heir.take();
-        while let Some(heir) = next.and_then(Rc::into_inner) {
-            next = Rc::into_inner(heir.storage).and_then(|storage| storage.heir.take());
-        }
-    }
-}
-
-impl Device {
-    /// # Safety
-    /// Both ranges must be this device's memory, and apart.
-    unsafe fn copy(self, from: usize, to: usize, bytes: usize) -> Result<()> {
-        let lane = if (from | to | bytes).is_multiple_of(4) { Lane::I32 } else { Lane::B8 };
-        // SAFETY: the caller's duties, and the ranges are aligned for `lane`.
-        unsafe { self.map(&Job::copy(lane, from), &Space::flat(bytes / lane.size(), 1), to) }
+    /// The address of the copy on `device`, for a plan that alone holds the storage and is about to
+    /// change it. Other copies would then be wrong, so they go.
+    pub fn address_for_writing(self: &Rc<Self>, device: Device) -> Result<usize> {
+        let address = self.address(device)?;
+        self.copies.borrow_mut().retain(|copy| copy.device() == device);
+        self.undo_bytes.set(None);
+        Ok(address)
     }
 }
 
@@ -358,21 +297,17 @@ pub(crate) struct Stored {
 }
 
 impl Stored {
-    /// An unfilled dense array whose axes run from fastest to slowest as in `axes`, and its address.
-    pub fn allocate(
-        device: Device,
-        dtype: DType,
-        dims: &[usize],
-        axes: &[usize],
-    ) -> Result<(Stored, usize)> {
-        let len = mxnd_tensor::checked_len(dims)?;
-        let (storage, address) = Storage::allocate(device, len * dtype.size())?;
-        Ok((Stored { storage, dtype, layout: Layout::dense(dims, axes) }, address))
+    /// An unfilled column-major array, and its address.
+    pub fn columns(device: Device, dtype: DType, dims: &[usize]) -> Result<(Stored, usize)> {
+        let (storage, address) = Storage::allocate(device, mxnd_tensor::checked_len(dims)? * dtype.size())?;
+        Ok((Stored { storage, dtype, layout: Layout::column_major(dims) }, address))
     }
 
-    /// The same, column-major.
-    pub fn columns(device: Device, dtype: DType, dims: &[usize]) -> Result<(Stored, usize)> {
-        Stored::allocate(device, dtype, dims, &mxnd_tensor::Order::Column.axes(dims.len()))
+    /// An array of no values, which needs no memory.
+    pub fn empty(dtype: DType, dims: &[usize]) -> Stored {
+        // SAFETY: no bytes are ever read.
+        let nothing = unsafe { Borrowed::new(align_of::<u128>(), 0, Box::new(())) };
+        Stored { storage: Storage::of(Memory::Borrowed(nothing), 0), dtype, layout: Layout::column_major(dims) }
     }
 
     /// The address of the first element on `device`.
@@ -386,7 +321,7 @@ impl Stored {
 
     /// Whether this is all of its storage, in column-major order.
     pub fn is_whole(&self) -> bool {
-        let axes = mxnd_tensor::Order::Column.axes(self.layout.dims.len());
+        let axes = Order::Column.axes(self.layout.dims.len());
         self.layout.is_dense(&axes) && self.storage.bytes == self.layout.len() * self.dtype.size()
     }
 }

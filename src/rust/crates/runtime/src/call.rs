@@ -1,4 +1,4 @@
-//! One call from the binding, and what must be settled before it returns.
+//! One call from the binding, and what must be done before it returns.
 //!
 //! Memory that is borrowed for a call may change as soon as the call ends, so whatever still reads
 //! it then gets a copy. Work that is still pending then may warn later, so the binding is asked
@@ -37,8 +37,6 @@ struct Record {
     origin: Option<Rc<Origin>>,
     /// The arrays whose work has that origin.
     nodes: Vec<Weak<Node>>,
-    /// Whether there is a loan or a small view, which a result should not be left to depend on.
-    has_burdens: bool,
 }
 
 thread_local! {
@@ -51,15 +49,12 @@ fn current<T>(read: impl FnOnce(&mut Record) -> T) -> Option<T> {
 
 pub(crate) fn note_loan(storage: &Rc<Storage>) {
     current(|record| record.loans.push(Rc::downgrade(storage)));
-    note_burden();
 }
 
-pub(crate) fn note_burden() {
-    current(|record| record.has_burdens = true);
-}
-
-pub(crate) fn has_burdens() -> bool {
-    current(|record| record.has_burdens).unwrap_or(false)
+/// Whether something still reads at least this many bytes that are borrowed for the present call.
+pub(crate) fn has_loan_of(bytes: usize) -> bool {
+    let is_long = |loan: &Weak<Storage>| loan.upgrade().is_some_and(|own| own.bytes >= bytes);
+    current(|record| record.loans.iter().any(is_long)).unwrap_or(false)
 }
 
 /// The origin for `array`, whose work can warn. There is none outside a call.
@@ -82,14 +77,14 @@ impl Call {
     /// Ends the call. `policy` is only asked if the answer matters.
     pub fn end(self, policy: impl FnOnce() -> Policy) -> Result<()> {
         let Record { loans, origin, nodes, .. } = CURRENT.replace(self.0).unwrap_or_default();
-        let settled = origin.map_or(Ok(()), |origin| settle(&origin, &nodes, policy));
+        let decided = origin.map_or(Ok(()), |origin| apply_policy(&origin, &nodes, policy));
         loans.iter().filter_map(Weak::upgrade).try_for_each(|storage| storage.end_loan())?;
-        settled?;
+        decided?;
         crate::shared::finish_live_reads()
     }
 }
 
-fn settle(
+fn apply_policy(
     origin: &Rc<Origin>,
     nodes: &[Weak<Node>],
     policy: impl FnOnce() -> Policy,

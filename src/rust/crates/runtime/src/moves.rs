@@ -5,13 +5,16 @@ use std::rc::Rc;
 
 use mxnd_cuda::Gpu;
 use mxnd_tensor::scalar::Element;
-use mxnd_tensor::{Builder, DType, Error, Kind, Layout, Order, Result, Space, flag};
+use mxnd_tensor::{Builder, DType, Error, Kind, Layout, Order, Result, Space, checked_len, flag};
 
 use crate::context::Home;
-use crate::graph::Graph;
+use crate::execute::{self, Destination};
 use crate::storage::{Pin, Storage, Stored};
 use crate::warnings::{self, raise, take_flags};
-use crate::{Array, Device, Placement};
+use crate::{Array, Device, Placement, recycle, spill};
+
+/// Up to this many values are read by a plain copy.
+const FEW: usize = 1024;
 
 /// Dense column-major values on the host. They stay put while this lives, and we do not change them.
 pub struct HostView {
@@ -70,7 +73,11 @@ impl Array {
         placement: Placement,
         arg: &'static str,
     ) -> Result<Array> {
-        let gpu = self.home().gpu.filter(|_| self.placement() == Placement::Auto);
+        let gpu = match self.if_stored() {
+            _ if self.placement() != Placement::Auto => None,
+            Some(own) => own.storage.holder(),
+            None => if let Device::Gpu(id) = self.device() { Some(id) } else { None },
+        };
         let device = placement.route(self.len(), Home { gpu, mapped: false }).0;
         device.check()?;
         let copy = || placement.run(device, |device| self.copy(dtype, device));
@@ -95,20 +102,42 @@ impl Array {
         Err(Error::about(Kind::DType, arg, problem))
     }
 
+    /// Whether the values are on `device`, or would be computed there.
+    fn is_on(&self, device: Device) -> bool {
+        self.if_stored().map_or_else(|| self.device() == device, |own| own.is_on(device))
+    }
+
+    /// The same values in a new, dense buffer on `device`, with their axes in `order` or else as they
+    /// are. The copy has no definition.
+    pub(crate) fn copied(&self, device: Device, order: Option<Order>) -> Result<Array> {
+        let copy = |device| self.stored_as(self.dtype(), device, order);
+        Ok(Array::of(self.placement().run(device, copy)?, self.placement()))
+    }
+
+    fn stored_as(&self, dtype: DType, device: Device, order: Option<Order>) -> Result<Stored> {
+        // Or the values would look idle, and might make way for their own copy.
+        let _own = self.if_stored().inspect(|own| own.storage.used.set(spill::tick()));
+        let storage = recycle::allocate(device, checked_len(self.dims())? * dtype.size())?;
+        let address = storage.address_for_writing(device)?;
+        if !self.is_empty() {
+            let destination = Destination { device, address, in_parts: false };
+            // SAFETY: the storage is new, and of our length.
+            let route = unsafe { execute::compute_into(&self.copy_node(dtype, order), destination) }?;
+            storage.effort.set(route.effort);
+            storage.spilled.set(route.spilled && device == Device::Cpu);
+        }
+        Ok(Stored { storage, dtype, layout: self.dense_layout(order) })
+    }
+
     fn copy(&self, dtype: DType, device: Device) -> Result<Stored> {
-        let graph = Graph::of(self);
-        if graph.inputs.iter().all(|input| input.is_on(device)) {
-            if dtype == self.dtype() && (self.if_stored().is_some() || self.device() == device) {
+        if self.is_empty() || self.is_on(device) {
+            if dtype == self.dtype() && self.len() == self.base().len() && self.is_laid_out(Order::Column) {
                 let stored = self.stored()?;
-                if stored.is_whole() && stored.storage.is_shareable() {
+                if stored.is_whole() && stored.storage.is_shareable() && stored.is_on(device) {
                     return Ok(stored);
                 }
             }
-            return Graph::of(self).settled_with_root()?.compute_on(
-                device,
-                dtype,
-                Some(Order::Column),
-            );
+            return self.stored_as(dtype, device, Some(Order::Column));
         }
         let (stored, out) = Stored::columns(device, dtype, self.dims())?;
         let Device::Gpu(id) = device else {
@@ -134,16 +163,33 @@ impl Array {
     /// # Safety
     /// `out` must be aligned host memory with room for them, which no array reads.
     pub unsafe fn write_to_host(&self, dtype: DType, out: usize) -> Result<()> {
-        let axes = Order::Column.axes(self.dims().len());
-        let here = |stored: Stored| stored.is_on(Device::Cpu);
-        if self.is_empty() || self.if_stored().map_or_else(|| self.device() == Device::Cpu, here) {
-            // SAFETY: the caller's duties.
-            return unsafe {
-                Graph::of(self).settled_with_root()?.write(Device::Cpu, dtype, &axes, out)
-            };
+        if self.is_empty() {
+            return Ok(());
         }
-        let dense = self.contiguous(Order::Column)?.stored()?;
-        dense.storage.restore()?;
+        if self.len() <= FEW {
+            // Keeping so few values costs nothing, and saves planning their copy.
+            if self.base().len() <= FEW {
+                self.stored()?;
+            }
+            if let Some(view) = self.host_view_in_place(dtype) {
+                // SAFETY: the caller's duties, and the view has our values.
+                unsafe { (out as *mut u8).copy_from_nonoverlapping(view.address as _, self.len() * dtype.size()) };
+                return Ok(());
+            }
+        }
+        if self.is_on(Device::Cpu) {
+            let in_parts = self.len() < self.base().len() && self.len() > FEW;
+            let destination = Destination { device: Device::Cpu, address: out, in_parts };
+            let copy = self.copy_node(dtype, Some(Order::Column));
+            // SAFETY: the caller's duties.
+            return unsafe { execute::compute_into(&copy, destination) }.map(drop);
+        }
+        let is_part = self.is_pending() && self.len() < self.base().len();
+        let dense = match is_part {
+            true => self.copy_node(self.dtype(), Some(Order::Column)),
+            false => self.contiguous(Order::Column)?,
+        };
+        let dense = dense.stored()?;
         let Some(id) = dense.storage.holder() else {
             // SAFETY: the caller's duties.
             return unsafe { Array::of(dense, Placement::Auto).write_to_host(dtype, out) };
@@ -173,7 +219,7 @@ impl Array {
 
     /// The values as `dtype` on the host, copied only if they must be.
     pub fn host_view(&self, dtype: DType) -> Result<HostView> {
-        if dtype == self.dtype() {
+        if dtype == self.dtype() && 2 * self.len() > self.base().len() {
             self.stored()?;
         }
         self.host_view_in_place(dtype).map_or_else(|| self.host_copy(dtype), Ok)
@@ -199,16 +245,5 @@ impl Array {
         let view = self.host_view_in_place(dtype).map_or_else(|| self.host_copy(dtype), Ok)?;
         // SAFETY: the view holds our values, aligned, and pins them while it lives.
         read(unsafe { std::slice::from_raw_parts(view.address as *const T, len) })
-    }
-
-    /// The element at `index` in column-major order, as an array of rank 0.
-    pub fn element(&self, index: usize) -> Result<Array> {
-        assert!(index < self.len());
-        if let Some(element) = self.selected_if_vast(&|input| input.element(index).map(Some))? {
-            return Ok(element);
-        }
-        let stored = self.stored()?;
-        let layout = Layout { offset: stored.layout.position(index), ..Layout::column_major(&[]) };
-        Ok(Array::of(Stored { layout, ..stored }, self.placement()))
     }
 }

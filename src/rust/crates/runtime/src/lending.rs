@@ -6,12 +6,12 @@
 use std::rc::Rc;
 
 use mxnd_cpu::Borrowed;
-use mxnd_tensor::{DType, Layout, Order, Result, Space, checked_len};
+use mxnd_tensor::{DType, Layout, Result, checked_len};
 
-use crate::graph::Graph;
+use crate::array::Node;
 use crate::shared::GpuLoan;
 use crate::storage::{Memory, Pin, Storage, Stored};
-use crate::{Array, Device, Export, Placement, Terms, call};
+use crate::{Array, Device, Export, Placement, recycle};
 
 /// Values that another library may write to. While this lives, work on them is done at once or on a
 /// copy.
@@ -65,23 +65,19 @@ impl Array {
         Ok(Array::of(Stored { storage, ..stored }, self.placement()))
     }
 
-    /// Whether this value fills a buffer of ours on `device` that nothing else can read.
+    /// Whether this value fills a buffer of ours on `device` that nothing else can read. If so, it
+    /// keeps that buffer for good, since whatever is written there could not be computed again.
     pub(crate) fn is_sole_reader(&self, device: Device) -> bool {
-        let sole = |own: Stored| {
-            let order = Space::best_order(self.dims(), &[&own.layout]);
-            // The storage is held by this array, by `own`, and by the array's anchor if it has one.
-            Rc::strong_count(&own.storage) == 2 + own.storage.anchors.get()
-                && own.storage.anchors.get() == usize::from(self.is_anchored())
-                && own.storage.can_bequeath(device)
-                && own.layout.is_dense(&order)
+        recycle::forget_definitions();
+        let is_sole = |base: &Rc<Node>| {
+            let is_exclusive = base.state.value.borrow().as_ref().is_some_and(|own| own.is_exclusive(device));
+            if is_exclusive {
+                recycle::make_permanent(base);
+            }
+            is_exclusive && Rc::strong_count(base) == 1
         };
-        Rc::strong_count(&self.0) == 1 && self.if_stored().is_some_and(sole)
-    }
-
-    /// The same values in a new, dense buffer on `device`, in the same order in memory.
-    pub(crate) fn copied_to(&self, device: Device) -> Result<Array> {
-        let copy = |device| Graph::of(self).compute_on(device, self.dtype(), None);
-        Ok(Array::of(self.placement().run(device, copy)?, self.placement()))
+        let is_dense = self.layout().is_dense(&self.layout().order());
+        Rc::strong_count(&self.0) == 1 && is_dense && self.0.with_base(is_sole)
     }
 
     /// Lends the stored values, which no other array may be reading unless they are live.
@@ -90,45 +86,5 @@ impl Array {
         let export = self.export(storage.first_device())?;
         storage.borrowers.update(|count| count + 1);
         Ok(Lending { export, storage })
-    }
-
-    /// Computes or copies a result now if it would otherwise hold on to more than it should: memory
-    /// that is borrowed for this call, or a buffer far larger than itself.
-    pub fn unburdened(self) -> Result<Array> {
-        if !call::has_burdens() {
-            return Ok(self);
-        }
-        let (graph, len) = (Graph::of(&self), self.len());
-        let is_burden = |input: &Stored| {
-            // Copying a borrowed input would take as long as doing the work.
-            let borrowed = input.storage.is_borrowed_for_call() && input.layout.len() >= len;
-            input.storage.dwarfs(len, input.dtype) || (borrowed && self.if_stored().is_none())
-        };
-        if !graph.inputs.iter().any(is_burden) {
-            return Ok(self);
-        }
-        match self.if_stored() {
-            Some(own) => {
-                // A view that was asked to be dense keeps even the strides of its extents of 1.
-                let dense =
-                    |order: &Order| Layout::dense(self.dims(), &order.axes(self.dims().len()));
-                let order = Some(Order::Row).filter(|row| dense(row).strides == own.layout.strides);
-                Ok(Array::of(graph.compute(self.dtype(), order)?, self.placement()))
-            }
-            None => self.stored().map(|_| self),
-        }
-    }
-}
-
-impl Storage {
-    /// Whether a result of `len` values should be a copy rather than a view of this. A view is free,
-    /// so a long one has to be a smaller share of its buffer than a short one.
-    pub(crate) fn dwarfs(&self, len: usize, dtype: DType) -> bool {
-        const LEAST_BYTES: usize = 1 << 16;
-        const SHORT: usize = 1 << 17;
-        let ratio = if len <= SHORT { 8 } else { 64 };
-        self.bytes >= LEAST_BYTES
-            && self.bytes / dtype.size() / ratio > len
-            && self.terms == Terms::default()
     }
 }

@@ -91,7 +91,7 @@ impl Handle {
         if stored.storage.terms.live || (stored.storage.borrowers.get() > 0 && !here) {
             // The handle must go on showing the memory that it shares, so a copy is not its own.
             let usable = forwards && here && !stored.storage.terms.read_only;
-            return if usable { value } else { self.value()?.copied_to(device)? }.lend();
+            return if usable { value } else { self.value()?.copied(device, None)? }.lend();
         }
         if value.is_live() && (self.window.is_none() || self.stand_in().is_some()) {
             return value.lend();
@@ -100,7 +100,7 @@ impl Handle {
         drop((value, stored));
         let own = match self.is_sole_reader(device) {
             true => self.in_place()?,
-            false => self.value()?.copied_to(device)?,
+            false => self.value()?.copied(device, None)?,
         };
         let lending = own.lend()?;
         self.slot.writes.set(self.version() + 1);

@@ -111,6 +111,7 @@ pub(crate) fn worth_moving(len: usize, effort: usize) -> Option<Device> {
 pub(crate) enum Reason {
     Pinned,
     Resident,
+    Repeated,
     Small,
     Large,
     Busy,
@@ -145,9 +146,11 @@ pub struct Settings {
     pub share: Share,
     /// Whether matrix products on a GPU may use cuBLAS.
     pub cublas: bool,
-    /// Elementwise results on the CPU shorter than this are computed at once. That costs no more
-    /// than recording them, and their warnings come from the call that caused them.
+    /// On the CPU, work on fewer values than this is done at once if it can warn. That is quicker
+    /// than finding out who is listening for the warning.
     pub lazy_from: usize,
+    /// Whether results may give up their buffers to later ones. Only R's own thread keeps track.
+    pub recycles: bool,
 }
 
 impl Default for Settings {
@@ -161,6 +164,7 @@ impl Default for Settings {
             adaptive: true,
             cublas: true,
             lazy_from: 256,
+            recycles: true,
         }
     }
 }

@@ -1,0 +1,155 @@
+//! The primitives, and the rule that gives the shape of each one's result.
+
+use std::sync::Arc;
+
+use mxnd_tensor::{Dims, Layout, Op, Reducer, Scalar, Space, broadcast};
+
+/// What a node computes from its inputs.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Primitive {
+    /// Values that exist already. Only a [`Graph`](crate::Graph) lists this.
+    Input,
+    Constant(Scalar),
+    /// The vector 0, 1, 2 and so on, of this length.
+    Iota(usize),
+    /// An op on inputs that broadcast together.
+    Map(Op),
+    /// The input, converted between two types that compute natively.
+    Cast,
+    /// Some elements of the input's buffer, which the node's own layout picks.
+    View,
+    /// The input in a new buffer, with the node's own dtype and layout.
+    Copy,
+    /// Totals over the axes whose bits are set, which become extents of 1.
+    Reduce(Reducer, u32),
+    /// Running totals along this axis.
+    Scan(Reducer, usize),
+    /// The positions that sort dense keys along their first axis.
+    Sort,
+    /// The softmax of dense lines along `axis`. `temperature` holds the bits of a double.
+    Softmax { axis: usize, temperature: u64, log: bool },
+    /// The product of two matrices, or of each pair along a third axis.
+    Product,
+    /// `(table, offsets)`: the elements of a dense vector at int64 offsets. NA gives NA, or else 0.
+    Gather,
+    /// `(array, values, offsets)`: the array, with values at offsets in column-major order.
+    Scatter,
+    /// `(array, values)`: the array, with values at these elements of its column-major layout.
+    Update(Arc<Layout>),
+    /// Each input in its own block of the result, which it broadcasts to.
+    Concat(Arc<Tiling>),
+}
+
+/// A box within an array.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Block {
+    pub start: Dims,
+    pub dims: Dims,
+}
+
+/// Blocks that fill an array of `dims` and do not overlap.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Tiling {
+    pub dims: Dims,
+    pub blocks: Vec<Block>,
+}
+
+impl Block {
+    pub fn whole(dims: &[usize]) -> Block {
+        Block { start: Dims::from_elem(0, dims.len()), dims: dims.into() }
+    }
+
+    /// The part of `layout` that lies in this block.
+    pub fn of(&self, layout: &Layout) -> Layout {
+        let skipped = self.start.iter().zip(&layout.strides).map(|(&at, step)| at as isize * step);
+        let offset = layout.offset.wrapping_add_signed(skipped.sum());
+        Layout { dims: self.dims.clone(), strides: layout.strides.clone(), offset }.stretched(&self.dims)
+    }
+
+    pub fn contains(&self, point: &[usize]) -> bool {
+        (0..point.len()).all(|k| (self.start[k]..self.start[k] + self.dims[k]).contains(&point[k]))
+    }
+}
+
+impl Primitive {
+    /// The shape rule: the dims of the result, and the order that it will have in memory.
+    ///
+    /// The order is fixed now, so that a view can be taken of work that has not run, and so that a
+    /// reduction adds in the same order whenever it runs.
+    ///
+    /// # Panics
+    /// If the inputs do not conform, or for a primitive whose node is given its layout.
+    pub fn layout(&self, inputs: &[&Layout]) -> Layout {
+        let like_inputs = |dims: &[usize]| Layout::dense(dims, &Space::best_order(dims, inputs));
+        match self {
+            Primitive::Constant(_) => Layout::column_major(&[]),
+            Primitive::Iota(len) => Layout::column_major(&[*len]),
+            Primitive::Map(_) | Primitive::Cast | Primitive::Softmax { .. } => {
+                let widen = |dims: Dims, input: &&Layout| match input.dims.is_empty() || input.dims == dims {
+                    true => dims,
+                    false => broadcast(&dims, &input.dims).expect("inputs that broadcast"),
+                };
+                like_inputs(&inputs[1..].iter().fold(Dims::from_slice(&inputs[0].dims), widen))
+            }
+            Primitive::Reduce(_, axes) => {
+                let all = &inputs[0].dims;
+                let extent = |axis: usize| if axes >> axis & 1 == 1 { 1 } else { all[axis] };
+                let dims: Dims = (0..all.len()).map(extent).collect();
+                Layout::dense(&dims, &Space::best_order(all, inputs))
+            }
+            Primitive::Product => {
+                let (left, right) = (&inputs[0].dims, &inputs[1].dims);
+                assert!(left[1] == right[0] && left[2..] == right[2..] && left.len() <= 3);
+                let dims: Dims = [left[0]].into_iter().chain(right[1..].iter().copied()).collect();
+                Layout::column_major(&dims)
+            }
+            Primitive::Scan(..) | Primitive::Sort | Primitive::Scatter | Primitive::Update(_) => {
+                Layout::column_major(&inputs[0].dims)
+            }
+            Primitive::Gather => Layout::column_major(&inputs[1].dims),
+            Primitive::Concat(tiling) => Layout::column_major(&tiling.dims),
+            Primitive::Input | Primitive::View | Primitive::Copy => panic!("no rule for {self:?}"),
+        }
+    }
+
+    /// Whether each element depends on one element of each input, so that it can be computed inside
+    /// the kernel that needs it. A gather's table is the exception: it is read from memory.
+    pub fn is_elementwise(&self) -> bool {
+        use Primitive::*;
+        matches!(self, Constant(_) | Iota(_) | Map(_) | Cast | Gather)
+    }
+
+    /// Rough work for each element of a result of `len`, where an addition is 1.
+    pub fn cost(&self, len: usize, first_input: Option<&Layout>) -> usize {
+        match (self, first_input) {
+            (Primitive::Map(op), _) => op.cost(),
+            (Primitive::Input | Primitive::Constant(_) | Primitive::View, _) => 0,
+            (Primitive::Reduce(..), Some(input)) => input.len() / len,
+            (Primitive::Product, Some(left)) => 1 + left.dims[1] / 2,
+            (Primitive::Sort, _) => 200,
+            (Primitive::Softmax { .. }, _) => 20,
+            (Primitive::Scan(..) | Primitive::Gather | Primitive::Scatter, _) => 6,
+            _ => 1,
+        }
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Primitive::Input => "input",
+            Primitive::Constant(_) => "constant",
+            Primitive::Iota(_) => "position",
+            Primitive::Map(_) | Primitive::Cast => "map",
+            Primitive::View => "view",
+            Primitive::Copy => "copy",
+            Primitive::Reduce(..) => "reduce",
+            Primitive::Scan(..) => "scan",
+            Primitive::Sort => "sort",
+            Primitive::Softmax { .. } => "softmax",
+            Primitive::Product => "product",
+            Primitive::Gather => "gather",
+            Primitive::Scatter => "scatter",
+            Primitive::Update(_) => "update",
+            Primitive::Concat(_) => "concat",
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Calls of a device's back end.
+
+use mxnd_cuda::{Cuda, Gpu};
+use mxnd_tensor::{Backend, Job, Lane, Reducer, Result, Scan, Space};
+
+use crate::storage::Storage;
+use crate::warnings::raise_from;
+use crate::{Device, Settings, settings};
+
+impl Device {
+    /// Has `ask` put a question to this device's back end.
+    pub(crate) fn backend<T>(self, ask: impl FnOnce(&dyn Backend) -> T) -> Result<T> {
+        let Settings { cpu, cublas, .. } = settings();
+        match self {
+            Device::Cpu => Ok(ask(&cpu)),
+            Device::Gpu(id) => Ok(ask(&Cuda { gpu: Gpu::open(id)?, cublas })),
+        }
+    }
+
+    /// Runs one primitive and keeps its flags. `report` is that of its job, or 0 if it has none.
+    pub(crate) fn run(
+        self,
+        report: usize,
+        primitive: impl FnOnce(&dyn Backend) -> Result<u32>,
+    ) -> Result<()> {
+        raise_from(report, self.backend(primitive)??)
+    }
+
+    /// # Safety
+    /// As for [`Backend::map`].
+    pub(crate) unsafe fn map(self, job: &Job, space: &Space, out: usize) -> Result<()> {
+        // SAFETY: the caller's duties.
+        self.run(job.report, |backend| unsafe { backend.map(job, space, out) })
+    }
+
+    /// # Safety
+    /// Both ranges must be this device's memory, and apart.
+    pub(crate) unsafe fn copy(self, from: usize, to: usize, bytes: usize) -> Result<()> {
+        let lane = if (from | to | bytes).is_multiple_of(4) { Lane::I32 } else { Lane::B8 };
+        // SAFETY: the caller's duties, and the ranges are aligned for `lane`.
+        unsafe { self.map(&Job::copy(lane, from), &Space::flat(bytes / lane.size(), 1), to) }
+    }
+
+    pub(crate) fn wait(self) -> Result<()> {
+        match self {
+            Device::Cpu => Ok(()),
+            Device::Gpu(id) => Gpu::open(id)?.wait(),
+        }
+    }
+
+    /// Scans lines of any length: few long ones are cut into parts, whose totals are scanned first.
+    ///
+    /// # Safety
+    /// As for [`Backend::scan`].
+    pub(crate) unsafe fn scan(
+        self,
+        job: &Job,
+        space: &Space,
+        [inner, len, outer]: [usize; 3],
+        reducer: Reducer,
+        out: usize,
+    ) -> Result<()> {
+        let chunk = self.backend(|backend| backend.scan_chunk(inner, outer))?;
+        let chunk = chunk.filter(|&chunk| len > 2 * chunk).unwrap_or(len);
+        let mut scan = Scan { inner, len, outer, chunk, seeds: None, totals: false };
+        let run = |scan: &Scan, out| {
+            // SAFETY: the caller's duties; each call below has room for what it asks for.
+            self.run(job.report, |backend| unsafe { backend.scan(job, space, scan, reducer, out) })
+        };
+        if scan.parts() == 1 {
+            return run(&scan, out);
+        }
+        let (count, lane) = (inner * scan.parts() * outer, reducer.identity.lane);
+        let (_room, totals) = Storage::allocate(self, 2 * count * lane.size())?;
+        let seeds = totals + count * lane.size();
+        run(&Scan { totals: true, ..scan }, totals)?;
+        let sizes = [inner, scan.parts(), outer];
+        // SAFETY: the two halves of the room each hold `count` accumulators.
+        unsafe {
+            self.scan(
+                &Job::copy(lane, totals),
+                &Space::flat(count, 1),
+                sizes,
+                reducer.merging(),
+                seeds,
+            )
+        }?;
+        scan.seeds = Some(seeds);
+        run(&scan, out)
+    }
+}

@@ -1,0 +1,55 @@
+//! Runs graphs of array work: plans, devices and memory.
+//!
+//! An [`Array`] is a value and never changes; a [`Handle`] is what `out =` points at a new one.
+//! Everything here lives on R's thread, and only the back ends use others.
+//!
+//! Work goes through the modules in this order. `views`, `select`, `write` and `lines` record nodes,
+//! and `bounds` limits how many stay pending. `keep` chooses the values to store, `schedule` groups
+//! nodes into kernels, `lower` turns those into programs, and `plan` gives them buffers. `execute`
+//! then runs each step on the device that `route` picks, in buffers that `recycle` may supply.
+
+mod array;
+mod bounds;
+mod call;
+mod context;
+mod device;
+mod execute;
+mod explain;
+mod handle;
+mod keep;
+mod lending;
+mod lines;
+mod lower;
+mod mapped;
+pub mod memory;
+mod moves;
+mod plan;
+mod recycle;
+mod route;
+mod schedule;
+mod select;
+mod shared;
+mod short;
+mod spill;
+mod storage;
+mod vast;
+mod views;
+mod warnings;
+mod write;
+
+pub use array::Array;
+pub use call::{Call, Policy, Warning, take_warnings};
+pub use context::{Device, Placement, Settings, Share, configure, settings};
+pub use explain::{Explanation, KernelReport};
+pub use handle::Handle;
+pub use lending::Lending;
+pub use mapped::MappedFile;
+pub use moves::HostView;
+pub use mxnd_cpu::{Borrowed, Cpu, HostBuffer, Simd, default_threads};
+pub use mxnd_cuda as cuda;
+pub use plan::plans_made;
+pub use recycle::forget_definitions;
+pub use select::{Index, Ranges};
+pub use shared::{Export, Loan, LoanTerms, finish_live_reads};
+pub use short::compute_short_results;
+pub use warnings::{take_flags, warn, without_flags};

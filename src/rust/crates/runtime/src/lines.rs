@@ -1,0 +1,75 @@
+//! Work along whole lines of an array: totals, running totals, sorting, softmax and the product.
+
+use mxnd_graph::Primitive;
+use mxnd_tensor::{DType, Order, Reducer, Result, Scalar, Space};
+
+use crate::{Array, Device, Placement};
+
+impl Array {
+    /// Reduces the marked axes to extent 1. `dtype` is the type of the reducer's totals.
+    pub fn reduce(&self, reducer: Reducer, dtype: DType, marked: &[bool]) -> Result<Array> {
+        let axes = marked.iter().rev().fold(0, |bits, &gone| bits << 1 | u32::from(gone));
+        let primitive = self.checked_fold(Primitive::Reduce(reducer, axes), reducer, dtype);
+        if self.is_empty() {
+            let dims = primitive.layout(&[self.layout()]).dims;
+            return Array::full(&dims, reducer.identity, dtype, self.placement());
+        }
+        Array::record(primitive, dtype, &[self])
+    }
+
+    /// Running totals of type `dtype` along `axis`.
+    pub fn scan(&self, reducer: Reducer, dtype: DType, axis: usize) -> Result<Array> {
+        Array::record(self.checked_fold(Primitive::Scan(reducer, axis), reducer, dtype), dtype, &[self])
+    }
+
+    /// Kernels read values by the types of the reducer's row, so those must be ours.
+    fn checked_fold(&self, primitive: Primitive, reducer: Reducer, dtype: DType) -> Primitive {
+        let takes = reducer.step.row(reducer.identity.lane).map(|row| row.args[1]);
+        assert_eq!((takes, dtype.stored()), (Some(self.dtype().lane()), reducer.identity.lane));
+        primitive
+    }
+
+    /// The positions from 0 that sort these keys along the first axis. Ties keep their order.
+    pub fn order(&self) -> Result<Array> {
+        let len = self.dims()[0];
+        assert!(self.dtype() == DType::I64 || (self.dtype() == DType::I32 && len < 1 << 32));
+        Array::record(Primitive::Sort, DType::I64, &[&self.contiguous(Order::Column)?])
+    }
+
+    /// The softmax of these floats over `temperature` along `axis`, or its log, in one pass. None
+    /// unless the lines are dense and of a length that the device keeps on chip.
+    pub fn softmax(&self, axis: usize, temperature: f64, log: bool) -> Result<Option<Array>> {
+        let (dims, len) = (self.dims(), self.dims()[axis]);
+        let order = Space::best_order(dims, &[self.layout()]);
+        let is_dense = !self.is_empty()
+            && matches!(self.dtype(), DType::F32 | DType::F64)
+            && order.iter().find(|&&axis| dims[axis] > 1) == Some(&axis)
+            && self.layout().is_dense(&order);
+        if !is_dense {
+            return Ok(None);
+        }
+        let suits = |device: Device| device.backend(|it| it.suits_softmax(len, self.len() / len));
+        let device = self.device();
+        // Unpinned work falls back to the CPU when a GPU is full.
+        if !suits(device)? || (self.placement() == Placement::Auto && !suits(Device::Cpu)?) {
+            return Ok(None);
+        }
+        let primitive = Primitive::Softmax { axis, temperature: temperature.to_bits(), log };
+        let result = Array::node(primitive, self.dtype(), &[self])?;
+        result.0.state.device.set(Some(device));
+        result.bounded().map(Some)
+    }
+
+    /// The product of two conformable matrices of the same float type that computes natively. With a
+    /// third dimension, it is that of each pair.
+    pub fn matmul(&self, other: &Array) -> Result<Array> {
+        let dtype = self.dtype();
+        assert!(dtype == other.dtype() && matches!(dtype, DType::F32 | DType::F64));
+        if self.is_empty() || other.is_empty() {
+            let dims = Primitive::Product.layout(&[self.layout(), other.layout()]).dims;
+            let placement = self.placement().join(other.placement())?;
+            return Array::full(&dims, Scalar::new(0.0, dtype.lane()), dtype, placement);
+        }
+        Array::record(Primitive::Product, dtype, &[self, other])
+    }
+}

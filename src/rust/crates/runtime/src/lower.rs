@@ -1,0 +1,265 @@
+//! Turning the groups of a schedule into calls of a back end.
+
+use foldhash::HashMap;
+use mxnd_graph::{Block, Item, Primitive, Tiling, coordinates};
+use mxnd_tensor::{
+    Builder, DType, Dims, Fold, Job, Layout, Matrix, Op, Product, Reach, Reducer, Reg, Scalar,
+    Softmax, Sort, Space, flag,
+};
+use smallvec::SmallVec;
+
+use crate::schedule::{Access, Kernel, Role, Schedule};
+
+/// A place in the buffer of an entry. For an input, it counts from the first element.
+#[derive(Clone, Copy)]
+pub(crate) struct Operand {
+    pub entry: usize,
+    /// In bytes, which may wrap below 0.
+    pub offset: usize,
+}
+
+/// One call of a back end. Its addresses are filled in when it runs.
+pub(crate) struct Launch {
+    pub call: Call,
+    pub operands: SmallVec<[Operand; 4]>,
+    /// There is none for a program that stores all its values itself.
+    pub out: Option<Operand>,
+}
+
+pub(crate) enum Call {
+    Fused(Fused, Frame),
+    Sort(Sort),
+    Softmax(Softmax),
+    Product(Product),
+}
+
+pub(crate) struct Fused {
+    pub job: Job,
+    /// Each of the job's scalars that is the value of a constant, with its entry.
+    pub constants: SmallVec<[(usize, usize); 4]>,
+    /// The entry that each of the program's tags stands for.
+    pub suspects: Vec<usize>,
+}
+
+/// The loop around a fused program.
+pub(crate) enum Frame {
+    Map(Space),
+    Reduce(Fold, Reducer),
+    /// The sizes are those before, along and after the axis.
+    Scan(Space, [usize; 3], Reducer),
+}
+
+impl Schedule<'_> {
+    /// The launches of `group`, leaving out its first `skipped` kernels.
+    pub fn launches(&self, group: usize, skipped: usize) -> Vec<Launch> {
+        let kernels = &self.groups[group].kernels;
+        if kernels.is_empty() {
+            return vec![self.routine(self.groups[group].entry)];
+        }
+        let pieces = |kernel| {
+            let lower = move |piece: Block| Lowering::new(self, group).launch(kernel, &piece);
+            Kernel::pieces(kernel).into_iter().map(lower)
+        };
+        kernels[skipped..].iter().flat_map(pieces).collect()
+    }
+
+    fn operand(&self, entry: usize, layout: &Layout) -> Operand {
+        Operand { entry, offset: layout.offset.wrapping_mul(self.items[entry].dtype.size()) }
+    }
+
+    /// The launch of a primitive that reads its inputs from memory.
+    fn routine(&self, entry: usize) -> Launch {
+        let item = &self.items[entry];
+        let input = |k: usize| &self.items[item.inputs[k]];
+        let (lane, dims, len) = (input(0).dtype.lane(), &item.layout.dims, item.layout.len());
+        let call = match item.primitive {
+            Primitive::Sort => Call::Sort(Sort { lane, keys: 0, len: dims[0], lines: len / dims[0] }),
+            Primitive::Softmax { axis, temperature, log } => {
+                let (len, lines, temperature) = (dims[axis], len / dims[axis], f64::from_bits(temperature));
+                Call::Softmax(Softmax { lane, from: 0, len, lines, temperature, log })
+            }
+            Primitive::Product => {
+                let [left, right] = [0, 1].map(|k| &input(k).layout).map(|side| Matrix {
+                    address: 0,
+                    strides: [side.strides[0], side.strides[1], side.step(2)],
+                });
+                let (depth, batch) = (input(0).layout.dims[1], dims[2..].iter().product());
+                Call::Product(Product { lane, left, right, rows: dims[0], depth, columns: dims[1], batch })
+            }
+            _ => unreachable!("every other primitive has kernels"),
+        };
+        let operand = |&k: &usize| self.operand(Item::base(self.items, k), &self.items[k].layout);
+        Launch { call, operands: item.inputs.iter().map(operand).collect(), out: Some(Operand { entry, offset: 0 }) }
+    }
+}
+
+/// The program of one piece of a kernel, as it is built.
+struct Lowering<'a> {
+    schedule: &'a Schedule<'a>,
+    group: usize,
+    builder: Builder,
+    values: HashMap<Access, Reg>,
+    /// The job's inputs, and how the kernel walks each.
+    operands: Vec<(Operand, Layout)>,
+    constants: SmallVec<[(usize, usize); 4]>,
+    suspects: Vec<usize>,
+}
+
+impl<'a> Lowering<'a> {
+    fn new(schedule: &'a Schedule<'a>, group: usize) -> Self {
+        Lowering {
+            schedule,
+            group,
+            builder: Builder::default(),
+            values: HashMap::default(),
+            operands: Vec::new(),
+            constants: SmallVec::new(),
+            suspects: Vec::new(),
+        }
+    }
+
+    fn launch(mut self, kernel: &Kernel, piece: &Block) -> Launch {
+        let (schedule, own) = (self.schedule, self.schedule.groups[self.group].entry);
+        let part = |access: &Access| Access { entry: access.entry, layout: piece.of(&access.layout) };
+        let (mut result, mut out) = (0, None);
+        for (k, (values, place)) in kernel.outputs.iter().enumerate().rev() {
+            let Access { entry, layout } = part(place);
+            result = self.bits(&part(values), schedule.items[entry].dtype);
+            if k == 0 && matches!(kernel.role, Role::Map) && layout.is_dense(&kernel.order) {
+                out = Some(schedule.operand(entry, &layout));
+            } else {
+                let target = self.operand(entry, layout);
+                result = self.builder.reach(Reach::Store, target, &[result]);
+            }
+        }
+        match &kernel.role {
+            Role::Map => {}
+            Role::Fold(values) => (result, out) = (self.value(values), Some(Operand { entry: own, offset: 0 })),
+            Role::Scatter { values, offsets } => {
+                let item = &schedule.items[own];
+                let args = [self.bits(values, item.dtype), self.value(offsets), self.builder.scalar(item.layout.len() as i64)];
+                let target = self.operand(own, Layout::column_major(&[]));
+                result = self.builder.reach(Reach::Scatter, target, &args);
+            }
+        }
+        let Lowering { builder, operands, constants, suspects, .. } = self;
+        let layouts: SmallVec<[_; 4]> = operands.iter().map(|operand| &operand.1).collect();
+        let frame = frame(&schedule.items[own].primitive, &piece.dims, &kernel.order, &layouts);
+        let fused = Fused { job: builder.finish(result), constants, suspects };
+        Launch { call: Call::Fused(fused, frame), operands: operands.iter().map(|own| own.0).collect(), out }
+    }
+
+    fn operand(&mut self, entry: usize, layout: Layout) -> usize {
+        self.operands.push((self.schedule.operand(entry, &layout), layout));
+        self.operands.len() - 1
+    }
+
+    /// The bits to store for these elements in an array of `dtype`.
+    fn bits(&mut self, access: &Access, dtype: DType) -> Reg {
+        let value = self.value(access);
+        self.builder.store(value, self.schedule.items[access.entry].dtype.widened(), dtype)
+    }
+
+    /// These elements, in the type that they compute in.
+    fn value(&mut self, access: &Access) -> Reg {
+        let (schedule, entry) = (self.schedule, access.entry);
+        let item = &schedule.items[entry];
+        if let Some(&known) = self.values.get(access) {
+            return known;
+        }
+        let is_elsewhere = schedule.stored_by[entry].is_some_and(|group| group != self.group);
+        let value = match &item.primitive {
+            &Primitive::Constant(placeholder) => {
+                self.constants.push((self.builder.next_scalar(), entry));
+                self.builder.scalar(placeholder)
+            }
+            primitive if is_elsewhere || *primitive == Primitive::Input => {
+                let input = self.operand(entry, access.layout.clone());
+                self.builder.load(input, item.dtype)
+            }
+            Primitive::Iota(_) => self.position(&access.layout),
+            Primitive::Concat(tiling) => self.joined(item, tiling, &access.layout),
+            _ => {
+                let inputs = schedule.pushed(access).expect("elements of each input");
+                let args: SmallVec<[Reg; 3]> = inputs.iter().map(|input| self.value(input)).collect();
+                self.builder.tag = schedule.notes[entry].warns.then(|| self.tag(entry));
+                let value = self.apply(item, &args);
+                self.builder.tag = None;
+                value
+            }
+        };
+        self.values.insert(access.clone(), value);
+        value
+    }
+
+    fn tag(&mut self, entry: usize) -> u8 {
+        self.suspects.push(entry);
+        flag::TAGS.start + self.suspects.len() as u8 - 1
+    }
+
+    fn apply(&mut self, item: &Item, args: &[Reg]) -> Reg {
+        let (items, dtype) = (self.schedule.items, item.dtype);
+        let first = &items[item.inputs[0]];
+        match item.primitive {
+            Primitive::Map(op) => self.builder.apply(op, args),
+            Primitive::Cast => self.builder.cast(args[0], first.dtype.widened(), dtype),
+            Primitive::Gather => {
+                let still = Layout { offset: first.layout.offset, ..Layout::column_major(&[]) };
+                let table = self.operand(Item::base(items, item.inputs[0]), still);
+                let builder = &mut self.builder;
+                let absent = if dtype.bounds().is_some() { Scalar::new(0.0, dtype.lane()) } else { Scalar::na(dtype.lane()) };
+                let absent = builder.scalar(absent);
+                let args = [builder.store(absent, dtype.widened(), dtype), args[0], builder.scalar(first.layout.len() as i64)];
+                let bits = builder.reach(Reach::Gather, table, &args);
+                builder.decode(bits, dtype)
+            }
+            _ => unreachable!("only elementwise work is fused"),
+        }
+    }
+
+    /// The elements of an iota that `layout` picks, in a kernel with one axis that moves.
+    fn position(&mut self, layout: &Layout) -> Reg {
+        let (builder, step) = (&mut self.builder, layout.strides.iter().sum::<isize>());
+        let mut value = builder.position();
+        for (op, number, neutral) in [(Op::Mul, step as i64, 1), (Op::Add, layout.offset as i64, 0)] {
+            if number != neutral {
+                let number = builder.scalar(number);
+                value = builder.apply(op, &[value, number]);
+            }
+        }
+        value
+    }
+
+    /// The elements of a concatenation that `layout` picks, all of which are in one block.
+    fn joined(&mut self, item: &Item, tiling: &Tiling, layout: &Layout) -> Reg {
+        let (items, corner) = (self.schedule.items, coordinates(&item.layout, layout.offset));
+        let found = tiling.blocks.iter().zip(&item.inputs).find(|(block, _)| block.contains(&corner));
+        let (block, &part) = found.expect("blocks that fill the array");
+        let start = corner.iter().zip(&block.start).map(|(at, first)| at - first).collect();
+        let layout = Block { start, dims: layout.dims.clone() }.of(&items[part].layout.stretched(&block.dims));
+        let access = Access { entry: Item::base(items, part), layout };
+        if items[part].dtype == item.dtype {
+            return self.value(&access);
+        }
+        let bits = self.bits(&access, item.dtype);
+        self.builder.decode(bits, item.dtype)
+    }
+}
+
+/// The loop for a kernel of `primitive` over `dims`, which it walks in `order`.
+fn frame(primitive: &Primitive, dims: &[usize], order: &[usize], layouts: &[&Layout]) -> Frame {
+    match *primitive {
+        Primitive::Reduce(reducer, axes) => {
+            let is_reduced = |axis: &usize| axes >> axis & 1 == 1;
+            let (reduced, kept): (Dims, Dims) = order.iter().copied().partition(is_reduced);
+            let along_memory = order.iter().find(|&&axis| dims[axis] > 1).is_none_or(is_reduced);
+            let [kept, reduced] = [kept, reduced].map(|axes| Space::new(dims, &axes, layouts));
+            Frame::Reduce(Fold { kept, reduced, along_memory }, reducer)
+        }
+        Primitive::Scan(reducer, axis) => {
+            let sizes = [dims[..axis].iter().product(), dims[axis], dims[axis + 1..].iter().product()];
+            Frame::Scan(Space::new(dims, order, layouts), sizes, reducer)
+        }
+        _ => Frame::Map(Space::new(dims, order, layouts)),
+    }
+}

@@ -1,0 +1,190 @@
+//! Plans: the launches for a graph in order, and the buffer that each result goes to.
+//!
+//! A plan depends only on the structure of its graph, so the rounds of a loop share one.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use foldhash::HashMap;
+use mxnd_graph::{Item, Primitive};
+use mxnd_tensor::Order;
+
+use crate::keep::{Keep, Note};
+use crate::lower::{Call, Launch};
+use crate::route::Demand;
+use crate::schedule::Schedule;
+use crate::Placement;
+
+/// The cache starts afresh once its graphs have this many entries in all.
+const CACHED_ENTRIES: usize = 1 << 15;
+
+/// All that a plan depends on.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Structure {
+    pub items: Vec<Item>,
+    pub notes: Vec<Note>,
+    /// Whether the caller has the memory for the last entry. For an update or a scatter, that holds
+    /// the values of the first input already.
+    pub has_destination: bool,
+}
+
+/// Where the buffer for a result comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Slot {
+    New,
+    /// That of an entry which nothing reads any more.
+    Reused(usize),
+    /// The same, but the result only changes some of the values that are there.
+    Donated(usize),
+    Destination,
+}
+
+pub(crate) struct Output {
+    pub entry: usize,
+    pub bytes: usize,
+    pub slot: Slot,
+    /// Whether the values are wanted after the plan has run.
+    pub is_kept: bool,
+}
+
+/// Launches that run on one device, and store the same entries.
+pub(crate) struct Step {
+    pub launches: Vec<Launch>,
+    /// Each entry that is read from memory, and whether it is as long as the work.
+    pub reads: Vec<(usize, bool)>,
+    /// The first is the entry that the step is named after.
+    pub outputs: Vec<Output>,
+    /// Each entry that is computed here, and how many of its elements.
+    pub computed: Vec<(usize, usize)>,
+    /// Entries whose buffers go back to the pool before this step.
+    pub frees: Vec<usize>,
+    pub demand: Demand,
+}
+
+pub(crate) struct Plan {
+    pub structure: Rc<Structure>,
+    pub steps: Vec<Step>,
+}
+
+thread_local! {
+    static CACHE: RefCell<HashMap<Rc<Structure>, Rc<Plan>>> = RefCell::default();
+    static ENTRIES: Cell<usize> = const { Cell::new(0) };
+    static MADE: Cell<u64> = const { Cell::new(0) };
+}
+
+/// How many plans have been made, as opposed to found in the cache.
+pub fn plans_made() -> u64 {
+    MADE.get()
+}
+
+impl Plan {
+    pub fn of(structure: Structure) -> Rc<Plan> {
+        if let Some(plan) = CACHE.with_borrow(|cache| cache.get(&structure).cloned()) {
+            return plan;
+        }
+        let (size, structure) = (structure.items.len(), Rc::new(structure));
+        let plan = Rc::new(Plan { steps: steps(&structure), structure: structure.clone() });
+        MADE.set(MADE.get() + 1);
+        if size <= CACHED_ENTRIES / 8 {
+            CACHE.with_borrow_mut(|cache| {
+                if ENTRIES.replace(ENTRIES.get() + size) + size > CACHED_ENTRIES {
+                    cache.clear();
+                    ENTRIES.set(size);
+                }
+                cache.insert(structure, plan.clone());
+            });
+        }
+        plan
+    }
+}
+
+fn steps(structure: &Structure) -> Vec<Step> {
+    let Structure { items, notes, .. } = structure;
+    let schedule = Schedule::new(items, notes);
+    let mut steps: Vec<_> = (0..schedule.groups.len()).rev().map(|k| step(&schedule, k)).collect();
+    let mut last_read = vec![0; items.len()];
+    for (k, step) in steps.iter().enumerate() {
+        step.reads.iter().for_each(|read| last_read[read.0] = k);
+        step.outputs.iter().for_each(|output| last_read[output.entry] = k);
+    }
+    let is_temporary = |entry: usize| schedule.stored_by[entry].is_some() && notes[entry].keep == Keep::No;
+    let (count, mut idle) = (steps.len(), Vec::<usize>::new());
+    for (k, step) in steps.iter_mut().enumerate() {
+        let (group, own) = (count - 1 - k, step.outputs[0].entry);
+        let is_dead = |entry: usize| is_temporary(entry) && last_read[entry] == k;
+        let changes = matches!(items[own].primitive, Primitive::Update(_) | Primitive::Scatter);
+        let changes_only = changes.then(|| schedule.launches(group, 1));
+        if structure.has_destination && own == items.len() - 1 {
+            step.outputs[0].slot = Slot::Destination;
+        } else if let Some(launches) = &changes_only {
+            let donor = donor(items, own, launches).filter(|&donor| is_dead(donor));
+            step.outputs[0].slot = donor.map_or(Slot::New, Slot::Donated);
+        }
+        if let Some(launches) = changes_only.filter(|_| step.outputs[0].slot != Slot::New) {
+            step.launches = launches;
+        }
+        for output in step.outputs.iter_mut().filter(|output| output.slot == Slot::New) {
+            match idle.iter().rposition(|&other| items[other].bytes() == output.bytes) {
+                Some(place) => output.slot = Slot::Reused(idle.remove(place)),
+                // The pool may still be able to use a buffer of nearly this size.
+                None => step.frees.extend(idle.extract_if(.., |other| items[*other].bytes() <= 2 * output.bytes)),
+            }
+        }
+        let entries = step.reads.iter().map(|read| read.0).chain(step.outputs.iter().map(|own| own.entry));
+        idle.extend(entries.filter(|&entry| is_dead(entry) && step.outputs[0].slot != Slot::Donated(entry)));
+    }
+    steps
+}
+
+/// The entry whose buffer the update or scatter `entry` could change in place with `launches`.
+fn donor(items: &[Item], entry: usize, launches: &[Launch]) -> Option<usize> {
+    let (array, base) = (&items[items[entry].inputs[0]], Item::base(items, items[entry].inputs[0]));
+    let fits = array.dtype == items[entry].dtype
+        && array.layout.len() == items[base].layout.len()
+        && array.layout.is_dense(&Order::Column.axes(array.layout.dims.len()));
+    let is_read = launches.iter().flat_map(|launch| &launch.operands).any(|own| own.entry == base);
+    (fits && !is_read).then_some(base)
+}
+
+fn step(schedule: &Schedule, group: usize) -> Step {
+    let (items, own) = (schedule.items, &schedule.groups[group]);
+    let (item, launches) = (&items[own.entry], schedule.launches(group, 0));
+    let is_output = |&entry: &usize| schedule.stored_by[entry] == Some(group);
+    let output = |entry: usize| Output {
+        entry,
+        bytes: items[entry].bytes(),
+        slot: Slot::New,
+        is_kept: schedule.notes[entry].keep != Keep::No,
+    };
+    let outputs: Vec<_> = own.computed.iter().map(|own| own.0).filter(is_output).map(output).collect();
+    let longest = item.inputs.iter().map(|&input| items[input].layout.len()).max().unwrap_or(0);
+    let (size, streams) = match &launches[0].call {
+        // A device does some dozens of multiplications in the time that it takes to move a value.
+        Call::Product(product) => {
+            let work = product.results().saturating_mul(product.depth) / 64;
+            (work.max(longest), work <= longest)
+        }
+        // Bringing parts together is not work that pays for a trip to the GPU.
+        _ if matches!(item.primitive, Primitive::Concat(_)) && own.computed.len() == 1 => (0, true),
+        _ if matches!(item.primitive, Primitive::Reduce(..)) => (longest, true),
+        _ => (item.layout.len(), true),
+    };
+    let mut reads: Vec<_> = launches.iter().flat_map(|launch| &launch.operands).map(|own| own.entry).collect();
+    reads.sort_unstable();
+    reads.dedup();
+    reads.retain(|entry| !is_output(entry));
+    let cost = |launch: &Launch| match &launch.call {
+        Call::Fused(fused, _) => fused.job.program.cost() - 1 + crate::keep::READ_COST * fused.job.program.inputs().count(),
+        _ => 0,
+    };
+    let demand = Demand {
+        placement: own.device.filter(|_| own.pinned).map_or(Placement::Auto, Placement::Pinned),
+        device: own.device,
+        size,
+        cost: launches.iter().map(cost).max().unwrap_or(0),
+        bytes: outputs.iter().map(|output| output.bytes).sum(),
+        streams,
+    };
+    let reads = reads.into_iter().map(|entry| (entry, 2 * items[entry].layout.len() > size)).collect();
+    Step { launches, reads, outputs, computed: own.computed.clone(), frees: Vec::new(), demand }
+}

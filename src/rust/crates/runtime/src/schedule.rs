@@ -1,0 +1,377 @@
+//! Grouping the entries of a graph into kernels.
+//!
+//! Entries are taken from the results back to the inputs, so each one is reached when all that
+//! read it have their kernels. Each of those has left a request for the elements that it needs. An
+//! entry is then either fused into the kernels that asked, or stored by a kernel that runs earlier.
+
+use mxnd_graph::{Block, Item, Primitive, Tiling, push_view};
+use mxnd_tensor::{Dims, Layout, Order, Space, flag};
+use smallvec::SmallVec;
+
+use crate::keep::{Keep, Note, READ_COST};
+use crate::Device;
+
+/// The limits of one kernel. They bound compile time, kernel parameters and scratch space; a longer
+/// program would save next to no memory traffic.
+const MAX_NODES: usize = 96;
+const MAX_OPERANDS: usize = 20;
+const MAX_COST: usize = 400;
+/// A kernel that reads joined arrays where they lie is launched once for each piece, up to this many.
+const MAX_PIECES: usize = 27;
+/// The additions for each value that computing it again may cost, before it is stored instead.
+const REPEAT_COST: usize = 8;
+/// An entry with more requests than this is stored.
+const MAX_REQUESTS: usize = 16;
+
+/// Some elements of an entry: one for each position of a kernel.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Access {
+    /// This is never a view.
+    pub entry: usize,
+    pub layout: Layout,
+}
+
+/// What a kernel does besides storing its outputs.
+pub(crate) enum Role {
+    Map,
+    /// It gives these values to the reducer of its step.
+    Fold(Access),
+    Scatter { values: Access, offsets: Access },
+}
+
+pub(crate) struct Kernel {
+    pub dims: Dims,
+    /// The order in which it walks its axes, fastest first.
+    pub order: Dims,
+    pub role: Role,
+    /// The values to store, and where. Those that depend on others come first.
+    pub outputs: Vec<(Access, Access)>,
+    /// The axis and position of each edge between its pieces.
+    pub cuts: Vec<(usize, usize)>,
+    nodes: usize,
+    operands: usize,
+    cost: usize,
+    suspects: usize,
+}
+
+/// The work that stores one entry, and any others that its kernel stores on the way.
+pub(crate) struct Group {
+    pub entry: usize,
+    /// There are none if the back end has a routine of its own for the entry.
+    pub kernels: Vec<Kernel>,
+    pub device: Option<Device>,
+    pub pinned: bool,
+    /// Each entry that is computed here, and how many of its elements.
+    pub computed: Vec<(usize, usize)>,
+}
+
+/// A kernel's need of an entry.
+#[derive(Clone, PartialEq)]
+struct Request {
+    group: usize,
+    kernel: usize,
+    /// The elements, or None if the entry has to be in memory.
+    layout: Option<Layout>,
+}
+
+pub(crate) struct Schedule<'a> {
+    pub items: &'a [Item],
+    pub notes: &'a [Note],
+    /// Those that run last come first.
+    pub groups: Vec<Group>,
+    /// For each entry, the group that stores it, if any does.
+    pub stored_by: Vec<Option<usize>>,
+    requests: Vec<SmallVec<[Request; 1]>>,
+}
+
+impl Kernel {
+    fn new(dims: &[usize], order: Dims, role: Role) -> Kernel {
+        let (outputs, cuts) = (Vec::new(), Vec::new());
+        Kernel { dims: dims.into(), order, role, outputs, cuts, nodes: 0, operands: 0, cost: 0, suspects: 0 }
+    }
+
+    /// The boxes that the cuts divide the kernel into.
+    pub fn pieces(&self) -> Vec<Block> {
+        let mut pieces = vec![Block::whole(&self.dims)];
+        for &(axis, at) in &self.cuts {
+            for k in 0..pieces.len() {
+                let (start, extent) = (pieces[k].start[axis], pieces[k].dims[axis]);
+                if start < at && at < start + extent {
+                    let mut rest = pieces[k].clone();
+                    (rest.start[axis], rest.dims[axis]) = (at, start + extent - at);
+                    pieces[k].dims[axis] = at - start;
+                    pieces.push(rest);
+                }
+            }
+        }
+        pieces
+    }
+
+    /// The cuts that the kernel would have if it read `tiling` too.
+    fn cuts_with(&self, tiling: &Tiling) -> Option<Vec<(usize, usize)>> {
+        let starts = tiling.blocks.iter().flat_map(|block| block.start.iter().copied().enumerate());
+        let mut cuts: Vec<_> = starts.filter(|cut| cut.1 > 0).chain(self.cuts.clone()).collect();
+        cuts.sort_unstable();
+        cuts.dedup();
+        let count: usize = cuts.chunk_by(|a, b| a.0 == b.0).map(|along| along.len() + 1).product();
+        (count <= MAX_PIECES).then_some(cuts)
+    }
+}
+
+impl<'a> Schedule<'a> {
+    pub fn new(items: &'a [Item], notes: &'a [Note]) -> Schedule<'a> {
+        let (stored_by, requests) = (vec![None; items.len()], vec![SmallVec::new(); items.len()]);
+        let mut schedule = Schedule { items, notes, groups: Vec::new(), stored_by, requests };
+        let costs = private_costs(items);
+        for entry in (0..items.len()).rev().filter(|&k| items[k].primitive != Primitive::Input) {
+            schedule.place(entry, costs[entry]);
+        }
+        schedule
+    }
+
+    /// The elements of `input`, which may be a view, when it is broadcast to `dims`.
+    fn access(&self, input: usize, dims: &[usize]) -> Access {
+        Access { entry: Item::base(self.items, input), layout: self.items[input].layout.stretched(dims) }
+    }
+
+    /// What the elementwise entry of `access` needs of its inputs, apart from a gather's table.
+    pub fn pushed(&self, Access { entry, layout }: &Access) -> Option<SmallVec<[Access; 3]>> {
+        let item = &self.items[*entry];
+        let push = |&input: &usize| {
+            let layout = push_view(layout, &item.layout, &self.items[input].layout)?;
+            Some(Access { entry: Item::base(self.items, input), layout })
+        };
+        item.inputs[usize::from(item.primitive == Primitive::Gather)..].iter().map(push).collect()
+    }
+
+    fn is_constant(&self, entry: usize) -> bool {
+        matches!(self.items[entry].primitive, Primitive::Constant(_))
+    }
+
+    fn request(&mut self, group: usize, kernel: usize, entry: usize, layout: Option<Layout>) {
+        let (is_free, request) = (self.is_constant(entry) && layout.is_some(), Request { group, kernel, layout });
+        if self.requests[entry].iter().rev().take(MAX_REQUESTS).any(|other| *other == request) {
+            return;
+        }
+        if let Some(kernel) = self.groups[group].kernels.get_mut(kernel) {
+            *(if is_free { &mut kernel.nodes } else { &mut kernel.operands }) += 1;
+        }
+        if !is_free {
+            self.requests[entry].push(request);
+        }
+    }
+
+    fn place(&mut self, entry: usize, cost: usize) {
+        let requests = std::mem::take(&mut self.requests[entry]);
+        let (note, len) = (self.notes[entry], self.items[entry].layout.len());
+        if requests.is_empty() && note.keep != Keep::Yes {
+            return;
+        }
+        let needed: usize = requests.iter().map(|own| own.layout.as_ref().map_or(len, Layout::len)).sum();
+        let is_kept = note.keep == Keep::Yes || (note.keep == Keep::IfNeeded && 2 * needed >= len);
+        let is_repeated = requests.len() > MAX_REQUESTS || needed.saturating_sub(len) * cost > REPEAT_COST * len;
+        let fuses = |request: &Request| {
+            let same = |other: &&Request| (other.group, other.kernel) == (request.group, request.kernel);
+            self.can_fuse(entry, request, requests.iter().take(MAX_REQUESTS).filter(same).count())
+        };
+        if is_kept || (is_repeated && !note.vast) || !requests.iter().all(fuses) {
+            return self.store(entry, &requests);
+        }
+        for (k, request) in requests.iter().enumerate() {
+            let layout = request.layout.clone().expect("elements");
+            let count = if k == 0 { needed.min(len) } else { 0 };
+            self.groups[request.group].kernels[request.kernel].operands -= 1;
+            self.fuse(request.group, request.kernel, &Access { entry, layout }, count);
+        }
+    }
+
+    /// Whether the kernel that made `request` could compute those elements itself, `times` over.
+    fn can_fuse(&self, entry: usize, request: &Request, times: usize) -> bool {
+        let (item, note, group) = (&self.items[entry], self.notes[entry], &self.groups[request.group]);
+        let Some(layout) = &request.layout else { return false };
+        let kernel = &group.kernels[request.kernel];
+        let is_whole = layout.len() == item.layout.len();
+        if layout.repeats()
+            || !(is_whole || note.divisible)
+            || note.device.zip(group.device).is_some_and(|(own, other)| own != other)
+        {
+            return false;
+        }
+        if let Primitive::Concat(tiling) = &item.primitive {
+            return matches!(kernel.role, Role::Map)
+                && *layout == item.layout.stretched(&item.layout.dims)
+                && item.inputs.iter().all(|&part| !self.items[part].is_work())
+                && kernel.cuts_with(tiling).is_some();
+        }
+        // Each input would be transposed, in place of the one result.
+        let transposes = is_whole && !layout.is_dense(&kernel.order) && !note.vast;
+        let has_room = kernel.nodes + times * (1 + item.inputs.len()) <= MAX_NODES
+            && kernel.operands + times * item.inputs.len() <= MAX_OPERANDS
+            && (kernel.cost == 0 || kernel.cost + times * item.cost(self.items) <= MAX_COST)
+            && (!note.warns || kernel.suspects + times <= flag::TAGS.len());
+        match item.primitive {
+            Primitive::Iota(_) => has_room && layout.dims.iter().filter(|&&extent| extent > 1).count() <= 1,
+            _ if !item.primitive.is_elementwise() || transposes || !has_room => false,
+            _ => self.pushed(&Access { entry, layout: layout.clone() }).is_some(),
+        }
+    }
+
+    /// Has a kernel compute `access` itself, and asks for what that needs.
+    fn fuse(&mut self, group: usize, kernel: usize, access: &Access, count: usize) {
+        let (items, note) = (self.items, self.notes[access.entry]);
+        let (item, own) = (&items[access.entry], &mut self.groups[group]);
+        (own.device, own.pinned) = (own.device.or(note.device), own.pinned || note.pinned);
+        own.computed.push((access.entry, count));
+        let totals = &mut own.kernels[kernel];
+        totals.nodes += 1;
+        totals.cost += item.cost(items);
+        totals.suspects += usize::from(note.warns);
+        if let Primitive::Concat(tiling) = &item.primitive {
+            totals.cuts = totals.cuts_with(tiling).expect("few pieces");
+            // Each piece reads just one of the parts.
+            let operands = totals.operands + 1;
+            for part in item.inputs.iter().map(|&part| Item::base(items, part)) {
+                if !self.is_constant(part) {
+                    self.request(group, kernel, part, None);
+                }
+            }
+            self.groups[group].kernels[kernel].operands = operands;
+            return;
+        }
+        if item.primitive == Primitive::Gather {
+            self.request(group, kernel, Item::base(items, item.inputs[0]), None);
+        }
+        for Access { entry, layout } in self.pushed(access).expect("elements of each input") {
+            self.request(group, kernel, entry, Some(layout));
+        }
+    }
+
+    fn store(&mut self, entry: usize, requests: &[Request]) {
+        let (item, note) = (&self.items[entry], self.notes[entry]);
+        let shared = item.primitive.is_elementwise().then(|| self.kernel_to_share(entry, requests));
+        let (group, layout) = shared.flatten().unwrap_or_else(|| {
+            let Note { device, pinned, .. } = note;
+            self.groups.push(Group { entry, kernels: Vec::new(), device, pinned, computed: Vec::new() });
+            (self.groups.len() - 1, item.layout.stretched(&item.layout.dims))
+        });
+        self.stored_by[entry] = Some(group);
+        if !item.primitive.is_elementwise() {
+            self.groups[group].computed.push((entry, item.layout.len()));
+            return self.open(group, entry);
+        }
+        let kernels = &mut self.groups[group].kernels;
+        if kernels.is_empty() {
+            kernels.push(Kernel::new(&layout.dims, item.layout.order(), Role::Map));
+        }
+        let access = Access { entry, layout };
+        kernels[0].outputs.push((access.clone(), access.clone()));
+        kernels[0].operands += 1;
+        self.fuse(group, 0, &access, item.layout.len());
+    }
+
+    /// A kernel that can store the elementwise `entry` as one more output, and its layout there. That
+    /// is the first to need the entry, or else one of the same shape that runs before it.
+    fn kernel_to_share(&self, entry: usize, requests: &[Request]) -> Option<(usize, Layout)> {
+        let (item, note) = (&self.items[entry], self.notes[entry]);
+        let fits = |group: usize, layout: Layout| {
+            let own = &self.groups[group];
+            let [kernel] = &own.kernels[..] else { return None };
+            let primitive = &self.items[own.entry].primitive;
+            let request = Request { group, kernel: 0, layout: Some(layout.clone()) };
+            let fits = (primitive.is_elementwise() || matches!(primitive, Primitive::Copy | Primitive::Reduce(..)))
+                && (layout.len(), &layout.dims) == (item.layout.len(), &kernel.dims)
+                && layout.is_dense(&kernel.order)
+                && kernel.operands + item.inputs.len() < MAX_OPERANDS
+                && self.can_fuse(entry, &request, 1);
+            fits.then_some((group, layout))
+        };
+        let first = requests.iter().map(|request| request.group).max();
+        let mut firsts = requests.iter().filter(|request| Some(request.group) == first);
+        if let (Some(request), None) = (firsts.next(), firsts.next())
+            && let Some(found) = request.layout.clone().and_then(|layout| fits(request.group, layout))
+        {
+            return Some(found);
+        }
+        let earliest = self.groups.len().checked_sub(1).filter(|&group| Some(group) > first)?;
+        let own = &self.groups[earliest];
+        let is_alike = self.items[own.entry].primitive.is_elementwise() && (own.device, own.pinned) == (note.device, note.pinned);
+        fits(earliest, item.layout.stretched(&item.layout.dims)).filter(|_| is_alike)
+    }
+
+    /// Gives the group of an entry that is not elementwise its kernels, and asks for their inputs.
+    fn open(&mut self, group: usize, entry: usize) {
+        let items = self.items;
+        let (item, first) = (&items[entry], &items[items[entry].inputs[0]].layout);
+        let columns = |dims: &[usize]| Order::Column.axes(dims.len());
+        let copy = |schedule: &mut Self, input: usize, layout: Layout, order: Dims| {
+            let mut kernel = Kernel::new(&layout.dims, order, Role::Map);
+            let layout = layout.stretched(&layout.dims);
+            kernel.outputs.push((schedule.access(input, &layout.dims), Access { entry, layout }));
+            schedule.add_kernel(group, kernel);
+        };
+        match &item.primitive {
+            Primitive::Copy => copy(self, item.inputs[0], item.layout.clone(), item.layout.order()),
+            Primitive::Reduce(..) | Primitive::Scan(..) => {
+                let order = match item.primitive {
+                    Primitive::Scan(..) => columns(&first.dims),
+                    _ => Space::best_order(&first.dims, &[first]),
+                };
+                let role = Role::Fold(self.access(item.inputs[0], &first.dims));
+                self.add_kernel(group, Kernel::new(&first.dims, order, role));
+            }
+            Primitive::Concat(tiling) => {
+                for (block, &part) in tiling.blocks.iter().zip(&item.inputs) {
+                    copy(self, part, block.of(&item.layout), columns(&block.dims));
+                }
+            }
+            Primitive::Update(region) => {
+                copy(self, item.inputs[0], Layout::column_major(&first.dims), columns(&first.dims));
+                copy(self, item.inputs[1], (**region).clone(), columns(&region.dims));
+            }
+            Primitive::Scatter => {
+                copy(self, item.inputs[0], Layout::column_major(&first.dims), columns(&first.dims));
+                let dims = &items[item.inputs[2]].layout.dims;
+                let [values, offsets] = [1, 2].map(|k| self.access(item.inputs[k], dims));
+                self.add_kernel(group, Kernel::new(dims, columns(dims), Role::Scatter { values, offsets }));
+            }
+            _ => item.inputs.iter().for_each(|&input| self.request(group, 0, Item::base(items, input), None)),
+        }
+    }
+
+    fn add_kernel(&mut self, group: usize, mut kernel: Kernel) {
+        let mut needs: SmallVec<[Access; 2]> = kernel.outputs.iter().map(|own| own.0.clone()).collect();
+        match &kernel.role {
+            Role::Map => {}
+            Role::Fold(values) => needs.push(values.clone()),
+            Role::Scatter { values, offsets } => needs.extend([values.clone(), offsets.clone()]),
+        }
+        kernel.operands = 1;
+        self.groups[group].kernels.push(kernel);
+        for Access { entry, layout } in needs {
+            self.request(group, self.groups[group].kernels.len() - 1, entry, Some(layout));
+        }
+    }
+}
+
+/// For each entry, the cost of the work that only it needs.
+fn private_costs(items: &[Item]) -> Vec<usize> {
+    let bases = |item: &'_ Item| {
+        let mut bases: SmallVec<[_; 3]> = item.inputs.iter().map(|&k| Item::base(items, k)).collect();
+        bases.dedup();
+        bases
+    };
+    let mut readers = vec![0; items.len()];
+    items.iter().filter(|item| item.is_work()).flat_map(bases).for_each(|base| readers[base] += 1);
+    let mut costs: Vec<usize> = Vec::with_capacity(items.len());
+    for item in items {
+        let share = |base: usize| match &items[base].primitive {
+            Primitive::Constant(_) => 0,
+            primitive if primitive.is_elementwise() && readers[base] == 1 => costs[base],
+            _ => READ_COST,
+        };
+        let inputs: usize = bases(item).into_iter().map(share).sum();
+        // Reading a joined array where it lies is no work.
+        costs.push(if item.primitive.is_elementwise() { item.cost(items) + inputs } else { 0 });
+    }
+    costs
+}

@@ -1,0 +1,104 @@
+//! New arrays over the same buffer, and dense copies where strides will not do.
+
+use mxnd_graph::Primitive;
+use mxnd_tensor::{DType, Layout, Order, Result, Space, checked_len};
+
+use crate::storage::Stored;
+use crate::{Array, LoanTerms, Placement};
+
+impl Array {
+    /// The elements that `layout` picks from the buffer that this array has, or will have.
+    pub(crate) fn view(&self, layout: Layout) -> Array {
+        let (base, dtype, placement) = (self.base(), self.dtype(), self.placement());
+        match base.0.state.storage() {
+            _ if layout == *base.layout() => base,
+            // Memory that is not ours never moves, and a view of a file has storage of its own.
+            Some(storage) if storage.terms != LoanTerms::default() => {
+                Array::of(Stored { storage, dtype, layout }, placement)
+            }
+            _ if layout.is_empty() => Array::of(Stored::empty(dtype, &layout.dims), placement),
+            _ => Array::pending(Primitive::View, layout, dtype, placement, &[&base]),
+        }
+    }
+
+    /// Axis `k` of the result is axis `axes[k]`.
+    pub fn permuted(&self, axes: &[usize]) -> Result<Array> {
+        assert!(
+            axes.len() == self.dims().len() && (0..axes.len()).all(|axis| axes.contains(&axis))
+        );
+        Ok(self.view(self.layout().permuted(axes)))
+    }
+
+    /// Keeps `count` positions of `axis`, from `start` and `step` apart.
+    pub fn sliced(&self, axis: usize, start: usize, count: usize, step: isize) -> Result<Array> {
+        Ok(self.view(self.layout().sliced(axis, start, count, step)))
+    }
+
+    /// Repeats extents of 1, and the whole array along further axes, to fill `dims`.
+    pub fn stretched(&self, dims: &[usize]) -> Result<Array> {
+        assert!(mxnd_tensor::broadcast(self.dims(), dims).is_some_and(|both| both[..] == *dims));
+        checked_len(dims)?;
+        Ok(self.view(self.layout().stretched(dims)))
+    }
+
+    /// The same values in the same column-major order, under dims of the same product.
+    pub fn reshaped(&self, dims: &[usize]) -> Result<Array> {
+        if self.dims() == dims {
+            return Ok(self.clone());
+        }
+        checked_len(dims)?;
+        match self.layout().reshaped(dims) {
+            Some(layout) => Ok(self.view(layout)),
+            None => self.contiguous(Order::Column)?.reshaped(dims),
+        }
+    }
+
+    /// Whether the values lie densely in `order`, or will once computed.
+    pub fn is_laid_out(&self, order: Order) -> bool {
+        self.layout().is_dense(&order.axes(self.dims().len()))
+    }
+
+    /// The same dims and values, dense in `order`.
+    pub fn contiguous(&self, order: Order) -> Result<Array> {
+        if !self.is_laid_out(order) {
+            return self.copy_node(self.dtype(), Some(order)).bounded();
+        }
+        // Unit extents can have any stride, so give them the usual ones.
+        let dense = Layout::dense(self.dims(), &order.axes(self.dims().len()));
+        Ok(self.view(Layout { offset: self.layout().offset, ..dense }))
+    }
+
+    /// The layout of a dense copy, with its axes in `order` or else as they are.
+    pub(crate) fn dense_layout(&self, order: Option<Order>) -> Layout {
+        let own = || Space::best_order(self.dims(), &[self.layout()]);
+        Layout::dense(self.dims(), &order.map_or_else(own, |order| order.axes(self.dims().len())))
+    }
+
+    /// A pending dense copy of an array that is not empty.
+    pub(crate) fn copy_node(&self, dtype: DType, order: Option<Order>) -> Array {
+        Array::pending(Primitive::Copy, self.dense_layout(order), dtype, self.placement(), &[self])
+    }
+
+    /// The same bits, read as another type of the same size.
+    pub fn reinterpreted(&self, dtype: DType) -> Result<Array> {
+        assert_eq!(dtype.size(), self.dtype().size());
+        Ok(Array::of(Stored { dtype, ..self.stored()? }, self.placement()))
+    }
+
+    /// The same storage under another placement. It moves when work needs it.
+    pub fn placed(&self, placement: Placement) -> Result<Array> {
+        match placement == self.placement() {
+            true => Ok(self.clone()),
+            false => Ok(Array::of(self.stored()?, placement)),
+        }
+    }
+
+    /// The same values, computed, in storage that is not much larger than they are.
+    pub fn compacted(&self) -> Result<Array> {
+        let is_small = |bytes: usize| bytes <= 2 * self.len() * self.dtype().size();
+        match is_small(self.base().len() * self.dtype().size()) && is_small(self.stored()?.storage.bytes) {
+            true => self.detached(),
+            false => self.copied(self.device(), Some(Order::Column)),
+        }
+    }
+}

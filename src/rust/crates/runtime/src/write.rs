@@ -1,0 +1,202 @@
+//! New arrays made by writing into parts: assignment and joining.
+
+use std::sync::Arc;
+
+use mxnd_graph::{Block, Definition, Primitive, Tiling};
+use mxnd_tensor::{Builder, DType, Layout, Result, Scalar, Space, broadcast, checked_len};
+
+use crate::bounds::Backlog;
+use crate::context::Home;
+use crate::execute::{self, Destination};
+use crate::select::{Index, Region};
+use crate::storage::Stored;
+use crate::{Array, Device, Placement, recycle, settings, warnings};
+
+/// What the nodes that undo one assignment cost besides its values.
+const UNDO_BYTES: usize = 1024;
+/// With more parts than this, a join that only moves blocks of bytes is done at once by all threads.
+const MANY_PARTS: usize = 16;
+
+impl Region {
+    /// The work that gives `array` with `values` in this region.
+    fn change<'a>(&'a self, array: &'a Array, values: &'a Array) -> (Primitive, Vec<&'a Array>) {
+        match self {
+            Region::Strided(layout) => (Primitive::Update(Arc::new(layout.clone())), vec![array, values]),
+            Region::Scattered(offsets) => (Primitive::Scatter, vec![array, values, offsets]),
+        }
+    }
+}
+
+impl Array {
+    /// A new column-major array with `value`, of the type that `dtype` computes in, everywhere.
+    pub fn full(dims: &[usize], value: Scalar, dtype: DType, placement: Placement) -> Result<Array> {
+        let (len, mut builder) = (checked_len(dims)?, Builder::default());
+        let value = builder.scalar(value);
+        let bits = builder.store(value, dtype.widened(), dtype);
+        let job = builder.finish(bits);
+        placement.run(placement.route(len, Home::default()).0, |device| {
+            let (stored, out) = Stored::columns(device, dtype, dims)?;
+            // SAFETY: `out` is new and has `len` elements.
+            unsafe { device.map(&job, &Space::flat(len, 0), out) }?;
+            Ok(Array::of(stored, placement))
+        })
+    }
+
+    /// Records work that stores `parts` as `dtype`. If converting one may warn, it is done at once.
+    fn assemble(primitive: Primitive, dtype: DType, inputs: &[&Array], parts: usize) -> Result<Array> {
+        let may_warn = |part: &&Array| {
+            part.dtype() != dtype && (dtype.bounds().is_some() || warnings::of_cast(part.dtype(), dtype).is_some())
+        };
+        let result = Array::record(primitive, dtype, inputs)?;
+        if inputs[..parts].iter().any(may_warn) {
+            result.stored()?;
+            recycle::make_permanent(&result.0);
+        }
+        Ok(result)
+    }
+
+    fn tiled(dims: &[usize], parts: &[(Block, Array)], dtype: DType) -> Result<Array> {
+        let parts = || parts.iter().filter(|part| !part.0.dims.contains(&0));
+        let tiling = Tiling { dims: dims.into(), blocks: parts().map(|part| part.0.clone()).collect() };
+        let inputs: Vec<_> = parts().map(|part| &part.1).collect();
+        Array::assemble(Primitive::Concat(Arc::new(tiling)), dtype, &inputs, inputs.len())
+    }
+
+    /// This array as `dtype`, with `values` at every combination of `indices`. `values` must
+    /// broadcast to their counts, and be equal wherever a position repeats.
+    ///
+    /// A small change takes time in proportion to its size, amortised, and not to the array's.
+    pub fn put(&self, indices: &[Index], values: &Array, dtype: DType) -> Result<Array> {
+        let region = Region::new(&Layout::column_major(self.dims()), indices, self.placement())?;
+        let (count, bytes) = (region.dims().iter().product::<usize>(), self.len() * dtype.size());
+        let fills = |both: mxnd_tensor::Dims| both.iter().product::<usize>() == count;
+        assert!(broadcast(values.dims(), region.dims()).is_some_and(fills));
+        let placement = self.placement().join(values.placement())?;
+        if count == 0 || self.is_empty() {
+            return self.converted(dtype, placement, "x");
+        }
+        let each = dtype.size() + if matches!(region, Region::Scattered(_)) { 8 } else { 0 };
+        let undo_bytes = UNDO_BYTES + count * each;
+        let is_small = undo_bytes <= bytes / 4;
+        if is_small && let Some(result) = self.put_in_place(&region, values, dtype, undo_bytes)? {
+            return Ok(result);
+        }
+        if let Some(parts) = self.around(indices, values).filter(|_| 4 * count >= self.len()) {
+            return Array::tiled(self.dims(), &parts, dtype);
+        }
+        let (primitive, inputs) = region.change(self, values);
+        let result = Array::assemble(primitive, dtype, &inputs, 2)?;
+        if is_small {
+            // The next small change can then be made in place.
+            result.stored()?.storage.undo_bytes.set(Some(0));
+        }
+        Ok(result)
+    }
+
+    /// `values` in the box that `indices` describe, if they do, and the parts of this array around it.
+    fn around(&self, indices: &[Index], values: &Array) -> Option<Vec<(Block, Array)>> {
+        let (mut inner, mut parts) = (Block::whole(self.dims()), Vec::new());
+        for (axis, index) in indices.iter().enumerate().rev() {
+            let &Index::Range { start, count, step: 1 } = index else { return None };
+            for range in [0..start, start + count..self.dims()[axis]].into_iter().filter(|own| !own.is_empty()) {
+                let mut block = inner.clone();
+                (block.start[axis], block.dims[axis]) = (range.start, range.len());
+                parts.push((block.clone(), self.view(block.of(self.layout()))));
+            }
+            (inner.start[axis], inner.dims[axis]) = (start, count);
+        }
+        parts.push((inner, values.clone()));
+        Some(parts)
+    }
+
+    /// Makes the change in this array's own buffer, if nothing else can reach that.
+    ///
+    /// R cannot tell us whether the old array is still in use. Usually it is not. In case it is, its
+    /// definition becomes the opposite change to the new array.
+    fn put_in_place(&self, region: &Region, values: &Array, dtype: DType, undo_bytes: usize) -> Result<Option<Array>> {
+        let (base, placement) = (self.base(), self.placement());
+        let is_usable = |old: &Stored| {
+            old.is_whole() && base.len() == self.len() && base.layout().is_dense(&base.layout().order())
+        };
+        let Some(old) = self.if_stored().filter(|old| old.dtype == dtype && is_usable(old)) else { return Ok(None) };
+        let (device, earlier) = (old.storage.first_device(), old.storage.undo_bytes.get());
+        // What an old version that is still alive holds never outweighs one copy.
+        let undo_bytes = earlier.unwrap_or(0) + undo_bytes;
+        let (primitive, inputs) = region.change(self, values);
+        let moves = inputs.iter().any(|input| ![Placement::Auto, placement].contains(&input.placement()));
+        let is_exclusive = || base.0.state.value.borrow().as_ref().is_some_and(|own| own.is_exclusive(device));
+        let is_affordable = undo_bytes <= old.storage.bytes && self.device() == device && !moves;
+        drop(old);
+        if !is_affordable || !is_exclusive() {
+            return Ok(None);
+        }
+        recycle::make_permanent(&base.0);
+        // Nothing that is used from here on may have the old array in its definition.
+        let is_apart = match values.if_stored() {
+            Some(_) => !values.base().is(&base),
+            None => Backlog::of(&values.0).stored == 0,
+        };
+        let values = if is_apart { values.clone() } else { values.copied(device, None)? };
+        let _held = values.if_stored();
+        let region = match region {
+            Region::Strided(layout) => Region::Strided(layout.clone()),
+            Region::Scattered(offsets) => Region::Scattered(offsets.copied(device, None)?),
+        };
+        let overwritten = region.of(&self.reshaped(&[self.len()])?)?.copied(device, None)?;
+        if !is_exclusive() {
+            return Ok(None);
+        }
+        let result = Array::of(self.if_stored().expect("a leaf"), placement);
+        let inputs = region.change(&result, &overwritten).1.iter().map(|input| input.0.clone()).collect();
+        let storage = recycle::give_up_buffer(&base.0, Definition { primitive, inputs });
+        storage.undo_bytes.set(Some(undo_bytes));
+        // An update is written as a copy, so that its plan does not depend on where it starts.
+        let (root, skipped) = match &region {
+            Region::Strided(layout) => {
+                let place = Layout { offset: 0, ..layout.clone() };
+                (Array::pending(Primitive::Copy, place, dtype, placement, &[&values]), layout.offset)
+            }
+            Region::Scattered(offsets) => (Array::node(Primitive::Scatter, dtype, &[&result, &values, offsets])?, 0),
+        };
+        Placement::Pinned(device).run(device, |device| {
+            let address = storage.address(device)? + skipped * dtype.size();
+            // SAFETY: the region is within the buffer, which the values and offsets are apart from.
+            unsafe { execute::compute_into(&root, Destination { device, address, in_parts: false }) }
+        })?;
+        Ok(Some(result))
+    }
+
+    /// `parts` one after another along `axis` of a new array of `dims`. Each has as many positions
+    /// there as its own dims say, and broadcasts along the other axes.
+    pub fn joined(parts: &[Array], axis: usize, dims: &[usize], dtype: DType) -> Result<Array> {
+        let extent = |part: &Array| part.dims().get(axis).copied().unwrap_or(1);
+        assert_eq!(dims[axis], parts.iter().map(extent).sum());
+        let placement = parts.iter().map(Array::placement).try_fold(Placement::Auto, Placement::join)?;
+        if checked_len(dims)? == 0 {
+            return Array::full(dims, Scalar::new(0.0, dtype.lane()), dtype, placement);
+        }
+        // Along the last axis, a dense part of the right type is one block of bytes.
+        let bytes = |part: &Array| {
+            let is_block = dims[axis + 1..].iter().all(|&extent| extent == 1)
+                && part.len() == extent(part) * dims[..axis].iter().product::<usize>()
+                && part.device() == Device::Cpu;
+            let view = (!part.is_pending() && is_block).then(|| part.host_view_in_place(dtype))??;
+            Some(((view.address, part.len() * dtype.size()), view))
+        };
+        let is_many = parts.len() > MANY_PARTS;
+        if let Some((blocks, _views)) = is_many.then(|| parts.iter().map(bytes).collect::<Option<(Vec<_>, Vec<_>)>>()).flatten() {
+            let (stored, buffer) = Stored::columns(Device::Cpu, dtype, dims)?;
+            // SAFETY: the views keep their blocks, which fill the new buffer.
+            warnings::raise(unsafe { settings().cpu.concatenate(&blocks, buffer) })?;
+            return Ok(Array::of(stored, placement));
+        }
+        let mut next = Block::whole(dims);
+        let place = |part: &Array| {
+            next.dims[axis] = extent(part);
+            let block = next.clone();
+            next.start[axis] += extent(part);
+            (block, part.clone())
+        };
+        Array::tiled(dims, &parts.iter().map(place).collect::<Vec<_>>(), dtype)?.placed(placement)
+    }
+}
