@@ -53,7 +53,7 @@ reduce_like_base <- function(x, name, axes, na.rm) {
   real <- function(result) cast(result, real_type(x))
   switch(
     name,
-    mean = real(line_means(x, axes, na.rm)),
+    mean = real(reduce(x, name, axes, na.rm)),
     prod = real(reduce(x, name, axes, na.rm)),
     sum = sum_like_base(x, reduce(x, name, axes, na.rm)),
     # Base R warns of a line with nothing to compare, and of doubles as logicals.
@@ -129,16 +129,11 @@ margin_totals <- function(x, name, rows, na.rm, dims, base, ..., call = sys.call
       call
     )
   }
-  rank <- length(dim(x))
-  if (is_foreign(x) || !is_flag(na.rm) || !is_count(dims, 1) || dims >= rank) {
-    return(on_host(x, base, na.rm, dims, kind = "shape", call = call))
+  result <- .Call(wrap__ffi_totals, name, x, rows, dims, na.rm)
+  if (!is.list(result)) {
+    return(result)
   }
-  totals <- unwrap(ffi_totals(x, name == "mean", rows, as.integer(dims), isTRUE(na.rm)), call)
-  if (is.null(totals)) {
-    kept <- if (rows) seq_len(dims) else (floor(dims) + 1):rank
-    totals <- over_kept(careful_mean(bare(x), other_axes(x, kept), na.rm), x, kept)
-  }
-  totals
+  or_else(unwrap(result, call), on_host(x, base, na.rm, dims, kind = "shape", call = call))
 }
 
 operator_names <- c(

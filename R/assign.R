@@ -1,8 +1,9 @@
 #' @export
 `[<-.MXNDArray` <- function(x, ..., value) {
-  subscripts <- subscripts_in(environment(), ...length() - missing(value))
+  subscripts <- subscripts_of(...)
   if (missing(value)) {
     value <- ...elt(...length())
+    subscripts <- subscripts[-...length()]
   }
   # The real call holds the whole value, which would be slow to print.
   call <- quote(x[...] <- value)
@@ -10,9 +11,9 @@
   if (is.logical(x) && is_called_from(list(base::pmax, base::pmin))) {
     x <- +x
   }
-  result <- .Call(wrap__ffi_usual_put, x, subscripts, value)
-  if (!is.null(result)) {
-    return(unwrap(result, call))
+  result <- .Call(wrap__ffi_assign, x, subscripts, value)
+  if (!is.list(result) || !is.null(result <- unwrap(result, call))) {
+    return(result)
   }
   result <- if (!is_foreign(x) && is_numbers(value) && length(value) > 0) {
     if (length(subscripts) > 1) {
@@ -27,11 +28,19 @@
 
 #' @export
 `[[<-.MXNDArray` <- function(x, ..., value) {
-  subscripts <- subscripts_in(environment(), ...length() - missing(value))
+  subscripts <- subscripts_of(...)
   if (missing(value)) {
     value <- ...elt(...length())
+    subscripts <- subscripts[-...length()]
   }
   call <- quote(x[[...]] <- value)
+  is_position <- function(i) is.numeric(i) && !is.object(i) && length(i) == 1 && isTRUE(i >= 1)
+  if (length(value) == 1 && length(subscripts) > 0 && all(vapply(subscripts, is_position, NA))) {
+    result <- unwrap(.Call(wrap__ffi_assign, x, subscripts, value), call)
+    if (!is.null(result)) {
+      return(result)
+    }
+  }
   position <- if (!is_foreign(x) && is_numbers(value) && length(value) == 1) {
     tryCatch(element_position(x, subscripts, call), mxnd_error_index = function(cnd) NULL)
   }
@@ -58,9 +67,6 @@ assigned_nowhere <- function(x, value) {
 
 # These give NULL where base R must do the work.
 assign_linear <- function(x, i, value, call) {
-  if (is.logical(i) && length(i) == length(x) && length(value) == 1) {
-    return(unwrap(ffi_put_where(x, i, value), call))
-  }
   # Base R turns a 1-d array into a named vector then.
   if (is.character(i) && length(dim(x)) == 1) {
     return(NULL)

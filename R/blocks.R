@@ -68,37 +68,12 @@ at <- function(x, positions, dim = NULL, names = NULL) {
   unwrap(ffi_take(x, list(positions), dim, names))
 }
 
-# The int64 vector from 0 to `n - 1`, beside `x`.
-from_zero <- function(x, n) {
-  unwrap(ffi_positions(x, n))
-}
-
-select <- function(test, yes, no) {
-  unwrap(ffi_select(test, yes, no))
-}
-
 permuted <- function(x, perm) {
   if (is.unsorted(perm)) aperm(x, perm) else x
 }
 
 other_axes <- function(x, axes) {
   setdiff(seq_along(dims_of(x)), axes)
-}
-
-# `x` with all of `axes` merged into the first dimension and the others into the second; a vector
-# if there are no others.
-as_lines <- function(x, axes) {
-  kept <- other_axes(x, axes)
-  dims <- dims_of(x)
-  shaped(
-    permuted(bare(x), c(axes, kept)),
-    if (length(kept) > 0) c(prod(dims[axes]), prod(dims[kept]))
-  )
-}
-
-# Where each column of `lines` starts, as a row that broadcasts over them.
-line_starts <- function(lines) {
-  if (is.null(dim(lines))) 0L else t(from_zero(lines, ncol(lines)) * nrow(lines))
 }
 
 # A reduction of `x` with the dims and names of the `kept` axes; a vector if that is one axis.

@@ -10,7 +10,7 @@ warning_policy <- function() {
   for (frame in sys.frames()) {
     count <- count + 1L
     # Of base R's functions, only tryCatch() and withCallingHandlers() have this variable.
-    if (identical(parent.env(frame), .BaseNamespaceEnv) && !is.null(frame$parentenv)) {
+    if (!is.null(frame$parentenv) && identical(parent.env(frame), .BaseNamespaceEnv)) {
       suppressing <- count > 1L && identical(sys.function(count - 1L), suppressWarnings)
       policy <- or_else(handler_policy(frame, if (suppressing) outer), policy)
     }
@@ -95,19 +95,21 @@ frame_with <- function(name, frame) {
 # its work on the device. The others do all their work on the host in any case.
 loop_allowance <- c(base = 8, stats = 8, matrixStats = 0, collapse = 0)
 
+# Whether `home` is one of those packages. Rust calls this by name.
+has_loops <- function(home) {
+  isNamespace(home) && environmentName(home) %in% names(loop_allowance)
+}
+
 # A call of ours takes a hundred times as long as a subscript of R's own. So once a function has
 # used up its allowance on `x`, the first argument of `repeated`, its variable gets the plain
 # values. That changes no answer, and the rest of the loop runs as it does on plain data. Gives the
 # values to use.
 leaving_loop <- function(x, repeated, caller) {
   home <- topenv(caller)
-  if (identical(home, .GlobalEnv)) {
+  if (!inherits(x, "MXNDArray") || identical(home, .GlobalEnv) || !has_loops(home)) {
     return(x)
   }
-  allowance <- if (isNamespace(home)) loop_allowance[environmentName(home)] else NA
-  if (is.na(allowance) || !inherits(x, "MXNDArray")) {
-    return(x)
-  }
+  allowance <- loop_allowance[[environmentName(home)]]
   # The array is in a variable, or as in mapply() it is an element of a list in one.
   place <- repeated[[2]]
   is_element <- is.call(place) && identical(place[[1]], quote(`[[`)) && is.numeric(place[[3]])

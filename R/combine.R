@@ -1,6 +1,10 @@
 #' @export
 c.MXNDArray <- function(..., recursive = FALSE, use.names = TRUE) {
   parts <- list(...)
+  result <- .Call(wrap__ffi_combine, parts)
+  if (!is.list(result) || !is.null(result <- unwrap(result))) {
+    return(result)
+  }
   parts <- parts[!vapply(parts, is.null, NA)]
   if (!all(vapply(parts, is_numbers, NA))) {
     read <- if (any(vapply(parts, is.character, NA))) as_written else plain
@@ -19,12 +23,22 @@ c.MXNDArray <- function(..., recursive = FALSE, use.names = TRUE) {
 
 #' @export
 cbind.MXNDArray <- function(..., deparse.level = 1) {
-  bind(2L, tagged(list(...), substitute(list(...)), deparse.level), quote(cbind(...)))
+  bind(2L, list(...), substitute(list(...)), deparse.level, quote(cbind(...)))
 }
 
 #' @export
 rbind.MXNDArray <- function(..., deparse.level = 1) {
-  bind(1L, tagged(list(...), substitute(list(...)), deparse.level), quote(rbind(...)))
+  bind(1L, list(...), substitute(list(...)), deparse.level, quote(rbind(...)))
+}
+
+bind <- function(axis, parts, exprs, level, call) {
+  if (identical(level, 1) || identical(level, 1L)) {
+    result <- .Call(wrap__ffi_bind, parts, exprs, axis)
+    if (!is.list(result) || !is.null(result <- unwrap(result, call))) {
+      return(result)
+    }
+  }
+  bind_tagged(axis, tagged(parts, exprs, level), call)
 }
 
 # Names the vectors among `parts` after the expressions that gave them, as far as `level` asks.
@@ -43,7 +57,7 @@ tagged <- function(parts, call, level) {
 
 # Joins matrices and vectors along `axis`. There may be many thousands, and `dim()`, `names()` and
 # the like search for a method on each, so this reads their attributes directly.
-bind <- function(axis, parts, call) {
+bind_tagged <- function(axis, parts, call) {
   across <- 3L - axis
   sizes <- as.double(lengths(parts, use.names = FALSE))
   usable <- function(x) is.null(x) || is.mx.ndarray(x) || is_numbers(x)

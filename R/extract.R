@@ -1,13 +1,18 @@
 #' @export
 `[.MXNDArray` <- function(x, ..., drop = TRUE) {
-  subscripts <- subscripts_in(environment(), ...length())
-  x <- leaving_loop(x, sys.call(), parent.frame())
-  if (missing(drop) && (length(subscripts) != 1 || !is.call(subscripts[[1]]))) {
-    result <- .Call(wrap__ffi_usual_take, x, subscripts)
-    if (!is.null(result)) {
-      return(unwrap(result))
-    }
+  # The call of subscripts_of() would add a tenth to the time of the two commonest forms.
+  subscripts <- if (...length() == 1L && !missing(..1)) {
+    list(..1)
+  } else if (...length() == 2L) {
+    list(if (missing(..1)) everything else ..1, if (missing(..2)) everything else ..2)
+  } else {
+    subscripts_of(...)
   }
+  result <- .Call(wrap__ffi_extract, x, subscripts, drop, parent.frame())
+  if (!is.list(result) || !is.null(result <- unwrap(result))) {
+    return(result)
+  }
+  x <- leaving_loop(x, sys.call(), parent.frame())
   drop <- !isFALSE(as.logical(drop)[1])
   if (!is.object(x) || is_foreign(x)) {
     call_with(`[`, unclass(x), subscripts, drop = drop)
@@ -61,13 +66,15 @@ extract_axes <- function(x, subscripts, drop, call) {
 
 #' @export
 `[[.MXNDArray` <- function(x, ..., exact = TRUE) {
-  subscripts <- subscripts_in(environment(), ...length())
-  force(exact)
-  x <- leaving_loop(x, sys.call(), parent.frame())
-  result <- .Call(wrap__ffi_usual_element, x, subscripts)
-  if (!is.null(result)) {
-    return(unwrap(result))
+  subscripts <- if (...length() == 1L && !missing(..1)) list(..1) else subscripts_of(...)
+  if (!missing(exact)) {
+    force(exact)
   }
+  result <- .Call(wrap__ffi_extract_one, x, subscripts, parent.frame())
+  if (!is.list(result) || !is.null(result <- unwrap(result))) {
+    return(result)
+  }
+  x <- leaving_loop(x, sys.call(), parent.frame())
   if (!is.object(x) || is_foreign(x)) {
     return(call_with(`[[`, unclass(x), subscripts, exact = exact))
   }

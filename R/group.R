@@ -29,30 +29,28 @@ mx.nd.group <- function(x, group, fun = "sum", along = 1, na.rm = FALSE) {
       "group"
     )
   }
-  members <- group_members(group)
-  lines <- shaped(as_lines(x, axis), c(dims[[axis]], prod(dims[-axis])))
-  # Groups of like size go together, so the calls are few however many groups there are.
-  batches <- split(seq_along(members), ceiling(log2(lengths(members))))
-  parts <- lapply(batches, function(batch) reduce_groups(lines, members[batch], name, na.rm))
-  result <- if (length(parts) > 0) {
-    do.call(rbind, unname(parts))[order(unlist(batches)), , drop = FALSE]
+  groups <- as_groups(group)
+  lines <- permuted(bare(x), c(axis, other_axes(x, axis)))
+  lines <- shaped(lines, c(dims[[axis]], prod(dims[-axis])))
+  result <- if (name == "sum" && ncol(lines) == 1 && is_float(x)) {
+    cast(unwrap(ffi_sum_groups(lines, as.integer(groups), nlevels(groups), na.rm)), real_type(x))
   } else {
-    lines[0, , drop = FALSE]
+    reduce_in_batches(lines, split(seq_along(groups), groups), name, na.rm)
   }
-  result <- shaped(result, c(length(members), dims[-axis]))
+  result <- shaped(result, c(nlevels(groups), dims[-axis]))
   labels <- or_else(labels_of(x), vector("list", length(dims)))
-  labels[axis] <- list(names(members))
+  labels[axis] <- list(levels(groups))
   shaped(
     permuted(result, order(c(axis, other_axes(x, axis)))),
-    replace(dims, axis, length(members)),
+    replace(dims, axis, nlevels(groups)),
     labels
   )
 }
 
-# The positions of each group, in the order of their keys and named by them.
-group_members <- function(group) {
+# A factor whose levels are the keys of `group`, in order.
+as_groups <- function(group) {
   if (is.factor(group) || is.character(group)) {
-    return(split(seq_along(group), factor(group)))
+    return(factor(group))
   }
   # factor() would compare numbers as text, which has only 15 digits.
   keys <- if (is_int64(group) && requireNamespace("bit64", quietly = TRUE)) {
@@ -69,23 +67,30 @@ group_members <- function(group) {
     distinct <- as.character(distinct)
   }
   names <- as.character(if (is_narrow(group)) like(distinct, group) else distinct)
-  numbers <- structure(match(unclass(keys), unclass(distinct)), levels = names, class = "factor")
-  split(seq_along(keys), numbers)
+  structure(match(unclass(keys), unclass(distinct)), levels = names, class = "factor")
 }
 
-# One row for each group. Short groups are padded with NA, which the reduction then skips.
+# One row for each of `members`, which has the rows of each group.
+reduce_in_batches <- function(lines, members, name, na.rm) {
+  if (length(members) == 0) {
+    return(lines[0, , drop = FALSE])
+  }
+  # Groups of like size go together, so the calls are few however many groups there are.
+  batches <- split(seq_along(members), ceiling(log2(lengths(members))))
+  parts <- lapply(batches, function(batch) reduce_groups(lines, members[batch], name, na.rm))
+  do.call(rbind, unname(parts))[order(unlist(batches)), , drop = FALSE]
+}
+
+# One row for each group. Short groups are padded with NA.
 reduce_groups <- function(lines, members, name, na.rm) {
   sizes <- lengths(members, use.names = FALSE)
   rows <- matrix(NA_integer_, max(sizes), length(members))
   rows[cbind(sequence(sizes), rep(seq_along(sizes), sizes))] <- unlist(members, use.names = FALSE)
-  padded <- shaped(lines[c(rows), , drop = FALSE], c(dim(rows), ncol(lines)))
-  result <- reduce(padded, name, 1, na.rm = TRUE)
-  needed <- if (!na.rm) t(sizes) else as.integer(name %in% c("min", "max"))
-  result <- select(reduce(padded, "count", 1) < needed, NA, result)
+  result <- unwrap(ffi_reduce_groups(lines, rows, name, na.rm))
   if (name == "mean" || is_float(lines)) {
     result <- cast(result, real_type(lines))
   } else if (!is.double(lines)) {
     result <- cast(result, "int32")
   }
-  shaped(result, c(length(members), ncol(lines)))
+  result
 }

@@ -1,6 +1,7 @@
 # What the generated functions in op-*.R call. `values` has an entry for each formal.
 invoke <- function(name, values, stream = c(0, 0), call = sys.call(sys.parent())) {
-  unwrap(ffi_invoke(name, values, stream), call)
+  result <- .Call(wrap__ffi_invoke, name, values, stream)
+  if (is.list(result)) unwrap(result, call) else result
 }
 
 invoke_sampler <- function(name, values, call = sys.call(sys.parent())) {

@@ -45,7 +45,8 @@ mx.nd.slice <- function(src, begin, end) {
 
 #' @export
 t.MXNDArray <- function(x) {
-  if (is_foreign(x)) t(unclass(x)) else unwrap(ffi_transpose(x))
+  result <- .Call(wrap__ffi_transpose, x)
+  if (is.list(result)) or_else(unwrap(result), t(unclass(x))) else result
 }
 
 #' @export

@@ -1,24 +1,28 @@
 #' @rawNamespace if (getRversion() >= "4.3.0") S3method("%*%", MXNDArray, matrix_product)
 matrix_product <- function(x, y) {
+  result <- .Call(wrap__ffi_product, x, y, c(FALSE, FALSE), parent.frame())
+  if (!is.list(result) || !is.null(result <- unwrap(result))) {
+    return(result)
+  }
   x <- leaving_loop(x, sys.call(), parent.frame())
   if (is.object(x) || is.object(y)) multiply(x, y, c(FALSE, FALSE), `%*%`) else x %*% y
 }
 
 #' @rawNamespace if (getRversion() >= "4.4.0") S3method(crossprod, MXNDArray, cross_product)
 cross_product <- function(x, y = NULL, ...) {
-  multiply(x, or_else(y, x), c(TRUE, FALSE), crossprod)
+  multiply(x, if (is.null(y)) x else y, c(TRUE, FALSE), crossprod)
 }
 
 #' @rawNamespace if (getRversion() >= "4.4.0") S3method(tcrossprod, MXNDArray, tcross_product)
 tcross_product <- function(x, y = NULL, ...) {
-  multiply(x, or_else(y, x), c(FALSE, TRUE), tcrossprod)
+  multiply(x, if (is.null(y)) x else y, c(FALSE, TRUE), tcrossprod)
 }
 
 # `flip` says which sides `base` transposes.
 multiply <- function(x, y, flip, base, call = sys.call(sys.parent())) {
-  result <- .Call(wrap__ffi_usual_product, x, y, flip)
-  if (!is.null(result)) {
-    return(unwrap(result, call))
+  result <- .Call(wrap__ffi_product, x, y, flip, NULL)
+  if (!is.list(result) || !is.null(result <- unwrap(result, call))) {
+    return(result)
   }
   ordinary <- function(side) is_numbers(side) && length(side) > 0 && length(dimnames(side)) <= 2
   if (!ordinary(x) || !ordinary(y)) {

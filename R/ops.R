@@ -1,16 +1,17 @@
 #' @export
 Ops.MXNDArray <- function(e1, e2) {
-  if (missing(e2)) {
-    return(elementwise(.Generic, e1))
+  # On small arrays each further call of R would show, so the usual case is one call of Rust.
+  result <- if (missing(e2)) {
+    .Call(wrap__ffi_unary, .Generic, e1)
+  } else {
+    .Call(wrap__ffi_binary, .Generic, e1, e2)
   }
-  # On small arrays each further call would show, so this skips the wrapper and leaves early.
-  result <- .Call(wrap__ffi_binary, .Generic, e1, e2)
   if (!is.list(result)) {
     result
-  } else if (length(result) == 0 || is_foreign(e1) || is_foreign(e2)) {
-    operate_on_host(get(.Generic, baseenv()), e1, e2)
+  } else if (missing(e2)) {
+    or_else(unwrap(result), get(.Generic, baseenv())(unclass(e1)))
   } else {
-    unwrap(result)
+    or_else(unwrap(result), operate_on_host(get(.Generic, baseenv()), e1, e2))
   }
 }
 
@@ -33,13 +34,19 @@ choose_ours <- function(x, y, mx, my, cl, reverse) {
 }
 
 elementwise <- function(name, x, call = sys.call(sys.parent())) {
-  if (is_foreign(x)) get(name, baseenv())(unclass(x)) else unwrap(ffi_unary(name, x), call)
+  result <- .Call(wrap__ffi_unary, name, x)
+  if (is.list(result)) or_else(unwrap(result, call), get(name, baseenv())(unclass(x))) else result
 }
 
 #' @export
 Math.MXNDArray <- function(x, ...) {
   if (...length() > 0) {
     refuse_along(.Generic, ...)
+  } else {
+    result <- .Call(wrap__ffi_unary, .Generic, x)
+    if (!is.list(result) || !is.null(result <- unwrap(result))) {
+      return(result)
+    }
   }
   if (is_foreign(x)) {
     get(.Generic, baseenv())(unclass(x), ...)

@@ -1,13 +1,15 @@
 #' @export
 Summary.MXNDArray <- function(..., na.rm = FALSE) {
+  # For these two, base R warns of doubles.
+  if (...length() == 1 && (is.logical(..1) || (.Generic != "any" && .Generic != "all"))) {
+    result <- .Call(wrap__ffi_summary, .Generic, ..1, na.rm)
+    if (!is.list(result) || !is.null(result <- unwrap(result, call(.Generic, quote(...))))) {
+      return(result)
+    }
+  }
   call <- call(.Generic, quote(...))
   if (...length() > 1) {
     refuse_along(.Generic, ..., call = call)
-  } else if (is_one_reduction(.Generic, ..1)) {
-    value <- unwrap(ffi_summary(.Generic, ..1, na.rm), call)
-    if (length(value) == 1) {
-      return(value)
-    }
   }
   generic <- get(.Generic, baseenv())
   args <- list(...)
@@ -29,7 +31,8 @@ Summary.MXNDArray <- function(..., na.rm = FALSE) {
   # Each argument drops its own NAs: a NaN that only a sum made must stay.
   parts <- lapply(args, function(x) {
     if (inherits(x, "MXNDArray")) {
-      unlist(lapply(reductions, function(name) unwrap(ffi_summary(name, x, na.rm), call)))
+      summarise <- function(name) or_else(unwrap(ffi_summary(name, x, na.rm), call), numeric())
+      unlist(lapply(reductions, summarise))
     } else if (isTRUE(na.rm) && is.atomic(x)) {
       x[!is.na(x)]
     } else {
@@ -42,30 +45,15 @@ Summary.MXNDArray <- function(..., na.rm = FALSE) {
   via_base(do.call(generic, unname(parts), quote = TRUE), "dtype", call = call)
 }
 
-# Whether the summary `generic` of `x` alone is one reduction, of which base R would not warn.
-is_one_reduction <- function(generic, x) {
-  switch(
-    generic,
-    range = FALSE,
-    any = ,
-    all = is.logical(x),
-    is.logical(x) || is.integer(x) || is.double(x)
-  )
-}
-
 #' @export
 mean.MXNDArray <- function(x, trim = 0, na.rm = FALSE, ...) {
   if (...length() > 0) {
     refuse_along("mean", ...)
   }
-  if (!identical(trim, 0) || is_foreign(x)) {
-    force(na.rm)
-    return(via_base(mean(fallback(x), trim = trim, na.rm = na.rm), "argument", "trim"))
+  result <- if (missing(trim) || identical(trim, 0)) .Call(wrap__ffi_summary, "mean", x, na.rm)
+  if (is.double(result)) {
+    return(result)
   }
-  result <- unwrap(ffi_summary("mean", x, na.rm))
-  # The sum may have overflowed where the mean does not.
-  if ((is.infinite(result) || is.nan(result)) && is_wide(x)) {
-    result <- as.vector(careful_mean(bare(x), seq_along(dims_of(x)), na.rm))
-  }
-  result
+  force(na.rm)
+  or_else(unwrap(result), via_base(mean(fallback(x), trim = trim, na.rm = na.rm), "argument", "trim"))
 }

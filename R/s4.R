@@ -97,6 +97,12 @@ setMethod("apply", "MXNDArray", function(X, MARGIN, FUN, ..., simplify = TRUE) {
 #' @rdname base-methods
 #' @export
 setMethod("sweep", "MXNDArray", function(x, MARGIN, STATS, FUN = "-", check.margin = TRUE, ...) {
+  if (...length() == 0) {
+    result <- .Call(wrap__ffi_sweep, x, MARGIN, STATS, FUN)
+    if (!is.list(result) || !is.null(result <- unwrap(result))) {
+      return(result)
+    }
+  }
   FUN <- as_function(FUN, "FUN", parent.frame())
   spread <- if (is_numbers(STATS) && !is_foreign(x)) spread_over(STATS, x, margin_axes(x, MARGIN))
   if (is.null(spread)) {
@@ -111,6 +117,12 @@ setMethod("sweep", "MXNDArray", function(x, MARGIN, STATS, FUN = "-", check.marg
 })
 
 outer_method <- function(X, Y, FUN = "*", ...) {
+  if (...length() == 0) {
+    result <- .Call(wrap__ffi_outer, X, Y, FUN)
+    if (!is.list(result) || !is.null(result <- unwrap(result))) {
+      return(result)
+    }
+  }
   if (!identical(FUN, "*") || ...length() > 0) {
     FUN <- as_function(FUN, "FUN", parent.frame())
   }
@@ -156,26 +168,30 @@ setMethod("which", "MXNDArray", function(x, arr.ind = FALSE, useNames = TRUE) {
 #' @rdname base-methods
 #' @export
 setMethod("ifelse", "MXNDArray", function(test, yes, no) {
-  if (is_foreign(test)) {
+  # As in base R, a branch that is never taken is not evaluated and has no say in the type.
+  taken <- .Call(wrap__ffi_outcomes, test, substitute(yes), substitute(no), parent.frame())
+  if (is.list(taken) && is.null(taken <- unwrap(taken))) {
     return(base::ifelse(unclass(test), plain(yes), plain(no)))
   }
-  # As in base R, a branch that is never taken is not evaluated and has no say in the type.
-  mask <- cast(test, "bool")
-  taken_yes <- if (any(mask, na.rm = TRUE)) yes else NA
-  taken_no <- if (!all(mask, na.rm = TRUE)) no else NA
-  if (
-    is_numbers(taken_yes) && is_numbers(taken_no) && length(taken_yes) > 0 && length(taken_no) > 0
-  ) {
-    select(test, taken_yes, taken_no)
-  } else {
-    on_host(test, base::ifelse, plain(taken_yes), plain(taken_no), narrow = FALSE)
+  if (is.na(taken[[1]])) {
+    taken <- outcomes_that_matter(test, yes, no)
   }
+  yes <- if (taken[[1]]) yes else NA
+  no <- if (taken[[2]]) no else NA
+  result <- .Call(wrap__ffi_select, test, yes, no)
+  if (!is.list(result)) {
+    return(result)
+  }
+  or_else(unwrap(result), on_host(test, base::ifelse, plain(yes), plain(no), narrow = FALSE))
 })
 
 #' @rdname base-methods
 #' @export
 setMethod("max.col", "MXNDArray", function(m, ties.method = c("random", "first", "last")) {
-  force(ties.method)
+  result <- .Call(wrap__ffi_max_col, m, ties.method)
+  if (!is.list(result) || !is.null(result <- unwrap(result))) {
+    return(result)
+  }
   ties <- via_base(match.arg(ties.method, c("random", "first", "last")), "argument", "ties.method")
   if (is.matrix(m) && length(m) > 0 && !is_foreign(m)) {
     max_col(m, ties)
@@ -201,9 +217,10 @@ setMethod("var", "MXNDArray", function(x, y = NULL, na.rm = FALSE, use) {
   if (simple && !is.matrix(x)) {
     return(as.vector(variance(x, seq_along(dims_of(x)), na.rm)))
   }
-  result <- if (simple && !na.rm && nrow(x) > 1) covariances(x)
-  if (!is.null(result)) {
-    return(result)
+  if (simple && !na.rm && nrow(x) > 1) {
+    names <- colnames(x)
+    result <- unwrap(ffi_covariances(x))
+    return(shaped(result, dim(result), if (!is.null(names)) list(names, names)))
   }
   extra <- if (!missing(use)) list(use = use)
   result <- via_base(
@@ -227,13 +244,8 @@ setMethod(
 #' @rdname base-methods
 #' @export
 setMethod("drop", "MXNDArray", function(x) {
-  if (is_foreign(x)) {
-    base::drop(unclass(x))
-  } else if (any(attr(x, "dim") == 1L)) {
-    unwrap(ffi_drop(x))
-  } else {
-    x
-  }
+  result <- .Call(wrap__ffi_drop, x)
+  if (is.list(result)) or_else(unwrap(result), base::drop(unclass(x))) else result
 })
 
 #' @rdname base-methods

@@ -51,18 +51,7 @@ mx.nd.which.min <- function(x, along = NULL) {
 
 # The first position within `axes` that holds the extreme, for each of the others in order.
 which_extreme <- function(x, name, axes) {
-  x <- bare(x)
-  axis <- axes
-  if (length(axes) != 1) {
-    x <- as_lines(x, sort(axes))
-    axis <- 1
-  }
-  n <- dims_of(x)[[axis]]
-  positions <- cast(from_zero(x, n) + 1L, position_type(n + 1))
-  positions <- shaped(positions, if (is.array(x)) c(rep(1, axis - 1), n))
-  hit <- x == reduce(x, name, axis, na.rm = TRUE)
-  first <- reduce(positions * select(hit, 1L, NA), "min", axis, na.rm = TRUE)
-  select(first <= n, first, NA)
+  unwrap(ffi_which_extreme(x, name, sort(as.integer(axes))), sys.call(sys.parent()))
 }
 
 #' @export
@@ -92,22 +81,10 @@ count_present <- function(x) {
 
 # base R's max.col() for a matrix that is not empty.
 max_col <- function(m, ties) {
-  m <- bare(m)
-  columns <- ncol(m)
-  first <- if (ties == "last") {
-    columns + 1L - which_extreme(m[, columns:1, drop = FALSE], "max", 2)
-  } else {
-    which_extreme(m, "max", 2)
-  }
-  result <- shaped(select(reduce(m, "count", 2) < columns, NA, first))
-  if (ties == "random" && columns > 1) {
-    # Base R draws a random number at each near tie with the largest value so far. Rows that may
-    # have one go to base R, in order, so the draws are the same. The margin covers a run of ties.
-    size <- reduce(select(is.finite(m), abs(m), 0L), "max", 2)
-    gap <- cast(m[, -1, drop = FALSE], real_type(m)) -
-      accumulate(m, "max", 2L)[, -columns, drop = FALSE]
-    clear <- reduce(abs(gap) > size * (2e-5 * columns), "all", 2)
-    rows <- as.vector(which(is.na(clear) | !clear))
+  result <- unwrap(ffi_max_col(m, if (ties == "last") ties else "first"))
+  if (ties == "random" && ncol(m) > 1) {
+    # Rows that may need a random number go to base R, in order, so that the draws are the same.
+    rows <- as.vector(which(unwrap(ffi_may_tie(m))))
     if (length(rows) > 0) {
       result[rows] <- base::max.col(as.array(m[rows, , drop = FALSE]), "random")
     }

@@ -87,23 +87,7 @@ mx_result <- function(result, x, axes, lead = NULL) {
 
 # A float64 matrix with a row for each of `probs` and a column for each line.
 quantiles <- function(x, axes, na.rm, probs = 0.5) {
-  lines <- as_lines(x, axes)
-  dims <- c(length(probs), NCOL(lines))
-  if (length(lines) == 0) {
-    return(like(array(NA_real_, dims), x))
-  }
-  present <- shaped(reduce(lines, "count", 1), c(1, dims[[2]]))
-  usable <- select(present >= if (na.rm) 1 else NROW(lines), cast(present, "float64"), NA)
-  place <- (usable - 1) * matrix(probs) + 1
-  starts <- line_starts(lines)
-  sorting <- unwrap(ffi_order(lines, FALSE))
-  ranked <- function(rank) {
-    cast(at(lines, at(sorting, rank + starts, dims) + starts, dims), "float64")
-  }
-  low <- ranked(floor(place))
-  high <- ranked(ceiling(place))
-  weight <- place - floor(place)
-  select(high == low, low, (1 - weight) * low + weight * high)
+  unwrap(ffi_quantiles(x, as.integer(axes), as.double(probs), isTRUE(na.rm)), sys.call(sys.parent()))
 }
 
 #' @exportS3Method stats::median

@@ -10,12 +10,18 @@ subscript_lists <- local({
   lapply(0:33, function(count) as.call(c(as.name("list"), lapply(seq_len(count), one))))
 })
 
-# The subscripts in `...` of the calling method, with `everything` for an empty one.
-subscripts_in <- function(frame, count) {
-  if (count >= length(subscript_lists)) {
+# The subscripts in `...`, with `everything` for an empty one.
+subscripts_of <- function(...) {
+  count <- ...length()
+  if (count == 1L) {
+    list(if (missing(..1)) everything else ..1)
+  } else if (count == 2L) {
+    list(if (missing(..1)) everything else ..1, if (missing(..2)) everything else ..2)
+  } else if (count < length(subscript_lists)) {
+    eval(subscript_lists[[count + 1]], environment(), NULL)
+  } else {
     abort("index", "incorrect number of dimensions", call = sys.call(sys.parent()))
   }
-  eval(subscript_lists[[count + 1]], frame, NULL)
 }
 
 everything <- quote(everything())

@@ -1,3 +1,7 @@
+.onLoad <- function(libname, pkgname) {
+  ffi_set_namespace(topenv())
+}
+
 .onAttach <- function(libname, pkgname) {
   attached <- as.environment(paste0("package:", pkgname))
   share_masks(attached)

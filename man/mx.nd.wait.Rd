@@ -15,18 +15,30 @@ mx.nd.explain(x)
 \value{
 \code{mx.nd.wait()} computes \code{x}, waits for its device, and gives \code{x}.
 
-\code{mx.nd.explain()} computes nothing. It gives a list that prints as a report: \code{ctx}, where the
-work would run; \code{reason}, why there; \code{inputs}, the stored arrays that it would read; and \code{steps},
-the operations that it would fuse.
+\code{mx.nd.explain()} computes nothing. It gives a list that prints as a report:
+\itemize{
+\item \code{ctx} and \code{reason}: where the result would be made, and why there.
+\item \code{inputs}: the stored arrays that the plan would read.
+\item \code{steps}: its operations, in order. \verb{t1[9 x 9]} is a view of \code{t1} with those dims.
+\item \code{kernels}: a data frame with a row for each pass over memory. It has the \code{kind} of pass, the
+\code{dims} that it covers, its \code{device}, how many of the steps it \code{fuses}, and what it \code{stores}.
+\item \code{buffers}: the bytes of each buffer that the plan would write. A buffer is used again once its
+values are no longer needed.
+}
 }
 \description{
-An elementwise operator checks its arguments and then only records what to do. The value is
-computed when something needs it, in one pass over memory for the whole expression. No code
-needs these two functions for a right answer; they are for timing and understanding it.
+A function of NDArrays checks its arguments and then only records what to do. The value is
+computed when something needs it, by a plan that fuses many steps into each pass over memory. No
+code needs these two functions for a right answer; they are for timing and understanding it.
+}
+\details{
+A computed array that has not been used lately may give its memory to a newer result, if it is
+cheap to compute again. It is then pending once more, and still has the same values.
 }
 \examples{
 x <- mx.nd.array(volcano)
 y <- tanh(x / 100) + 1
 mx.nd.explain(y)
+mx.nd.explain(sweep(y, 2, colMeans(y))[-1, ] * 2)
 mx.nd.explain(mx.nd.wait(y))
 }

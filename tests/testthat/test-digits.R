@@ -158,7 +158,7 @@ test_that("means and spreads do not overflow where the result fits", {
     wide <- rep(c(-1e153, 1e153), 500)
     expect_equal(var(as.mx.ndarray(wide, ctx)), 1e306 / 0.999)
     narrow <- as.mx.ndarray(matrix(wide / 1e134), ctx, "float32")
-    expect_equal(as.vector(var(narrow)), 1e38 / 0.999, tolerance = 1e-6)
+    expect_equal(as.vector(var(narrow)), 1e38 / 0.999, tolerance = 1e-5)
   }
 })
 

@@ -47,7 +47,8 @@ test_that("a loop over large arrays needs few collections, and fewer of older ge
     x <- mx.nd.zeros(16e6, mx.cpu())
     before <- by_generation()
     for (i in 1:200) {
-      x <- mx.nd.wait(x + 1)
+      # Unlike the result of a cheap step, a new array keeps its buffer until R collects it.
+      x <- mx.nd.zeros(16e6, mx.cpu())
     }
     by_generation() - before
   }))

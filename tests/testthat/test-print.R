@@ -31,12 +31,14 @@ test_that("reports print what they hold", {
     capture.output(mx.nd.explain(tanh(mx.nd.array(volcano) / 2))),
     c(
       paste(
-        "2 steps would run in one pass on cpu(0):",
+        "2 steps would run in 1 kernel on cpu(0):",
         "5307 values are below the GPU threshold of 8388608."
       ),
       "  x1: float32, 87 x 61, on cpu(0)",
+      "Kernel 1: map over 87 x 61, on cpu(0)",
       "  t1 = x1 / 2.0",
-      "  t2 = tanh(t1)"
+      "  t2 = tanh(t1)",
+      "  stores t2 in buffer 1 (21.2 kB)"
     )
   )
 })

@@ -41,7 +41,7 @@ test_that("each of more calls than one kernel can tell apart keeps its warning",
     # Nothing waits for a GPU in this loop, which has more kernels than there are reports.
     calls <- warned_calls({
       for (round in 1:150) {
-        t(if (round %in% c(3, 149)) sqrt(y) else log(-y))
+        mx.nd.copyto(if (round %in% c(3, 149)) sqrt(y) else log(-y), ctx)
       }
       sum(y)
     })

@@ -3,7 +3,8 @@
 //! R's errors jump over Rust destructors, and extendr reads the text of its own as a format. So
 //! failures and warnings go back as a value, which `unwrap()` in R turns into conditions.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::ffi::CStr;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use extendr_api::prelude::*;
@@ -13,13 +14,34 @@ use mxnd_runtime::{Call, Policy};
 use mxnd_tensor::{Error, Kind, Result};
 
 use crate::collect::collect;
-use crate::sexp::{self, Attr, SEXP, raw};
+use crate::sexp::{self, Attr, Local, SEXP, raw};
 use crate::warnings::{self, Warning};
 use crate::{fallback, options, threads};
 
 thread_local! {
     /// How often R has called us, by which the tests tell that a function does so for each element.
     pub static CALLS: Cell<u64> = const { Cell::new(0) };
+    /// The package's namespace, in which we call R's side.
+    pub static NAMESPACE: RefCell<Robj> = RefCell::default();
+}
+
+pub fn namespace() -> SEXP {
+    NAMESPACE.with_borrow(raw)
+}
+
+/// The value of the call of R's function `name` of ours, or NULL if that fails.
+pub fn ask(name: &CStr, argument: Option<&Robj>) -> Local {
+    // SAFETY: each object is protected before the next allocation, and no jump leaves the closure.
+    unsafe {
+        let mut answer = sexp::R_NilValue;
+        sexp::without_jumps(&mut || {
+            let function = Rf_install(name.as_ptr());
+            let call = argument.map_or_else(|| sexp::Rf_lang1(function), |x| sexp::Rf_lang2(function, raw(x)));
+            answer = sexp::Rf_eval(Rf_protect(call), namespace());
+            Rf_unprotect(1);
+        });
+        Local::new(answer)
+    }
 }
 
 /// R code cannot run where there is no `collector`.
@@ -27,14 +49,12 @@ fn attempt<T>(collector: Option<Collector>, work: impl FnOnce() -> Result<T>) ->
     let outer = set_collector(collector);
     CALLS.set(CALLS.get() + 1);
     let call = Call::begin();
-    let outcome = catch_unwind(AssertUnwindSafe(|| {
-        if threads::is_r_thread() { options::apply() } else { Ok(()) }.and_then(|()| work())
-    }));
+    let outcome = catch_unwind(AssertUnwindSafe(work));
     let policy = || if collector.is_some() { warnings::policy() } else { Policy::Now };
     let ended = catch_unwind(AssertUnwindSafe(|| call.end(policy)));
     let outcome = outcome.and_then(|value| Ok(ended?.and(value)));
     set_collector(outer);
-    threads::publish();
+    threads::publish_devices();
     outcome.unwrap_or_else(|panic| {
         let text = panic
             .downcast_ref::<String>()
@@ -71,12 +91,26 @@ fn signal(outcome: Result<Robj>, warnings: Vec<Warning>, trace: Option<usize>) -
 /// Runs the body of a function that R calls.
 pub fn guard<T: Into<Robj>>(work: impl FnOnce() -> Result<T>) -> Robj {
     match (
-        attempt(Some(collect), || work().map(Into::into)),
+        attempt(Some(collect), || options::apply().and_then(|()| work()).map(Into::into)),
         warnings::take(),
         fallback::take_trace(),
     ) {
         (Ok(value), warnings, None) if warnings.is_empty() => value,
         (outcome, warnings, trace) => signal(outcome, warnings, trace),
+    }
+}
+
+/// The same for a function of [`crate::usual`], which gives None to leave the call to R. The result
+/// is not protected.
+pub fn guard_usual(work: impl FnOnce() -> Result<Option<Local>>) -> SEXP {
+    thread_local! {
+        static UNUSUAL: Robj = signal(Ok(().into()), Vec::new(), None);
+    }
+    options::apply_on_use();
+    let outcome = attempt(Some(collect), work);
+    match (options::take_failure().and(outcome), warnings::take(), fallback::take_trace()) {
+        (Ok(value), warnings, None) if warnings.is_empty() => value.map_or_else(|| UNUSUAL.with(raw), |own| raw(&own)),
+        (outcome, warnings, trace) => raw(&signal(outcome.map(|own| own.map(Robj::from).unwrap_or_default()), warnings, trace)),
     }
 }
 
@@ -87,7 +121,8 @@ pub fn guard<T: Into<Robj>>(work: impl FnOnce() -> Result<T>) -> Robj {
 /// R may jump from here, so the calling frames must own nothing that needs dropping.
 pub unsafe fn callback<T: Copy>(may_warn: bool, work: impl FnOnce() -> Result<T>) -> T {
     let (outcome, warnings) = threads::in_turn(|| {
-        let outcome = attempt(None, work);
+        let read_options = || if threads::is_r_thread() { options::apply() } else { Ok(()) };
+        let outcome = attempt(None, || read_options().and_then(|()| work()));
         (outcome, if may_warn && threads::is_r_thread() { warnings::take() } else { Vec::new() })
     });
     let (value, trace) = (outcome.as_ref().ok().copied(), fallback::take_trace());
@@ -105,8 +140,7 @@ unsafe fn unwrap_in_r(signal: SEXP) {
     unsafe {
         Rf_protect(signal);
         let call = Rf_protect(sexp::Rf_lang2(Rf_install(c"unwrap_callback".as_ptr()), signal));
-        let name = Rf_protect(sexp::Rf_mkString(c"mxnd".as_ptr()));
-        sexp::Rf_eval(call, sexp::R_FindNamespace(name));
-        Rf_unprotect(3);
+        sexp::Rf_eval(call, namespace());
+        Rf_unprotect(2);
     }
 }

@@ -6,7 +6,7 @@ use mxnd_ops::checked;
 use mxnd_tensor::{DType, Result};
 
 use crate::class::set_class;
-use crate::sexp::{Attr, SEXPTYPE, raw, set_dim, type_of};
+use crate::sexp::{Attr, Local, SEXPTYPE, raw, set_dim, type_of};
 use crate::{altrep, args};
 
 /// From this length on, a plain result stays in our memory: a vector of R's own would first have
@@ -46,27 +46,34 @@ impl RType {
     }
 }
 
-/// An NDArray of `dims` without dimnames. Without dims, or too long for them, it is a vector.
-pub fn of_handle(handle: Handle, dims: Option<&[usize]>) -> Result<Robj> {
+/// Without dims, or too long for them, `x` stays a vector.
+pub fn set_dims(x: &Robj, dims: Option<&[usize]>) {
+    let fit = |dims: &&[usize]| !dims.is_empty() && dims.iter().all(|&extent| extent <= i32::MAX as usize);
+    dims.filter(fit).inspect(|dims| set_dim(x, dims));
+}
+
+/// An NDArray of `dims` without dimnames.
+pub fn of_handle(handle: Handle, dims: Option<&[usize]>) -> Result<Local> {
     let x = altrep::new_ndarray(handle)?;
-    let fit = |dims: &&[usize]| {
-        !dims.is_empty() && dims.iter().all(|&extent| extent <= i32::MAX as usize)
-    };
-    if let Some(dims) = dims.filter(fit) {
-        set_dim(&x, dims);
-    }
+    set_dims(&x, dims);
     set_class(&x);
     Ok(x)
 }
 
+/// An NDArray with the array's dims if it is `shaped`, and otherwise without `dim`.
+pub fn local(array: Array, shaped: bool) -> Result<Local> {
+    let array = array.for_r()?;
+    of_handle(Handle::new(array.clone()), shaped.then_some(array.dims()))
+}
+
 /// An NDArray with the array's dims.
 pub fn ndarray(array: Array) -> Result<Robj> {
-    of_handle(Handle::new(array.clone().for_r()?), Some(array.dims()))
+    local(array, true).map(Robj::from)
 }
 
 /// An NDArray without `dim`.
 pub fn vector(array: Array) -> Result<Robj> {
-    of_handle(Handle::new(array.for_r()?), None)
+    local(array, false).map(Robj::from)
 }
 
 /// An NDArray with R's `dim`, or none for NULL, and then with these dimnames or names.
@@ -97,10 +104,19 @@ pub fn plain_as(array: &Array, dtype: DType, rtype: RType) -> Result<Robj> {
                 .host_view(dtype)?;
         return Ok(altrep::new_plain(view, array.len(), rtype));
     }
+    in_new_vector(array, dtype, rtype).map(Robj::from)
+}
+
+/// A plain vector of one value.
+pub fn single(array: &Array) -> Result<Local> {
+    let rtype = RType::of(array.dtype());
+    in_new_vector(&checked(array)?, rtype.dtype(), rtype)
+}
+
+fn in_new_vector(array: &Array, dtype: DType, rtype: RType) -> Result<Local> {
     // SAFETY: the vector is new, with room for the values.
     unsafe {
-        let x =
-            Robj::from_sexp(extendr_ffi::Rf_allocVector(rtype.sexptype(), array.len() as isize));
+        let x = Local::new(extendr_ffi::Rf_allocVector(rtype.sexptype(), array.len() as isize));
         array.write_to_host(dtype, extendr_ffi::DATAPTR_RO(raw(&x)) as usize)?;
         Ok(x)
     }

@@ -124,8 +124,16 @@ pub fn source(x: &Robj, arg: &'static str) -> Result<Array> {
 }
 
 pub fn operands<const N: usize>(sides: [(&Robj, &'static str); N]) -> Result<[Operand; N]> {
-    let mut operands = all_operands(&sides)?.into_iter();
-    Ok(sides.map(|_| operands.next().expect("one for each side")))
+    let mut known = [const { None }; N];
+    for (value, (x, _)) in known.iter_mut().zip(sides) {
+        *value = altrep::value(x)?;
+    }
+    let placement = known.iter().flatten().next().map_or(PLACEMENT.get(), Array::placement);
+    let mut operands = [const { None }; N];
+    for ((own, (x, arg)), known) in operands.iter_mut().zip(sides).zip(known) {
+        *own = Some(operand(x, arg, known, placement)?);
+    }
+    Ok(operands.map(|own| own.expect("one for each side")))
 }
 
 /// The arguments of one operation. A plain one goes wherever the first NDArray is.

@@ -1,5 +1,7 @@
 //! Names and dimnames, and how results inherit them.
 
+use std::borrow::Borrow;
+
 use extendr_api::prelude::*;
 use extendr_ffi::{Rf_allocVector, SET_STRING_ELT, STRING_ELT};
 use mxnd_ops::check::quote;
@@ -7,7 +9,7 @@ use mxnd_tensor::{Error, Kind, Result};
 
 use crate::class::set_class;
 use crate::import;
-use crate::sexp::{self, Attr, CLASS, SEXPTYPE, copy_extra_attributes, inherits, raw};
+use crate::sexp::{self, Attr, CLASS, Local, SEXPTYPE, copy_extra_attributes, inherits, raw};
 
 /// The names along one axis, and the axis's own name in `dimnames` and in `dim`. Any may be absent.
 #[derive(Clone, Default)]
@@ -79,9 +81,14 @@ impl Label {
     }
 }
 
+/// Whether `x` has any names, dimnames or names of dims.
+pub fn has_any(x: &Robj) -> bool {
+    Attr::Dimnames.is_on(x) || Attr::Names.is_on(x) || sexp::has_named_dims(x)
+}
+
 /// One label for each axis of `x`. A vector has one axis, labelled by its names.
 pub fn of(x: &Robj) -> Vec<Label> {
-    let Some(dim) = Attr::Dim.of(x) else {
+    let Some(dim) = Attr::Dim.peek(x) else {
         return vec![Label { names: Attr::Names.of(x), ..Label::default() }];
     };
     let mut labels = vec![Label::default(); dim.len()];
@@ -118,13 +125,13 @@ pub fn numbers_of(along: &Robj, x: &Robj) -> Result<Vec<f64>> {
 }
 
 /// Gives `x` a label for each of its axes, unless all are blank, and returns it.
-pub fn set(x: Robj, labels: &[Label]) -> Robj {
+pub fn set<T: Borrow<Robj>>(x: T, labels: &[Label]) -> T {
     let blank = labels.iter().all(|label| label.names.is_none() && label.title.is_none());
     if blank { name_dims(x, labels) } else { set_all(x, labels) }
 }
 
 /// The same for labels that came from `from`, whose dimnames stay even if they are all NULL.
-pub fn move_over(from: &Robj, x: Robj, labels: &[Label]) -> Robj {
+pub fn move_over<T: Borrow<Robj>>(from: &Robj, x: T, labels: &[Label]) -> T {
     if Attr::Dimnames.is_on(from) { set_all(x, labels) } else { set(x, labels) }
 }
 
@@ -140,45 +147,45 @@ fn names_by(labels: &[Label], name: fn(&Label) -> &Option<Rstr>) -> Option<Robj>
 }
 
 /// Sets `names(dim(x))`, for an `x` whose `dim` is its own.
-fn name_dims(x: Robj, labels: &[Label]) -> Robj {
+fn name_dims<T: Borrow<Robj>>(x: T, labels: &[Label]) -> T {
     if let Some(names) = names_by(labels, |label| &label.dim_name) {
-        Attr::Dim.of(&x).inspect(|dim| Attr::Names.set(dim, &names));
+        Attr::Dim.of(x.borrow()).inspect(|dim| Attr::Names.set(dim, &names));
     }
     x
 }
 
-fn set_all(x: Robj, labels: &[Label]) -> Robj {
+fn set_all<T: Borrow<Robj>>(x: T, labels: &[Label]) -> T {
     let x = name_dims(x, labels);
     let names = |label: &Label| label.names.clone().unwrap_or_default();
-    if !Attr::Dim.is_on(&x) {
-        Attr::Names.set(&x, &names(&labels[0]));
+    if !Attr::Dim.is_on(x.borrow()) {
+        Attr::Names.set(x.borrow(), &names(&labels[0]));
         return x;
     }
     let dimnames = Robj::from(List::from_values(labels.iter().map(names)));
     names_by(labels, |label| &label.title).inspect(|titles| Attr::Names.set(&dimnames, titles));
-    Attr::Dimnames.set(&x, &dimnames);
+    Attr::Dimnames.set(x.borrow(), &dimnames);
     x
 }
 
 /// Gives `to` the dims, names and dimnames of `from`, which is as long, and returns it.
-pub fn copy(from: &Robj, to: Robj) -> Robj {
-    let dim = Attr::Dim.of(from);
+pub fn copy<T: Borrow<Robj>>(from: &Robj, result: T) -> T {
+    let (dim, to) = (Attr::Dim.peek(from), result.borrow());
     // R shows the dimnames of a 1-d array as its names too.
-    let names = Attr::Names.of(from).filter(|_| dim.as_ref().is_none_or(|dim| dim.len() > 1));
+    let names = Attr::Names.peek(from).filter(|_| dim.as_ref().is_none_or(|dim| dim.len() > 1));
     for (attr, value) in
-        [(Attr::Dim, dim), (Attr::Dimnames, Attr::Dimnames.of(from)), (Attr::Names, names)]
+        [(Attr::Dim, dim), (Attr::Dimnames, Attr::Dimnames.peek(from)), (Attr::Names, names)]
     {
-        value.inspect(|value| attr.set(&to, value));
+        value.inspect(|value| attr.set(to, value));
     }
-    if inherits(&to, CLASS) {
-        set_class(&to);
+    if inherits(to, CLASS) {
+        set_class(to);
     }
-    to
+    result
 }
 
 /// The same for every attribute but the class.
-pub fn copy_all(from: &Robj, to: Robj) -> Robj {
-    copy_extra_attributes(from, &to);
+pub fn copy_all<T: Borrow<Robj>>(from: &Robj, to: T) -> T {
+    copy_extra_attributes(from, to.borrow());
     copy(from, to)
 }
 
@@ -201,7 +208,7 @@ pub fn check_pairs(a: &Robj, b: &Robj) -> Result<()> {
 
 /// Labels the result of a binary operator as R does: from the first operand that has labels and
 /// the result's shape. An operand that was broadcast labels the axes that it spans.
-pub fn inherit(result: Robj, operands: [&Robj; 2]) -> Robj {
+pub fn inherit(result: Local, operands: [&Robj; 2]) -> Local {
     let shaped = Attr::Dim.is_on(&result);
     let attr = if shaped { Attr::Dimnames } else { Attr::Names };
     if !operands.iter().any(|x| attr.is_on(x) || (shaped && sexp::has_named_dims(x))) {

@@ -1,6 +1,6 @@
 //! The binding: the only Rust that knows R.
 //!
-//! `api` holds what R calls, `altrep` what R calls back, and the other modules carry values and
+//! `api` and `usual` hold what R calls, `altrep` what R calls back, and the other modules carry values and
 //! failures across. It runs on R's main thread, except as `threads` describes.
 
 mod altrep;
@@ -17,18 +17,17 @@ mod lone_dim;
 mod options;
 mod sexp;
 mod threads;
+mod usual;
 mod warnings;
 
 use api::{
-    blocks, compute, create, files, inspect, operators, packer, read, reshape, sharing, subset,
-    usual, xgboost,
+    blocks, create, files, inspect, operators, packer, read, reshape, sharing, statistics, subset, xgboost,
 };
 use extendr_api::prelude::*;
 
 extendr_module! {
     mod mxnd;
     use blocks;
-    use compute;
     use create;
     use files;
     use inspect;
@@ -37,6 +36,7 @@ extendr_module! {
     use read;
     use reshape;
     use sharing;
+    use statistics;
     use subset;
     use usual;
     use xgboost;

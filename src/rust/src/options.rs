@@ -1,15 +1,15 @@
-//! R's options, read at every call so that a change takes effect at once.
+//! R's options, read by every call that needs them, so that a change takes effect at once.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ffi::CStr;
 
 use extendr_api::prelude::*;
 use extendr_ffi::{CAR, CDR, R_BaseEnv, TAG};
-use mxnd_runtime::{Placement, Settings, Simd, configure, settings};
+use mxnd_runtime::{Placement, Settings, Simd, configure, refresh_on_use, settings};
 use mxnd_tensor::{Error, Kind, Result};
 
 use crate::args;
-use crate::sexp::{self, R_NilValue, SEXP};
+use crate::sexp::{self, R_NilValue, SEXP, Unowned};
 
 const MAX_THREADS: usize = 1024;
 const NAMES: [&CStr; 6] = [
@@ -27,6 +27,7 @@ thread_local! {
     static SYMBOLS: [SEXP; 6] = NAMES.map(|name| unsafe { extendr_ffi::Rf_install(name.as_ptr()) });
     // SAFETY: as above.
     static LIST: SEXP = unsafe { extendr_ffi::Rf_install(c".Options".as_ptr()) };
+    static FAILURE: RefCell<Option<Error>> = const { RefCell::new(None) };
     pub static TRACING: Cell<bool> = const { Cell::new(false) };
     /// What `mx.ctx.default()` last set.
     pub static PLACEMENT: Cell<Placement> = const { Cell::new(Placement::Auto) };
@@ -49,7 +50,7 @@ pub fn prepare() {
 }
 
 /// The values of [`NAMES`], from one walk through R's list. Asking for each would take six.
-fn given() -> [Option<Robj>; 6] {
+fn given() -> [Option<Unowned>; 6] {
     let (symbols, mut values) = (SYMBOLS.with(|symbols| *symbols), [const { None }; 6]);
     // SAFETY: `.Options` is always a pairlist in base, and protects each value.
     unsafe {
@@ -57,7 +58,7 @@ fn given() -> [Option<Robj>; 6] {
         while cell != R_NilValue {
             let name = TAG(cell);
             if let Some(k) = symbols.iter().position(|&symbol| symbol == name) {
-                values[k] = Some(Robj::from_sexp(CAR(cell)));
+                values[k] = Some(Unowned::new(CAR(cell)));
             }
             cell = CDR(cell);
         }
@@ -76,10 +77,20 @@ fn size(x: &Robj, option: &'static str) -> Result<usize> {
     }
 }
 
+/// Has [`apply`] wait until a setting is needed. [`take_failure`] then gives any error.
+pub fn apply_on_use() {
+    refresh_on_use(Some(|| FAILURE.set(apply().err())));
+}
+
+pub fn take_failure() -> Result<()> {
+    refresh_on_use(None);
+    FAILURE.take().map_or(Ok(()), Err)
+}
+
 pub fn apply() -> Result<()> {
     let [threads, threshold, memory, simd, cublas, trace] = given();
-    let Settings { lazy_from, share, .. } = settings();
-    let mut new = Settings { lazy_from, share, ..DEFAULTS.with(Settings::clone) };
+    let share = settings().share;
+    let mut new = Settings { share, ..DEFAULTS.with(Settings::clone) };
     new.cpu.threads = (new.cpu.threads / share.count as usize).max(1);
     if let Some(threads) = threads {
         new.cpu.threads =
@@ -102,5 +113,6 @@ pub fn apply() -> Result<()> {
     new.cublas = cublas.map_or(Ok(true), |cublas| args::flag(&cublas, "mxnd.cublas"))?;
     TRACING.set(trace.map_or(Ok(false), |trace| args::flag(&trace, "mxnd.trace"))?);
     configure(new);
+    crate::threads::publish_settings(new);
     Ok(())
 }

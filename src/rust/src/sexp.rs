@@ -1,6 +1,9 @@
 //! The corners of R's API that extendr lacks, or reaches too slowly for a call on a tiny array.
 
+use std::borrow::Borrow;
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
 
 use extendr_api::prelude::*;
 pub use extendr_ffi::{R_NilValue, SEXP, SEXPTYPE};
@@ -17,12 +20,14 @@ unsafe extern "C" {
     static R_DimNamesSymbol: SEXP;
     static R_NamesSymbol: SEXP;
 
-    pub fn R_FindNamespace(name: SEXP) -> SEXP;
     pub fn Rf_eval(call: SEXP, env: SEXP) -> SEXP;
     pub fn Rf_lang1(function: SEXP) -> SEXP;
     pub fn Rf_lang2(function: SEXP, arg: SEXP) -> SEXP;
-    pub fn Rf_mkString(text: *const c_char) -> SEXP;
     fn R_ToplevelExec(work: unsafe extern "C" fn(*mut c_void), data: *mut c_void) -> c_int;
+    pub fn Rf_ScalarLogical(value: c_int) -> SEXP;
+    pub fn Rf_ScalarReal(value: f64) -> SEXP;
+    pub fn Rf_topenv(target: SEXP, env: SEXP) -> SEXP;
+    fn Rf_unprotect_ptr(x: SEXP);
     fn Rf_copyMostAttrib(from: SEXP, to: SEXP);
     fn Rf_inherits(x: SEXP, class: *const c_char) -> c_int;
 }
@@ -33,6 +38,93 @@ pub fn interrupt_pending() -> bool {
     unsafe {
         (&raw const R_interrupts_pending).read_volatile() != 0
             && (&raw const R_interrupts_suspended).read_volatile() == 0
+    }
+}
+
+/// An object that something else protects, such as an argument or an element of one.
+///
+/// Making a [`Robj`] enters the object in a hash table, which takes as long as the rest of a small
+/// call. This and [`Local`] can be used as one without that.
+pub struct Unowned(ManuallyDrop<Robj>);
+
+impl Unowned {
+    /// # Safety
+    /// `x` must stay protected for as long as this is used.
+    pub unsafe fn new(x: SEXP) -> Unowned {
+        // SAFETY: a `Robj` is only its pointer, and this one is never dropped.
+        Unowned(ManuallyDrop::new(unsafe { std::mem::transmute::<SEXP, Robj>(x) }))
+    }
+}
+
+impl Deref for Unowned {
+    type Target = Robj;
+
+    fn deref(&self) -> &Robj {
+        &self.0
+    }
+}
+
+/// An object that is protected on R's stack while this lives. That stack holds only some thousands.
+pub struct Local(Unowned);
+
+impl Local {
+    /// # Safety
+    /// Nothing may have allocated since `x` was last protected.
+    pub unsafe fn new(x: SEXP) -> Local {
+        // SAFETY: the caller's duty, and it is protected from here on.
+        unsafe { Local(Unowned::new(extendr_ffi::Rf_protect(x))) }
+    }
+
+    pub fn of(x: &Robj) -> Local {
+        // SAFETY: `x` is protected.
+        unsafe { Local::new(raw(x)) }
+    }
+}
+
+impl Drop for Local {
+    fn drop(&mut self) {
+        // SAFETY: `new` protected it.
+        unsafe { Rf_unprotect_ptr(raw(self)) }
+    }
+}
+
+impl Deref for Local {
+    type Target = Robj;
+
+    fn deref(&self) -> &Robj {
+        &self.0
+    }
+}
+
+impl Borrow<Robj> for Local {
+    fn borrow(&self) -> &Robj {
+        self
+    }
+}
+
+impl From<Local> for Robj {
+    fn from(x: Local) -> Robj {
+        Robj::clone(&x)
+    }
+}
+
+/// The elements of the list `x`, which protects them.
+pub fn elements(x: &Robj) -> impl ExactSizeIterator<Item = Unowned> + Clone {
+    let len = if type_of(x) == SEXPTYPE::VECSXP { x.len() } else { 0 };
+    // SAFETY: each is within the list.
+    (0..len).map(|k| unsafe { Unowned::new(extendr_ffi::VECTOR_ELT(raw(x), k as isize)) })
+}
+
+/// Element 0 of a character vector of length 1, or the name of a symbol. Anything else gives "".
+pub fn word(x: &Robj) -> &str {
+    // SAFETY: `x` protects the string, which ends in NUL.
+    unsafe {
+        let text = match type_of(x) {
+            SEXPTYPE::STRSXP if x.len() == 1 => extendr_ffi::STRING_ELT(raw(x), 0),
+            SEXPTYPE::SYMSXP => extendr_ffi::PRINTNAME(raw(x)),
+            _ => return "",
+        };
+        CStr::from_ptr(extendr_ffi::R_CHAR(text)).to_str().unwrap_or("")
     }
 }
 
@@ -64,6 +156,15 @@ impl Attr {
         unsafe {
             let value = Rf_getAttrib(raw(x), self.symbol());
             (value != R_NilValue).then(|| Robj::from_sexp(value))
+        }
+    }
+
+    /// The same for a short while, in which `x` keeps the attribute.
+    pub fn peek(self, x: &Robj) -> Option<Unowned> {
+        // SAFETY: `x` protects its attributes.
+        unsafe {
+            let value = Rf_getAttrib(raw(x), self.symbol());
+            (value != R_NilValue).then(|| Unowned::new(value))
         }
     }
 
@@ -157,7 +258,13 @@ pub fn set_dim(to: &Robj, dims: &[usize]) {
     }
 }
 
-/// Copies every attribute but the names, dims and dimnames, and keeps the class of `to`.
+/// Copies every attribute but the names, dims and dimnames.
+pub fn copy_most_attributes(from: &Robj, to: &Robj) {
+    // SAFETY: both are protected.
+    unsafe { Rf_copyMostAttrib(raw(from), raw(to)) }
+}
+
+/// The same, but `to` keeps its class.
 pub fn copy_extra_attributes(from: &Robj, to: &Robj) {
     // SAFETY: all three are protected.
     unsafe {

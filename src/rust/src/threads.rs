@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use mxnd_runtime::cuda::Gpu;
-use mxnd_runtime::{Settings, configure, settings};
+use mxnd_runtime::{Settings, configure};
 
 /// What R's thread works with, which another thread must use in its turn.
 struct Shared {
@@ -39,10 +39,15 @@ pub fn is_r_thread() -> bool {
     IS_R.get()
 }
 
-/// Records the settings and devices of R's thread, at the end of a call.
-pub fn publish() {
-    if is_r_thread() {
-        *lock(&SHARED) = Shared { settings: Some(settings()), gpus: Gpu::all_open() };
+pub fn publish_settings(settings: Settings) {
+    lock(&SHARED).settings = Some(settings);
+}
+
+/// Records the devices of R's thread, at the end of a call.
+pub fn publish_devices() {
+    let gpus = Gpu::all_open();
+    if !gpus.is_empty() && is_r_thread() {
+        lock(&SHARED).gpus = gpus;
     }
 }
 

@@ -4,11 +4,11 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use extendr_api::prelude::*;
-use extendr_ffi::{R_tryEvalSilent, Rf_install, Rf_protect, Rf_unprotect};
 use mxnd_runtime::Policy;
 use mxnd_tensor::flag;
 
-use crate::sexp::{self, R_NilValue};
+use crate::call::ask;
+use crate::sexp;
 
 pub struct Warning {
     pub message: &'static str,
@@ -50,23 +50,10 @@ pub fn take() -> Vec<Warning> {
 
 /// Asks `warning_policy()` in R.
 pub fn policy() -> Policy {
-    // SAFETY: each object is protected before the next allocation, and R does not jump out of
-    // `R_tryEvalSilent`.
-    let answer = unsafe {
-        let mut answer = R_NilValue;
-        sexp::without_jumps(&mut || {
-            let namespace = sexp::R_FindNamespace(Rf_protect(sexp::Rf_mkString(c"mxnd".as_ptr())));
-            let call = Rf_protect(sexp::Rf_lang1(Rf_install(c"warning_policy".as_ptr())));
-            let mut failed = 0;
-            let value = R_tryEvalSilent(call, namespace, &mut failed);
-            Rf_unprotect(2);
-            answer = if failed == 0 { value } else { R_NilValue };
-        });
-        Robj::from_sexp(answer)
-    };
-    match sexp::text(&answer).as_deref() {
-        Some("mute") => Policy::Mute,
-        Some("now") => Policy::Now,
-        _ => Policy::Later(Rc::new(answer)),
+    let answer = ask(c"warning_policy", None);
+    match sexp::word(&answer) {
+        "mute" => Policy::Mute,
+        "now" => Policy::Now,
+        _ => Policy::Later(Rc::new(Robj::from(answer))),
     }
 }

@@ -21,7 +21,7 @@ use self::ndarray::NdArray;
 use self::plain::Plain;
 use crate::call::callback;
 use crate::export::RType;
-use crate::sexp::{CLASS, inherits, raw};
+use crate::sexp::{CLASS, Local, inherits, raw};
 use crate::{import, options};
 
 /// What R's C code wants the data of a vector for.
@@ -110,23 +110,23 @@ fn new<V: Vector>(vector: V, rtype: RType) -> SEXP {
 }
 
 /// A vector that R copies before it writes.
-fn sealed(x: SEXP) -> Robj {
+fn sealed(x: SEXP) -> Local {
     // SAFETY: `x` is new, and nothing has allocated since.
     unsafe {
         MARK_NOT_MUTABLE(x);
-        Robj::from_sexp(x)
+        Local::new(x)
     }
 }
 
 /// An NDArray's vector, still without attributes.
-pub fn new_ndarray(handle: Handle) -> Result<Robj> {
+pub fn new_ndarray(handle: Handle) -> Result<Local> {
     let vector = NdArray::new(handle)?;
     let rtype = vector.rtype;
     Ok(sealed(new(vector, rtype)))
 }
 
 pub fn new_plain(view: HostView, len: usize, rtype: RType) -> Robj {
-    sealed(new(Plain::new(view, len, rtype), rtype))
+    sealed(new(Plain::new(view, len, rtype), rtype)).into()
 }
 
 /// # Safety

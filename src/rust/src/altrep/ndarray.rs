@@ -114,6 +114,9 @@ impl NdArray {
 
     /// Makes whatever C code has written to the image the vector's value.
     pub fn settle(&self) -> Result<()> {
+        if self.image.get().is_none() && !self.shown.get().writable {
+            return Ok(());
+        }
         let (check, dtype) = (self.check.borrow().clone(), self.rtype.dtype());
         let mut clean = match (check, self.image.get()) {
             (Check::Compare(old), Some(image)) if self.holds(image, &old)? => Some(old),

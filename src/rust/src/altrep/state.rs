@@ -86,5 +86,5 @@ fn read(state: &Robj) -> Result<Robj> {
     };
     let values =
         |dims: &[usize], dtype| import::memory_of(bytes, dims, dtype, import::Owner::Nobody);
-    new_ndarray(Handle::new(State { version, dtype, context }.array(bytes.len(), values)?))
+    new_ndarray(Handle::new(State { version, dtype, context }.array(bytes.len(), values)?)).map(Robj::from)
 }

@@ -41,34 +41,6 @@ fn ffi_reduce(x: Robj, name: &str, axes: &[i32], na_rm: Robj) -> Robj {
     })
 }
 
-/// The sums or means over the first `dims` dimensions or, for `rows`, over the others, as `colSums()`
-/// and its kin give them. NULL if a sum of float64 values has overflowed on the way to a mean.
-#[extendr]
-fn ffi_totals(x: Robj, mean: bool, rows: bool, dims: i32, na_rm: bool) -> Robj {
-    guard(|| {
-        let array = import::array(&x, "x")?;
-        let marked: Vec<_> =
-            (0..array.dims().len()).map(|axis| (axis < dims as usize) != rows).collect();
-        let reduction = if mean { Reduction::Mean } else { Reduction::Sum };
-        let totals = reduce::reduce(&array, reduction, &marked, na_rm)?;
-        if mean
-            && array.dtype() == DType::F64
-            && Term::from(&totals).test(Op::IsInfinite).anywhere()?
-        {
-            return Ok(Robj::from(()));
-        }
-        let dtype = if array.dtype().widened() == DType::F32 { DType::F32 } else { DType::F64 };
-        let axes = array.dims().iter().copied().zip(labels::of(&x)).zip(marked);
-        let (dims, kept): (Dims, Vec<_>) =
-            axes.filter_map(|(axis, gone)| (!gone).then_some(axis)).unzip();
-        let totals = totals.cast(dtype)?.reshaped(&dims)?;
-        Ok(match dims.len() {
-            1 => labels::set(export::vector(totals)?, &kept),
-            _ => labels::move_over(&x, export::ndarray(totals)?, &kept),
-        })
-    })
-}
-
 #[extendr]
 fn ffi_accumulate(x: Robj, name: &str, axis: i32) -> Robj {
     guard(|| {
@@ -82,6 +54,14 @@ fn ffi_order(x: Robj, decreasing: Robj) -> Robj {
     guard(|| {
         let order = lines::order(&import::array(&x, "x")?, args::flag(&decreasing, "decreasing")?);
         like(&x, (Term::from(order) + 1.0).get()?)
+    })
+}
+
+#[extendr]
+fn ffi_round(x: Robj, digits: i32, significant: bool) -> Robj {
+    guard(|| {
+        let value = elementwise::round_digits(&import::array(&x, "x")?, digits, significant)?;
+        Ok(labels::copy_all(&x, export::vector(value)?))
     })
 }
 
@@ -135,17 +115,10 @@ fn ffi_stretch(x: Robj, from: &[f64], to: &[f64]) -> Robj {
     })
 }
 
-/// The int64 vector from 0 to `len - 1`, in the context of `x`.
-#[extendr]
-fn ffi_positions(x: Robj, len: f64) -> Robj {
-    guard(|| export::vector(Array::positions(len as usize, import::array(&x, "x")?.placement())))
-}
-
 extendr_module! {
     mod blocks;
     fn ffi_axes;
     fn ffi_reduce;
-    fn ffi_totals;
     fn ffi_accumulate;
     fn ffi_order;
     fn ffi_matmul;
@@ -153,5 +126,5 @@ extendr_module! {
     fn ffi_cast;
     fn ffi_shape;
     fn ffi_stretch;
-    fn ffi_positions;
+    fn ffi_round;
 }

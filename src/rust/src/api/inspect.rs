@@ -17,6 +17,11 @@ fn device_fields(device: Device) -> List {
 }
 
 #[extendr]
+fn ffi_set_namespace(namespace: Robj) {
+    crate::call::NAMESPACE.set(namespace);
+}
+
+#[extendr]
 fn ffi_is_ndarray(x: Robj) -> bool {
     altrep::is_ndarray(&x)
 }
@@ -143,12 +148,10 @@ fn ffi_has_cublas() -> Robj {
     guard(|| Gpu::open(0)?.has_cublas())
 }
 
-/// For tests: sets the length from which the CPU records work lazily, and gives the old one.
+/// For tests: sets the length below which arrays are tiny, and gives the old one.
 #[extendr]
 fn ffi_set_lazy_from(len: f64) -> f64 {
-    let old = settings();
-    configure(Settings { lazy_from: len as usize, ..old });
-    old.lazy_from as f64
+    mxnd_runtime::TINY.replace(len as usize) as f64
 }
 
 /// For tests: how many calls from R there have been.
@@ -172,6 +175,7 @@ fn ffi_plan_faults(driver: bool, skip: i32, count: i32) -> i32 {
 
 extendr_module! {
     mod inspect;
+    fn ffi_set_namespace;
     fn ffi_is_ndarray;
     fn ffi_dtype;
     fn ffi_strides;

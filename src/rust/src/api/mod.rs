@@ -2,7 +2,6 @@
 //! [`crate::call::guard`], so that every failure is ours and not extendr's.
 
 pub mod blocks;
-pub mod compute;
 pub mod create;
 pub mod files;
 pub mod inspect;
@@ -11,6 +10,6 @@ pub mod packer;
 pub mod read;
 pub mod reshape;
 pub mod sharing;
+pub mod statistics;
 pub mod subset;
-pub mod usual;
 pub mod xgboost;

@@ -7,10 +7,9 @@ use mxnd_ops::create::Stream;
 use mxnd_ops::registry::{self, Call, Formal, Names, Role, Value};
 use mxnd_tensor::{Error, Kind, MAX_RANK, Result};
 
-use crate::call::guard;
 use crate::labels::Label;
 use crate::options::PLACEMENT;
-use crate::sexp::{SEXPTYPE, describe, inherits, text, type_of};
+use crate::sexp::{self, Local, SEXPTYPE, Unowned, describe, inherits, text, type_of};
 use crate::{altrep, args, export, import, labels};
 
 /// Reshape's codes can take three numbers for one dimension.
@@ -31,10 +30,11 @@ fn parameter(x: &Robj, arg: &'static str) -> Result<Value> {
 }
 
 /// The elements of `x` if it is a list, and otherwise `x` itself.
-fn elements(x: &Robj) -> Vec<Robj> {
-    match x.as_list().filter(|_| type_of(x) == SEXPTYPE::VECSXP) {
-        Some(list) => list.values().collect(),
-        None => vec![x.clone()],
+fn elements(x: &Robj) -> Vec<Unowned> {
+    match type_of(x) {
+        SEXPTYPE::VECSXP => sexp::elements(x).collect(),
+        // SAFETY: the callers' arguments are protected.
+        _ => vec![unsafe { Unowned::new(sexp::raw(x)) }],
     }
 }
 
@@ -67,11 +67,11 @@ fn targets(out: &Robj) -> Result<Vec<Handle>> {
         let problem = || format!("must pass is.mx.ndarray(), unlike {}.", describe(x));
         altrep::handle(x)?.ok_or_else(|| Error::about(Kind::Argument, "out", problem()))
     };
-    if out.is_null() { Ok(Vec::new()) } else { elements(out).iter().map(handle).collect() }
+    if out.is_null() { Ok(Vec::new()) } else { elements(out).iter().map(|x| handle(x)).collect() }
 }
 
 /// Where the NDArrays among the inputs are, if there are any.
-fn company(formals: &[Formal], given: &[Robj]) -> Result<Option<Placement>> {
+fn company(formals: &[Formal], given: &[Unowned]) -> Result<Option<Placement>> {
     let mut placement = None;
     for (_, x) in formals
         .iter()
@@ -88,9 +88,9 @@ fn company(formals: &[Formal], given: &[Robj]) -> Result<Option<Placement>> {
 }
 
 /// Result `k` as an NDArray with the names that `axes` picks from `input`, where they fit.
-fn labelled(array: Array, k: usize, axes: &[Names], input: &Robj) -> Result<Robj> {
-    let result = export::ndarray(array.clone())?;
-    if axes.is_empty() {
+fn labelled(array: Array, k: usize, axes: &[Names], input: &Robj) -> Result<Local> {
+    let result = export::local(array.clone(), true)?;
+    if axes.is_empty() || !(labels::has_any(input) || type_of(input) == SEXPTYPE::VECSXP) {
         return Ok(result);
     }
     let parts: Vec<_> = elements(input).iter().map(|x| (labels::of(x), import::dims(x))).collect();
@@ -119,11 +119,9 @@ fn labelled(array: Array, k: usize, axes: &[Names], input: &Robj) -> Result<Robj
 }
 
 /// `given` has a value for each of the operator's formals. `stream` is as for `ffi_random`.
-#[extendr]
-fn ffi_invoke(name: &str, given: List, stream: &[f64]) -> Robj {
-    guard(|| {
-        let (operator, formals) = registry::find(name).expect("an operator");
-        let given: Vec<Robj> = given.values().collect();
+pub fn invoke(name: &Robj, given: &Robj, stream: &Robj) -> Result<Option<Local>> {
+        let (operator, formals) = registry::find(sexp::word(name)).expect("an operator");
+        let (given, stream): (Vec<_>, _) = (sexp::elements(given).collect(), stream.as_real_slice().expect("a stream"));
         let out =
             &given[formals.iter().position(|formal| formal.role == Role::Out).expect("`out`")];
         let targets = targets(out)?;
@@ -131,13 +129,13 @@ fn ffi_invoke(name: &str, given: List, stream: &[f64]) -> Robj {
         let placement = company(formals, &given)?
             .or(target.as_ref().map(Array::placement))
             .unwrap_or(PLACEMENT.get());
-        let value = |(formal, x): (&Formal, &Robj)| match formal.role {
+        let value = |(formal, x): (&Formal, &Unowned)| match formal.role {
             Role::Input if !x.is_null() => {
                 Ok(Value::Arrays(vec![operand(x, formal.name, placement)?]))
             }
             Role::Inputs if !x.is_null() => operands(x, formal.name, placement).map(Value::Arrays),
             Role::Parameter if formal.name == "along" && type_of(x) == SEXPTYPE::STRSXP => {
-                let first = elements(&given[0]).into_iter().next().unwrap_or_default();
+                let first = elements(&given[0]).first().map(|x| Robj::clone(x)).unwrap_or_default();
                 labels::numbers_of(x, &first).map(Value::Numbers)
             }
             Role::Parameter if !x.is_null() => parameter(x, formal.name),
@@ -152,12 +150,15 @@ fn ffi_invoke(name: &str, given: List, stream: &[f64]) -> Robj {
             labels: Default::default(),
         };
         let results = call.run(operator)?;
+        let label = |(k, array)| labelled(array, k, &call.labels.borrow(), &given[0]);
         let mut results = if out.is_null() {
-            let label = |(k, array)| labelled(array, k, &call.labels.borrow(), &given[0]);
-            results.into_iter().enumerate().map(label).collect::<Result<Vec<_>>>()?
+            if let [only] = &results[..] {
+                return label((0, only.clone())).map(Some);
+            }
+            results.into_iter().enumerate().map(|own| label(own).map(Robj::from)).collect::<Result<Vec<_>>>()?
         } else if targets.len() == results.len() {
             Handle::assign(&targets, &results)?;
-            elements(out)
+            elements(out).iter().map(|x| Robj::clone(x)).collect()
         } else {
             let problem = format!(
                 "must have an array for each of {} results, not {}.",
@@ -166,8 +167,8 @@ fn ffi_invoke(name: &str, given: List, stream: &[f64]) -> Robj {
             );
             return Err(Error::about(Kind::Argument, "out", problem));
         };
-        Ok(if results.len() == 1 { results.remove(0) } else { List::from_values(results).into() })
-    })
+        let result = if results.len() == 1 { results.remove(0) } else { List::from_values(results).into() };
+        Ok(Some(Local::of(&result)))
 }
 
 /// Has the NDArray `x` remember that `c()` joined `parts`, and gives it back.
@@ -179,6 +180,5 @@ fn ffi_remember_parts(x: Robj, parts: List) -> Robj {
 
 extendr_module! {
     mod operators;
-    fn ffi_invoke;
     fn ffi_remember_parts;
 }

@@ -1,4 +1,4 @@
-//! Subsetting, assignment, selection and joining. R has already checked the subscripts and turned
+//! Subsetting, assignment and joining in general. R has already checked the subscripts and turned
 //! them into positions.
 
 use extendr_api::prelude::*;
@@ -16,7 +16,7 @@ use crate::{altrep, export, import, labels};
 const FEW: usize = 64;
 
 /// Whether `x` is an `a:b` that R has never expanded, and so regular without a look.
-fn is_compact(x: &Robj) -> bool {
+pub fn is_compact(x: &Robj) -> bool {
     thread_local! {
         // SAFETY: the sequence is protected for the moment, and R never frees a class.
         static CLASS: SEXP = unsafe { ALTREP_CLASS(raw(&eval_string("1:2").expect("a sequence"))) };
@@ -30,7 +30,7 @@ fn is_compact(x: &Robj) -> bool {
 }
 
 /// Element `i` of a plain integer or double vector of positions, counted from 0.
-pub(super) fn position(x: &Robj, integer: bool, i: usize) -> Option<usize> {
+pub fn position(x: &Robj, integer: bool, i: usize) -> Option<usize> {
     // SAFETY: the caller keeps `i` in range, and the vector is read as its own type.
     let value = unsafe {
         if integer { INTEGER_ELT(raw(x), i as isize).into() } else { REAL_ELT(raw(x), i as isize) }
@@ -39,7 +39,7 @@ pub(super) fn position(x: &Robj, integer: bool, i: usize) -> Option<usize> {
 }
 
 /// Plain positions as a range, if they are evenly spaced.
-pub(super) fn regular(x: &Robj) -> Option<Index> {
+pub fn regular(x: &Robj) -> Option<Index> {
     let (count, integer) = (x.len(), type_of(x) == SEXPTYPE::INTSXP);
     if count == 0 {
         return Some(Index::all(0));
@@ -114,24 +114,6 @@ fn ffi_put(x: Robj, subscripts: List, value: Robj) -> Robj {
 }
 
 #[extendr]
-fn ffi_put_where(x: Robj, mask: Robj, value: Robj) -> Robj {
-    guard(|| {
-        let [target, mask, value] = import::operands([(&x, "x"), (&mask, "i"), (&value, "value")])?;
-        let result = index::put_where(&Operand { plain: false, ..target }, &mask.array, &value)?;
-        Ok(labels::copy_all(&x, export::vector(result.reshaped(&import::dims(&x))?)?))
-    })
-}
-
-#[extendr]
-fn ffi_select(test: Robj, yes: Robj, no: Robj) -> Robj {
-    guard(|| {
-        let [mask, yes, no] = import::operands([(&test, "test"), (&yes, "yes"), (&no, "no")])?;
-        let result = index::select(&mask.array, &yes, &no)?.reshaped(&import::dims(&test))?;
-        Ok(labels::copy_all(&test, export::vector(result)?))
-    })
-}
-
-#[extendr]
 fn ffi_which(mask: Robj, keep_na: bool) -> Robj {
     guard(|| export::vector(index::which(&import::array(&mask, "x")?, keep_na)?))
 }
@@ -154,8 +136,6 @@ extendr_module! {
     mod subset;
     fn ffi_take;
     fn ffi_put;
-    fn ffi_put_where;
-    fn ffi_select;
     fn ffi_which;
     fn ffi_join;
 }

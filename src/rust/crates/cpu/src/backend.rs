@@ -1,8 +1,9 @@
 //! The CPU as a [`Backend`]. Work is finished when a call returns, so its flags come with it.
 
-use mxnd_tensor::{Backend, Fold, Job, Product, Reducer, Result, Scan, Softmax, Sort, Space};
+use mxnd_tensor::{Backend, Fold, Job, Lane, Product, Reducer, Result, Scan, ScatterAdd, Softmax, Sort, Space};
 
 use crate::Cpu;
+use crate::reach::add_at;
 
 impl Backend for Cpu {
     unsafe fn map(&self, job: &Job, space: &Space, out: usize) -> Result<u32> {
@@ -35,6 +36,12 @@ impl Backend for Cpu {
     unsafe fn order(&self, work: &Sort, out: usize) -> Result<u32> {
         // SAFETY: the caller's duties.
         unsafe { Cpu::order(self, work, out) }
+    }
+
+    unsafe fn scatter_add(&self, work: &ScatterAdd, out: usize) -> Result<u32> {
+        let add = if work.lane == Lane::F32 { add_at::<f32> } else { add_at::<f64> };
+        // SAFETY: the caller's duties.
+        Ok(unsafe { add(work, out) })
     }
 
     unsafe fn softmax(&self, work: &Softmax, out: usize) -> Result<u32> {

@@ -1,6 +1,34 @@
 //! The loops that write to strided memory, and that read or write by offset.
 
+use mxnd_tensor::scalar::Real;
+use mxnd_tensor::{ScatterAdd, flag, interrupt};
+
 use crate::copy::Patch;
+
+/// Scatter-add, in the order of the values. One thread does it, since any two may meet.
+///
+/// # Safety
+/// As for [`mxnd_tensor::Backend::scatter_add`], with floats of type `T`.
+pub unsafe fn add_at<T: Real>(work: &ScatterAdd, out: usize) -> u32 {
+    const BATCH: usize = 1 << 22;
+    // SAFETY: the caller's duties.
+    let (values, offsets, totals) = unsafe {
+        (
+            std::slice::from_raw_parts(work.values as *const T, work.count),
+            std::slice::from_raw_parts(work.offsets as *const usize, work.count),
+            std::slice::from_raw_parts_mut(out as *mut T, work.limit),
+        )
+    };
+    for (k, (values, offsets)) in values.chunks(BATCH).zip(offsets.chunks(BATCH)).enumerate() {
+        if k > 0 && interrupt::pending() {
+            return flag::INTERRUPTED;
+        }
+        for (&value, &offset) in values.iter().zip(offsets) {
+            totals.get_mut(offset).into_iter().for_each(|total| *total = *total + value);
+        }
+    }
+    0
+}
 
 /// Copies a patch the other way, from its dense side to its strided one.
 ///

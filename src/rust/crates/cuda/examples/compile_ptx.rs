@@ -135,6 +135,7 @@ fn main() -> Result<()> {
         ("scalar.ptx", read("scalar.cuh")? + &rows()?),
         ("fused.ptx", read("fused.cu")?),
         ("matmul.ptx", read("matmul.cu")?),
+        ("segments.ptx", read("segments.cu")?),
         ("softmax.ptx", read("softmax.cu")?),
         ("sort.ptx", read("sort.cu")?),
         ("transpose.ptx", read("transpose.cu")?),

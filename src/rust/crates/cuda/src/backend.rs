@@ -1,6 +1,6 @@
 //! A GPU as a [`Backend`]. Work is only queued, so flags come later, from [`Gpu::take_flags`].
 
-use mxnd_tensor::{Backend, Fold, Job, Product, Reducer, Result, Scan, Softmax, Sort, Space};
+use mxnd_tensor::{Backend, Fold, Job, Product, Reducer, Result, Scan, ScatterAdd, Softmax, Sort, Space};
 
 use crate::Gpu;
 
@@ -42,6 +42,11 @@ impl Backend for Cuda {
     unsafe fn order(&self, work: &Sort, out: usize) -> Result<u32> {
         // SAFETY: the caller's duties.
         unsafe { self.gpu.order(work, out) }.map(|()| 0)
+    }
+
+    unsafe fn scatter_add(&self, work: &ScatterAdd, out: usize) -> Result<u32> {
+        // SAFETY: the caller's duties.
+        unsafe { self.gpu.scatter_add(work, out) }.map(|()| 0)
     }
 
     unsafe fn softmax(&self, work: &Softmax, out: usize) -> Result<u32> {

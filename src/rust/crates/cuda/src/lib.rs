@@ -16,6 +16,7 @@ mod memory;
 mod ptx;
 mod reduce;
 mod scan;
+mod scatter;
 mod shared;
 mod softmax;
 mod sort;

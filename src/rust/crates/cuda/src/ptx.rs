@@ -12,14 +12,16 @@ const SCALAR: &str = include_str!("../kernels/scalar.ptx");
 #[derive(Clone, Copy)]
 pub enum Fixed {
     Matmul,
+    Segments,
     Softmax,
     Sort,
     Transpose,
 }
 
 /// Their text, in that order.
-pub const FIXED: [&str; 4] = [
+pub const FIXED: [&str; 5] = [
     include_str!("../kernels/matmul.ptx"),
+    include_str!("../kernels/segments.ptx"),
     include_str!("../kernels/softmax.ptx"),
     include_str!("../kernels/sort.ptx"),
     include_str!("../kernels/transpose.ptx"),

@@ -34,6 +34,8 @@ pub enum Primitive {
     Gather,
     /// `(array, values, offsets)`: the array, with values at offsets in column-major order.
     Scatter,
+    /// The same for floats that are added to the array's own. The values and offsets are dense.
+    ScatterAdd,
     /// `(array, values)`: the array, with values at these elements of its column-major layout.
     Update(Arc<Layout>),
     /// Each input in its own block of the result, which it broadcasts to.
@@ -103,7 +105,7 @@ impl Primitive {
                 let dims: Dims = [left[0]].into_iter().chain(right[1..].iter().copied()).collect();
                 Layout::column_major(&dims)
             }
-            Primitive::Scan(..) | Primitive::Sort | Primitive::Scatter | Primitive::Update(_) => {
+            Primitive::Scan(..) | Primitive::Sort | Primitive::Scatter | Primitive::ScatterAdd | Primitive::Update(_) => {
                 Layout::column_major(&inputs[0].dims)
             }
             Primitive::Gather => Layout::column_major(&inputs[1].dims),
@@ -119,6 +121,11 @@ impl Primitive {
         matches!(self, Constant(_) | Iota(_) | Map(_) | Cast | Gather)
     }
 
+    /// Whether the result is its first input with some changes, which can be made in place.
+    pub fn changes_input(&self) -> bool {
+        matches!(self, Primitive::Scatter | Primitive::ScatterAdd | Primitive::Update(_))
+    }
+
     /// Rough work for each element of a result of `len`, where an addition is 1.
     pub fn cost(&self, len: usize, first_input: Option<&Layout>) -> usize {
         match (self, first_input) {
@@ -126,7 +133,7 @@ impl Primitive {
             (Primitive::Input | Primitive::Constant(_) | Primitive::View, _) => 0,
             (Primitive::Reduce(..), Some(input)) => input.len() / len,
             (Primitive::Product, Some(left)) => 1 + left.dims[1] / 2,
-            (Primitive::Sort, _) => 200,
+            (Primitive::Sort | Primitive::ScatterAdd, _) => 200,
             (Primitive::Softmax { .. }, _) => 20,
             (Primitive::Scan(..) | Primitive::Gather | Primitive::Scatter, _) => 6,
             _ => 1,
@@ -148,6 +155,7 @@ impl Primitive {
             Primitive::Product => "product",
             Primitive::Gather => "gather",
             Primitive::Scatter => "scatter",
+            Primitive::ScatterAdd => "scatter_add",
             Primitive::Update(_) => "update",
             Primitive::Concat(_) => "concat",
         }

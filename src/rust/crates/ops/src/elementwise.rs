@@ -3,7 +3,7 @@
 use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Error, Kind, Op, Result};
 
-use crate::Operand;
+use crate::{Operand, Term};
 
 fn unknown(name: &str) -> Error {
     Error::new(Kind::Argument, format!("There is no elementwise operator `{name}`."))
@@ -16,6 +16,15 @@ pub(crate) fn numeric(dtype: DType) -> DType {
 
 fn float(dtype: DType) -> DType {
     if dtype.is_float() { dtype } else { DType::F64 }
+}
+
+/// Whether R has an infix operator of this name.
+pub fn is_infix(name: &str) -> bool {
+    matches!(name, "+" | "-" | "*" | "/" | "^" | "%%" | "%/%" | "&" | "|") || is_comparison(name)
+}
+
+pub fn is_comparison(name: &str) -> bool {
+    matches!(name, "==" | "!=" | "<" | "<=" | ">" | ">=")
 }
 
 /// The operator that R calls `name`, on operands that broadcast together.
@@ -38,10 +47,27 @@ pub fn binary(name: &str, a: &Operand, b: &Operand) -> Result<Array> {
         _ => return Err(unknown(name)),
     };
     let left = a.cast(dtype)?;
-    if op == Op::Pow && b.number == Some(2.0) {
-        return Array::apply(Op::Mul, result, &[&left, &left]);
+    if let Some(power) = b.number.filter(|_| op == Op::Pow).and_then(|y| small_power(&left, y)) {
+        return power;
     }
     Array::apply(op, result, &[&left, &b.cast(dtype)?])
+}
+
+/// `x ^ y` by products and a root, if that takes at most four roundings and so stays within 4 ULP.
+fn small_power(x: &Array, y: f64) -> Option<Result<Array>> {
+    let (whole, has_half) = (y.abs().floor(), y.abs().fract() == 0.5);
+    let roundings = whole - 1.0 + if has_half { 2.0 } else { 0.0 } + f64::from(y < 0.0);
+    if y == 0.0 || (y.fract() != 0.0 && !has_half) || roundings > 4.0 || y.is_nan() {
+        return None;
+    }
+    let base = Term::from(x);
+    if y == 2.0 {
+        return Some(base.square().get());
+    }
+    let factors = std::iter::repeat_n(base.clone(), whole as usize).chain(has_half.then(|| base.map(Op::Sqrt)));
+    let size = factors.reduce(|product, factor| product * factor)?;
+    let quick = if y < 0.0 { 1.0 / size } else { size };
+    Some(quick.then(|quick| Array::apply(Op::CheckPow, x.dtype().widened(), &[quick, x, &Array::number(y, x.dtype().widened())])).get())
 }
 
 /// The unary operator or `Math` function that R calls `name`.

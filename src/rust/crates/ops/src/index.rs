@@ -1,12 +1,12 @@
 //! Subsetting, assignment and selection by a condition.
 
-use mxnd_runtime::{Array, Index};
+use mxnd_runtime::{Array, Device, Index};
 use mxnd_tensor::{DType, Dims, Op, Result};
 
-use crate::Operand;
 use crate::operand::{holding, storing_type};
 use crate::recycle::recycled;
 use crate::reduce::{Reduction, accumulate, reduce_all};
+use crate::{Operand, Term};
 
 /// R's positions, counted from 1 and perhaps fractional, as a list.
 pub fn list(positions: &Array) -> Result<Index> {
@@ -84,6 +84,20 @@ pub fn select(test: &Array, yes: &Operand, no: &Operand) -> Result<Array> {
     Array::apply(Op::Select, dtype, &[&yes, &no, &test.cast(DType::Bool)?])
 }
 
+/// Whether `test` is true anywhere, and whether it is false anywhere. This waits for the device.
+pub fn outcomes(test: &Array) -> Result<[bool; 2]> {
+    /// A longer mask is not stored just for this.
+    const MOST_STORED: usize = 1 << 27;
+    let mask = test.cast(DType::Bool)?;
+    if mask.device() != Device::Cpu || mask.len() > MOST_STORED {
+        let [any, all] = [Reduction::Any, Reduction::All].map(|each| reduce_all(&mask, each, true));
+        return Ok([any? == 1.0, all? == 0.0]);
+    }
+    mask.wait()?;
+    // A logical is stored as a byte, of which 0x80 is NA.
+    mask.read(DType::Bool, |bytes: &[u8]| Ok([bytes.iter().any(|byte| byte & 0x7F != 0), bytes.contains(&0)]))
+}
+
 /// The positions from 1 at which the logical `mask` is true. With `keep_na`, an NA in the mask
 /// gives an NA among them, as a subscript needs.
 pub fn which(mask: &Array, keep_na: bool) -> Result<Array> {
@@ -114,6 +128,30 @@ pub fn which(mask: &Array, keep_na: bool) -> Result<Array> {
         &positions,
         dtype,
     )
+}
+
+/// For each group, the `reduction` of its rows of the matrix `x`. `rows` has a column of int64 row
+/// numbers from 0 for each group, which is padded with NA.
+pub fn reduce_groups(x: &Array, rows: &Array, reduction: Reduction, na_rm: bool) -> Result<Array> {
+    let (groups, columns) = (rows.dims()[1], x.dims()[1]);
+    let indices = [Index::List(rows.reshaped(&[rows.len()])?), Index::all(columns)];
+    let padded = Term::from(take(x, &indices)).reshaped(&[rows.dims()[0], groups, columns]);
+    let needed = match na_rm {
+        true => Term::number(matches!(reduction, Reduction::Min | Reduction::Max).into(), DType::I64),
+        false => Term::from(rows).reduce(Reduction::Count, &[0], false),
+    };
+    let totals = padded.reduce(reduction, &[0], true);
+    let absent = Term::na(totals.get()?.dtype());
+    let is_short = padded.reduce(Reduction::Count, &[0], false).is(Op::Lt, needed);
+    is_short.choose(absent, totals).reshaped(&[groups, columns]).get()
+}
+
+/// The float64 sums of the vector `x` by group. `groups` has an int64 number below `count` for each
+/// value, or NA to leave it out.
+pub fn sum_groups(x: &Array, groups: &Array, count: usize, na_rm: bool) -> Result<Array> {
+    let values = Term::from(x).cast(DType::F64);
+    let values = if na_rm { values.or(0.0) } else { values };
+    Array::number(0.0, DType::F64).stretched(&[count])?.add_at(groups, &values.get()?)
 }
 
 /// `parts` side by side along `axis` of an array of `dims`. A part comes with its extent on that

@@ -3,6 +3,7 @@
 pub mod check;
 pub mod create;
 pub mod elementwise;
+pub mod extremes;
 pub mod index;
 pub mod lines;
 mod operand;
@@ -10,6 +11,7 @@ mod packer;
 mod recycle;
 pub mod reduce;
 pub mod registry;
+pub mod statistics;
 mod term;
 
 pub use operand::{Operand, checked, holding, promote};

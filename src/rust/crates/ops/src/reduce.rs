@@ -1,7 +1,7 @@
 //! Reductions over any axes, and running totals along one.
 
 use mxnd_runtime::Array;
-use mxnd_tensor::{DType, Op, Reducer, Result, Scalar};
+use mxnd_tensor::{DType, MAX_RANK, Op, Reducer, Result, Scalar};
 
 use crate::elementwise::numeric;
 
@@ -53,9 +53,12 @@ impl Over<'_> {
             _ => Scalar::new(identity, dtype.lane()),
         };
         let own = numeric(x.dtype().widened());
-        let x = match self.na_rm {
-            true => &Array::apply(Op::Coalesce, own, &[x, &Array::constant(neutral(own), own)])?,
-            false => x,
+        let (x, step) = match step {
+            _ if !self.na_rm => (x, step),
+            Op::Add if own == DType::F64 => (x, Op::AddPresent),
+            Op::Min if own.is_float() => (x, Op::MinPresent),
+            Op::Max if own.is_float() => (x, Op::MaxPresent),
+            _ => (&Array::apply(Op::Coalesce, own, &[x, &Array::constant(neutral(own), own)])?, step),
         };
         let reducer = Reducer::new(step, neutral(dtype));
         match self.running {
@@ -111,12 +114,20 @@ impl Over<'_> {
     }
 
     fn mean(self, x: &Array) -> Result<Array> {
-        let x = if x.dtype().widened() == DType::I64 { &x.cast(DType::F64)? } else { x };
-        let count = match self.na_rm {
-            true => self.count(x)?.cast(DType::F64)?,
-            false => Array::number(self.span(x) as f64, DType::F64),
+        let (double, span) = (DType::F64, self.span(x));
+        // A sum of float64 values may overflow where their mean does not. So they are first divided by
+        // a power of two, which changes no digits unless they are within it of the least double.
+        let shrink = if x.dtype() == double { 1.0 / span.next_power_of_two() as f64 } else { 1.0 };
+        let shrunk = |x: &Array| match shrink < 1.0 {
+            true => Array::apply(Op::Mul, double, &[x, &Array::number(shrink, double)]),
+            false => Ok(x.clone()),
         };
-        Array::apply(Op::Div, DType::F64, &[&self.sum(x)?.cast(DType::F64)?, &count])
+        let count = match self.na_rm {
+            true => shrunk(&self.count(x)?.cast(double)?)?,
+            false => Array::number(span as f64 * shrink, double),
+        };
+        let values = if x.dtype().widened() == DType::I64 { x.cast(double)? } else { shrunk(x)? };
+        Array::apply(Op::Div, double, &[&self.sum(&values)?.cast(double)?, &count])
     }
 }
 
@@ -148,7 +159,7 @@ fn combine(x: &Array, reduction: Reduction, over: Over) -> Result<Array> {
 
 /// Reduces the whole array to a double.
 pub fn reduce_all(x: &Array, reduction: Reduction, na_rm: bool) -> Result<f64> {
-    let total = reduce(x, reduction, &vec![true; x.dims().len()], na_rm)?;
+    let total = reduce(x, reduction, &[true; MAX_RANK][..x.dims().len()], na_rm)?;
     let mut value = 0.0;
     // SAFETY: `total` has one element, and `value` is room for it.
     unsafe { total.write_to_host(DType::F64, &raw mut value as usize) }?;

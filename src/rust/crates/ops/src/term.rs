@@ -3,7 +3,7 @@
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use mxnd_runtime::{Array, Index, Placement};
-use mxnd_tensor::{DType, Dims, Op, Result};
+use mxnd_tensor::{DType, Dims, Op, Result, Scalar};
 
 use crate::reduce::{self, Reduction};
 use crate::{index, promote};
@@ -56,6 +56,10 @@ fn apply(op: Op, a: Side, b: Side, result: Option<DType>) -> Term {
 impl Term {
     pub fn number(value: f64, dtype: DType) -> Term {
         Array::number(value, dtype).into()
+    }
+
+    pub fn na(dtype: DType) -> Term {
+        Array::constant(Scalar::na(dtype.lane()), dtype).into()
     }
 
     /// The int64 positions from 0 along `axis`, which broadcast over the other axes.

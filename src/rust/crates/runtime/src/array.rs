@@ -14,7 +14,7 @@ use crate::recycle::History;
 use crate::spill::Anchor;
 use crate::storage::{Memory, Storage, Stored};
 use crate::warnings::{self, Suspect};
-use crate::{Device, Placement, call, execute, memory, settings};
+use crate::{Device, Placement, TINY, call, execute, memory};
 
 pub(crate) type Node = mxnd_graph::Node<State>;
 pub(crate) type Graph = mxnd_graph::Graph<State>;
@@ -223,7 +223,7 @@ impl Array {
         let Some(flag) = flag.filter(|_| !array.is_empty()) else { return array.bounded() };
         let suspect = call::origin_for(&array).map(|origin| Suspect { origin, flag });
         array.0.state.suspect.replace(suspect);
-        if array.len() < settings().lazy_from && array.device() == Device::Cpu {
+        if array.len() < TINY.get() && array.device() == Device::Cpu {
             array.stored()?;
         }
         array.bounded()

@@ -8,7 +8,7 @@ use mxnd_tensor::{DType, Layout, Result};
 
 use crate::array::{Graph, Node, State};
 use crate::storage::Storage;
-use crate::{Array, execute, keep, settings};
+use crate::{Array, TINY, execute, keep};
 
 /// The graph behind a node is looked at when its [`Backlog::depth`] reaches this.
 const CHECK_DEPTH: usize = 48;
@@ -34,7 +34,7 @@ pub(crate) struct Backlog {
     pub longest: usize,
     /// The most bytes in a buffer that it reads.
     pub stored: usize,
-    /// Whether every array behind it is shorter than [`Settings::lazy_from`](crate::Settings).
+    /// Whether every array behind it is [`TINY`].
     pub is_tiny: bool,
     pub reads_file: bool,
     /// Whether it reads memory that another library may write.
@@ -48,7 +48,7 @@ impl Backlog {
             depth: 0,
             longest,
             stored: storage.bytes,
-            is_tiny: longest < settings().lazy_from,
+            is_tiny: longest < TINY.get(),
             reads_file: storage.file().is_some(),
             reads_live: storage.terms.live,
         }
@@ -56,7 +56,7 @@ impl Backlog {
 
     pub fn of_work(definition: &Definition<State>, layout: &Layout, dtype: DType) -> Backlog {
         let longest = layout.len();
-        let is_tiny = longest < settings().lazy_from;
+        let is_tiny = longest < TINY.get();
         let mut all = Backlog { depth: 0, longest, stored: 0, is_tiny, reads_file: false, reads_live: false };
         for input in &definition.inputs {
             let other = Backlog::of(input);

@@ -146,9 +146,6 @@ pub struct Settings {
     pub share: Share,
     /// Whether matrix products on a GPU may use cuBLAS.
     pub cublas: bool,
-    /// On the CPU, work on fewer values than this is done at once if it can warn. That is quicker
-    /// than finding out who is listening for the warning.
-    pub lazy_from: usize,
     /// Whether results may give up their buffers to later ones. Only R's own thread keeps track.
     pub recycles: bool,
 }
@@ -163,7 +160,6 @@ impl Default for Settings {
             share: Share { rank: 0, count: 1 },
             adaptive: true,
             cublas: true,
-            lazy_from: 256,
             recycles: true,
         }
     }
@@ -171,10 +167,20 @@ impl Default for Settings {
 
 thread_local! {
     static SETTINGS: Cell<Settings> = Cell::default();
+    static REFRESH: Cell<Option<fn()>> = const { Cell::new(None) };
+    /// An array of fewer values than this is tiny. On the CPU, work on one is done at once if it can
+    /// warn, which is quicker than finding out who is listening for the warning.
+    pub static TINY: Cell<usize> = const { Cell::new(256) };
 }
 
 pub fn settings() -> Settings {
+    REFRESH.take().inspect(|refresh| refresh());
     SETTINGS.get()
+}
+
+/// Has `refresh` run before the settings are next used. Most calls only record work, and never need them.
+pub fn refresh_on_use(refresh: Option<fn()>) {
+    REFRESH.set(refresh);
 }
 
 pub fn configure(settings: Settings) {

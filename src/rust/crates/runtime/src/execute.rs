@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use mxnd_graph::Primitive;
-use mxnd_tensor::{Job, Matrix, Product, Result, Softmax, Sort};
+use mxnd_tensor::{Job, Matrix, Product, Result, ScatterAdd, Softmax, Sort};
 use smallvec::SmallVec;
 
 use crate::array::Graph;
@@ -153,6 +153,9 @@ impl Run {
                         Frame::Reduce(fold, reducer) => device.run(job.report, |it| it.reduce(&job, fold, *reducer, out)),
                         Frame::Scan(space, sizes, reducer) => device.scan(&job, space, *sizes, *reducer, out),
                     }
+                }
+                Call::ScatterAdd(work) => {
+                    device.run(0, |it| it.scatter_add(&ScatterAdd { values: input(0), offsets: input(1), ..*work }, out))
                 }
                 Call::Sort(sort) => device.run(0, |it| it.order(&Sort { keys: input(0), ..*sort }, out)),
                 Call::Softmax(work) => device.run(0, |it| it.softmax(&Softmax { from: input(0), ..*work }, out)),

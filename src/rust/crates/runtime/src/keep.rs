@@ -73,7 +73,7 @@ pub(crate) fn notes(graph: &Graph, in_parts: bool) -> Vec<Note> {
         let keep = match passes(k) {
             _ if !item.is_work() => Keep::No,
             _ if is_costly(item, items) => Keep::Yes,
-            _ if vast && item.bytes() > OPTIONAL_BYTES => Keep::No,
+            _ if vast && (item.bytes() > OPTIONAL_BYTES || cost <= COSTLY) => Keep::No,
             _ if !item.primitive.is_elementwise() && item.bytes() < SMALL_BYTES => Keep::Yes,
             times if (is_reused[k] || times > 1) && times * cost >= KEEP_COST => Keep::Yes,
             _ if in_parts => Keep::No,

@@ -39,7 +39,7 @@ mod write;
 
 pub use array::Array;
 pub use call::{Call, Policy, Warning, take_warnings};
-pub use context::{Device, Placement, Settings, Share, configure, settings};
+pub use context::{Device, Placement, Settings, Share, TINY, configure, refresh_on_use, settings};
 pub use explain::{Explanation, KernelReport};
 pub use handle::Handle;
 pub use lending::Lending;

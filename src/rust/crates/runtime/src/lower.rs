@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use mxnd_graph::{Block, Item, Primitive, Tiling, coordinates};
 use mxnd_tensor::{
-    Builder, DType, Dims, Fold, Job, Layout, Matrix, Op, Product, Reach, Reducer, Reg, Scalar,
+    Builder, DType, Dims, Fold, Job, Layout, Matrix, Op, Product, Reach, Reducer, Reg, Scalar, ScatterAdd,
     Softmax, Sort, Space, flag,
 };
 use smallvec::SmallVec;
@@ -28,6 +28,7 @@ pub(crate) struct Launch {
 
 pub(crate) enum Call {
     Fused(Fused, Frame),
+    ScatterAdd(ScatterAdd),
     Sort(Sort),
     Softmax(Softmax),
     Product(Product),
@@ -52,15 +53,13 @@ pub(crate) enum Frame {
 impl Schedule<'_> {
     /// The launches of `group`, leaving out its first `skipped` kernels.
     pub fn launches(&self, group: usize, skipped: usize) -> Vec<Launch> {
-        let kernels = &self.groups[group].kernels;
-        if kernels.is_empty() {
-            return vec![self.routine(self.groups[group].entry)];
-        }
+        let own = &self.groups[group];
         let pieces = |kernel| {
             let lower = move |piece: Block| Lowering::new(self, group).launch(kernel, &piece);
             Kernel::pieces(kernel).into_iter().map(lower)
         };
-        kernels[skipped..].iter().flat_map(pieces).collect()
+        let routine = own.has_routine.then(|| self.routine(own.entry));
+        own.kernels[skipped..].iter().flat_map(pieces).chain(routine).collect()
     }
 
     fn operand(&self, entry: usize, layout: &Layout) -> Operand {
@@ -70,10 +69,14 @@ impl Schedule<'_> {
     /// The launch of a primitive that reads its inputs from memory.
     fn routine(&self, entry: usize) -> Launch {
         let item = &self.items[entry];
-        let input = |k: usize| &self.items[item.inputs[k]];
+        let inputs = &item.inputs[usize::from(item.primitive.changes_input())..];
+        let input = |k: usize| &self.items[inputs[k]];
         let (lane, dims, len) = (input(0).dtype.lane(), &item.layout.dims, item.layout.len());
         let call = match item.primitive {
             Primitive::Sort => Call::Sort(Sort { lane, keys: 0, len: dims[0], lines: len / dims[0] }),
+            Primitive::ScatterAdd => {
+                Call::ScatterAdd(ScatterAdd { lane, values: 0, offsets: 0, count: input(0).layout.len(), limit: len })
+            }
             Primitive::Softmax { axis, temperature, log } => {
                 let (len, lines, temperature) = (dims[axis], len / dims[axis], f64::from_bits(temperature));
                 Call::Softmax(Softmax { lane, from: 0, len, lines, temperature, log })
@@ -89,7 +92,7 @@ impl Schedule<'_> {
             _ => unreachable!("every other primitive has kernels"),
         };
         let operand = |&k: &usize| self.operand(Item::base(self.items, k), &self.items[k].layout);
-        Launch { call, operands: item.inputs.iter().map(operand).collect(), out: Some(Operand { entry, offset: 0 }) }
+        Launch { call, operands: inputs.iter().map(operand).collect(), out: Some(Operand { entry, offset: 0 }) }
     }
 }
 

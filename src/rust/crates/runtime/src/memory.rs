@@ -13,7 +13,7 @@ use mxnd_cpu::HostBuffer;
 use mxnd_cuda::{DeviceBuffer, Gpu};
 use mxnd_tensor::{Result, Usage};
 
-use crate::{Device, spill};
+use crate::{Device, recycle, spill};
 
 /// The R objects of a call outweigh this many bytes, so R collects such arrays soon enough.
 const NEGLIGIBLE: usize = 1024;
@@ -76,6 +76,7 @@ pub fn host_usage() -> Usage {
 
 /// Gives every idle buffer back to the system.
 pub fn release_idle() {
+    recycle::reset();
     mxnd_cpu::release_idle();
     Gpu::all_open().into_iter().for_each(Gpu::release_idle);
 }

@@ -112,8 +112,7 @@ fn steps(structure: &Structure) -> Vec<Step> {
     for (k, step) in steps.iter_mut().enumerate() {
         let (group, own) = (count - 1 - k, step.outputs[0].entry);
         let is_dead = |entry: usize| is_temporary(entry) && last_read[entry] == k;
-        let changes = matches!(items[own].primitive, Primitive::Update(_) | Primitive::Scatter);
-        let changes_only = changes.then(|| schedule.launches(group, 1));
+        let changes_only = items[own].primitive.changes_input().then(|| schedule.launches(group, 1));
         if structure.has_destination && own == items.len() - 1 {
             step.outputs[0].slot = Slot::Destination;
         } else if let Some(launches) = &changes_only {
@@ -166,7 +165,7 @@ fn step(schedule: &Schedule, group: usize) -> Step {
         }
         // Bringing parts together is not work that pays for a trip to the GPU.
         _ if matches!(item.primitive, Primitive::Concat(_)) && own.computed.len() == 1 => (0, true),
-        _ if matches!(item.primitive, Primitive::Reduce(..)) => (longest, true),
+        _ if matches!(item.primitive, Primitive::Reduce(..) | Primitive::ScatterAdd) => (longest, true),
         _ => (item.layout.len(), true),
     };
     let mut reads: Vec<_> = launches.iter().flat_map(|launch| &launch.operands).map(|own| own.entry).collect();

@@ -25,7 +25,7 @@ const CAPACITY: usize = 32;
 /// A result gives up its buffer no sooner than to the second allocation after its last use.
 const LEAST_PATIENCE: u64 = 2;
 /// After this many allocations, a quarter of the patience that wrong guesses added is taken back.
-const DECAY_EVERY: u64 = 256;
+const DECAY_EVERY: u64 = 64;
 /// The most additions for each value that a wrong guess may cost. A result that nothing has read is
 /// more likely to be wanted, so its limit is lower.
 const MAX_COST: usize = 400;
@@ -72,6 +72,12 @@ pub fn forget_definitions() {
     while let Some(node) = RECENT.with_borrow_mut(VecDeque::pop_front) {
         node.upgrade().filter(|node| node.is_leaf()).inspect(|node| make_permanent(node));
     }
+}
+
+/// Starts afresh, with no recent results and no memory of wrong guesses.
+pub(crate) fn reset() {
+    forget_definitions();
+    PATIENCE.set(LEAST_PATIENCE);
 }
 
 /// The buffer of a leaf that a plan is about to read.

@@ -9,7 +9,7 @@ use crate::bounds::Backlog;
 use crate::context::{Home, Reason, worth_moving};
 use crate::plan::{Plan, Step, Structure};
 use crate::storage::Storage;
-use crate::{Array, Device, Placement, Settings, keep, settings};
+use crate::{Array, Device, Placement, TINY, keep, settings};
 
 /// The additions on each value after which an array that had to leave a GPU may push others out.
 const RETURN_EFFORT: usize = 256;
@@ -139,10 +139,9 @@ impl Array {
 
     /// The device of [`Array::route`]. Nothing is computed.
     pub fn device(&self) -> Device {
-        let Settings { lazy_from, gpu_threshold, .. } = settings();
         match self.placement() {
             Placement::Pinned(device) => device,
-            _ if Backlog::of(&self.0).is_tiny && gpu_threshold >= lazy_from.pow(2) && Gpu::all_open().is_empty() => Device::Cpu,
+            _ if Backlog::of(&self.0).is_tiny && settings().gpu_threshold >= TINY.get().pow(2) && Gpu::all_open().is_empty() => Device::Cpu,
             _ => self.route().device,
         }
     }

@@ -57,8 +57,9 @@ pub(crate) struct Kernel {
 /// The work that stores one entry, and any others that its kernel stores on the way.
 pub(crate) struct Group {
     pub entry: usize,
-    /// There are none if the back end has a routine of its own for the entry.
     pub kernels: Vec<Kernel>,
+    /// Whether the kernels, if there are any, are followed by a routine of the back end's.
+    pub has_routine: bool,
     pub device: Option<Device>,
     pub pinned: bool,
     /// Each entry that is computed here, and how many of its elements.
@@ -251,7 +252,7 @@ impl<'a> Schedule<'a> {
         let shared = item.primitive.is_elementwise().then(|| self.kernel_to_share(entry, requests));
         let (group, layout) = shared.flatten().unwrap_or_else(|| {
             let Note { device, pinned, .. } = note;
-            self.groups.push(Group { entry, kernels: Vec::new(), device, pinned, computed: Vec::new() });
+            self.groups.push(Group { entry, kernels: Vec::new(), has_routine: false, device, pinned, computed: Vec::new() });
             (self.groups.len() - 1, item.layout.stretched(&item.layout.dims))
         });
         self.stored_by[entry] = Some(group);
@@ -309,6 +310,10 @@ impl<'a> Schedule<'a> {
             kernel.outputs.push((schedule.access(input, &layout.dims), Access { entry, layout }));
             schedule.add_kernel(group, kernel);
         };
+        let changes = item.primitive.changes_input();
+        if changes {
+            copy(self, item.inputs[0], Layout::column_major(&first.dims), columns(&first.dims));
+        }
         match &item.primitive {
             Primitive::Copy => copy(self, item.inputs[0], item.layout.clone(), item.layout.order()),
             Primitive::Reduce(..) | Primitive::Scan(..) => {
@@ -324,17 +329,19 @@ impl<'a> Schedule<'a> {
                     copy(self, part, block.of(&item.layout), columns(&block.dims));
                 }
             }
-            Primitive::Update(region) => {
-                copy(self, item.inputs[0], Layout::column_major(&first.dims), columns(&first.dims));
-                copy(self, item.inputs[1], (**region).clone(), columns(&region.dims));
-            }
+            Primitive::Update(region) => copy(self, item.inputs[1], (**region).clone(), columns(&region.dims)),
             Primitive::Scatter => {
-                copy(self, item.inputs[0], Layout::column_major(&first.dims), columns(&first.dims));
                 let dims = &items[item.inputs[2]].layout.dims;
                 let [values, offsets] = [1, 2].map(|k| self.access(item.inputs[k], dims));
                 self.add_kernel(group, Kernel::new(dims, columns(dims), Role::Scatter { values, offsets }));
             }
-            _ => item.inputs.iter().for_each(|&input| self.request(group, 0, Item::base(items, input), None)),
+            // The back end has a routine for any other primitive, which reads from memory.
+            _ => {
+                self.groups[group].has_routine = true;
+                for &input in &item.inputs[usize::from(changes)..] {
+                    self.request(group, 0, Item::base(items, input), None);
+                }
+            }
         }
     }
 

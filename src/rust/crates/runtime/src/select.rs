@@ -141,6 +141,9 @@ impl Array {
 
     /// [`Array::take`] for a few ranges along each axis. A kernel can read these where they lie.
     pub fn take_ranges(&self, axes: &[Ranges]) -> Result<Array> {
+        if axes.iter().all(|ranges| ranges.len() == 1) {
+            return self.take(&axes.iter().flatten().cloned().collect::<SmallVec<[_; 4]>>());
+        }
         let mut parts = vec![(Block::whole(&[]), SmallVec::<[Index; 4]>::new())];
         let mut dims = Dims::new();
         for ranges in axes {
@@ -155,9 +158,6 @@ impl Array {
                 start += range.count();
             }
             dims.push(start);
-        }
-        if let [(_, indices)] = &parts[..] {
-            return self.take(indices);
         }
         let views = parts.iter().map(|(_, indices)| self.take(indices)).collect::<Result<Vec<_>>>()?;
         let tiling = Tiling { dims, blocks: parts.into_iter().map(|part| part.0).collect() };

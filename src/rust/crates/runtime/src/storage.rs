@@ -304,10 +304,10 @@ impl Stored {
     }
 
     /// An array of no values, which needs no memory.
-    pub fn empty(dtype: DType, dims: &[usize]) -> Stored {
+    pub fn empty(dtype: DType, layout: Layout) -> Stored {
         // SAFETY: no bytes are ever read.
         let nothing = unsafe { Borrowed::new(align_of::<u128>(), 0, Box::new(())) };
-        Stored { storage: Storage::of(Memory::Borrowed(nothing), 0), dtype, layout: Layout::column_major(dims) }
+        Stored { storage: Storage::of(Memory::Borrowed(nothing), 0), dtype, layout: Layout { offset: 0, ..layout } }
     }
 
     /// The address of the first element on `device`.

@@ -16,7 +16,7 @@ impl Array {
             Some(storage) if storage.terms != LoanTerms::default() => {
                 Array::of(Stored { storage, dtype, layout }, placement)
             }
-            _ if layout.is_empty() => Array::of(Stored::empty(dtype, &layout.dims), placement),
+            _ if layout.is_empty() => Array::of(Stored::empty(dtype, layout), placement),
             _ => Array::pending(Primitive::View, layout, dtype, placement, &[&base]),
         }
     }

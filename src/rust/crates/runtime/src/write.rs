@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mxnd_graph::{Block, Definition, Primitive, Tiling};
-use mxnd_tensor::{Builder, DType, Layout, Result, Scalar, Space, broadcast, checked_len};
+use mxnd_tensor::{Builder, DType, Layout, Order, Result, Scalar, Space, broadcast, checked_len};
 
 use crate::bounds::Backlog;
 use crate::context::Home;
@@ -91,6 +91,18 @@ impl Array {
             result.stored()?.storage.undo_bytes.set(Some(0));
         }
         Ok(result)
+    }
+
+    /// These floats, with each of `values` added to the element at its int64 offset in column-major
+    /// order. An offset may repeat, and one that is NA or out of range is passed over.
+    pub fn add_at(&self, offsets: &Array, values: &Array) -> Result<Array> {
+        assert!(matches!(self.dtype(), DType::F32 | DType::F64) && values.dtype() == self.dtype());
+        assert!(offsets.dtype() == DType::I64 && offsets.dims() == values.dims());
+        if values.is_empty() {
+            return Ok(self.clone());
+        }
+        let [values, offsets] = [values, offsets].map(|list| list.contiguous(Order::Column));
+        Array::record(Primitive::ScatterAdd, self.dtype(), &[self, &values?, &offsets?])
     }
 
     /// `values` in the box that `indices` describe, if they do, and the parts of this array around it.

@@ -1,6 +1,6 @@
 //! What a device must be able to do. Everything else is composed from these primitives.
 
-use crate::{Fold, Job, Product, Reducer, Result, Scan, Softmax, Sort, Space};
+use crate::{Fold, Job, Product, Reducer, Result, Scan, ScatterAdd, Softmax, Sort, Space};
 
 /// The primitives, over addresses in one device's memory.
 ///
@@ -35,6 +35,10 @@ pub trait Backend {
 
     /// For each line of keys, the int64 positions from 0 that sort it. Ties keep their order.
     unsafe fn order(&self, work: &Sort, out: usize) -> Result<u32>;
+
+    /// Adds each value to the element of `out` at its offset, which is the one case where `out` has
+    /// values already. The same call must always add them in the same order.
+    unsafe fn scatter_add(&self, work: &ScatterAdd, out: usize) -> Result<u32>;
 
     /// The softmax of each line, for lines that [`Backend::suits_softmax`] accepts.
     unsafe fn softmax(&self, work: &Softmax, out: usize) -> Result<u32>;

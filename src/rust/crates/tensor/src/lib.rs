@@ -23,5 +23,5 @@ pub use layout::{Dims, Layout, MAX_LEN, MAX_RANK, Order, broadcast, checked_len,
 pub use pool::{Growth, Pool, Usage, show_bytes};
 pub use program::{Builder, Instr, Job, Program, Reach, Reducer, Reg, Step};
 pub use scalar::{Op, flag};
-pub use shapes::{Matrix, Product, Scan, Softmax, Sort};
+pub use shapes::{Matrix, Product, Scan, ScatterAdd, Softmax, Sort};
 pub use space::{Axis, Fold, Space};

@@ -144,7 +144,7 @@ pub struct Reducer {
 
 impl Reducer {
     pub fn new(step: Op, identity: Scalar) -> Reducer {
-        let merge = if matches!(step, Op::AddWide | Op::AddTrue) { Op::Add } else { step };
+        let merge = if matches!(step, Op::AddWide | Op::AddTrue | Op::AddPresent) { Op::Add } else { step };
         Reducer { step, merge, identity }
     }
 

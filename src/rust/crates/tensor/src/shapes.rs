@@ -66,6 +66,17 @@ pub struct Sort {
     pub lines: usize,
 }
 
+/// `count` dense floats, and as many int64 offsets. An offset that is not below `limit`, taken as
+/// unsigned, is passed over, and so is NA. The count is not 0.
+#[derive(Clone, Copy, Debug)]
+pub struct ScatterAdd {
+    pub lane: Lane,
+    pub values: usize,
+    pub offsets: usize,
+    pub count: usize,
+    pub limit: usize,
+}
+
 /// The softmax of each of `lines` dense runs of `len` floats over `temperature`, or its log.
 #[derive(Clone, Copy, Debug)]
 pub struct Softmax {

@@ -7,6 +7,7 @@ use mxnd_tensor::{DType, Dims, Error, Kind, Result};
 use super::Call;
 use super::call::{around, wrong_dims};
 use super::reductions::expect_values;
+use crate::extremes::first_extreme;
 use crate::reduce::Reduction;
 use crate::{Term, check, create, lines};
 
@@ -19,7 +20,8 @@ pub(super) fn as_indices(positions: &Term, extent: usize, dtype: DType) -> Resul
         DType::I32 => 31,
         _ => 53,
     };
-    let result = positions.stored_as(dtype, "dtype");
+    let is_exact = extent <= 1 << digits && dtype == dtype.widened();
+    let result = if is_exact { positions.then(|all| all.cast_exact(dtype)) } else { positions.stored_as(dtype, "dtype") };
     if extent > 1 << digits
         && result.cast(DType::F64).is(Ne, positions).or(positions.is(Eq, positions)).anywhere()?
     {
@@ -45,16 +47,8 @@ fn extreme(call: &Call, reduction: Reduction, axis: Option<usize>) -> Result<Ter
     let ([x], dtype) = call.typed(["data"], false)?;
     let (x, along, len) = axis
         .map_or_else(|| (x.flat(), 0, dims.iter().product()), |axis| (x.clone(), axis, dims[axis]));
-    let mut hit = x.is(Eq, x.reduce(reduction, &[along], na_rm));
-    if !na_rm {
-        hit = hit.or(x.test(IsNa));
-    }
-    let first = hit.choose(Term::positions(along, len, call.placement), len).reduce(
-        Reduction::Min,
-        &[along],
-        true,
-    );
-    let first = as_indices(&first.is(Lt, len).choose(&first, f64::NAN), len, dtype)?;
+    let first = x.then(|x| first_extreme(x, reduction, along, na_rm));
+    let first = as_indices(&first.cast(DType::I64), len, dtype)?;
     call.dropping(&if axis.is_some() { first } else { first.reshaped(&vec![1; dims.len()]) }, &axes)
 }
 

@@ -5,8 +5,8 @@ use mxnd_tensor::{DType, Dims, Reducer, Result};
 
 use super::Call;
 use super::call::wrong_dims;
-use crate::Term;
 use crate::reduce::{Reduction, accumulate};
+use crate::{Term, statistics};
 
 /// The axes to reduce: those that `name` gives, or the others, or all.
 fn reduced(call: &Call, name: &'static str) -> Result<Dims> {
@@ -63,11 +63,16 @@ fn reduce(call: &Call, reduction: Reduction, skip_nan: bool) -> Result<Term> {
 /// MXNet's running correction of this sum turns to NaN once any value follows an infinite one.
 fn nansum(call: &Call) -> Result<Term> {
     let total = reduce(call, Reduction::Sum, true)?;
-    if !total.map(Abs).cast(DType::F64).is(Eq, f64::INFINITY).anywhere()? {
+    let (axes, x) = (reduced(call, "axis")?, call.array("data")?);
+    if !x.dtype().is_float() {
         return Ok(total);
     }
-    let (axes, x) = (reduced(call, "axis")?, call.array("data")?);
-    let at = Term::positions(0, x.len(), x.placement()).reshaped(x.dims());
+    // Each value's place in its own line.
+    let (mut at, mut stride) = (Term::number(0.0, DType::F64), 1);
+    for &axis in &axes {
+        at = at + Term::positions(axis, x.dims()[axis], x.placement()).cast(DType::F64) * stride;
+        stride *= x.dims()[axis];
+    }
     let size = Term::from(x).map(Abs);
     let edge = |limit: Term, end| limit.choose(&at, f64::NAN).reduce(end, &axes, true);
     let first = edge(size.is(Eq, f64::INFINITY), Reduction::Min);
@@ -99,12 +104,7 @@ fn norm(call: &Call) -> Result<Term> {
 fn moments(call: &Call) -> Result<Vec<Term>> {
     let (axes, na_rm) = (reduced(call, "axes")?, call.flag("na.rm")?);
     let ([x], dtype) = call.typed(["data"], true)?;
-    let mut mean = x.reduce(Reduction::Mean, &axes, na_rm);
-    if dtype == DType::F64 {
-        // There is no wider type to add in. Corrected, the mean of equal values is that value.
-        let correction = (&x - &mean).reduce(Reduction::Mean, &axes, na_rm);
-        mean = &mean + correction.test(IsFinite).choose(&correction, 0.0);
-    }
+    let mean = x.then(|x| statistics::centres(x, &axes, na_rm).get());
     let variance = (&x - &mean).square().reduce(Reduction::Mean, &axes, na_rm);
     [mean, variance].iter().map(|moment| call.dropping(&moment.cast(dtype), &axes)).collect()
 }

@@ -77,6 +77,9 @@ scalar_ops! {
         [i32, i64] (a: T, b: T) -> T = if a.is_na() | b.is_na() { T::NA } else { a.max(b) },
             "missing(a) || missing(b) ? na<T>() : a > b ? a : b";
     }
+    /// These two pass over a `b` that is NA or NaN.
+    MinPresent "min_present" cost 1 { [f32, f64] (a: T, b: T) -> T = if b < a { b } else { a }, "b < a ? b : a"; }
+    MaxPresent "max_present" cost 1 { [f32, f64] (a: T, b: T) -> T = if b > a { b } else { a }, "b > a ? b : a"; }
 
     // Comparison and logic.
     Eq "==" cost 1 {
@@ -238,6 +241,8 @@ scalar_ops! {
         [i64] (a: T, b: i32) -> T = if a.is_na() | b.is_na() { T::NA } else { a.wrapping_add(b.into()) },
             "missing(a) || missing(b) ? na<T>() : a + b";
     }
+    /// Adds a `b` that is not NA or NaN.
+    AddPresent "add_present" cost 1 { [f64] (a: T, b: T) -> T = a + if b.nan() { 0.0 } else { b }, "a + (missing(b) ? T(0) : b)"; }
     /// Counts the logicals that are true.
     AddTrue "add_true" cost 1 { [i32] (a: T, b: T) -> T = a + T::from(b == 1), "a + (b == 1)"; }
     /// Finds the float32 NA that `AddWide` carried into its sum.
@@ -336,10 +341,9 @@ scalar_ops! {
 impl Op {
     /// Whether a [`crate::Reducer`] may use this op, for which the CPU compiles an in-place loop.
     pub const fn accumulates(self) -> bool {
-        matches!(
-            self,
-            Op::Add | Op::AddTrue | Op::AddWide | Op::Mul | Op::Min | Op::Max | Op::And | Op::Or
-        )
+        use Op::*;
+        matches!(self, Add | AddPresent | AddTrue | AddWide | Mul | And | Or)
+            || matches!(self, Min | Max | MinPresent | MaxPresent)
     }
 
     /// Whether a row may raise [`flag::RETRY`], for which the CPU compiles a careful loop.

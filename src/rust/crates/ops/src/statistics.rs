@@ -1,0 +1,169 @@
+//! Variances, standardising and quantiles, as base R defines them.
+//!
+//! All of it is done in float64, which has digits and range to spare for every other type. Only
+//! float64 values themselves need care, and they get it without a branch on what they hold.
+
+use mxnd_runtime::Array;
+use mxnd_tensor::Op::*;
+use mxnd_tensor::{DType, Dims, Result};
+
+use crate::reduce::Reduction::{Count, Mean, Sum};
+use crate::{Operand, Term, elementwise, lines};
+
+/// Whether float64 has nothing to spare for values of `dtype`.
+fn is_wide(dtype: DType) -> bool {
+    matches!(dtype.widened(), DType::F64 | DType::I64)
+}
+
+/// The type of a result that R would give as double.
+pub fn real_type(dtype: DType) -> DType {
+    if dtype.widened() == DType::F32 { DType::F32 } else { DType::F64 }
+}
+
+/// For each line, a power of two of `dtype` that keeps the squares of `x` within that type's range.
+/// Multiplying by it loses no digits.
+fn rescaling(x: &Term, axes: &[usize], dtype: DType) -> Term {
+    let (limit, power) = if dtype == DType::F32 { (1e15, 80) } else { (1e100, 600) };
+    let size = x.map(Abs).reduce(Sum, axes, true);
+    let shrink = size.is(Le, limit).choose(1.0, Term::number(2f64.powi(-power), dtype));
+    size.is(Lt, 1.0 / limit).choose(2f64.powi(power), shrink)
+}
+
+/// The float64 means along `axes`. Those of wide values are corrected by the mean of the deviations,
+/// as base R's are, so that the mean of equal values is exactly that value.
+pub fn centres(x: &Array, axes: &[usize], na_rm: bool) -> Term {
+    let mean = Term::from(x).reduce(Mean, axes, na_rm);
+    if !is_wide(x.dtype()) {
+        return mean;
+    }
+    let correction = (Term::from(x).cast(DType::F64) - &mean).reduce(Mean, axes, na_rm);
+    &mean + correction.test(IsFinite).choose(&correction, 0.0)
+}
+
+/// The variances along `axes`, or their `root`s. A second pass adds up the squares of the deviations,
+/// so that a large mean costs no digits.
+pub fn variance(x: &Array, axes: &[usize], na_rm: bool, root: bool) -> Result<Array> {
+    let (wide, mut values) = (is_wide(x.dtype()), Term::from(x).cast(DType::F64));
+    let count = match na_rm {
+        true => Term::from(x).reduce(Count, axes, false).cast(DType::F64),
+        false => Term::number(axes.iter().map(|&axis| x.dims()[axis] as f64).product(), DType::F64),
+    };
+    let scale = wide.then(|| rescaling(&values, axes, DType::F64));
+    values = scale.iter().fold(values, |values, scale| values * scale);
+    let mean = if wide && !na_rm && !x.is_empty() {
+        // Counting from each line's first value makes equal values exact, with no pass to correct them.
+        let first = |all: &Array| axes.iter().try_fold(all.clone(), |x, &axis| x.sliced(axis, 0, 1, 1));
+        let first = Term::from(first(x)).cast(DType::F64);
+        values = values - scale.iter().fold(first, |first, scale| first * scale);
+        values.reduce(Sum, axes, false) / &count
+    } else if wide {
+        centres(&values.get()?, axes, na_rm)
+    } else {
+        Term::from(x).reduce(Mean, axes, na_rm)
+    };
+    let mut squares = (values - mean).square();
+    if na_rm {
+        squares = Term::from(x).test(IsNa).choose(0.0, squares);
+    }
+    let result = squares.reduce(Sum, axes, false) / (&count - 1.0);
+    let result = count.is(Lt, 2.0).choose(Term::na(DType::F64), result);
+    match (scale, root) {
+        (Some(scale), true) => result.map(Sqrt) / scale,
+        (Some(scale), false) => result / &scale / &scale,
+        (None, true) => result.map(Sqrt),
+        (None, false) => result,
+    }
+    .get()
+}
+
+/// The covariances of the columns of a matrix.
+pub fn covariances(x: &Array) -> Result<Array> {
+    let dtype = real_type(x.dtype());
+    let scale = rescaling(&Term::from(x).cast(dtype), &[0], dtype);
+    let scaled = (Term::from(x).cast(dtype) * &scale).get()?;
+    let centred = (Term::from(&scaled) - centres(&scaled, &[0], false).cast(dtype)).get()?;
+    let products = Term::from(centred.permuted(&[1, 0])?.matmul(&centred));
+    (products / (x.dims()[0] - 1) / &scale / scale.then(|row| row.permuted(&[1, 0]))).get()
+}
+
+/// What R's `scale()` is given for its `center` or its `scale`.
+pub enum Adjustment {
+    None,
+    /// Each column's own.
+    Measured,
+    /// A number for each column.
+    Given(Operand),
+}
+
+/// R's `scale()` of a matrix, with the centres and scales that it measured, as rows.
+pub fn standardise(x: &Array, center: Adjustment, scale: Adjustment) -> Result<(Array, [Option<Array>; 2])> {
+    let own = |array: Array| Operand { array, plain: false, shaped: true, number: None };
+    let as_row = |by: Operand| match by.number {
+        Some(_) => Ok(by),
+        None => by.array.reshaped(&[1, x.dims()[1]]).map(|array| Operand { array, ..by }),
+    };
+    let (dtype, mut measured) = (real_type(x.dtype()), [None, None]);
+    // The values as they will be given, and the same in float64.
+    let (mut result, mut exact) = (x.clone(), Term::from(x).cast(DType::F64));
+    let centres = match center {
+        Adjustment::None => None,
+        Adjustment::Given(by) => Some(as_row(by).map(|row| (row.array.clone().into(), row))?),
+        Adjustment::Measured => {
+            let centres = centres(x, &[0], true);
+            let row = measured[0].insert(centres.cast(dtype).get()?);
+            Some((centres, own(row.clone())))
+        }
+    };
+    if let Some((centres, row)) = centres {
+        result = elementwise::binary("-", &own(result), &row)?;
+        exact = if result.dtype() == DType::F64 { Term::from(&result) } else { exact - centres };
+    }
+    let scales = match scale {
+        Adjustment::None => return Ok((result, measured)),
+        Adjustment::Given(by) => as_row(by)?,
+        Adjustment::Measured => {
+            let count = exact.reduce(Count, &[0], false).cast(DType::F64);
+            let root_mean_square = |x: &Term| (x.square().reduce(Sum, &[0], true) / (&count - 1.0).with(Max, 1.0)).map(Sqrt);
+            let scales = match is_wide(result.dtype()).then(|| rescaling(&exact, &[0], DType::F64)) {
+                Some(factor) => root_mean_square(&(&exact * &factor)) / factor,
+                None => root_mean_square(&exact),
+            };
+            own(measured[1].insert(scales.cast(dtype).get()?).clone())
+        }
+    };
+    let result = match result.dtype().widened() {
+        // A deviation may be too large for float32 before it is divided.
+        DType::F32 => (exact / Term::from(&scales.array)).cast(DType::F32).get()?,
+        _ => elementwise::binary("/", &own(result), &scales)?,
+    };
+    Ok((result, measured))
+}
+
+/// `x` as a matrix with a column for each line along `axes`.
+pub fn as_lines(x: &Array, axes: &[usize]) -> Result<Array> {
+    let others = (0..x.dims().len()).filter(|axis| !axes.contains(axis));
+    let order: Dims = axes.iter().copied().chain(others).collect();
+    let (along, across) = order.split_at(axes.len());
+    x.permuted(&order)?.reshaped(&[along, across].map(|axes| axes.iter().map(|&k| x.dims()[k]).product()))
+}
+
+/// Quantiles of R's default type, as a float64 matrix with a row for each of `probs` and a column for
+/// each line along `axes`.
+pub fn quantiles(x: &Array, axes: &[usize], probs: &[f64], na_rm: bool) -> Result<Array> {
+    let lines = as_lines(x, axes)?;
+    let (len, count, double) = (lines.dims()[0], lines.dims()[1], DType::F64);
+    let probs = Array::filled(&[probs.len(), 1], double, |all: &mut [f64]| {
+        all.copy_from_slice(probs);
+        Ok(())
+    })?;
+    let present = Term::from(&lines).reduce(Count, &[0], false).cast(double);
+    let least = if na_rm { 1 } else { len.max(1) };
+    let usable = present.is(Lt, least).choose(Term::na(double), &present);
+    let place = (usable - 1.0) * Term::from(probs) + 1.0;
+    let starts = Term::positions(1, count, x.placement()) * len;
+    let (values, order) = (Term::from(&lines), Term::from(lines::order(&lines, false)));
+    let ranked = |rank: Term| values.at(&(order.at(&((rank - 1.0).cast(DType::I64) + &starts)) + &starts)).cast(double);
+    let (low, high) = (ranked(place.map(Floor)), ranked(place.map(Ceiling)));
+    let weight = &place - place.map(Floor);
+    high.is(Eq, &low).choose(&low, (1.0 - &weight) * &low + &weight * &high).get()
+}

@@ -1,0 +1,142 @@
+//! Elementwise operators, the functions that only line up their operands, and products.
+
+use extendr_api::prelude::*;
+use mxnd_ops::statistics::real_type;
+use mxnd_ops::{Operand, align, elementwise, lines};
+use mxnd_runtime::Handle;
+use mxnd_tensor::{DType, Dims, Result};
+
+use super::{Reply, count, is_numbers, is_watched};
+use crate::class::set_class;
+use crate::sexp::{self, Attr, CLASS, Local, SEXPTYPE, inherits, type_of, word};
+use crate::warnings::warn;
+use crate::{altrep, export, import, labels};
+
+/// Whether base R must do an operator's work: for complex numbers, for comparing text, or for a
+/// class with operators of its own.
+fn is_for_base(name: &str, x: &Robj) -> bool {
+    match type_of(x) {
+        SEXPTYPE::CPLXSXP => true,
+        SEXPTYPE::STRSXP if elementwise::is_comparison(name) => true,
+        SEXPTYPE::STRSXP | SEXPTYPE::VECSXP if inherits(x, CLASS) => true,
+        _ => Attr::Class.is_on(x) && ![CLASS, c"integer64", c"factor"].iter().any(|class| inherits(x, class)),
+    }
+}
+
+pub fn binary(name: &Robj, e1: &Robj, e2: &Robj) -> Reply {
+    let name = word(name);
+    if is_for_base(name, e1) || is_for_base(name, e2) {
+        return Ok(None);
+    }
+    let [a, b] = import::operands([(e1, "e1"), (e2, "e2")])?;
+    if a.shaped && b.shaped && a.array.dims() != b.array.dims() {
+        labels::check_pairs(e1, e2)?;
+    }
+    let aligned = align(a, b)?;
+    let [a, b] = &aligned.operands;
+    let value = elementwise::binary(name, a, b)?;
+    if aligned.ragged {
+        warn("longer object length is not a multiple of shorter object length");
+    }
+    let (arithmetic, len) = (value.dtype() != DType::Bool, value.len());
+    let result = altrep::new_ndarray(Handle::new(value.for_r()?))?;
+    // An operand's own `dim` saves making one.
+    let fits = |x: &&Robj| sexp::dim(x).as_ref() == Some(&aligned.dims) && !sexp::has_named_dims(x);
+    match [e1, e2].into_iter().find(fits).and_then(|x| Attr::Dim.peek(x)) {
+        Some(dim) if aligned.shaped && !labels::has_any(e1) && !labels::has_any(e2) => Attr::Dim.set(&result, &dim),
+        _ => export::set_dims(&result, aligned.shaped.then_some(&aligned.dims)),
+    }
+    for x in [e2, e1].into_iter().filter(|x| arithmetic && x.len() == len) {
+        sexp::copy_most_attributes(x, &result);
+    }
+    set_class(&result);
+    // For an empty result, R's arithmetic takes the names of the first operand even if it has none.
+    let second = if arithmetic && len == 0 && !aligned.shaped { e1 } else { e2 };
+    Ok(Some(labels::inherit(result, [e1, second])))
+}
+
+pub fn unary(name: &Robj, x: &Robj) -> Reply {
+    let name = word(name);
+    if !is_numbers(x) || name.starts_with("cum") || name == "signif" {
+        return Ok(None);
+    }
+    let array = import::array(x, "x")?;
+    let value = elementwise::unary(name, &array)?;
+    // As in R, other attributes go when a value turns logical or stops being so under a sign.
+    let changes = (array.dtype() == DType::Bool) != (value.dtype() == DType::Bool);
+    let bare = name.starts_with("is.") || (changes && name.len() == 1);
+    Ok(Some(if bare { labels::copy } else { labels::copy_all }(x, export::local(value, false)?)))
+}
+
+/// The name of the infix operator that `fun` is, or names.
+fn operator(fun: &Robj) -> Option<&str> {
+    thread_local! {
+        static ALL: Vec<(&'static str, Robj)> = ["+", "-", "*", "/", "^", "%%", "%/%", "==", "!=", "<", "<=", ">", ">=", "&", "|"]
+            .map(|name| (name, eval_string(&format!("base::`{name}`")).expect("an operator")))
+            .into();
+    }
+    match type_of(fun) {
+        SEXPTYPE::BUILTINSXP => ALL.with(|all| all.iter().find(|own| sexp::raw(&own.1) == sexp::raw(fun)).map(|own| own.0)),
+        _ => Some(word(fun)).filter(|name| elementwise::is_infix(name)),
+    }
+}
+
+fn with_dims(operand: Operand, dims: &[usize]) -> Result<Operand> {
+    Ok(Operand { array: operand.array.reshaped(dims)?, number: None, ..operand })
+}
+
+/// `sweep()` along one dimension, with an infix operator.
+pub fn sweep(x: &Robj, margin: &Robj, stats: &Robj, fun: &Robj) -> Reply {
+    let dims = sexp::dim(x).unwrap_or_default();
+    let is_vector = is_numbers(stats) && sexp::dim(stats).is_none_or(|own| own.len() == 1);
+    let axis = count(margin, dims.len()).map(|number| number - 1).filter(|&axis| is_vector && dims[axis] == stats.len());
+    let (Some(axis), Some(name), true) = (axis, operator(fun), is_numbers(x)) else { return Ok(None) };
+    let [a, b] = import::operands([(x, "x"), (stats, "STATS")])?;
+    let spread: Dims = (0..=axis).map(|k| if k == axis { dims[axis] } else { 1 }).collect();
+    let value = elementwise::binary(name, &a, &with_dims(b, &spread)?)?;
+    let copy = if value.dtype() == DType::Bool { labels::copy } else { labels::copy_all };
+    Ok(Some(copy(x, export::local(value, false)?)))
+}
+
+/// `outer()` of two vectors without names, with an infix operator.
+pub fn outer(x: &Robj, y: &Robj, fun: &Robj) -> Reply {
+    let is_plain = |side: &Robj| is_numbers(side) && !Attr::Dim.is_on(side) && !labels::has_any(side) && side.len() <= i32::MAX as usize;
+    let Some(name) = operator(fun).filter(|_| is_plain(x) && is_plain(y)) else { return Ok(None) };
+    let [a, b] = import::operands([(x, "X"), (y, "Y")])?;
+    let (mut a, b) = (with_dims(a, &[x.len(), 1])?, with_dims(b, &[1, y.len()])?);
+    // By that name, base R takes a matrix product, which is never of integers.
+    if word(fun) == "*" && !a.common_type(&b)?.is_float() {
+        a.array = a.array.cast(real_type(a.array.dtype()))?;
+    }
+    export::local(elementwise::binary(name, &a, &b)?, true).map(Some)
+}
+
+/// The product of `x` and `y`, which `flip` says whether to transpose first, if neither has dimnames.
+/// A vector is taken for a row on the left and a column on the right, if that conforms.
+pub fn product(x: &Robj, y: &Robj, flip: &Robj, caller: &Robj) -> Reply {
+    let is_plain = |side: &Robj| is_numbers(side) && !side.is_empty() && !Attr::Dimnames.is_on(side);
+    if !is_plain(x) || !is_plain(y) || is_watched(caller) {
+        return Ok(None);
+    }
+    let flip = flip.as_logical_slice().expect("two flags");
+    let mut sides = import::operands([(x, "x"), (y, "y")])?;
+    for (k, side) in sides.iter_mut().enumerate() {
+        let len = side.array.len();
+        side.array = match side.array.dims().len() {
+            2 if flip[k].is_true() => side.array.permuted(&[1, 0])?,
+            2 => continue,
+            // `tcrossprod()` has other rules for vectors.
+            1 if !flip[1].is_true() && len > 1 => side.array.reshaped(&[[1, len], [len, 1]][k])?,
+            _ => return Ok(None),
+        };
+    }
+    let conform = sides[0].array.dims()[1] == sides[1].array.dims()[0];
+    conform.then(|| export::local(lines::matmul(&sides[0], &sides[1])?, true)).transpose()
+}
+
+/// Gives NULL.
+pub fn wait(x: &Robj) -> Reply {
+    altrep::value(x)?.map_or(Ok(()), |array| array.wait())?;
+    // SAFETY: NULL is never collected.
+    Ok(Some(unsafe { Local::new(sexp::R_NilValue) }))
+}

@@ -1,0 +1,180 @@
+//! `[`, `[[` and `[<-` with plain positions.
+
+use extendr_api::prelude::*;
+use extendr_ffi::{INTEGER_GET_REGION, REAL_GET_REGION};
+use mxnd_ops::{Operand, index};
+use mxnd_runtime::{Array, Index, Ranges};
+use mxnd_tensor::{DType, Dims, Result};
+
+use super::{Reply, flag, is_numbers, is_watched};
+use crate::api::subset::{is_compact, position};
+use crate::sexp::{self, Attr, CLASS, SEXPTYPE, inherits, raw, type_of};
+use crate::{altrep, export, import, labels};
+
+/// A subscript of up to this many ranges is read as views, and a more broken one by a gather.
+const MOST_RANGES: usize = 3;
+
+/// R passes an empty subscript as the call `everything()`.
+fn is_empty_subscript(subscript: &Robj) -> bool {
+    // SAFETY: a call protects its function.
+    type_of(subscript) == SEXPTYPE::LANGSXP && sexp::word(&*unsafe { sexp::Unowned::new(extendr_ffi::CAR(raw(subscript))) }) == "everything"
+}
+
+fn is_plain_numbers(subscript: &Robj) -> bool {
+    matches!(type_of(subscript), SEXPTYPE::INTSXP | SEXPTYPE::REALSXP)
+        && !Attr::Class.is_on(subscript)
+        && !Attr::Dim.is_on(subscript)
+}
+
+/// The one position that `subscript` has, from 0, if that is within `extent`.
+fn single(subscript: &Robj, extent: usize) -> Option<usize> {
+    let is_single = is_plain_numbers(subscript) && subscript.len() == 1;
+    is_single.then(|| position(subscript, type_of(subscript) == SEXPTYPE::INTSXP, 0))?.filter(|&at| at < extent)
+}
+
+/// The whole parts of plain numbers. NA gives 0, or the least integer.
+fn whole_numbers(subscript: &Robj) -> Vec<i64> {
+    let len = subscript.len();
+    // SAFETY: each buffer has room for the vector, which is read as its own type.
+    unsafe {
+        if type_of(subscript) == SEXPTYPE::INTSXP {
+            let mut values = vec![0; len];
+            INTEGER_GET_REGION(raw(subscript), 0, len as isize, values.as_mut_ptr());
+            return values.into_iter().map(|value| if value == i32::MIN { 0 } else { value.into() }).collect();
+        }
+        let mut values = vec![0.0; len];
+        REAL_GET_REGION(raw(subscript), 0, len as isize, values.as_mut_ptr());
+        values.into_iter().map(|value| value as i64).collect()
+    }
+}
+
+/// Positions from 1 as one evenly spaced range, or as a few ranges of neighbours.
+fn as_ranges(positions: &[i64]) -> Option<Ranges> {
+    let step_of = |run: &[i64]| run.get(1).map_or(1, |second| second - run[0]);
+    let range = |run: &[i64]| Index::Range { start: run[0] as usize - 1, count: run.len(), step: step_of(run) as isize };
+    let step = step_of(positions);
+    if step != 0 && positions.windows(2).all(|pair| pair[1] - pair[0] == step) {
+        return Some([range(positions)].into());
+    }
+    let runs: Ranges = positions.chunk_by(|a, b| b - a == 1).take(MOST_RANGES + 1).map(range).collect();
+    (runs.len() <= MOST_RANGES).then_some(runs)
+}
+
+/// What is left of `extent` positions without those that `negatives` name, if that is a few ranges.
+fn complement(mut negatives: Vec<i64>, extent: usize) -> Option<Ranges> {
+    negatives.sort_unstable_by(|a, b| b.cmp(a));
+    let (mut ranges, mut start) = (Ranges::new(), 0);
+    for gap in negatives.iter().map(|own| (own.unsigned_abs() as usize - 1).min(extent)).chain([extent]) {
+        if gap > start {
+            ranges.push(Index::Range { start, count: gap - start, step: 1 });
+        }
+        start = gap + 1;
+    }
+    (1..=MOST_RANGES).contains(&ranges.len()).then_some(ranges)
+}
+
+/// The positions of an empty subscript, or of plain numbers that are all positive and within `extent`
+/// or all negative. They are a few ranges or else one list.
+fn positions(subscript: &Robj, extent: usize) -> Result<Option<Ranges>> {
+    let one = |index: Index| Ok(Some([index].into()));
+    if is_empty_subscript(subscript) {
+        return one(Index::all(extent));
+    }
+    if let Some(start) = single(subscript, extent) {
+        return one(Index::Range { start, count: 1, step: 1 });
+    }
+    if !is_plain_numbers(subscript) || subscript.is_empty() {
+        return Ok(None);
+    }
+    if is_compact(subscript) {
+        let ends = [0, subscript.len() - 1].map(|k| position(subscript, true, k).filter(|&at| at < extent));
+        if let [Some(start), Some(last)] = ends {
+            return one(Index::Range { start, count: subscript.len(), step: if last < start { -1 } else { 1 } });
+        }
+    }
+    let numbers = whole_numbers(subscript);
+    if numbers.iter().all(|&number| (-(1 << 52)..0).contains(&number)) {
+        return Ok(complement(numbers, extent));
+    }
+    if !numbers.iter().all(|number| (1..=extent as i64).contains(number)) {
+        return Ok(None);
+    }
+    if let Some(ranges) = as_ranges(&numbers) {
+        return Ok(Some(ranges));
+    }
+    one(Index::List(Array::filled(&[numbers.len()], DType::I64, |list: &mut [i64]| {
+        list.iter_mut().zip(numbers).for_each(|(own, number)| *own = number - 1);
+        Ok(())
+    })?))
+}
+
+/// `array` as the subscripts see it, and the positions of each. A single one counts through the whole
+/// array.
+fn selection(array: &Array, subscripts: &Robj) -> Result<Option<(Array, Vec<Ranges>)>> {
+    let (whole, count) = ([array.len()], subscripts.len());
+    let dims = if count == 1 { &whole } else { array.dims() };
+    if count != dims.len() || (dims != array.dims() && !array.flattens()) {
+        return Ok(None);
+    }
+    let axes = sexp::elements(subscripts).zip(dims).map(|(subscript, &extent)| positions(&subscript, extent));
+    let Some(axes) = axes.collect::<Result<Option<Vec<_>>>>()? else { return Ok(None) };
+    let is_list = |ranges: &Ranges| matches!(ranges[0], Index::List(_));
+    let pieces: usize = axes.iter().fold(1, |pieces, ranges| pieces.saturating_mul(ranges.len()));
+    let is_simple = pieces == 1 || (pieces <= MOST_RANGES.pow(2) && !axes.iter().any(is_list));
+    is_simple.then(|| Ok((array.reshaped(dims)?, axes))).transpose()
+}
+
+/// `x[...]`, for an array without names.
+pub fn extract(x: &Robj, subscripts: &Robj, drop: &Robj, caller: &Robj) -> Reply {
+    let is_whole = subscripts.len() == 1 && sexp::elements(subscripts).all(|own| is_empty_subscript(&own));
+    let Some(drop) = flag(drop).filter(|_| !is_whole && !labels::has_any(x) && !is_watched(caller)) else { return Ok(None) };
+    let Some(array) = altrep::value(x)? else { return Ok(None) };
+    // A 1-d array stays one.
+    let stays_array = subscripts.len() > 1 || (array.dims().len() == 1 && Attr::Dim.is_on(x));
+    let Some((array, axes)) = selection(&array, subscripts)? else { return Ok(None) };
+    let part = array.take_ranges(&axes)?;
+    let dims: Dims = part.dims().iter().copied().filter(|&count| count != 1 || !drop).collect();
+    match stays_array && dims.len() >= subscripts.len().min(2) {
+        true => export::local(part.reshaped(&dims)?, true),
+        false => export::local(part.reshaped(&[part.len()])?, false),
+    }
+    .map(Some)
+}
+
+/// `x[[...]]`.
+pub fn extract_one(x: &Robj, subscripts: &Robj, caller: &Robj) -> Reply {
+    let Some(array) = altrep::value(x)?.filter(|_| !is_watched(caller)) else { return Ok(None) };
+    let whole = [array.len()];
+    let dims = if subscripts.len() == 1 { &whole } else { array.dims() };
+    let (mut offset, mut stride) = (0, 1);
+    for (subscript, &extent) in sexp::elements(subscripts).zip(dims) {
+        let Some(at) = single(&subscript, extent) else { return Ok(None) };
+        (offset, stride) = (offset + at * stride, stride * extent);
+    }
+    (subscripts.len() == dims.len()).then(|| export::single(&array.element(offset)?)).transpose()
+}
+
+/// `x[...] <- value`, for a single value, or for one that exactly fills a range along each dimension.
+pub fn assign(x: &Robj, subscripts: &Robj, value: &Robj) -> Reply {
+    if !is_numbers(x) || !inherits(x, CLASS) || !is_numbers(value) || value.is_empty() {
+        return Ok(None);
+    }
+    let is_mask = |own: &Robj| type_of(own) == SEXPTYPE::LGLSXP && own.len() == x.len();
+    let mask = sexp::elements(subscripts).next().filter(|own| subscripts.len() == 1 && is_mask(own));
+    let result = if let Some(mask) = mask.filter(|_| value.len() == 1) {
+        let [target, mask, value] = import::operands([(x, "x"), (&mask, "i"), (value, "value")])?;
+        index::put_where(&Operand { plain: false, ..target }, &mask.array, &value)?
+    } else {
+        let [whole, values] = import::operands([(x, "x"), (value, "value")])?;
+        let Some((array, axes)) = selection(&whole.array, subscripts)? else { return Ok(None) };
+        let indices: Vec<_> = axes.iter().flatten().cloned().collect();
+        // Positions in a list may repeat, and R then keeps the last value.
+        let count = |index: &Index| matches!(index, Index::Range { .. }).then(|| index.count());
+        let fills = indices.iter().map(count).product::<Option<usize>>() == Some(value.len());
+        if indices.len() != axes.len() || !(value.len() == 1 || fills) {
+            return Ok(None);
+        }
+        index::put(&Operand { array, plain: false, number: None, ..whole }, &indices, &values)?
+    };
+    Ok(Some(labels::copy_all(x, export::local(result.reshaped(&import::dims(x))?, false)?)))
+}

@@ -1,0 +1,69 @@
+//! Reductions as base R's functions give them.
+
+use extendr_api::prelude::*;
+use extendr_ffi::Rf_ScalarInteger;
+use mxnd_ops::extremes;
+use mxnd_ops::reduce::{self, Reduction, reduce_all};
+use mxnd_ops::statistics::real_type;
+use mxnd_runtime::Array;
+use mxnd_tensor::{Dims, Result};
+
+use super::{Reply, count, flag, is_numbers};
+use crate::export::RType;
+use crate::sexp::{self, Local, Rf_ScalarLogical, Rf_ScalarReal, SEXPTYPE, type_of, word};
+use crate::{args, export, import, labels};
+
+/// A plain value, of the type that base R gives. Base R has its own words for a minimum or maximum of
+/// nothing, so that is left to it.
+pub fn summary(name: &Robj, x: &Robj, na_rm: &Robj) -> Reply {
+    let Some(reduction) = Reduction::from_name(word(name)).filter(|_| is_numbers(x)) else { return Ok(None) };
+    let (array, na_rm) = (import::array(x, "x")?, flag(na_rm).map_or_else(|| args::flag(na_rm, "na.rm"), Ok)?);
+    let value = reduce_all(&array, reduction, na_rm)?;
+    let integer = RType::of(array.dtype()) != RType::Double;
+    let whole = if value.is_nan() { i32::MIN } else { value as i32 };
+    let is_na = value.is_nan() && !array.dtype().is_float() && !(reduction == Reduction::Mean && (na_rm || array.is_empty()));
+    // SAFETY: each value is new.
+    Ok(Some(unsafe {
+        Local::new(match reduction {
+            Reduction::Any | Reduction::All => Rf_ScalarLogical(whole),
+            Reduction::Min | Reduction::Max if has_nothing(&array, value, na_rm)? => return Ok(None),
+            Reduction::Sum if value.abs() > f64::from(i32::MAX) => Rf_ScalarReal(value),
+            Reduction::Sum | Reduction::Min | Reduction::Max if integer => Rf_ScalarInteger(whole),
+            _ => Rf_ScalarReal(if is_na { f64::na() } else { value }),
+        })
+    }))
+}
+
+/// Whether an `extreme` is only the value that its reduction started from.
+fn has_nothing(array: &Array, extreme: f64, na_rm: bool) -> Result<bool> {
+    let suspect = na_rm && extreme.abs() >= f64::from(i32::MAX);
+    Ok(array.is_empty() || (suspect && reduce_all(array, Reduction::Count, false)? == 0.0))
+}
+
+/// The sums or means over the first `dims` dimensions or, for `rows`, over the others, as `colSums()`
+/// and its kin give them.
+pub fn margins(name: &Robj, x: &Robj, rows: &Robj, dims: &Robj, na_rm: &Robj) -> Reply {
+    let rank = sexp::dim(x).map_or(0, |dims| dims.len());
+    let (Some(split), Some(na_rm), true) = (count(dims, rank.saturating_sub(1)), flag(na_rm), is_numbers(x)) else { return Ok(None) };
+    let (array, rows) = (import::array(x, "x")?, flag(rows) == Some(true));
+    let marked: Vec<_> = (0..rank).map(|axis| (axis < split) != rows).collect();
+    let totals = reduce::reduce(&array, Reduction::from_name(word(name)).expect("a reduction"), &marked, na_rm)?;
+    let kept = if rows { 0..split } else { split..rank };
+    let dims = Dims::from_slice(&array.dims()[kept.clone()]);
+    let result = export::local(totals.cast(real_type(array.dtype()))?.reshaped(&dims)?, dims.len() > 1)?;
+    Ok(Some(match dims.len() {
+        _ if !labels::has_any(x) => result,
+        1 => labels::set(result, &labels::of(x)[kept]),
+        _ => labels::move_over(x, result, &labels::of(x)[kept]),
+    }))
+}
+
+/// `max.col()` for the "first" or "last" of ties.
+pub fn max_col(m: &Robj, ties: &Robj) -> Reply {
+    let is_matrix = is_numbers(m) && !m.is_empty() && sexp::dim(m).is_some_and(|dims| dims.len() == 2);
+    if !is_matrix || type_of(ties) != SEXPTYPE::STRSXP || !matches!(word(ties), "first" | "last") {
+        return Ok(None);
+    }
+    let columns = extremes::max_col(&import::array(m, "m")?, word(ties) == "last")?;
+    export::local(columns.cast_exact(mxnd_tensor::DType::I32)?, false).map(Some)
+}
