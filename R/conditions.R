@@ -29,14 +29,20 @@ unwrap_callback <- function(result) {
 
 abort <- function(kind, message, arg = NULL, call = sys.call(sys.parent())) {
   classes <- c(paste0("mxnd_error_", kind), "mxnd_error")
-  stop(errorCondition(message, arg = arg, class = classes, call = call))
+  stop(errorCondition(message, arg = arg, class = classes, call = as_users_call(call)))
 }
 
 warn <- function(message, call) {
-  if (is.call(call) && is.name(call[[1]]) && grepl("^(Math|Ops)[.]MXNDArray$", call[[1]])) {
+  warning(warningCondition(message, class = "mxnd_warning", call = as_users_call(call)))
+}
+
+# The call of an operator's method, as the user wrote it.
+as_users_call <- function(call) {
+  method <- "^(Math|Ops|[-+*/^<>=!]+)[.]MXNDArray$"
+  if (is.call(call) && is.name(call[[1]]) && grepl(method, call[[1]])) {
     call <- as_generic_call(call, dynGet(".Generic", NULL))
   }
-  warning(warningCondition(message, class = "mxnd_warning", call = call))
+  call
 }
 
 # Evaluates base R code that does a method's work, and adds our classes to its errors. Evaluate the

@@ -1,4 +1,16 @@
+# R looks for an operator's own method before that of its group, which takes a little longer.
 #' @export
+#' @rawNamespace S3method("+", MXNDArray, Ops.MXNDArray)
+#' @rawNamespace S3method("-", MXNDArray, Ops.MXNDArray)
+#' @rawNamespace S3method("*", MXNDArray, Ops.MXNDArray)
+#' @rawNamespace S3method("/", MXNDArray, Ops.MXNDArray)
+#' @rawNamespace S3method("^", MXNDArray, Ops.MXNDArray)
+#' @rawNamespace S3method("<", MXNDArray, Ops.MXNDArray)
+#' @rawNamespace S3method("<=", MXNDArray, Ops.MXNDArray)
+#' @rawNamespace S3method(">", MXNDArray, Ops.MXNDArray)
+#' @rawNamespace S3method(">=", MXNDArray, Ops.MXNDArray)
+#' @rawNamespace S3method("==", MXNDArray, Ops.MXNDArray)
+#' @rawNamespace S3method("!=", MXNDArray, Ops.MXNDArray)
 Ops.MXNDArray <- function(e1, e2) {
   # On small arrays each further call of R would show, so the usual case is one call of Rust.
   result <- if (missing(e2)) {

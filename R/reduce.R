@@ -1,7 +1,6 @@
 #' @export
 Summary.MXNDArray <- function(..., na.rm = FALSE) {
-  # For these two, base R warns of doubles.
-  if (...length() == 1 && (is.logical(..1) || (.Generic != "any" && .Generic != "all"))) {
+  if (...length() == 1L) {
     result <- .Call(wrap__ffi_summary, .Generic, ..1, na.rm)
     if (!is.list(result) || !is.null(result <- unwrap(result, call(.Generic, quote(...))))) {
       return(result)
@@ -26,6 +25,7 @@ Summary.MXNDArray <- function(..., na.rm = FALSE) {
     for (x in Filter(function(x) is.double(x) && is.object(x) && length(x) > 0, args)) {
       warn("coercing argument of type 'double' to logical", call)
     }
+    args <- lapply(args, function(x) if (inherits(x, "MXNDArray")) cast(x, "bool") else x)
   }
   reductions <- if (.Generic == "range") c("min", "max") else .Generic
   # Each argument drops its own NAs: a NaN that only a sum made must stay.

@@ -28,9 +28,11 @@ test_that("a bad limit on the GPU's memory is named", {
 
 test_that("the arrays idle longest move to the host, and come back once work on them goes on", {
   limit <- local_small_gpu(14 * 2^20)
-  arrays <- lapply(1:3, function(k) mx.nd.full(4 * mib, k))
+  # The values of a computed array could simply be given up.
+  filled <- function(k) mx.nd.array(rep(k, 4 * mib))
+  arrays <- lapply(1:3, filled)
   expect_identical(sum(arrays[[1]]), 4 * mib)
-  arrays[[4]] <- mx.nd.full(4 * mib, 4)
+  arrays[[4]] <- filled(4)
   expect_identical(vapply(arrays, where, ""), c("gpu(0)", "cpu(0)", "gpu(0)", "gpu(0)"))
   expect_identical(vapply(arrays, mean, 0), c(1, 2, 3, 4))
   expect_identical(where(arrays[[2]]), "cpu(0)")

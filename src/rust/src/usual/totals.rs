@@ -14,9 +14,12 @@ use crate::sexp::{self, Local, Rf_ScalarLogical, Rf_ScalarReal, SEXPTYPE, type_o
 use crate::{args, export, import, labels};
 
 /// A plain value, of the type that base R gives. Base R has its own words for a minimum or maximum of
-/// nothing, so that is left to it.
+/// nothing, and for doubles taken as logicals, so those are left to it.
 pub fn summary(name: &Robj, x: &Robj, na_rm: &Robj) -> Reply {
     let Some(reduction) = Reduction::from_name(word(name)).filter(|_| is_numbers(x)) else { return Ok(None) };
+    if matches!(reduction, Reduction::Any | Reduction::All) && type_of(x) == SEXPTYPE::REALSXP {
+        return Ok(None);
+    }
     let (array, na_rm) = (import::array(x, "x")?, flag(na_rm).map_or_else(|| args::flag(na_rm, "na.rm"), Ok)?);
     let value = reduce_all(&array, reduction, na_rm)?;
     let integer = RType::of(array.dtype()) != RType::Double;

@@ -11,8 +11,8 @@ use crate::memory::Line;
 use crate::reach::{by_offset, copy_back};
 use crate::simd::Simd;
 
-/// Work on fewer points than this is likely to be in the cache already.
-const PREFETCH_FROM: usize = 1 << 17;
+/// Inputs of fewer bytes in all are likely to be in the cache already, where prefetching only costs time.
+const PREFETCH_FROM: usize = 20 << 20;
 /// The most inputs to prefetch.
 const STREAMS: usize = 6;
 
@@ -108,7 +108,8 @@ impl<'a> Plan<'a> {
             }
             actions.push((action, slot));
         }
-        let streams = if inner.points() * outer.points() >= PREFETCH_FROM { STREAMS } else { 0 };
+        let bytes: usize = job.program.inputs().map(|(_, lane)| lane.size()).sum();
+        let streams = if inner.points() * outer.points() * bytes >= PREFETCH_FROM { STREAMS } else { 0 };
         Plan {
             job,
             inner,
@@ -134,6 +135,11 @@ impl<'a> Plan<'a> {
         Plan { descends, ..self }
     }
 
+    /// Whether the inputs are too large for the cache.
+    pub fn is_from_memory(&self) -> bool {
+        self.streams > 0
+    }
+
     /// How many elements after `tile` a tile that is soon to come starts, in `input`.
     fn lead(&self, input: usize, tile: &Tile) -> isize {
         match self.descends {
@@ -157,6 +163,9 @@ impl<'a> Plan<'a> {
             self.job.inputs[input].wrapping_add_signed(offset * size as isize) as *const u8
         };
         let across = self.outer.along(0, input).1;
+        if dense && (tile.rows == 1 || across == tile.width as isize) {
+            return at(tile.start as isize + self.outer.offset(input, tile.row));
+        }
         let (extent, step) = if dense { (usize::MAX, 1) } else { self.inner.along(0, input) };
         let [(count, jump), (depth, leap)] = [1, 2].map(|axis| self.inner.along(axis, input));
         let mut walk = Walk::new(self.inner, input, tile.start, dense);

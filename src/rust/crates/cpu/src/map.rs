@@ -8,12 +8,14 @@ use crate::{Cpu, Simd};
 
 /// Elements in a tile when nothing is transposed: a few of them fit the L1 cache.
 const TILE: usize = 1024;
+/// Shorter runs are copied together into one tile, so that they share its calls.
+const LEAST_RUN: usize = 64;
 /// The side of a transposing tile. It fits the L2 cache, and its runs span enough cache lines for
 /// the hardware to fetch ahead.
 const SIDE: usize = 128;
 /// From this many bytes, a result bypasses the cache. It would not stay there, and each line would
 /// be read before it is written.
-const STREAM_FROM: usize = 12 << 20;
+pub(crate) const STREAM_FROM: usize = 12 << 20;
 
 /// Copies `bytes` into a result of `total` bytes. Follow with [`fence`].
 ///
@@ -31,8 +33,10 @@ pub(crate) unsafe fn deliver(from: *const u8, to: *mut u8, bytes: usize, total: 
 }
 
 /// The width and rows of a tile, for an inner space of `span` points.
-fn tile_shape(job: &Job, span: usize, outer: &Space) -> (usize, usize) {
-    let Some(across) = outer.axes.first() else { return (span.min(TILE), 1) };
+fn tile_shape(job: &Job, span: usize, outer: &Space, transposes: bool) -> (usize, usize) {
+    let Some(across) = outer.axes.first().filter(|_| transposes) else {
+        return (span.div_ceil(span.div_ceil(TILE)).next_multiple_of(16).min(span), 1);
+    };
     // Each live value of a long program takes a tile of scratch space.
     let side = if job.program.steps.len() > 4 { SIDE / 2 } else { SIDE };
     let width = match span <= 2 * side {
@@ -89,10 +93,14 @@ impl Cpu {
             .program
             .inputs()
             .find_map(|(input, _)| space.transposed_axis(input).filter(fills_tile));
-        let (inner, outer) = space.axes.split_at(split.unwrap_or(space.axes.len()));
+        // A tile that keeps to one long run can be read where it lies, as the inside of a stencil is.
+        let has_runs = space.axes.len() > 1
+            && space.axes[0].extent >= LEAST_RUN
+            && space.axes[0].strides.iter().all(|&stride| stride == 0 || stride == 1);
+        let (inner, outer) = space.axes.split_at(split.unwrap_or(if has_runs { 1 } else { space.axes.len() }));
         let (inner, outer) = (Space { axes: inner.into() }, Space { axes: outer.into() });
         let span = inner.points();
-        let (width, rows) = tile_shape(job, span, &outer);
+        let (width, rows) = tile_shape(job, span, &outer, split.is_some());
         let plan = Plan::new(job, &inner, &outer, width * rows, self.simd);
         let bands = Bands::new(&outer, rows);
         let columns = span.div_ceil(width);
@@ -101,8 +109,11 @@ impl Cpu {
         self.share(columns * bands.count, points * job.program.cost(), &|queue| {
             let mut evaluator = Evaluator::new(&plan);
             for task in queue.flatten() {
-                let (row, rows) = bands.get(task % bands.count);
-                let start = task / bands.count * width;
+                let (band, column) = match split {
+                    Some(_) => (task % bands.count, task / bands.count),
+                    None => (task / columns, task % columns),
+                };
+                let ((row, rows), start) = (bands.get(band), column * width);
                 let tile = Tile { start, width: width.min(span - start), row, rows };
                 if job.program.writes() {
                     // SAFETY: tiles lie in `space`.

@@ -171,10 +171,10 @@ impl Cpu {
         let points = if job.program.is_copy() { READ_TILE } else { TILE };
         let (width, rows) = (len.min(points), (points / len).clamp(1, fold.kept.points()));
         let (bands, row_bytes) = (Bands::new(&fold.kept, rows), spread * lane.size());
-        let plan = Plan::new(job, &fold.reduced, &fold.kept, width * rows, self.simd)
-            .for_streaming_reader();
+        let plan = Plan::new(job, &fold.reduced, &fold.kept, width * rows, self.simd);
         // Prefetching speeds up an EPYC with AVX2, and slows one with AVX-512 by a quarter.
-        let prefetches = self.simd.bits() < 512;
+        let prefetches = self.simd.bits() < 512 && plan.is_from_memory();
+        let plan = plan.for_streaming_reader();
         let work = fold.kept.points() * len * job.program.cost();
         self.share(bands.count * parts, work, &|queue| {
             let (mut evaluator, mut flags) = (Evaluator::new(&plan), 0);

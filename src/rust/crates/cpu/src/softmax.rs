@@ -7,7 +7,7 @@ use crate::Cpu;
 use crate::copy::{fence, prefetch};
 use crate::eval::Scratch;
 use crate::kernel::{Loop, compiled};
-use crate::map::deliver;
+use crate::map::{STREAM_FROM, deliver};
 
 /// Partial results side by side. They are as many for any instruction set, and so give the same sum.
 const SPREAD: usize = 32;
@@ -40,6 +40,8 @@ struct Lines<'a, T> {
     values: &'a [T],
     /// As long, and then a vector more.
     results: &'a mut [T],
+    /// Where the results go straight away, if they are not to bypass the cache.
+    out: Option<&'a mut [T]>,
     len: usize,
     temperature: T,
     log: bool,
@@ -48,10 +50,11 @@ struct Lines<'a, T> {
 impl<T: Exponential> Loop for Lines<'_, T> {
     #[inline(always)]
     fn run<M: Mode>(self) -> u32 {
-        let Lines { values, results, len, temperature, log } = self;
+        let Lines { values, results, mut out, len, temperature, log } = self;
         for (k, line) in values.chunks_exact(len).enumerate() {
             let room = &mut results[k * len..][..len.next_multiple_of(SPREAD)];
-            soften::<M, T>(line, room, temperature, log);
+            let out = out.as_mut().map(|out| &mut out[k * len..][..len]);
+            soften::<M, T>(line, room, out, temperature, log);
         }
         0
     }
@@ -66,10 +69,10 @@ fn powers<M: Mode, T: Exponential>(slots: &mut [T], values: &[T], [sign, peak, s
     }
 }
 
-/// Writes the softmax of a line of at least `SPREAD` values to `room`, which has whole vectors. The
-/// line's last vector overlaps the one before, so no loop ends with single values.
+/// Writes the softmax of a line of at least `SPREAD` values to `out`, or else to `room`, which has
+/// whole vectors. The line's last vector overlaps the one before, so no loop ends with single values.
 #[inline(always)]
-fn soften<M: Mode, T: Exponential>(line: &[T], room: &mut [T], temperature: T, log: bool) {
+fn soften<M: Mode, T: Exponential>(line: &[T], room: &mut [T], out: Option<&mut [T]>, temperature: T, log: bool) {
     let (len, whole) = (line.len(), line.as_chunks::<SPREAD>().0);
     let last: &[T; SPREAD] = line.last_chunk().expect("a line of a whole vector");
     let (sign, scale) = (T::of(1.0).with_sign(temperature), temperature.magnitude());
@@ -89,10 +92,13 @@ fn soften<M: Mode, T: Exponential>(line: &[T], room: &mut [T], temperature: T, l
     let total = fold(room.as_chunks().0, [0.0; SPREAD], T::wide, |a, b| a + b);
     if log {
         let total = T::of(total.ln());
-        room.iter_mut().zip(line).for_each(|(slot, &x)| *slot = (sign * x - peak) / scale - total);
-    } else {
-        let share = T::of(1.0 / total);
-        room.iter_mut().for_each(|slot| *slot = *slot * share);
+        let slots = out.unwrap_or(room).iter_mut();
+        return slots.zip(line).for_each(|(slot, &x)| *slot = (sign * x - peak) / scale - total);
+    }
+    let share = T::of(1.0 / total);
+    match out {
+        Some(out) => out.iter_mut().zip(room).for_each(|(slot, power)| *slot = *power * share),
+        None => room.iter_mut().for_each(|slot| *slot = *slot * share),
     }
 }
 
@@ -132,8 +138,12 @@ impl Cpu {
                     let count = batch.min(total - first);
                     let values = std::slice::from_raw_parts((from as *const T).add(first), count);
                     let results = std::slice::from_raw_parts_mut(own.cast(), count + SPREAD);
-                    compiled(self.simd, Lines { values, results, len, temperature, log });
-                    deliver(own, (out + first * size) as _, count * size, total * size, self.simd);
+                    let (to, streams) = ((out as *mut T).add(first), total * size >= STREAM_FROM);
+                    let out = (!streams).then(|| std::slice::from_raw_parts_mut(to, count));
+                    compiled(self.simd, Lines { values, results, out, len, temperature, log });
+                    if streams {
+                        deliver(own, to.cast(), count * size, total * size, self.simd);
+                    }
                 }
             }
             fence();

@@ -93,10 +93,12 @@ impl Layout {
         Layout::dense(dims, &Order::Column.axes(dims.len()))
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
         self.dims.iter().product()
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.dims.contains(&0)
     }
@@ -125,6 +127,7 @@ impl Layout {
     }
 
     /// The same elements, repeated to fill `dims`, which these dims must broadcast to.
+    #[inline]
     pub fn stretched(&self, dims: &[usize]) -> Layout {
         let strides = (0..dims.len()).map(|axis| self.step(axis)).collect();
         Layout { dims: Dims::from_slice(dims), strides, offset: self.offset }
@@ -141,6 +144,7 @@ impl Layout {
     }
 
     /// The stride along `axis` when broadcasting: 0 where the extent is 1 or the axis is absent.
+    #[inline]
     pub fn step(&self, axis: usize) -> isize {
         match self.dims.get(axis) {
             None | Some(1) => 0,
