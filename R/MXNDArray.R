@@ -22,7 +22,7 @@
 #' * `%*%` from R 4.3, and [crossprod()] and [tcrossprod()] from R 4.4;
 #' * the [functions that are not generic][base-methods], such as `apply()` and `ifelse()`.
 #'
-#' Operators are lazy and are fused with each other and into a reduction; see [mx.nd.wait()].
+#' All of these are lazy, and elementwise steps are fused with their neighbours; see [mx.nd.wait()].
 #'
 #' @section What falls back:
 #' Base R does these on the host, and the result is an NDArray again: an assignment that grows an
@@ -72,12 +72,13 @@
 #' * As text, a float32 has the fewest digits that stand for it, so 287.3 stays `"287.3"`.
 #' * Float arithmetic may turn `NA` into `NaN`, as a GPU does. [is.na()] holds either way, and
 #'   copies and casts keep `NA`.
+#' * `ifelse()` of a long test that is all `NA` may have the type of its branches, and not be logical.
 #' * `[[` and summaries of a whole array give plain values.
 #' * Ctrl-C returns within a second, but a kernel that is already on a GPU runs to its end.
 #'
 #' @section Warnings:
-#' Work on 256 values or more, or on a GPU, is done when its result is first needed. A warning
-#' about `NaN`s or integer overflow then comes at that time, and names the call that it belongs to.
+#' A warning about `NaN`s or integer overflow comes at once for fewer than 256 values on the CPU.
+#' Otherwise it comes when the result is first needed, and names the call that it belongs to.
 #' Under [suppressWarnings()] it never comes. Under `tryCatch(warning = )`, a calling handler for
 #' warnings that does not also take errors, or `options(warn = 2)`, a call that can warn is
 #' computed at once.
@@ -88,7 +89,8 @@
 #' these: float64 `gamma()` may be 10 off, `signif()` and `pnorm()` 8, and `lgamma()`, `digamma()`
 #' and `trigamma()` have only an absolute bound near their zeros. A reduction or a matrix product
 #' has the same bits for any number of threads. Sums add in float64, where base R adds in long
-#' double.
+#' double. So that it cannot overflow, a mean first scales its values down, which costs digits if
+#' they are below about 1e-300.
 #'
 #' @section Who may write:
 #' `x[i] <- v` never changes another variable. Only `out =` writes. It gives the array a new value,

@@ -8,7 +8,8 @@ relabel <- function(x, setter, value, call = sys.call(sys.parent())) {
 
 #' @export
 `dim<-.MXNDArray` <- function(x, value) {
-  relabel(x, `dim<-`, value)
+  result <- .Call(wrap__ffi_set_dim, x, value)
+  if (is.list(result)) or_else(unwrap(result), relabel(x, `dim<-`, value)) else result
 }
 
 #' @export

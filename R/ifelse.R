@@ -1,7 +1,7 @@
 # Which branches ifelse() must evaluate, without computing its test.
 
-# Both branches are mere arithmetic. If both can be evaluated and are of one type, it does no harm to
-# take both, and the test can stay pending. Otherwise the test decides.
+# Both branches are mere arithmetic. If both can be evaluated and are of one type, it does no harm
+# to take both, and the test can stay pending. Otherwise the test decides.
 outcomes_that_matter <- function(test, yes, no) {
   if (is_quiet(same <- typeof(yes) == typeof(no))) {
     if (same && is.atomic(yes) && !is.character(yes) && !is.complex(yes)) {

@@ -55,5 +55,8 @@ mean.MXNDArray <- function(x, trim = 0, na.rm = FALSE, ...) {
     return(result)
   }
   force(na.rm)
-  or_else(unwrap(result), via_base(mean(fallback(x), trim = trim, na.rm = na.rm), "argument", "trim"))
+  or_else(
+    unwrap(result),
+    via_base(mean(fallback(x), trim = trim, na.rm = na.rm), "argument", "trim")
+  )
 }

@@ -17,7 +17,11 @@ scale.MXNDArray <- function(x, center = TRUE, scale = TRUE) {
   }
   scaled <- unwrap(ffi_standardise(x, center, scale))
   used <- function(given, measured) {
-    if (isTRUE(given)) stats::setNames(measured, colnames(x)) else if (!isFALSE(given)) plain(given)
+    if (isTRUE(given)) {
+      stats::setNames(measured, colnames(x))
+    } else if (!isFALSE(given)) {
+      plain(given)
+    }
   }
   model <- unclass(x)
   attr(model, "scaled:center") <- or_else(used(center, scaled$center), attr(x, "scaled:center"))

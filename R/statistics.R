@@ -87,7 +87,10 @@ mx_result <- function(result, x, axes, lead = NULL) {
 
 # A float64 matrix with a row for each of `probs` and a column for each line.
 quantiles <- function(x, axes, na.rm, probs = 0.5) {
-  unwrap(ffi_quantiles(x, as.integer(axes), as.double(probs), isTRUE(na.rm)), sys.call(sys.parent()))
+  unwrap(
+    ffi_quantiles(x, as.integer(axes), as.double(probs), isTRUE(na.rm)),
+    sys.call(sys.parent())
+  )
 }
 
 #' @exportS3Method stats::median

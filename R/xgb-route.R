@@ -9,7 +9,7 @@ xgb_route <- function(x, call = sys.call(sys.parent())) {
   where <- if (is.mx.ndarray(x) && length(x) > 0) ctx(x)
   cuda <- if (identical(where$device, "gpu")) xgb_cuda_library(own, call)
   # An array that is not pinned may turn out not to fit the GPU.
-  where <- if (!is.null(cuda)) unwrap(ffi_settle(x), call)
+  where <- if (!is.null(cuda)) unwrap(ffi_make_resident(x), call)
   if (identical(where$device, "gpu")) {
     return(list(kind = "apart", file = cuda, gpu = as.double(where$id)))
   }

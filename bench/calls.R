@@ -20,7 +20,14 @@ cheap <- alist(
 
 # A sustained loop, so that R's collector counts.
 microseconds <- function(call, rounds = argument("rounds", 20000)) {
-  loop <- as.function(list(bquote(for (round in seq_len(.(rounds))) .(call))), list2env(values))
+  loop <- as.function(
+    list(bquote(
+      for (round in seq_len(.(rounds))) {
+        .(call)
+      }
+    )),
+    list2env(values)
+  )
   loop <- compiler::cmpfun(loop)
   gc()
   start <- now() # nolint: object_usage_linter.

@@ -30,7 +30,7 @@ it changes;
 \item the \link[=base-methods]{functions that are not generic}, such as \code{apply()} and \code{ifelse()}.
 }
 
-Operators are lazy and are fused with each other and into a reduction; see \code{\link[=mx.nd.wait]{mx.nd.wait()}}.
+All of these are lazy, and elementwise steps are fused with their neighbours; see \code{\link[=mx.nd.wait]{mx.nd.wait()}}.
 }
 
 \section{What falls back}{
@@ -89,6 +89,7 @@ float32 are rounded to it, unless they are whole numbers, such as ids, that woul
 \item As text, a float32 has the fewest digits that stand for it, so 287.3 stays \code{"287.3"}.
 \item Float arithmetic may turn \code{NA} into \code{NaN}, as a GPU does. \code{\link[=is.na]{is.na()}} holds either way, and
 copies and casts keep \code{NA}.
+\item \code{ifelse()} of a long test that is all \code{NA} may have the type of its branches, and not be logical.
 \item \code{[[} and summaries of a whole array give plain values.
 \item Ctrl-C returns within a second, but a kernel that is already on a GPU runs to its end.
 }
@@ -96,8 +97,8 @@ copies and casts keep \code{NA}.
 
 \section{Warnings}{
 
-Work on 256 values or more, or on a GPU, is done when its result is first needed. A warning
-about \code{NaN}s or integer overflow then comes at that time, and names the call that it belongs to.
+A warning about \code{NaN}s or integer overflow comes at once for fewer than 256 values on the CPU.
+Otherwise it comes when the result is first needed, and names the call that it belongs to.
 Under \code{\link[=suppressWarnings]{suppressWarnings()}} it never comes. Under \code{tryCatch(warning = )}, a calling handler for
 warnings that does not also take errors, or \code{options(warn = 2)}, a call that can warn is
 computed at once.
@@ -110,7 +111,8 @@ fusion, the threads or the device. Other functions are within 4 units in the las
 these: float64 \code{gamma()} may be 10 off, \code{signif()} and \code{pnorm()} 8, and \code{lgamma()}, \code{digamma()}
 and \code{trigamma()} have only an absolute bound near their zeros. A reduction or a matrix product
 has the same bits for any number of threads. Sums add in float64, where base R adds in long
-double.
+double. So that it cannot overflow, a mean first scales its values down, which costs digits if
+they are below about 1e-300.
 }
 
 \section{Who may write}{

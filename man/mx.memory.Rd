@@ -16,11 +16,12 @@ another library's that arrays share. \code{devices} is a data frame of those thr
 in use. \code{fallback} is all that has been copied so far for R's own code to read an NDArray.
 }
 \description{
-R's collector cannot see the memory behind an NDArray, so mxnd counts it and runs the collector
-itself; there is no need to call \code{\link[=gc]{gc()}}. Dead arrays may take up to 512 MiB of the host's memory,
-one and a half times what the live ones do, or three times the array being made, whichever is
-most. On a GPU they may take 64 times the size of the largest array. Neither goes past half of
-what is free. Freed buffers are kept in a pool for reuse.
+There is no need to call \code{\link[=gc]{gc()}}. The results of a loop mostly reuse each other's memory. R's
+collector cannot see the memory behind the others, so mxnd counts it and runs the collector
+itself. Dead arrays may take up to 512 MiB of the host's memory, one and a half times what the
+live ones do, or three times the array being made, whichever is most. On a GPU they may take 64
+times the size of the largest array. Neither goes past half of what is free. Freed buffers are
+kept in a pool for reuse.
 }
 \details{
 To steer the collector, mxnd briefly holds an unfilled raw vector. It takes no memory, but can

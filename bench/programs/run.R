@@ -24,14 +24,18 @@ measure <- function(program) {
   steps <- program$steps(n)
   repeats <- if (is.null(step)) steps else 1
   loop <- function(state) {
-    for (i in seq_len(steps)) state <- step(state)
+    for (i in seq_len(steps)) {
+      state <- step(state)
+    }
     state
   }
   seconds <- numeric(4)
   for (trial in 1:4) {
     gc()
     start <- Sys.time()
-    for (i in seq_len(repeats)) results <- lapply(program$run(inputs, loop), as.vector)
+    for (i in seq_len(repeats)) {
+      results <- lapply(program$run(inputs, loop), as.vector)
+    }
     seconds[trial] <- difftime(Sys.time(), start, units = "secs")
   }
   check <- checksum(results) # nolint: object_usage_linter.

@@ -3,41 +3,35 @@
 
 # Each gives a new matrix from `a`, `b` and `c`. The other variables are from stateful_inputs().
 stateful_steps <- alist(
-  (a + b) %% 97,
-  (a * 3 - b + c) %% 89,
-  ifelse(a > b, a - b, c),
-  floor(sqrt(abs(a * b))),
-  (a^3 + is.na(b)) %% 83,
-  (a[before, ] + a[after, ] + b[, left] - 2 * a) %% 79,
-  (a[before, left] + b) %% 73,
-  t(t(a) + t(b[rev(seq_len(m)), ])) %% 71,
-  rbind(0, a[-1, ]) + cbind(b[, -n], k) - c,
-  `dim<-`(rev(c(a)) + c(b), c(m, n)) %% 67,
-  a[rows, ] - b[, columns],
-  `dim<-`(a[everywhere], c(m, n)),
-  sweep(a, 2, colSums(b, na.rm = TRUE) %% 7),
-  a + rowSums(b > c, na.rm = TRUE) %% 5,
-  (a + outer(b[, j], c[i, ], "-")) %% 61,
-  (a[, 1:4] %*% b[1:4, ] + c) %% 59,
-  apply(a, 2, cumsum) %% 53,
-  `dim<-`(sort(a, na.last = TRUE), c(m, n)),
-  a + sum(b, na.rm = TRUE) %% 3 + max(c, 0, na.rm = TRUE) %% 2,
-  `[<-`(a, i, j, value = k),
-  `[<-`(a, , j, value = a[, j %% n + 1] + 1),
-  `[<-`(a, i, , value = b[m + 1 - i, ]),
-  `[<-`(a, rows[1:9], j, value = b[1:9]),
-  `[<-`(a, 2:100, value = a[1:99]),
-  `[<-`(a, seq(1, m, by = 2), , value = k),
-  `[<-`(a, rows, , value = b),
+  (a + b) %% 97, (a * 3 - b + c) %% 89, ifelse(a > b, a - b, c), floor(sqrt(abs(a * b))),
+  (a^3 + is.na(b)) %% 83, (a[before, ] + a[after, ] + b[, left] - 2 * a) %% 79,
+  (a[before, left] + b) %% 73, t(t(a) + t(b[rev(seq_len(m)), ])) %% 71,
+  rbind(0, a[-1, ]) + cbind(b[, -n], k) - c, `dim<-`(rev(c(a)) + c(b), c(m, n)) %% 67,
+  a[rows, ] - b[, columns], `dim<-`(a[everywhere], c(m, n)),
+  sweep(a, 2, colSums(b, na.rm = TRUE) %% 7), a + rowSums(b > c, na.rm = TRUE) %% 5,
+  (a + outer(b[, j], c[i, ], "-")) %% 61, (a[, 1:4] %*% b[1:4, ] + c) %% 59,
+  apply(a, 2, cumsum) %% 53, `dim<-`(sort(a, na.last = TRUE), c(m, n)),
+  a + sum(b, na.rm = TRUE) %% 3 + max(c, 0, na.rm = TRUE) %% 2, `[<-`(a, i, j, value = k),
+  `[<-`(a, , j, value = a[, j %% n + 1] + 1), `[<-`(a, i, , value = b[m + 1 - i, ]),
+  `[<-`(a, rows[1:9], j, value = b[1:9]), `[<-`(a, 2:100, value = a[1:99]),
+  `[<-`(a, seq(1, m, by = 2), , value = k), `[<-`(a, rows, , value = b),
   `[<-`(a, b == k, value = 0),
   `[<-`(a, 2:(m - 1), 2:(n - 1), value = (a[3:m, 2:(n - 1)] + a[2:(m - 1), 1:(n - 2)]) %% 47)
 )
 
 stateful_inputs <- function(m, n) {
   list(
-    m = m, n = n, i = sample.int(m, 1), j = sample.int(n, 1), k = as.double(sample.int(9, 1)),
-    before = c(m, 1:(m - 1)), after = c(2:m, 1), left = c(1, 1:(n - 1)),
-    rows = sample.int(m, m, TRUE), columns = sample.int(n), everywhere = sample.int(m * n)
+    m = m,
+    n = n,
+    i = sample.int(m, 1),
+    j = sample.int(n, 1),
+    k = as.double(sample.int(9, 1)),
+    before = c(m, 1:(m - 1)),
+    after = c(2:m, 1),
+    left = c(1, 1:(n - 1)),
+    rows = sample.int(m, m, TRUE),
+    columns = sample.int(n),
+    everywhere = sample.int(m * n)
   )
 }
 
@@ -85,7 +79,9 @@ stateful_step <- function(pairs, rounds) {
   for (round in seq_len(rounds)) {
     pairs$a <- lapply(c(plain = "plain", ours = "ours"), function(side) {
       result <- eval(step, lapply(pairs, `[[`, side), home)
-      if (!is.null(dimnames(result))) dimnames(result) <- NULL
+      if (!is.null(dimnames(result))) {
+        dimnames(result) <- NULL
+      }
       if (waits) mx.nd.wait(result) else result
     })
   }
@@ -115,7 +111,8 @@ run_stateful_program <- function(ctx, count, m = 96, n = 90) {
     chosen <- sample.int(length(variables), 3, TRUE)
     pairs <- stats::setNames(variables[chosen], c("a", "b", "c"))
     action <- sample(
-      c("step", "loop", "write", "read", "recall", "trip", "new", "collect"), 1,
+      c("step", "loop", "write", "read", "recall", "trip", "new", "collect"),
+      1,
       prob = c(50, 6, 5, 12, 6, 3, 3, 0.5)
     )
     rounds <- if (action == "loop") sample(c(3, 8, 40), 1) else 1

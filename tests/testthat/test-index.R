@@ -150,16 +150,20 @@ test_that("vectors longer than 2^31 work", {
   mx.memory(release = TRUE)
 })
 
-test_that("usual subscripts, products and totals take one call of Rust, and match base R", {
+test_that("usual subscripts, joins, products and totals take one call of Rust, and match base R", {
   calls <- alist(
     m[3], m[2:7], m[9:2], m[2, 3], m[, 2], m[2:3, ], m[c(4, 2), 3:1], m[1.9, c(1.5, 2.5)], m[[5]],
     m[[2, 3]], v[2:3], lone[2:3], lone[2], cube[, 2, ], cube[1, 2, ], `[<-`(m, 2, , value = 7),
-    `[<-`(m, 1:2, 2:3, value = 1:4), `[<-`(m, 3, value = NA),
-    colSums(m), rowMeans(cube, dims = 2), any(mask), all(mask, na.rm = TRUE), drop(row)
+    `[<-`(m, 1:2, 2:3, value = 1:4), `[<-`(m, 3, value = NA), colSums(m), rowMeans(cube, dims = 2),
+    any(mask), all(mask, na.rm = TRUE), drop(row), m[-1, ], m[-c(4, 1, 9), -2],
+    m[c(4, 1:3), c(1, 1:2)], m[c(3, 1, 4, 1), ], m[2, , drop = FALSE], m[v], m[, v], v[lone],
+    lone[-1], pair[mask], `[<-`(m, c(1, 3, 1, 4), 2, value = 0), `[<-`(pair, mask, value = 0),
+    `dim<-`(m, c(2, 6)), c(v, m, 1L), cbind(v, 1, b = v), rbind(m, v), sweep(m, 2, v),
+    sweep(cube, 1, 1:2, `>`), outer(v, 1:2), outer(1:2, v, "-"), max.col(m, "last"), mean(m), t(m)
   )
   products <- alist(m %*% v, 1:4 %*% m, v %*% v, crossprod(m, 1:4), crossprod(v), tcrossprod(m))
   values <- list(m = matrix(1:12 + 0, 4), v = c(1, 2, 3), lone = array(1:3), row = t(1:3))
-  values <- c(values, list(cube = array(1:24, 2:4), mask = c(TRUE, NA)))
+  values <- c(values, list(cube = array(1:24, 2:4), mask = c(TRUE, NA), pair = c(5, 6)))
   for (ctx in test_contexts()) {
     arrays <- lapply(values, as.mx.ndarray, ctx)
     for (call in c(calls, if (getRversion() >= "4.4.0") products)) {

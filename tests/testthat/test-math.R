@@ -143,3 +143,20 @@ test_that("pnorm() takes base R's arguments, and fuses with its neighbours", {
     expect_length(mx.nd.explain(1 - pnorm(mx.nd.ones(1000, ctx) * 2))$steps, 3)
   }
 })
+
+test_that("small whole and half powers match base R, at the ends of the range too", {
+  edges <- c(0, -0, 1, -1, Inf, -Inf, NA, NaN, 10^seq(-320, 308, by = 4), -10^seq(-40, 40, by = 5))
+  on_each_back_end(function(ctx) {
+    for (dtype in c("float32", "float64")) {
+      a <- c(edges, exp(stats::rnorm(2000, sd = 4)), -stats::runif(100))
+      a <- if (dtype == "float32") single(a) else a
+      x <- as.mx.ndarray(a, ctx, dtype)
+      for (power in setdiff(seq(-5, 5.5, by = 0.5), 0)) {
+        got <- expect_silent(as.vector(x^power))
+        expect_lte(ulps(got, a^power, dtype), 4, label = paste(dtype, power))
+        expect_identical(1 / got[1:2], 1 / a[1:2]^power)
+      }
+    }
+    expect_identical(as.vector(as.mx.ndarray(c(2, -3, 10), ctx)^3), c(8, -27, 1000))
+  })
+})

@@ -79,6 +79,7 @@ test_that("steps of a loop turn in two buffers, and changes are made in place", 
     }
     expect_length(kinds(u), 5)
     expect_length(mx.nd.explain(u)$buffers, 2)
+    expect_identical(kinds(colSums(u^2)), c(rep("map", 5), "reduce"))
     expect_identical(kinds(changed), rep("update", 5))
     expect_length(mx.nd.explain(changed)$buffers, 1)
   }
@@ -122,7 +123,10 @@ test_that("an array that gave up its buffer has the same values, and warns and d
     gc()
     x <- mx.runif(2^14, -1, 1, ctx = ctx)
     works <- alist(
-      log(x), mx.rnorm(2^14, ctx = ctx), cumsum(exp(x)), c(rowSums(cbind(x, tanh(x))))
+      log(x),
+      mx.rnorm(2^14, ctx = ctx),
+      cumsum(exp(x)),
+      c(rowSums(cbind(x, tanh(x))))
     )
     for (work in works) {
       # This also has recycling forget its wrong guesses.
@@ -131,7 +135,9 @@ test_that("an array that gave up its buffer has the same values, and warns and d
       first <- warnings_of(want <- as.vector(mx.nd.wait(result <- eval(work))) + 0)
       expect_length(first, as.integer(identical(work[[1]], quote(log))))
       sum(result)
-      for (round in 1:8) mx.nd.wait(x + round)
+      for (round in 1:8) {
+        mx.nd.wait(x + round)
+      }
       expect_gt(length(kinds(result)), 0, label = deparse1(work))
       expect_identical(expect_silent(as.vector(result)), want)
     }

@@ -13,8 +13,8 @@ test_that("results are the same when R collects at every allocation", {
       `[<-`(x, 1, 2, value = 9), `attr<-`(x, "dim", NULL), `dimnames<-`(x, NULL), aperm(x, 2:1),
       cbind(x, w = 1), c(x, 1), mx.nd.sum(x, along = 1), mx.nd.split(x, 2, along = 1)[[2]],
       mx.nd.slice(x, 1, 3), mx.nd.abs(x, out = x + 0), mx.nd.order(x), mx.nd.row.counts(x),
-      unname(x)[, 2], unname(x) %*% 1:3, drop(x[1, , drop = FALSE]), colMeans(x),
-      x %*% t(x), as.mx.ndarray(long) * long, unserialize(serialize(x, NULL)),
+      unname(x)[, 2], unname(x) %*% 1:3, drop(x[1, , drop = FALSE]), colMeans(x), x %*% t(x),
+      as.mx.ndarray(long) * long, unserialize(serialize(x, NULL)),
       mx.nd.from.interface(mx.nd.interface(x), x), mx.nd.explain(x + 1)$steps, mx.info()$threads,
       mx.memory()$devices$device, tryCatch(x + diag(5), error = conditionMessage),
       c(mx.nd.save(list(a = x), file), names(mx.nd.load(file, mmap = TRUE)))

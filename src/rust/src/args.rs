@@ -1,8 +1,8 @@
 //! Checks on the arguments that are not arrays.
 
 use extendr_api::prelude::*;
-use mxnd_runtime::{Device, Placement};
 use mxnd_ops::check::{self, Numbering, refuse, show, within};
+use mxnd_runtime::{Device, Placement};
 use mxnd_tensor::{DType, Dims, Error, Kind, MAX_RANK, Result};
 
 use crate::options::PLACEMENT;

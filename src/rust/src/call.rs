@@ -36,7 +36,8 @@ pub fn ask(name: &CStr, argument: Option<&Robj>) -> Local {
         let mut answer = sexp::R_NilValue;
         sexp::without_jumps(&mut || {
             let function = Rf_install(name.as_ptr());
-            let call = argument.map_or_else(|| sexp::Rf_lang1(function), |x| sexp::Rf_lang2(function, raw(x)));
+            let call = argument
+                .map_or_else(|| sexp::Rf_lang1(function), |x| sexp::Rf_lang2(function, raw(x)));
             answer = sexp::Rf_eval(Rf_protect(call), namespace());
             Rf_unprotect(1);
         });
@@ -109,8 +110,14 @@ pub fn guard_usual(work: impl FnOnce() -> Result<Option<Local>>) -> SEXP {
     options::apply_on_use();
     let outcome = attempt(Some(collect), work);
     match (options::take_failure().and(outcome), warnings::take(), fallback::take_trace()) {
-        (Ok(value), warnings, None) if warnings.is_empty() => value.map_or_else(|| UNUSUAL.with(raw), |own| raw(&own)),
-        (outcome, warnings, trace) => raw(&signal(outcome.map(|own| own.map(Robj::from).unwrap_or_default()), warnings, trace)),
+        (Ok(value), warnings, None) if warnings.is_empty() => {
+            value.map_or_else(|| UNUSUAL.with(raw), |own| raw(&own))
+        }
+        (outcome, warnings, trace) => raw(&signal(
+            outcome.map(|own| own.map(Robj::from).unwrap_or_default()),
+            warnings,
+            trace,
+        )),
     }
 }
 

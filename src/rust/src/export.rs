@@ -1,8 +1,8 @@
 //! Arrays as R values.
 
 use extendr_api::prelude::*;
-use mxnd_runtime::{Array, Handle};
 use mxnd_ops::checked;
+use mxnd_runtime::{Array, Handle};
 use mxnd_tensor::{DType, Result};
 
 use crate::class::set_class;
@@ -48,7 +48,9 @@ impl RType {
 
 /// Without dims, or too long for them, `x` stays a vector.
 pub fn set_dims(x: &Robj, dims: Option<&[usize]>) {
-    let fit = |dims: &&[usize]| !dims.is_empty() && dims.iter().all(|&extent| extent <= i32::MAX as usize);
+    let fit = |dims: &&[usize]| {
+        !dims.is_empty() && dims.iter().all(|&extent| extent <= i32::MAX as usize)
+    };
     dims.filter(fit).inspect(|dims| set_dim(x, dims));
 }
 
@@ -99,9 +101,8 @@ pub fn plain(array: &Array) -> Result<Robj> {
 pub fn plain_as(array: &Array, dtype: DType, rtype: RType) -> Result<Robj> {
     assert_eq!(dtype.size(), rtype.dtype().size());
     if array.len() >= SHARE_FROM {
-        let view =
-            if array.dtype() == dtype { array.detached()?.for_r()? } else { array.clone() }
-                .host_view(dtype)?;
+        let view = if array.dtype() == dtype { array.detached()?.for_r()? } else { array.clone() }
+            .host_view(dtype)?;
         return Ok(altrep::new_plain(view, array.len(), rtype));
     }
     in_new_vector(array, dtype, rtype).map(Robj::from)

@@ -2,8 +2,8 @@
 
 use extendr_api::prelude::*;
 use extendr_ffi::{ALTREP, DATAPTR_OR_NULL, R_altrep_data1, R_altrep_data2};
-use mxnd_runtime::{Array, Borrowed, Device, Loan, Placement, LoanTerms, memory};
 use mxnd_ops::Operand;
+use mxnd_runtime::{Array, Borrowed, Device, Loan, LoanTerms, Placement, memory};
 use mxnd_tensor::{DType, Dims, Error, Kind, Layout, Result, checked_len};
 
 use crate::altrep;

@@ -21,7 +21,8 @@ mod usual;
 mod warnings;
 
 use api::{
-    blocks, create, files, inspect, operators, packer, read, reshape, sharing, statistics, subset, xgboost,
+    blocks, create, files, inspect, operators, packer, read, reshape, sharing, statistics, subset,
+    xgboost,
 };
 use extendr_api::prelude::*;
 

@@ -169,16 +169,16 @@ pub fn value(x: &Robj) -> Result<Option<Array>> {
     // SAFETY: `x` protects what it wraps, and the class is checked before use.
     unsafe {
         let ours = is_of(inner, classes::<NdArray>()) && inherits(x, CLASS);
-        // Settling may collect, and so run code that makes the wrapper let go.
+        // Adopting writes may collect, and so run code that makes the wrapper let go.
         let inner = ours.then(|| Robj::from_sexp(inner));
-        inner.map(|inner| settled(raw(&inner))?.value()?.reshaped(&import::dims(x))).transpose()
+        inner.map(|inner| up_to_date(raw(&inner))?.value()?.reshaped(&import::dims(x))).transpose()
     }
 }
 
 /// The handle of `x`, with the dims that R shows, if `x` is an NDArray.
 pub fn handle(x: &Robj) -> Result<Option<Handle>> {
     // SAFETY: the class was just checked, and `x` is protected.
-    is_ndarray(x).then(|| unsafe { settled(raw(x)) }?.handle_with(&import::dims(x))).transpose()
+    is_ndarray(x).then(|| unsafe { up_to_date(raw(x)) }?.handle_with(&import::dims(x))).transpose()
 }
 
 /// The array behind `x`, if it is a plain result of ours that nobody has been able to write to.
@@ -222,12 +222,12 @@ pub fn parts(x: &Robj) -> Vec<Dims> {
 
 /// # Safety
 /// As for [`payload`].
-unsafe fn settled<'a>(x: SEXP) -> Result<&'a NdArray> {
+unsafe fn up_to_date<'a>(x: SEXP) -> Result<&'a NdArray> {
     // SAFETY: the caller's duties.
     unsafe {
         let vector = payload::<NdArray>(x);
         MARK_NOT_MUTABLE(x);
-        vector.settle()?;
+        vector.adopt_writes()?;
         Ok(vector)
     }
 }
@@ -303,7 +303,7 @@ unsafe extern "C" fn duplicate(x: SEXP, _deep: Rboolean) -> SEXP {
     // SAFETY: see above.
     unsafe {
         callback(false, || {
-            let vector = NdArray::new(Handle::new(settled(x)?.value()?.detached()?))?;
+            let vector = NdArray::new(Handle::new(up_to_date(x)?.value()?.detached()?))?;
             Ok(new(vector, payload::<NdArray>(x).rtype))
         })
     }

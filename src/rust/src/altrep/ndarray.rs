@@ -6,8 +6,8 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 
-use mxnd_runtime::{Array, Device, Export, Handle, HostView, Lending, without_flags};
 use mxnd_ops::checked;
+use mxnd_runtime::{Array, Device, Export, Handle, HostView, Lending, without_flags};
 use mxnd_tensor::{DType, Dims, Error, Kind, Result, checked_len};
 
 use super::moment::Moment;
@@ -113,7 +113,7 @@ impl NdArray {
     }
 
     /// Makes whatever C code has written to the image the vector's value.
-    pub fn settle(&self) -> Result<()> {
+    pub fn adopt_writes(&self) -> Result<()> {
         if self.image.get().is_none() && !self.shown.get().writable {
             return Ok(());
         }
@@ -228,7 +228,7 @@ impl Vector for NdArray {
 
     fn data(&self, access: Access) -> Result<usize> {
         if self.peek(Access::Read).is_none() {
-            self.settle()?;
+            self.adopt_writes()?;
         }
         let (version, writable) = (self.handle().version(), access == Access::Write);
         if !writable && self.handle().in_place()?.dtype() == self.rtype.dtype() {
@@ -255,7 +255,7 @@ impl Vector for NdArray {
     }
 
     unsafe fn fetch(&self, index: usize, out: usize) -> Result<bool> {
-        self.settle()?;
+        self.adopt_writes()?;
         let (value, dtype) = (self.value()?, self.rtype.dtype());
         // A single read takes about as long as copying this many elements.
         let price = if value.device() == Device::Cpu { 1 << 11 } else { 1 << 16 };

@@ -2,11 +2,11 @@
 
 use extendr_api::prelude::*;
 use extendr_ffi::{CAR, CDR, RAW, Rf_allocVector, Rf_protect, Rf_setAttrib, Rf_unprotect, TAG};
-use mxnd_runtime::Handle;
 use mxnd_exchange::state::{State, check_version, damaged};
+use mxnd_runtime::Handle;
 use mxnd_tensor::{Result, checked_len};
 
-use super::{is_ndarray, new_ndarray, settled};
+use super::{is_ndarray, new_ndarray, up_to_date};
 use crate::call::callback;
 use crate::class::update_class;
 use crate::sexp::{Attr, R_NilValue, SEXP, SEXPTYPE, raw, text, type_of};
@@ -17,14 +17,14 @@ pub unsafe extern "C" fn save(x: SEXP) -> SEXP {
     // callbacks, where R can fail without jumping over anything.
     unsafe {
         let size = callback(false, || {
-            let value = settled(x)?.value()?;
+            let value = up_to_date(x)?.value()?;
             Ok(is_ndarray(&Robj::from_sexp(x)).then(|| value.len() * value.dtype().size()))
         });
         // Without its class it is a plain vector, and is saved as one.
         let Some(size) = size else { return std::ptr::null_mut() };
         let bytes = Rf_protect(Rf_allocVector(SEXPTYPE::RAWSXP, size as isize));
         let state = callback(false, || {
-            let value = settled(x)?.value()?;
+            let value = up_to_date(x)?.value()?;
             value.write_to_host(value.dtype(), RAW(bytes) as usize)?;
             let State { version, dtype, context } = State::of(&value);
             let fields = [version.into(), dtype.into(), context.into(), Robj::from_sexp(bytes)];
@@ -86,5 +86,6 @@ fn read(state: &Robj) -> Result<Robj> {
     };
     let values =
         |dims: &[usize], dtype| import::memory_of(bytes, dims, dtype, import::Owner::Nobody);
-    new_ndarray(Handle::new(State { version, dtype, context }.array(bytes.len(), values)?)).map(Robj::from)
+    new_ndarray(Handle::new(State { version, dtype, context }.array(bytes.len(), values)?))
+        .map(Robj::from)
 }

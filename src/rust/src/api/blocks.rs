@@ -2,9 +2,9 @@
 //! their results have dims but no names.
 
 use extendr_api::prelude::*;
-use mxnd_runtime::Array;
 use mxnd_ops::reduce::{self, Reduction};
 use mxnd_ops::{Term, elementwise, lines};
+use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Dims, Op, Result};
 
 use crate::call::guard;

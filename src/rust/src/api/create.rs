@@ -1,8 +1,8 @@
 //! Making arrays, and copying them between types and devices.
 
 use extendr_api::prelude::*;
-use mxnd_runtime::{Array, Device, Placement};
 use mxnd_ops::create::{self, Stream};
+use mxnd_runtime::{Array, Device, Placement};
 use mxnd_tensor::{DType, Kind};
 
 use crate::call::guard;

@@ -50,7 +50,7 @@ fn ffi_device(x: Robj) -> Robj {
 
 /// As `ffi_device`, once the values are there.
 #[extendr]
-fn ffi_settle(x: Robj) -> Robj {
+fn ffi_make_resident(x: Robj) -> Robj {
     guard(|| Ok(device_fields(import::array(&x, "x")?.make_resident()?)))
 }
 
@@ -64,7 +64,8 @@ fn ffi_share_machine(rank: i32, count: i32) {
 fn ffi_explain(x: Robj) -> Robj {
     guard(|| {
         let plan = import::array(&x, "x")?.explain();
-        let column = |field: fn(&KernelReport) -> String| plan.kernels.iter().map(field).collect::<Vec<_>>();
+        let column =
+            |field: fn(&KernelReport) -> String| plan.kernels.iter().map(field).collect::<Vec<_>>();
         Ok(list!(
             ctx = device_fields(plan.device),
             reason = plan.reason.clone(),
@@ -180,7 +181,7 @@ extendr_module! {
     fn ffi_dtype;
     fn ffi_strides;
     fn ffi_device;
-    fn ffi_settle;
+    fn ffi_make_resident;
     fn ffi_share_machine;
     fn ffi_explain;
     fn ffi_gpu_count;

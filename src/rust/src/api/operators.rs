@@ -1,10 +1,10 @@
 //! Calls into the registry of operators.
 
 use extendr_api::prelude::*;
-use mxnd_runtime::{Array, Handle, Placement};
 use mxnd_ops::Operand;
 use mxnd_ops::create::Stream;
 use mxnd_ops::registry::{self, Call, Formal, Names, Role, Value};
+use mxnd_runtime::{Array, Handle, Placement};
 use mxnd_tensor::{Error, Kind, MAX_RANK, Result};
 
 use crate::labels::Label;
@@ -71,7 +71,7 @@ fn targets(out: &Robj) -> Result<Vec<Handle>> {
 }
 
 /// Where the NDArrays among the inputs are, if there are any.
-fn company(formals: &[Formal], given: &[Unowned]) -> Result<Option<Placement>> {
+fn shared_placement(formals: &[Formal], given: &[Unowned]) -> Result<Option<Placement>> {
     let mut placement = None;
     for (_, x) in formals
         .iter()
@@ -120,55 +120,59 @@ fn labelled(array: Array, k: usize, axes: &[Names], input: &Robj) -> Result<Loca
 
 /// `given` has a value for each of the operator's formals. `stream` is as for `ffi_random`.
 pub fn invoke(name: &Robj, given: &Robj, stream: &Robj) -> Result<Option<Local>> {
-        let (operator, formals) = registry::find(sexp::word(name)).expect("an operator");
-        let (given, stream): (Vec<_>, _) = (sexp::elements(given).collect(), stream.as_real_slice().expect("a stream"));
-        let out =
-            &given[formals.iter().position(|formal| formal.role == Role::Out).expect("`out`")];
-        let targets = targets(out)?;
-        let target = targets.first().map(Handle::value).transpose()?;
-        let placement = company(formals, &given)?
-            .or(target.as_ref().map(Array::placement))
-            .unwrap_or(PLACEMENT.get());
-        let value = |(formal, x): (&Formal, &Unowned)| match formal.role {
-            Role::Input if !x.is_null() => {
-                Ok(Value::Arrays(vec![operand(x, formal.name, placement)?]))
-            }
-            Role::Inputs if !x.is_null() => operands(x, formal.name, placement).map(Value::Arrays),
-            Role::Parameter if formal.name == "along" && type_of(x) == SEXPTYPE::STRSXP => {
-                let first = elements(&given[0]).first().map(|x| Robj::clone(x)).unwrap_or_default();
-                labels::numbers_of(x, &first).map(Value::Numbers)
-            }
-            Role::Parameter if !x.is_null() => parameter(x, formal.name),
-            _ => Ok(Value::Absent),
-        };
-        let call = Call {
-            formals,
-            values: formals.iter().zip(&given).map(value).collect::<Result<_>>()?,
-            placement,
-            target,
-            stream: Stream { key: stream[0] as i64, number: stream[1] as i64 },
-            labels: Default::default(),
-        };
-        let results = call.run(operator)?;
-        let label = |(k, array)| labelled(array, k, &call.labels.borrow(), &given[0]);
-        let mut results = if out.is_null() {
-            if let [only] = &results[..] {
-                return label((0, only.clone())).map(Some);
-            }
-            results.into_iter().enumerate().map(|own| label(own).map(Robj::from)).collect::<Result<Vec<_>>>()?
-        } else if targets.len() == results.len() {
-            Handle::assign(&targets, &results)?;
-            elements(out).iter().map(|x| Robj::clone(x)).collect()
-        } else {
-            let problem = format!(
-                "must have an array for each of {} results, not {}.",
-                results.len(),
-                targets.len()
-            );
-            return Err(Error::about(Kind::Argument, "out", problem));
-        };
-        let result = if results.len() == 1 { results.remove(0) } else { List::from_values(results).into() };
-        Ok(Some(Local::of(&result)))
+    let (operator, formals) = registry::find(sexp::word(name)).expect("an operator");
+    let (given, stream): (Vec<_>, _) =
+        (sexp::elements(given).collect(), stream.as_real_slice().expect("a stream"));
+    let out = &given[formals.iter().position(|formal| formal.role == Role::Out).expect("`out`")];
+    let targets = targets(out)?;
+    let target = targets.first().map(Handle::value).transpose()?;
+    let placement = shared_placement(formals, &given)?
+        .or(target.as_ref().map(Array::placement))
+        .unwrap_or(PLACEMENT.get());
+    let value = |(formal, x): (&Formal, &Unowned)| match formal.role {
+        Role::Input if !x.is_null() => Ok(Value::Arrays(vec![operand(x, formal.name, placement)?])),
+        Role::Inputs if !x.is_null() => operands(x, formal.name, placement).map(Value::Arrays),
+        Role::Parameter if formal.name == "along" && type_of(x) == SEXPTYPE::STRSXP => {
+            let first = elements(&given[0]).first().map(|x| Robj::clone(x)).unwrap_or_default();
+            labels::numbers_of(x, &first).map(Value::Numbers)
+        }
+        Role::Parameter if !x.is_null() => parameter(x, formal.name),
+        _ => Ok(Value::Absent),
+    };
+    let call = Call {
+        formals,
+        values: formals.iter().zip(&given).map(value).collect::<Result<_>>()?,
+        placement,
+        target,
+        stream: Stream { key: stream[0] as i64, number: stream[1] as i64 },
+        labels: Default::default(),
+        checks: Default::default(),
+    };
+    let results = call.run(operator)?;
+    let label = |(k, array)| labelled(array, k, &call.labels.borrow(), &given[0]);
+    let mut results = if out.is_null() {
+        if let [only] = &results[..] {
+            return label((0, only.clone())).map(Some);
+        }
+        results
+            .into_iter()
+            .enumerate()
+            .map(|own| label(own).map(Robj::from))
+            .collect::<Result<Vec<_>>>()?
+    } else if targets.len() == results.len() {
+        Handle::assign(&targets, &results)?;
+        elements(out).iter().map(|x| Robj::clone(x)).collect()
+    } else {
+        let problem = format!(
+            "must have an array for each of {} results, not {}.",
+            results.len(),
+            targets.len()
+        );
+        return Err(Error::about(Kind::Argument, "out", problem));
+    };
+    let result =
+        if results.len() == 1 { results.remove(0) } else { List::from_values(results).into() };
+    Ok(Some(Local::of(&result)))
 }
 
 /// Has the NDArray `x` remember that `c()` joined `parts`, and gives it back.

@@ -5,8 +5,8 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use extendr_api::prelude::*;
-use mxnd_runtime::Device;
 use mxnd_exchange::{Lender, arrow, columns, dlpack, interface};
+use mxnd_runtime::Device;
 use mxnd_tensor::{Error, Kind, Result};
 
 use crate::call::guard;

@@ -18,7 +18,14 @@ fn from_zero(axes: &[i32]) -> Dims {
 
 #[extendr]
 fn ffi_variance(x: Robj, axes: &[i32], na_rm: bool, root: bool) -> Robj {
-    guard(|| export::ndarray(statistics::variance(&import::array(&x, "x")?, &from_zero(axes), na_rm, root)?))
+    guard(|| {
+        export::ndarray(statistics::variance(
+            &import::array(&x, "x")?,
+            &from_zero(axes),
+            na_rm,
+            root,
+        )?)
+    })
 }
 
 #[extendr]
@@ -28,7 +35,14 @@ fn ffi_covariances(x: Robj) -> Robj {
 
 #[extendr]
 fn ffi_quantiles(x: Robj, axes: &[i32], probs: &[f64], na_rm: bool) -> Robj {
-    guard(|| export::ndarray(statistics::quantiles(&import::array(&x, "x")?, &from_zero(axes), probs, na_rm)?))
+    guard(|| {
+        export::ndarray(statistics::quantiles(
+            &import::array(&x, "x")?,
+            &from_zero(axes),
+            probs,
+            na_rm,
+        )?)
+    })
 }
 
 /// A list of the scaled matrix, and as plain values the centres and scales that were measured.
@@ -41,8 +55,13 @@ fn ffi_standardise(x: Robj, center: Robj, scale: Robj) -> Robj {
             SEXPTYPE::LGLSXP => Ok(Adjustment::None),
             _ => import::operands([(&x, "x"), (by, arg)]).map(|[_, by]| Adjustment::Given(by)),
         };
-        let (result, measured) = statistics::standardise(&array, adjustment(&center, "center")?, adjustment(&scale, "scale")?)?;
-        let [center, scale] = measured.map(|row| row.map_or(Ok(().into()), |row| export::plain(&row)));
+        let (result, measured) = statistics::standardise(
+            &array,
+            adjustment(&center, "center")?,
+            adjustment(&scale, "scale")?,
+        )?;
+        let [center, scale] =
+            measured.map(|row| row.map_or(Ok(().into()), |row| export::plain(&row)));
         Ok(list!(center = center?, scale = scale?, values = export::ndarray(result)?))
     })
 }
@@ -56,9 +75,18 @@ fn ffi_which_extreme(x: Robj, name: &str, axes: &[i32]) -> Robj {
             [axis] => (array, axis),
             _ => (statistics::as_lines(&array, &axes)?, 0),
         };
-        let first = extremes::first_extreme(&lines, Reduction::from_name(name).expect("a reduction"), axis, true)?;
+        let first = extremes::first_extreme(
+            &lines,
+            Reduction::from_name(name).expect("a reduction"),
+            axis,
+            true,
+        )?;
         let dtype = if first.dtype() == DType::I32 { DType::I32 } else { DType::F64 };
-        export::ndarray(Array::apply_exact(Op::Add, dtype, &[&first.cast(dtype)?, &Array::number(1.0, dtype)])?)
+        export::ndarray(Array::apply_exact(
+            Op::Add,
+            dtype,
+            &[&first.cast(dtype)?, &Array::number(1.0, dtype)],
+        )?)
     })
 }
 

@@ -3,8 +3,8 @@
 
 use extendr_api::prelude::*;
 use extendr_ffi::{ALTREP, ALTREP_CLASS, DATAPTR_OR_NULL, INTEGER_ELT, REAL_ELT};
-use mxnd_runtime::{Array, Index, Placement};
 use mxnd_ops::{Operand, index};
+use mxnd_runtime::{Array, Index, Placement};
 use mxnd_tensor::{Dims, Result};
 
 use crate::call::guard;

@@ -19,7 +19,10 @@ fn is_for_base(name: &str, x: &Robj) -> bool {
         SEXPTYPE::CPLXSXP => true,
         SEXPTYPE::STRSXP if elementwise::is_comparison(name) => true,
         SEXPTYPE::STRSXP | SEXPTYPE::VECSXP if inherits(x, CLASS) => true,
-        _ => Attr::Class.is_on(x) && ![CLASS, c"integer64", c"factor"].iter().any(|class| inherits(x, class)),
+        _ => {
+            Attr::Class.is_on(x)
+                && ![CLASS, c"integer64", c"factor"].iter().any(|class| inherits(x, class))
+        }
     }
 }
 
@@ -43,7 +46,9 @@ pub fn binary(name: &Robj, e1: &Robj, e2: &Robj) -> Reply {
     // An operand's own `dim` saves making one.
     let fits = |x: &&Robj| sexp::dim(x).as_ref() == Some(&aligned.dims) && !sexp::has_named_dims(x);
     match [e1, e2].into_iter().find(fits).and_then(|x| Attr::Dim.peek(x)) {
-        Some(dim) if aligned.shaped && !labels::has_any(e1) && !labels::has_any(e2) => Attr::Dim.set(&result, &dim),
+        Some(dim) if aligned.shaped && !labels::has_any(e1) && !labels::has_any(e2) => {
+            Attr::Dim.set(&result, &dim)
+        }
         _ => export::set_dims(&result, aligned.shaped.then_some(&aligned.dims)),
     }
     for x in [e2, e1].into_iter().filter(|x| arithmetic && x.len() == len) {
@@ -76,7 +81,9 @@ fn operator(fun: &Robj) -> Option<&str> {
             .into();
     }
     match type_of(fun) {
-        SEXPTYPE::BUILTINSXP => ALL.with(|all| all.iter().find(|own| sexp::raw(&own.1) == sexp::raw(fun)).map(|own| own.0)),
+        SEXPTYPE::BUILTINSXP => ALL.with(|all| {
+            all.iter().find(|own| sexp::raw(&own.1) == sexp::raw(fun)).map(|own| own.0)
+        }),
         _ => Some(word(fun)).filter(|name| elementwise::is_infix(name)),
     }
 }
@@ -89,8 +96,12 @@ fn with_dims(operand: Operand, dims: &[usize]) -> Result<Operand> {
 pub fn sweep(x: &Robj, margin: &Robj, stats: &Robj, fun: &Robj) -> Reply {
     let dims = sexp::dim(x).unwrap_or_default();
     let is_vector = is_numbers(stats) && sexp::dim(stats).is_none_or(|own| own.len() == 1);
-    let axis = count(margin, dims.len()).map(|number| number - 1).filter(|&axis| is_vector && dims[axis] == stats.len());
-    let (Some(axis), Some(name), true) = (axis, operator(fun), is_numbers(x)) else { return Ok(None) };
+    let axis = count(margin, dims.len())
+        .map(|number| number - 1)
+        .filter(|&axis| is_vector && dims[axis] == stats.len());
+    let (Some(axis), Some(name), true) = (axis, operator(fun), is_numbers(x)) else {
+        return Ok(None);
+    };
     let [a, b] = import::operands([(x, "x"), (stats, "STATS")])?;
     let spread: Dims = (0..=axis).map(|k| if k == axis { dims[axis] } else { 1 }).collect();
     let value = elementwise::binary(name, &a, &with_dims(b, &spread)?)?;
@@ -100,7 +111,12 @@ pub fn sweep(x: &Robj, margin: &Robj, stats: &Robj, fun: &Robj) -> Reply {
 
 /// `outer()` of two vectors without names, with an infix operator.
 pub fn outer(x: &Robj, y: &Robj, fun: &Robj) -> Reply {
-    let is_plain = |side: &Robj| is_numbers(side) && !Attr::Dim.is_on(side) && !labels::has_any(side) && side.len() <= i32::MAX as usize;
+    let is_plain = |side: &Robj| {
+        is_numbers(side)
+            && !Attr::Dim.is_on(side)
+            && !labels::has_any(side)
+            && side.len() <= i32::MAX as usize
+    };
     let Some(name) = operator(fun).filter(|_| is_plain(x) && is_plain(y)) else { return Ok(None) };
     let [a, b] = import::operands([(x, "X"), (y, "Y")])?;
     let (mut a, b) = (with_dims(a, &[x.len(), 1])?, with_dims(b, &[1, y.len()])?);
@@ -114,7 +130,8 @@ pub fn outer(x: &Robj, y: &Robj, fun: &Robj) -> Reply {
 /// The product of `x` and `y`, which `flip` says whether to transpose first, if neither has dimnames.
 /// A vector is taken for a row on the left and a column on the right, if that conforms.
 pub fn product(x: &Robj, y: &Robj, flip: &Robj, caller: &Robj) -> Reply {
-    let is_plain = |side: &Robj| is_numbers(side) && !side.is_empty() && !Attr::Dimnames.is_on(side);
+    let is_plain =
+        |side: &Robj| is_numbers(side) && !side.is_empty() && !Attr::Dimnames.is_on(side);
     if !is_plain(x) || !is_plain(y) || is_watched(caller) {
         return Ok(None);
     }

@@ -28,8 +28,13 @@ fn is_arithmetic(expr: &Robj, frame: Option<&Robj>, depth: usize) -> bool {
                 let head = Unowned::new(CAR(raw(expr)));
                 let name = if type_of(&head) == SEXPTYPE::SYMSXP { word(&head) } else { "" };
                 let cells = std::iter::successors(Some(CDR(raw(expr))), |&cell| Some(CDR(cell)));
-                let mut args = cells.take_while(|&cell| cell != R_NilValue).take(if name == "$" { 1 } else { usize::MAX });
-                (elementwise::is_infix(name) || matches!(name, "(" | "!" | "$" | "[[" | "abs" | "exp" | "tanh"))
+                let mut args = cells.take_while(|&cell| cell != R_NilValue).take(if name == "$" {
+                    1
+                } else {
+                    usize::MAX
+                });
+                (elementwise::is_infix(name)
+                    || matches!(name, "(" | "!" | "$" | "[[" | "abs" | "exp" | "tanh"))
                     && depth < MAX_DEPTH
                     && args.all(|cell| is_arithmetic(&Unowned::new(CAR(cell)), frame, depth + 1))
             }
@@ -50,8 +55,13 @@ pub fn outcomes(test: &Robj, yes: &Robj, no: &Robj, caller: &Robj) -> Reply {
         return Ok(None);
     }
     let mask = import::array(test, "test")?;
-    let is_slow = || (mask.is_pending() && mask.len() >= LEAST_UNSEEN) || (mask.len() >= 256 && mask.device() != Device::Cpu);
-    let skips = !caller.is_null() && is_slow() && [yes, no].iter().all(|expr| is_arithmetic(expr, Some(caller), 0));
+    let is_slow = || {
+        (mask.is_pending() && mask.len() >= LEAST_UNSEEN)
+            || (mask.len() >= 256 && mask.device() != Device::Cpu)
+    };
+    let skips = !caller.is_null()
+        && is_slow()
+        && [yes, no].iter().all(|expr| is_arithmetic(expr, Some(caller), 0));
     let outcomes = if skips { [i32::MIN; 2] } else { index::outcomes(&mask)?.map(i32::from) };
     // SAFETY: the vector is new, and has room for both.
     unsafe {

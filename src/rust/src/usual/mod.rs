@@ -42,7 +42,18 @@ macro_rules! entry_points {
 
 fn describe(name: &'static str, c_name: &'static str, args: Vec<Arg>, func_ptr: *const u8) -> Func {
     let (rust_name, mod_name, r_name) = (name, name, name);
-    Func { doc: "", rust_name, mod_name, r_name, c_name, args, return_type: "Robj", func_ptr, hidden: false, invisible: None }
+    Func {
+        doc: "",
+        rust_name,
+        mod_name,
+        r_name,
+        c_name,
+        args,
+        return_type: "Robj",
+        func_ptr,
+        hidden: false,
+        invisible: None,
+    }
 }
 
 entry_points! {
@@ -62,6 +73,7 @@ entry_points! {
     ffi_assign(x, subscripts, value) = subscripts::assign;
     ffi_transpose(x) = shapes::transpose;
     ffi_drop(x) = shapes::drop;
+    ffi_set_dim(x, value) = shapes::set_dim;
     ffi_bind(parts, exprs, axis) = shapes::bind;
     ffi_combine(parts) = shapes::combine;
     ffi_invoke(name, given, stream) = operators::invoke;
@@ -77,12 +89,16 @@ fn is_numbers(x: &Robj) -> bool {
 fn flag(x: &Robj) -> Option<bool> {
     // SAFETY: the element exists.
     let value = || unsafe { extendr_ffi::LOGICAL_ELT(raw(x), 0) };
-    (type_of(x) == SEXPTYPE::LGLSXP && x.len() == 1).then(value).filter(|&own| own != i32::MIN).map(|own| own != 0)
+    (type_of(x) == SEXPTYPE::LGLSXP && x.len() == 1)
+        .then(value)
+        .filter(|&own| own != i32::MIN)
+        .map(|own| own != 0)
 }
 
 /// A plain whole number from 1 to `most`.
 fn count(x: &Robj, most: usize) -> Option<usize> {
-    let is_number = matches!(type_of(x), SEXPTYPE::REALSXP | SEXPTYPE::INTSXP) && !Attr::Class.is_on(x);
+    let is_number =
+        matches!(type_of(x), SEXPTYPE::REALSXP | SEXPTYPE::INTSXP) && !Attr::Class.is_on(x);
     let value = *crate::args::numbers(x, 1).filter(|_| is_number)?.first()?;
     (value.fract() == 0.0 && (1.0..=most as f64).contains(&value)).then_some(value as usize)
 }

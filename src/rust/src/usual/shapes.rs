@@ -1,15 +1,15 @@
-//! Transposing, dropping and joining.
+//! Transposing, reshaping and joining.
 
 use extendr_api::prelude::*;
 use extendr_ffi::{CAR, CDR, PRINTNAME, SET_STRING_ELT, TAG};
-use mxnd_ops::index;
+use mxnd_ops::{check, index};
 use mxnd_runtime::Array;
-use mxnd_tensor::{Dims, Error, Kind, Result, show_dims};
+use mxnd_tensor::{Dims, Error, Kind, MAX_RANK, Result, show_dims};
 
 use super::{Reply, count, is_numbers};
 use crate::labels::Label;
 use crate::sexp::{self, Attr, R_NilValue, SEXPTYPE, Unowned, copy_extra_attributes, raw, type_of};
-use crate::{altrep, export, import, labels};
+use crate::{altrep, args, export, import, labels};
 
 pub fn transpose(x: &Robj) -> Reply {
     if !is_numbers(x) {
@@ -58,6 +58,23 @@ pub fn drop(x: &Robj) -> Reply {
     Ok(Some(labels::set(result, &kept)))
 }
 
+/// `dim(x) <- value`, for plain extents and an array without names.
+pub fn set_dim(x: &Robj, value: &Robj) -> Reply {
+    let is_plain = !Attr::Class.is_on(value)
+        && !Attr::Names.is_on(value)
+        && type_of(value) != SEXPTYPE::LGLSXP;
+    let extents = args::numbers(value, MAX_RANK)
+        .filter(|own| is_plain && own.iter().all(|&extent| extent <= f64::from(i32::MAX)));
+    let dims = extents.and_then(|own| check::dims(&own, "value").ok());
+    let fits = |dims: &Dims| !dims.is_empty() && dims.iter().product::<usize>() == x.len();
+    let Some(dims) = dims.filter(|dims| fits(dims) && is_numbers(x) && !labels::has_any(x)) else {
+        return Ok(None);
+    };
+    let result = export::local(import::array(x, "x")?.reshaped(&dims)?, true)?;
+    copy_extra_attributes(x, &result);
+    Ok(Some(result))
+}
+
 /// The elements of the list `parts`, if all are numbers without names.
 fn plain_parts(parts: &Robj) -> Option<Vec<Unowned>> {
     let is_plain = |part: &Unowned| is_numbers(part) && !part.is_empty() && !labels::has_any(part);
@@ -65,13 +82,16 @@ fn plain_parts(parts: &Robj) -> Option<Vec<Unowned>> {
 }
 
 fn join(parts: &[Unowned], extents: &[usize], axis: usize, dims: &[usize]) -> Result<Array> {
-    let operands = import::all_operands(&parts.iter().map(|part| (&**part, "...")).collect::<Vec<_>>())?;
+    let operands =
+        import::all_operands(&parts.iter().map(|part| (&**part, "...")).collect::<Vec<_>>())?;
     index::join(&operands.into_iter().zip(extents.iter().copied()).collect::<Vec<_>>(), axis, dims)
 }
 
 /// `c()` of the list `parts`.
 pub fn combine(parts: &Robj) -> Reply {
-    let Some(parts) = plain_parts(parts).filter(|_| !Attr::Names.is_on(parts)) else { return Ok(None) };
+    let Some(parts) = plain_parts(parts).filter(|_| !Attr::Names.is_on(parts)) else {
+        return Ok(None);
+    };
     let extents: Dims = parts.iter().map(|part| part.len()).collect();
     let result = export::local(join(&parts, &extents, 0, &[extents.iter().sum()])?, false)?;
     altrep::remember_parts(&result, parts.iter().map(|part| import::dims(part)).collect());
@@ -83,14 +103,17 @@ pub fn combine(parts: &Robj) -> Reply {
 pub fn bind(parts: &Robj, exprs: &Robj, axis: &Robj) -> Reply {
     let Some((parts, axis)) = plain_parts(parts).zip(count(axis, 2)) else { return Ok(None) };
     let (axis, across) = (axis - 1, 2 - axis);
-    let shapes: Vec<_> = parts.iter().map(|part| sexp::dim(part).filter(|dims| dims.len() == 2)).collect();
+    let shapes: Vec<_> =
+        parts.iter().map(|part| sexp::dim(part).filter(|dims| dims.len() == 2)).collect();
     let longest = || parts.iter().map(|part| part.len()).max().unwrap_or(0);
     let span = shapes.iter().flatten().next().map_or_else(longest, |dims| dims[across]);
     let extent = |(part, shape): (&Unowned, &Option<Dims>)| match shape {
         Some(dims) => (dims[across] == span).then_some(dims[axis]),
         None => (part.len() == span || part.len() == 1).then_some(1),
     };
-    let Some(extents) = parts.iter().zip(&shapes).map(extent).collect::<Option<Dims>>() else { return Ok(None) };
+    let Some(extents) = parts.iter().zip(&shapes).map(extent).collect::<Option<Dims>>() else {
+        return Ok(None);
+    };
     let mut dims = [span; 2];
     dims[axis] = extents.iter().sum();
     if dims.iter().any(|&extent| extent > i32::MAX as usize) {
@@ -106,7 +129,8 @@ pub fn bind(parts: &Robj, exprs: &Robj, axis: &Robj) -> Reply {
             cell = CDR(cell);
             let name = Unowned::new(if TAG(cell) == R_NilValue { CAR(cell) } else { TAG(cell) });
             if shape.is_none() && type_of(&name) == SEXPTYPE::SYMSXP {
-                let names: &Robj = names.get_or_insert_with(|| Robj::from(Strings::new(dims[axis])));
+                let names: &Robj =
+                    names.get_or_insert_with(|| Robj::from(Strings::new(dims[axis])));
                 SET_STRING_ELT(raw(names), start as isize, PRINTNAME(raw(&name)));
             }
             start += extent;

@@ -1,10 +1,10 @@
-//! `[`, `[[` and `[<-` with plain positions.
+//! `[`, `[[` and `[<-` with numbers and masks.
 
 use extendr_api::prelude::*;
 use extendr_ffi::{INTEGER_GET_REGION, REAL_GET_REGION};
-use mxnd_ops::{Operand, index};
+use mxnd_ops::{Operand, Term, index};
 use mxnd_runtime::{Array, Index, Ranges};
-use mxnd_tensor::{DType, Dims, Result};
+use mxnd_tensor::{DType, Dims, Op, Result};
 
 use super::{Reply, flag, is_numbers, is_watched};
 use crate::api::subset::{is_compact, position};
@@ -17,7 +17,9 @@ const MOST_RANGES: usize = 3;
 /// R passes an empty subscript as the call `everything()`.
 fn is_empty_subscript(subscript: &Robj) -> bool {
     // SAFETY: a call protects its function.
-    type_of(subscript) == SEXPTYPE::LANGSXP && sexp::word(&*unsafe { sexp::Unowned::new(extendr_ffi::CAR(raw(subscript))) }) == "everything"
+    type_of(subscript) == SEXPTYPE::LANGSXP
+        && sexp::word(&*unsafe { sexp::Unowned::new(extendr_ffi::CAR(raw(subscript))) })
+            == "everything"
 }
 
 fn is_plain_numbers(subscript: &Robj) -> bool {
@@ -29,7 +31,9 @@ fn is_plain_numbers(subscript: &Robj) -> bool {
 /// The one position that `subscript` has, from 0, if that is within `extent`.
 fn single(subscript: &Robj, extent: usize) -> Option<usize> {
     let is_single = is_plain_numbers(subscript) && subscript.len() == 1;
-    is_single.then(|| position(subscript, type_of(subscript) == SEXPTYPE::INTSXP, 0))?.filter(|&at| at < extent)
+    is_single
+        .then(|| position(subscript, type_of(subscript) == SEXPTYPE::INTSXP, 0))?
+        .filter(|&at| at < extent)
 }
 
 /// The whole parts of plain numbers. NA gives 0, or the least integer.
@@ -40,7 +44,10 @@ fn whole_numbers(subscript: &Robj) -> Vec<i64> {
         if type_of(subscript) == SEXPTYPE::INTSXP {
             let mut values = vec![0; len];
             INTEGER_GET_REGION(raw(subscript), 0, len as isize, values.as_mut_ptr());
-            return values.into_iter().map(|value| if value == i32::MIN { 0 } else { value.into() }).collect();
+            return values
+                .into_iter()
+                .map(|value| if value == i32::MIN { 0 } else { value.into() })
+                .collect();
         }
         let mut values = vec![0.0; len];
         REAL_GET_REGION(raw(subscript), 0, len as isize, values.as_mut_ptr());
@@ -51,12 +58,17 @@ fn whole_numbers(subscript: &Robj) -> Vec<i64> {
 /// Positions from 1 as one evenly spaced range, or as a few ranges of neighbours.
 fn as_ranges(positions: &[i64]) -> Option<Ranges> {
     let step_of = |run: &[i64]| run.get(1).map_or(1, |second| second - run[0]);
-    let range = |run: &[i64]| Index::Range { start: run[0] as usize - 1, count: run.len(), step: step_of(run) as isize };
+    let range = |run: &[i64]| Index::Range {
+        start: run[0] as usize - 1,
+        count: run.len(),
+        step: step_of(run) as isize,
+    };
     let step = step_of(positions);
     if step != 0 && positions.windows(2).all(|pair| pair[1] - pair[0] == step) {
         return Some([range(positions)].into());
     }
-    let runs: Ranges = positions.chunk_by(|a, b| b - a == 1).take(MOST_RANGES + 1).map(range).collect();
+    let runs: Ranges =
+        positions.chunk_by(|a, b| b - a == 1).take(MOST_RANGES + 1).map(range).collect();
     (runs.len() <= MOST_RANGES).then_some(runs)
 }
 
@@ -64,7 +76,9 @@ fn as_ranges(positions: &[i64]) -> Option<Ranges> {
 fn complement(mut negatives: Vec<i64>, extent: usize) -> Option<Ranges> {
     negatives.sort_unstable_by(|a, b| b.cmp(a));
     let (mut ranges, mut start) = (Ranges::new(), 0);
-    for gap in negatives.iter().map(|own| (own.unsigned_abs() as usize - 1).min(extent)).chain([extent]) {
+    for gap in
+        negatives.iter().map(|own| (own.unsigned_abs() as usize - 1).min(extent)).chain([extent])
+    {
         if gap > start {
             ranges.push(Index::Range { start, count: gap - start, step: 1 });
         }
@@ -73,12 +87,31 @@ fn complement(mut negatives: Vec<i64>, extent: usize) -> Option<Ranges> {
     (1..=MOST_RANGES).contains(&ranges.len()).then_some(ranges)
 }
 
-/// The positions of an empty subscript, or of plain numbers that are all positive and within `extent`
+/// The positions of an NDArray that is a mask for `extent` values, or has numbers within that or NA.
+fn listed(subscript: &Array, extent: usize) -> Result<Option<Index>> {
+    if subscript.dtype() == DType::Bool {
+        return (subscript.len() == extent)
+            .then(|| index::list(&index::which(subscript, true)?))
+            .transpose();
+    }
+    // A matrix may have a row of coordinates for each element.
+    let numbers = Term::from(subscript).cast(DType::F64);
+    let is_outside =
+        || numbers.is(Op::Lt, 1.0).with(Op::Or, numbers.is(Op::Lt, extent + 1).test(Op::Not));
+    (subscript.dims().len() == 1 && !is_outside().anywhere()?)
+        .then(|| index::list(subscript))
+        .transpose()
+}
+
+/// The positions of an empty subscript, of an NDArray, or of plain numbers that are all positive and within `extent`
 /// or all negative. They are a few ranges or else one list.
 fn positions(subscript: &Robj, extent: usize) -> Result<Option<Ranges>> {
     let one = |index: Index| Ok(Some([index].into()));
     if is_empty_subscript(subscript) {
         return one(Index::all(extent));
+    }
+    if let Some(array) = altrep::value(subscript)? {
+        return Ok(listed(&array, extent)?.map(|index| [index].into()));
     }
     if let Some(start) = single(subscript, extent) {
         return one(Index::Range { start, count: 1, step: 1 });
@@ -87,9 +120,14 @@ fn positions(subscript: &Robj, extent: usize) -> Result<Option<Ranges>> {
         return Ok(None);
     }
     if is_compact(subscript) {
-        let ends = [0, subscript.len() - 1].map(|k| position(subscript, true, k).filter(|&at| at < extent));
+        let ends = [0, subscript.len() - 1]
+            .map(|k| position(subscript, true, k).filter(|&at| at < extent));
         if let [Some(start), Some(last)] = ends {
-            return one(Index::Range { start, count: subscript.len(), step: if last < start { -1 } else { 1 } });
+            return one(Index::Range {
+                start,
+                count: subscript.len(),
+                step: if last < start { -1 } else { 1 },
+            });
         }
     }
     let numbers = whole_numbers(subscript);
@@ -116,7 +154,9 @@ fn selection(array: &Array, subscripts: &Robj) -> Result<Option<(Array, Vec<Rang
     if count != dims.len() || (dims != array.dims() && !array.flattens()) {
         return Ok(None);
     }
-    let axes = sexp::elements(subscripts).zip(dims).map(|(subscript, &extent)| positions(&subscript, extent));
+    let axes = sexp::elements(subscripts)
+        .zip(dims)
+        .map(|(subscript, &extent)| positions(&subscript, extent));
     let Some(axes) = axes.collect::<Result<Option<Vec<_>>>>()? else { return Ok(None) };
     let is_list = |ranges: &Ranges| matches!(ranges[0], Index::List(_));
     let pieces: usize = axes.iter().fold(1, |pieces, ranges| pieces.saturating_mul(ranges.len()));
@@ -126,14 +166,20 @@ fn selection(array: &Array, subscripts: &Robj) -> Result<Option<(Array, Vec<Rang
 
 /// `x[...]`, for an array without names.
 pub fn extract(x: &Robj, subscripts: &Robj, drop: &Robj, caller: &Robj) -> Reply {
-    let is_whole = subscripts.len() == 1 && sexp::elements(subscripts).all(|own| is_empty_subscript(&own));
-    let Some(drop) = flag(drop).filter(|_| !is_whole && !labels::has_any(x) && !is_watched(caller)) else { return Ok(None) };
+    let is_whole =
+        subscripts.len() == 1 && sexp::elements(subscripts).all(|own| is_empty_subscript(&own));
+    let Some(drop) = flag(drop).filter(|_| !is_whole && !labels::has_any(x) && !is_watched(caller))
+    else {
+        return Ok(None);
+    };
     let Some(array) = altrep::value(x)? else { return Ok(None) };
     // A 1-d array stays one.
     let stays_array = subscripts.len() > 1 || (array.dims().len() == 1 && Attr::Dim.is_on(x));
     let Some((array, axes)) = selection(&array, subscripts)? else { return Ok(None) };
     let part = array.take_ranges(&axes)?;
     let dims: Dims = part.dims().iter().copied().filter(|&count| count != 1 || !drop).collect();
+    // Even an empty result of a 1-d array loses its `dim`.
+    let stays_array = stays_array && (subscripts.len() > 1 || !drop || !part.is_empty());
     match stays_array && dims.len() >= subscripts.len().min(2) {
         true => export::local(part.reshaped(&dims)?, true),
         false => export::local(part.reshaped(&[part.len()])?, false),
@@ -160,11 +206,16 @@ pub fn assign(x: &Robj, subscripts: &Robj, value: &Robj) -> Reply {
         return Ok(None);
     }
     let is_mask = |own: &Robj| type_of(own) == SEXPTYPE::LGLSXP && own.len() == x.len();
-    let mask = sexp::elements(subscripts).next().filter(|own| subscripts.len() == 1 && is_mask(own));
+    let mask =
+        sexp::elements(subscripts).next().filter(|own| subscripts.len() == 1 && is_mask(own));
     let result = if let Some(mask) = mask.filter(|_| value.len() == 1) {
         let [target, mask, value] = import::operands([(x, "x"), (&mask, "i"), (value, "value")])?;
         index::put_where(&Operand { plain: false, ..target }, &mask.array, &value)?
     } else {
+        // R would only work out the positions of an NDArray again.
+        if value.len() > 1 && sexp::elements(subscripts).any(|own| inherits(&own, CLASS)) {
+            return Ok(None);
+        }
         let [whole, values] = import::operands([(x, "x"), (value, "value")])?;
         let Some((array, axes)) = selection(&whole.array, subscripts)? else { return Ok(None) };
         let indices: Vec<_> = axes.iter().flatten().cloned().collect();

@@ -16,20 +16,27 @@ use crate::{args, export, import, labels};
 /// A plain value, of the type that base R gives. Base R has its own words for a minimum or maximum of
 /// nothing, and for doubles taken as logicals, so those are left to it.
 pub fn summary(name: &Robj, x: &Robj, na_rm: &Robj) -> Reply {
-    let Some(reduction) = Reduction::from_name(word(name)).filter(|_| is_numbers(x)) else { return Ok(None) };
+    let Some(reduction) = Reduction::from_name(word(name)).filter(|_| is_numbers(x)) else {
+        return Ok(None);
+    };
     if matches!(reduction, Reduction::Any | Reduction::All) && type_of(x) == SEXPTYPE::REALSXP {
         return Ok(None);
     }
-    let (array, na_rm) = (import::array(x, "x")?, flag(na_rm).map_or_else(|| args::flag(na_rm, "na.rm"), Ok)?);
+    let (array, na_rm) =
+        (import::array(x, "x")?, flag(na_rm).map_or_else(|| args::flag(na_rm, "na.rm"), Ok)?);
     let value = reduce_all(&array, reduction, na_rm)?;
     let integer = RType::of(array.dtype()) != RType::Double;
     let whole = if value.is_nan() { i32::MIN } else { value as i32 };
-    let is_na = value.is_nan() && !array.dtype().is_float() && !(reduction == Reduction::Mean && (na_rm || array.is_empty()));
+    let is_na = value.is_nan()
+        && !array.dtype().is_float()
+        && !(reduction == Reduction::Mean && (na_rm || array.is_empty()));
     // SAFETY: each value is new.
     Ok(Some(unsafe {
         Local::new(match reduction {
             Reduction::Any | Reduction::All => Rf_ScalarLogical(whole),
-            Reduction::Min | Reduction::Max if has_nothing(&array, value, na_rm)? => return Ok(None),
+            Reduction::Min | Reduction::Max if has_nothing(&array, value, na_rm)? => {
+                return Ok(None);
+            }
             Reduction::Sum if value.abs() > f64::from(i32::MAX) => Rf_ScalarReal(value),
             Reduction::Sum | Reduction::Min | Reduction::Max if integer => Rf_ScalarInteger(whole),
             _ => Rf_ScalarReal(if is_na { f64::na() } else { value }),
@@ -47,13 +54,23 @@ fn has_nothing(array: &Array, extreme: f64, na_rm: bool) -> Result<bool> {
 /// and its kin give them.
 pub fn margins(name: &Robj, x: &Robj, rows: &Robj, dims: &Robj, na_rm: &Robj) -> Reply {
     let rank = sexp::dim(x).map_or(0, |dims| dims.len());
-    let (Some(split), Some(na_rm), true) = (count(dims, rank.saturating_sub(1)), flag(na_rm), is_numbers(x)) else { return Ok(None) };
+    let (Some(split), Some(na_rm), true) =
+        (count(dims, rank.saturating_sub(1)), flag(na_rm), is_numbers(x))
+    else {
+        return Ok(None);
+    };
     let (array, rows) = (import::array(x, "x")?, flag(rows) == Some(true));
     let marked: Vec<_> = (0..rank).map(|axis| (axis < split) != rows).collect();
-    let totals = reduce::reduce(&array, Reduction::from_name(word(name)).expect("a reduction"), &marked, na_rm)?;
+    let totals = reduce::reduce(
+        &array,
+        Reduction::from_name(word(name)).expect("a reduction"),
+        &marked,
+        na_rm,
+    )?;
     let kept = if rows { 0..split } else { split..rank };
     let dims = Dims::from_slice(&array.dims()[kept.clone()]);
-    let result = export::local(totals.cast(real_type(array.dtype()))?.reshaped(&dims)?, dims.len() > 1)?;
+    let result =
+        export::local(totals.cast(real_type(array.dtype()))?.reshaped(&dims)?, dims.len() > 1)?;
     Ok(Some(match dims.len() {
         _ if !labels::has_any(x) => result,
         1 => labels::set(result, &labels::of(x)[kept]),
@@ -63,7 +80,8 @@ pub fn margins(name: &Robj, x: &Robj, rows: &Robj, dims: &Robj, na_rm: &Robj) ->
 
 /// `max.col()` for the "first" or "last" of ties.
 pub fn max_col(m: &Robj, ties: &Robj) -> Reply {
-    let is_matrix = is_numbers(m) && !m.is_empty() && sexp::dim(m).is_some_and(|dims| dims.len() == 2);
+    let is_matrix =
+        is_numbers(m) && !m.is_empty() && sexp::dim(m).is_some_and(|dims| dims.len() == 2);
     if !is_matrix || type_of(ties) != SEXPTYPE::STRSXP || !matches!(word(ties), "first" | "last") {
         return Ok(None);
     }

@@ -1,9 +1,11 @@
 //! The CPU as a [`Backend`]. Work is finished when a call returns, so its flags come with it.
 
-use mxnd_tensor::{Backend, Fold, Job, Lane, Product, Reducer, Result, Scan, ScatterAdd, Softmax, Sort, Space};
+use mxnd_tensor::{
+    Backend, Fold, Job, Lane, Product, Reducer, Result, Scan, ScatterAdd, Softmax, Sort, Space,
+};
 
 use crate::Cpu;
-use crate::reach::add_at;
+use crate::indexed::add_at;
 
 impl Backend for Cpu {
     unsafe fn map(&self, job: &Job, space: &Space, out: usize) -> Result<u32> {

@@ -2,13 +2,13 @@
 
 use std::ptr::null;
 
-use mxnd_tensor::{Dims, Instr, Job, Reach, Scalar, Space};
+use mxnd_tensor::{Dims, Instr, Job, MemoryOp, Scalar, Space};
 use smallvec::SmallVec;
 
 use crate::copy::{Patch, copy, prefetch};
+use crate::indexed::{by_offset, copy_back};
 use crate::kernel::{self, Kernel};
 use crate::memory::Line;
-use crate::reach::{by_offset, copy_back};
 use crate::simd::Simd;
 
 /// Inputs of fewer bytes in all are likely to be in the cache already, where prefetching only costs time.
@@ -37,11 +37,11 @@ enum Action {
     Constant(Scalar),
     Position,
     Call(Kernel, [usize; 3], Option<u8>),
-    Reach { reach: Reach, input: usize, size: usize, args: [usize; 3] },
+    Memory { op: MemoryOp, input: usize, size: usize, args: [usize; 3] },
 }
 
 /// A job made ready for tiles of at most `capacity` elements; threads share it.
-pub struct Plan<'a> {
+pub struct Prepared<'a> {
     job: &'a Job,
     inner: &'a Space,
     outer: &'a Space,
@@ -57,7 +57,7 @@ pub struct Plan<'a> {
     descends: bool,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> Prepared<'a> {
     pub fn new(
         job: &'a Job,
         inner: &'a Space,
@@ -78,9 +78,10 @@ impl<'a> Plan<'a> {
             let reused = match step.instr {
                 // A constant is filled in once, so only an equal one can share its slot.
                 Instr::Scalar(index) => actions.iter().find_map(|(action, slot)| {
-                    matches!(action, Action::Constant(value) if *value == job.scalars[index]).then_some(*slot)
+                    matches!(action, Action::Constant(value) if *value == job.scalars[index])
+                        .then_some(*slot)
                 }),
-                Instr::Reach(Reach::Store, ..) => Some(0),
+                Instr::Memory(MemoryOp::Store, ..) => Some(0),
                 _ => free.pop(),
             };
             let slot = reused.unwrap_or(slots);
@@ -96,8 +97,8 @@ impl<'a> Plan<'a> {
                 Instr::Apply(op, _) => {
                     Action::Call(kernel::mapping(*op, steps[args[0]].lane, simd), regs, step.tag)
                 }
-                &Instr::Reach(reach, input, _) => {
-                    Action::Reach { reach, input, size: step.lane.size(), args: regs }
+                &Instr::Memory(op, input, _) => {
+                    Action::Memory { op, input, size: step.lane.size(), args: regs }
                 }
             };
             for &arg in args.iter().filter(|&&arg| last_use[arg] == reg) {
@@ -109,8 +110,9 @@ impl<'a> Plan<'a> {
             actions.push((action, slot));
         }
         let bytes: usize = job.program.inputs().map(|(_, lane)| lane.size()).sum();
-        let streams = if inner.points() * outer.points() * bytes >= PREFETCH_FROM { STREAMS } else { 0 };
-        Plan {
+        let streams =
+            if inner.points() * outer.points() * bytes >= PREFETCH_FROM { STREAMS } else { 0 };
+        Prepared {
             job,
             inner,
             outer,
@@ -127,12 +129,12 @@ impl<'a> Plan<'a> {
     /// For a caller that reads the tiles straight through. A program with no ops to spread its
     /// prefetches over would make them all at once, and then leave memory idle.
     pub fn for_streaming_reader(self) -> Self {
-        Plan { streams: if self.job.program.is_copy() { 0 } else { self.streams }, ..self }
+        Prepared { streams: if self.job.program.is_copy() { 0 } else { self.streams }, ..self }
     }
 
     /// For a caller that takes a few tiles side by side, and then the same ones of the next rows.
     pub fn descending(self, descends: bool) -> Self {
-        Plan { descends, ..self }
+        Prepared { descends, ..self }
     }
 
     /// Whether the inputs are too large for the cache.
@@ -282,9 +284,9 @@ pub unsafe fn fill(to: *mut u8, len: usize, value: Scalar) {
     }
 }
 
-/// One thread's registers for a plan.
+/// One thread's registers for a prepared job.
 pub struct Evaluator<'a> {
-    plan: &'a Plan<'a>,
+    prepared: &'a Prepared<'a>,
     scratch: Scratch,
     slot_bytes: usize,
     values: SmallVec<[*const u8; 16]>,
@@ -296,23 +298,23 @@ pub struct Evaluator<'a> {
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(plan: &'a Plan<'a>) -> Self {
+    pub fn new(prepared: &'a Prepared<'a>) -> Self {
         // The extra line keeps slots from sharing cache sets.
-        let slot_bytes = (plan.capacity * 8).next_multiple_of(64) + 64;
-        let mut scratch = Scratch::new(plan.slots * slot_bytes);
+        let slot_bytes = (prepared.capacity * 8).next_multiple_of(64) + 64;
+        let mut scratch = Scratch::new(prepared.slots * slot_bytes);
         let mut filled = 0;
-        for (action, slot) in &plan.actions {
+        for (action, slot) in &prepared.actions {
             if let Action::Constant(value) = action
                 && *slot >= filled
             {
                 filled = slot + 1;
                 // SAFETY: a slot has room for `capacity` values of any lane.
-                unsafe { fill(scratch.at(slot * slot_bytes), plan.capacity, *value) };
+                unsafe { fill(scratch.at(slot * slot_bytes), prepared.capacity, *value) };
             }
         }
-        let values = SmallVec::from_elem(null(), plan.actions.len());
+        let values = SmallVec::from_elem(null(), prepared.actions.len());
         Evaluator {
-            plan,
+            prepared,
             scratch,
             slot_bytes,
             values,
@@ -326,12 +328,12 @@ impl<'a> Evaluator<'a> {
     /// anything, it writes to `target` where there is one.
     ///
     /// # Safety
-    /// The tile must lie in the plan's spaces, over which the job's inputs must be readable.
+    /// The tile must lie in the prepared spaces, over which the job's inputs must be readable.
     /// `target` must have room for the results and overlap no input.
     pub unsafe fn run(&mut self, tile: &Tile, target: Option<*mut u8>) -> *const u8 {
-        let plan = self.plan;
-        assert!(tile.len() <= plan.capacity);
-        let last = plan.job.program.result;
+        let prepared = self.prepared;
+        assert!(tile.len() <= prepared.capacity);
+        let last = prepared.job.program.result;
         let (mut streams, count) = (self.streams, std::mem::take(&mut self.stream_count));
         // Ops leave memory idle, and so does the caller after us. Each has a turn of prefetching
         // before it, since more at once would only queue.
@@ -341,7 +343,7 @@ impl<'a> Evaluator<'a> {
                 *at = at.wrapping_add(*share);
             }
         };
-        for (reg, (action, slot)) in plan.actions.iter().enumerate() {
+        for (reg, (action, slot)) in prepared.actions.iter().enumerate() {
             let own = self.scratch.at(slot * self.slot_bytes);
             let to = target.filter(|_| reg == last).unwrap_or(own);
             // SAFETY: `to` has room for the tile, and no live value is in its slot. The builder
@@ -350,24 +352,25 @@ impl<'a> Evaluator<'a> {
                 match *action {
                     Action::Constant(_) => own,
                     Action::Load { input, size, dense } => {
-                        let at = plan.locate(input, size, dense, tile, to, |patch| {
-                            copy(patch, size, plan.simd)
+                        let at = prepared.locate(input, size, dense, tile, to, |patch| {
+                            copy(patch, size, prepared.simd)
                         });
-                        if at != to && self.stream_count < plan.streams {
+                        if at != to && self.stream_count < prepared.streams {
                             let bytes = tile.len() * size;
-                            let share = (bytes * plan.share).div_ceil(64 << 16) * 64;
-                            let next = at.wrapping_offset(plan.lead(input, tile) * size as isize);
+                            let share = (bytes * prepared.share).div_ceil(64 << 16) * 64;
+                            let next =
+                                at.wrapping_offset(prepared.lead(input, tile) * size as isize);
                             self.streams[self.stream_count] = (next, share);
                             self.stream_count += 1;
                         }
                         at
                     }
-                    Action::Reach { reach: Reach::Store, input, size, args } => {
+                    Action::Memory { op: MemoryOp::Store, input, size, args } => {
                         let from = self.values[args[0]];
-                        let place = plan.locate(
+                        let place = prepared.locate(
                             input,
                             size,
-                            plan.inner.is_dense(input),
+                            prepared.inner.is_dense(input),
                             tile,
                             from.cast_mut(),
                             |patch| copy_back(patch, size),
@@ -377,10 +380,10 @@ impl<'a> Evaluator<'a> {
                         }
                         from
                     }
-                    Action::Reach { reach, input, size, args } => {
+                    Action::Memory { op, input, size, args } => {
                         let args = args.map(|arg| self.values[arg]);
-                        by_offset(reach == Reach::Scatter, size)(
-                            plan.job.inputs[input],
+                        by_offset(op == MemoryOp::Scatter, size)(
+                            prepared.job.inputs[input],
                             args,
                             to,
                             tile.len(),
@@ -389,7 +392,7 @@ impl<'a> Evaluator<'a> {
                     }
                     Action::Position => {
                         for row in 0..tile.rows {
-                            let first = (tile.row + row) * plan.inner.points() + tile.start;
+                            let first = (tile.row + row) * prepared.inner.points() + tile.start;
                             let to = to.cast::<u64>().add(row * tile.width);
                             (0..tile.width).for_each(|i| to.add(i).write((first + i) as u64));
                         }

@@ -7,11 +7,11 @@
 mod backend;
 mod copy;
 mod eval;
+mod indexed;
 mod kernel;
 mod map;
 mod matmul;
 mod memory;
-mod reach;
 mod reduce;
 mod runs;
 mod scan;

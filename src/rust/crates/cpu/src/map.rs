@@ -3,7 +3,7 @@
 use mxnd_tensor::{Job, Space};
 
 use crate::copy::{fence, stream};
-use crate::eval::{Bands, Evaluator, Plan, Tile};
+use crate::eval::{Bands, Evaluator, Prepared, Tile};
 use crate::{Cpu, Simd};
 
 /// Elements in a tile when nothing is transposed: a few of them fit the L1 cache.
@@ -97,17 +97,18 @@ impl Cpu {
         let has_runs = space.axes.len() > 1
             && space.axes[0].extent >= LEAST_RUN
             && space.axes[0].strides.iter().all(|&stride| stride == 0 || stride == 1);
-        let (inner, outer) = space.axes.split_at(split.unwrap_or(if has_runs { 1 } else { space.axes.len() }));
+        let (inner, outer) =
+            space.axes.split_at(split.unwrap_or(if has_runs { 1 } else { space.axes.len() }));
         let (inner, outer) = (Space { axes: inner.into() }, Space { axes: outer.into() });
         let span = inner.points();
         let (width, rows) = tile_shape(job, span, &outer, split.is_some());
-        let plan = Plan::new(job, &inner, &outer, width * rows, self.simd);
+        let prepared = Prepared::new(job, &inner, &outer, width * rows, self.simd);
         let bands = Bands::new(&outer, rows);
         let columns = span.div_ceil(width);
         let streaming = points * size >= STREAM_FROM;
 
         self.share(columns * bands.count, points * job.program.cost(), &|queue| {
-            let mut evaluator = Evaluator::new(&plan);
+            let mut evaluator = Evaluator::new(&prepared);
             for task in queue.flatten() {
                 let (band, column) = match split {
                     Some(_) => (task % bands.count, task / bands.count),

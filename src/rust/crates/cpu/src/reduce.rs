@@ -8,7 +8,7 @@
 use mxnd_tensor::{Fold, Job, Reducer, Result, flag};
 use smallvec::SmallVec;
 
-use crate::eval::{Bands, Evaluator, Plan, Scratch, Tile, fill};
+use crate::eval::{Bands, Evaluator, Prepared, Scratch, Tile, fill};
 use crate::kernel::{self, Kernel, STACK};
 use crate::{Cpu, HostBuffer, runs};
 
@@ -127,7 +127,7 @@ impl Cpu {
     ) -> u32 {
         let &Panels { width, rows, panel, depth, bands, parts } = panels;
         let (results, len) = (fold.kept.points(), fold.reduced.points());
-        let plan = Plan::new(job, &fold.kept, &fold.reduced, width * rows, self.simd)
+        let prepared = Prepared::new(job, &fold.kept, &fold.reduced, width * rows, self.simd)
             .for_streaming_reader()
             .descending(panel < results);
         let count = results.div_ceil(panel);
@@ -136,7 +136,7 @@ impl Cpu {
         let stack = kernel::stacking(reducer.step, reducer.identity.lane);
         self.share(count * parts, results * len * job.program.cost(), &|queue| {
             let mut evaluators: SmallVec<[_; STACK]> =
-                (0..if stacks { STACK } else { 1 }).map(|_| Evaluator::new(&plan)).collect();
+                (0..if stacks { STACK } else { 1 }).map(|_| Evaluator::new(&prepared)).collect();
             let mut totals = Totals::new(self, job, reducer, panel * depth);
             for task in queue.flatten() {
                 let (part, first) = (task / count, task % count * panel);

@@ -10,7 +10,7 @@ use mxnd_tensor::scalar::{Mode, ScalarFn, Visitor};
 use mxnd_tensor::{Fold, Job, Reducer};
 
 use crate::copy::prefetch_near;
-use crate::eval::{Bands, Evaluator, Plan, Scratch, Tile, fill};
+use crate::eval::{Bands, Evaluator, Prepared, Scratch, Tile, fill};
 use crate::kernel::{Loop, compiled, pass};
 use crate::{Cpu, Simd};
 
@@ -171,13 +171,13 @@ impl Cpu {
         let points = if job.program.is_copy() { READ_TILE } else { TILE };
         let (width, rows) = (len.min(points), (points / len).clamp(1, fold.kept.points()));
         let (bands, row_bytes) = (Bands::new(&fold.kept, rows), spread * lane.size());
-        let plan = Plan::new(job, &fold.reduced, &fold.kept, width * rows, self.simd);
+        let prepared = Prepared::new(job, &fold.reduced, &fold.kept, width * rows, self.simd);
         // Prefetching speeds up an EPYC with AVX2, and slows one with AVX-512 by a quarter.
-        let prefetches = self.simd.bits() < 512 && plan.is_from_memory();
-        let plan = plan.for_streaming_reader();
+        let prefetches = self.simd.bits() < 512 && prepared.is_from_memory();
+        let prepared = prepared.for_streaming_reader();
         let work = fold.kept.points() * len * job.program.cost();
         self.share(bands.count * parts, work, &|queue| {
-            let (mut evaluator, mut flags) = (Evaluator::new(&plan), 0);
+            let (mut evaluator, mut flags) = (Evaluator::new(&prepared), 0);
             let mut scratch = Scratch::new((2 * rows + 1) * row_bytes);
             let [totals, spare, identity] = [0, 1, 2].map(|k| scratch.at(k * rows * row_bytes));
             // SAFETY: the tiles lie in the spaces, the scratch space has two rows of accumulators

@@ -2,7 +2,7 @@
 
 use mxnd_tensor::{Job, Reducer, Scan, Space};
 
-use crate::eval::{Evaluator, Plan, Scratch, Tile, fill};
+use crate::eval::{Evaluator, Prepared, Scratch, Tile, fill};
 use crate::{Cpu, kernel};
 
 const TILE: usize = 1024;
@@ -29,9 +29,9 @@ impl Cpu {
             _ => (kernel::mapping(reducer.step, lane, self.simd), 1),
         };
         let whole = Space::default();
-        let plan = Plan::new(job, space, &whole, TILE.min(space.points()), self.simd);
+        let prepared = Prepared::new(job, space, &whole, TILE.min(space.points()), self.simd);
         self.share(panels * parts * outer, space.points() * (2 + job.program.cost()), &|queue| {
-            let (mut evaluator, mut flags) = (Evaluator::new(&plan), 0);
+            let (mut evaluator, mut flags) = (Evaluator::new(&prepared), 0);
             let mut scratch = Scratch::new(3 * TILE * size);
             let [identity, spares @ ..] = [0, 1, 2].map(|slot| scratch.at(slot * TILE * size));
             // SAFETY: each slot has room for a tile.

@@ -72,7 +72,13 @@ fn powers<M: Mode, T: Exponential>(slots: &mut [T], values: &[T], [sign, peak, s
 /// Writes the softmax of a line of at least `SPREAD` values to `out`, or else to `room`, which has
 /// whole vectors. The line's last vector overlaps the one before, so no loop ends with single values.
 #[inline(always)]
-fn soften<M: Mode, T: Exponential>(line: &[T], room: &mut [T], out: Option<&mut [T]>, temperature: T, log: bool) {
+fn soften<M: Mode, T: Exponential>(
+    line: &[T],
+    room: &mut [T],
+    out: Option<&mut [T]>,
+    temperature: T,
+    log: bool,
+) {
     let (len, whole) = (line.len(), line.as_chunks::<SPREAD>().0);
     let last: &[T; SPREAD] = line.last_chunk().expect("a line of a whole vector");
     let (sign, scale) = (T::of(1.0).with_sign(temperature), temperature.magnitude());

@@ -1,6 +1,8 @@
 //! A GPU as a [`Backend`]. Work is only queued, so flags come later, from [`Gpu::take_flags`].
 
-use mxnd_tensor::{Backend, Fold, Job, Product, Reducer, Result, Scan, ScatterAdd, Softmax, Sort, Space};
+use mxnd_tensor::{
+    Backend, Fold, Job, Product, Reducer, Result, Scan, ScatterAdd, Softmax, Sort, Space,
+};
 
 use crate::Gpu;
 

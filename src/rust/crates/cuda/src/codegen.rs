@@ -7,7 +7,7 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use mxnd_tensor::{Instr, Job, Lane, Op, Program, Reach, Reducer, Space};
+use mxnd_tensor::{Instr, Job, Lane, MemoryOp, Op, Program, Reducer, Space};
 
 use crate::ptx;
 
@@ -269,10 +269,10 @@ impl Signature {
     }
 
     /// Loads or stores `value` for element `j`; `bounds` are the offset and the limit, if any.
-    fn reach(
+    fn memory_op(
         &self,
         text: &mut String,
-        (reach, input): (Reach, usize),
+        (op, input): (MemoryOp, usize),
         lane: Lane,
         j: usize,
         value: &str,
@@ -286,12 +286,14 @@ impl Signature {
         } else {
             self.locate(text, j);
         }
-        match reach {
-            Reach::Gather => {
+        match op {
+            MemoryOp::Gather => {
                 emit!(text, "@%inside ld.global.nc.u{} {value}, [{address}];", 8 * size)
             }
-            Reach::Scatter => emit!(text, "@%inside st.global.u{} [{address}], {value};", 8 * size),
-            Reach::Store => emit!(text, "st.global.u{} [{address}], {value};", 8 * size),
+            MemoryOp::Scatter => {
+                emit!(text, "@%inside st.global.u{} [{address}], {value};", 8 * size)
+            }
+            MemoryOp::Store => emit!(text, "st.global.u{} [{address}], {value};", 8 * size),
         }
     }
 
@@ -309,10 +311,10 @@ impl Signature {
                         let offset = 8 * (self.inputs.len() + index);
                         emit!(text, "ld.param.b{} {own}, [operands+{offset}];", bits(step.lane));
                     }
-                    Instr::Reach(reach, input, args) => {
+                    Instr::Memory(op, input, args) => {
                         let names: Vec<_> = args.iter().copied().map(name).collect();
                         emit!(text, "mov.b{} {own}, {};", bits(step.lane), names[0]);
-                        self.reach(&mut text, (*reach, *input), step.lane, j, &own, &names[1..]);
+                        self.memory_op(&mut text, (*op, *input), step.lane, j, &own, &names[1..]);
                     }
                     Instr::Position => emit!(text, "mov.b64 {own}, %at{j};"),
                     Instr::Apply(op, args) => {

@@ -23,11 +23,16 @@ impl Gpu {
         let rooms = [self.allocate(16 * most)?, self.allocate(16 * most)?];
         // SAFETY: the caller's duties, and the buffers above have room for what is put in them.
         unsafe {
-            self.order(&Sort { lane: Lane::I64, keys: offsets, len: count, lines: 1 }, order.address())?;
-            let (name, mut from) = (format!("add_runs{}", lane.size()), [offsets, values, order.address()]);
+            self.order(
+                &Sort { lane: Lane::I64, keys: offsets, len: count, lines: 1 },
+                order.address(),
+            )?;
+            let (name, mut from) =
+                (format!("add_runs{}", lane.size()), [offsets, values, order.address()]);
             for room in rooms.iter().cycle() {
                 let chunks = count.div_ceil(CHUNK);
-                let next = if chunks > 1 { [room.address(), room.address() + 8 * most] } else { [0, 0] };
+                let next =
+                    if chunks > 1 { [room.address(), room.address() + 8 * most] } else { [0, 0] };
                 let params = [&from[..], &[count, limit, out], &next].concat();
                 self.launch_fixed(Fixed::Segments, &name, chunks.div_ceil(THREADS), &params)?;
                 if chunks == 1 {

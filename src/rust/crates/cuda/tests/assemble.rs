@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use mxnd_cuda::codegen::{Frame, Signature};
-use mxnd_tensor::{Builder, Job, Lane, Layout, Op, Reach, Reducer, Scalar, Space};
+use mxnd_tensor::{Builder, Job, Lane, Layout, MemoryOp, Op, Reducer, Scalar, Space};
 
 fn assemble(name: &str, ptx: &str) {
     assemble_for("sm_75", name, ptx);
@@ -95,14 +95,14 @@ fn a_program_of_scalars_and_positions_with_repeated_slow_paths() {
 #[ignore = "needs ptxas"]
 fn gathers_scatters_and_stores_of_each_size() {
     for (turn, lane) in Lane::ALL.into_iter().enumerate() {
-        for (reach, arity) in [(Reach::Gather, 3), (Reach::Scatter, 3), (Reach::Store, 1)] {
+        for (op, arity) in [(MemoryOp::Gather, 3), (MemoryOp::Scatter, 3), (MemoryOp::Store, 1)] {
             let mut builder = Builder::default();
             let args = [builder.input(0, lane), builder.position(), builder.scalar(9i64)];
-            let result = builder.reach(reach, 1, &args[..arity]);
+            let result = builder.memory_op(op, 1, &args[..arity]);
             let mut job = builder.finish(result);
             job.inputs.resize(2, 0);
             assemble(
-                &format!("{reach:?}_{lane:?}"),
+                &format!("{op:?}_{lane:?}"),
                 &Signature::new(Frame::Map, &job, &space(2, turn), None).ptx(),
             );
         }

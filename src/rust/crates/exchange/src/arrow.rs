@@ -3,9 +3,9 @@
 use std::ffi::{CStr, c_char};
 use std::rc::Rc;
 
-use mxnd_runtime::{Array, Placement};
 use mxnd_ops::check::quote;
 use mxnd_ops::create;
+use mxnd_runtime::{Array, Placement};
 use mxnd_tensor::{DType, Error, Kind, Result};
 
 use crate::element::unsupported;

@@ -1,8 +1,8 @@
 //! NumPy's names for element types.
 
 use extended::Extended;
-use mxnd_runtime::Array;
 use mxnd_ops::check::quote;
+use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Error, Kind, Result};
 
 const CODES: [(&str, DType); 12] = {

@@ -6,9 +6,9 @@ use std::io::{BufReader, BufWriter, Cursor, Read, Write};
 use std::path::Path;
 use std::rc::Rc;
 
-use mxnd_runtime::{Array, MappedFile, Placement};
 use mxnd_ops::Term;
 use mxnd_ops::check::quote;
+use mxnd_runtime::{Array, MappedFile, Placement};
 use mxnd_tensor::{DType, Error, Kind, MAX_RANK, Op, Order, Result, checked_len, interrupt};
 
 use crate::draft::Draft;

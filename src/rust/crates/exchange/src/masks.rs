@@ -1,7 +1,7 @@
 //! Masks of valid values, as NA.
 
-use mxnd_runtime::Array;
 use mxnd_ops::Term;
+use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Op, Result};
 
 /// A logical for each of `len` bits of `bytes`, from bit `first`, with the low bit of a byte first.

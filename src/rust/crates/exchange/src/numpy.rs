@@ -2,8 +2,8 @@
 
 use std::io::{Read, Seek, Write};
 
-use mxnd_runtime::Array;
 use mxnd_ops::check::quote;
+use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Dims, Error, Kind, Order, Result};
 use npyz::NpyHeader;
 use zip::result::ZipError;

@@ -7,8 +7,8 @@ use std::cmp::Reverse;
 use std::io::{Read, Write};
 
 use indexmap::IndexMap;
-use mxnd_runtime::Array;
 use mxnd_ops::check::quote;
+use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Dims, Kind, Order, Result};
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};

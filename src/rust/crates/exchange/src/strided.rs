@@ -4,9 +4,9 @@ use std::any::Any;
 use std::ops::Range;
 use std::rc::Rc;
 
-use mxnd_runtime::cuda::{Gpu, locate};
-use mxnd_runtime::{Array, Device, Loan, Placement, LoanTerms};
 use mxnd_ops::{Term, create};
+use mxnd_runtime::cuda::{Gpu, locate};
+use mxnd_runtime::{Array, Device, Loan, LoanTerms, Placement};
 use mxnd_tensor::{DType, Dims, Error, Kind, Layout, Op, Result, show_dims};
 
 use crate::element::Element;

@@ -10,7 +10,8 @@ impl<S> Graph<S> {
     /// cut goes where the fewest bytes cross it. In a loop that is the same place in every round, so
     /// each stretch of rounds has the same plan.
     pub fn cheapest_cut(&self) -> Option<Vec<usize>> {
-        let mut work: Vec<usize> = (0..self.items.len()).filter(|&k| self.items[k].is_work()).collect();
+        let mut work: Vec<usize> =
+            (0..self.items.len()).filter(|&k| self.items[k].is_work()).collect();
         work.sort_unstable_by_key(|&entry| self.entries[entry].node.serial);
         let count = work.len();
         if count < 3 {
@@ -23,7 +24,9 @@ impl<S> Graph<S> {
         }
         // The bytes that cross a cut after each place, first as differences.
         let mut crossing = vec![0i128; count];
-        for (place, &entry) in work.iter().enumerate().filter(|(at, entry)| last_read[**entry] > *at) {
+        for (place, &entry) in
+            work.iter().enumerate().filter(|(at, entry)| last_read[**entry] > *at)
+        {
             crossing[place] += self.items[entry].bytes() as i128;
             crossing[last_read[entry]] -= self.items[entry].bytes() as i128;
         }

@@ -110,7 +110,8 @@ impl<S: Payload> Walk<S> {
         while let Some((node, done)) = path.last_mut() {
             let is_input = node.with_base(|base| base.is_leaf());
             let next = node.definition().as_ref().filter(|_| !is_input).and_then(|own| {
-                let skip = own.inputs[*done..].iter().position(|x| x.visit.get().0 != self.serial)?;
+                let skip =
+                    own.inputs[*done..].iter().position(|x| x.visit.get().0 != self.serial)?;
                 *done += skip + 1;
                 Some(own.inputs[*done - 1].clone())
             });

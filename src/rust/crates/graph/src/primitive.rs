@@ -27,7 +27,11 @@ pub enum Primitive {
     /// The positions that sort dense keys along their first axis.
     Sort,
     /// The softmax of dense lines along `axis`. `temperature` holds the bits of a double.
-    Softmax { axis: usize, temperature: u64, log: bool },
+    Softmax {
+        axis: usize,
+        temperature: u64,
+        log: bool,
+    },
     /// The product of two matrices, or of each pair along a third axis.
     Product,
     /// `(table, offsets)`: the elements of a dense vector at int64 offsets. NA gives NA, or else 0.
@@ -65,7 +69,8 @@ impl Block {
     pub fn of(&self, layout: &Layout) -> Layout {
         let skipped = self.start.iter().zip(&layout.strides).map(|(&at, step)| at as isize * step);
         let offset = layout.offset.wrapping_add_signed(skipped.sum());
-        Layout { dims: self.dims.clone(), strides: layout.strides.clone(), offset }.stretched(&self.dims)
+        Layout { dims: self.dims.clone(), strides: layout.strides.clone(), offset }
+            .stretched(&self.dims)
     }
 
     pub fn contains(&self, point: &[usize]) -> bool {
@@ -87,7 +92,9 @@ impl Primitive {
             Primitive::Constant(_) => Layout::column_major(&[]),
             Primitive::Iota(len) => Layout::column_major(&[*len]),
             Primitive::Map(_) | Primitive::Cast | Primitive::Softmax { .. } => {
-                let widen = |dims: Dims, input: &&Layout| match input.dims.is_empty() || input.dims == dims {
+                let widen = |dims: Dims, input: &&Layout| match input.dims.is_empty()
+                    || input.dims == dims
+                {
                     true => dims,
                     false => broadcast(&dims, &input.dims).expect("inputs that broadcast"),
                 };
@@ -105,9 +112,11 @@ impl Primitive {
                 let dims: Dims = [left[0]].into_iter().chain(right[1..].iter().copied()).collect();
                 Layout::column_major(&dims)
             }
-            Primitive::Scan(..) | Primitive::Sort | Primitive::Scatter | Primitive::ScatterAdd | Primitive::Update(_) => {
-                Layout::column_major(&inputs[0].dims)
-            }
+            Primitive::Scan(..)
+            | Primitive::Sort
+            | Primitive::Scatter
+            | Primitive::ScatterAdd
+            | Primitive::Update(_) => Layout::column_major(&inputs[0].dims),
             Primitive::Gather => Layout::column_major(&inputs[1].dims),
             Primitive::Concat(tiling) => Layout::column_major(&tiling.dims),
             Primitive::Input | Primitive::View | Primitive::Copy => panic!("no rule for {self:?}"),

@@ -41,9 +41,11 @@ pub fn push_view(view: &Layout, whole: &Layout, input: &Layout) -> Option<Layout
             return None;
         }
         pushed.strides[axis] = step / *stride * runs[run].strides[0];
-        *(if step < 0 { least } else { greatest }) += step / *stride * (view.dims[axis] as isize - 1);
+        *(if step < 0 { least } else { greatest }) +=
+            step / *stride * (view.dims[axis] as isize - 1);
     }
-    let stays = reached.iter().zip(&runs).all(|(at, run)| at[1] >= 0 && at[2] < run.extent as isize);
+    let stays =
+        reached.iter().zip(&runs).all(|(at, run)| at[1] >= 0 && at[2] < run.extent as isize);
     stays.then_some(pushed)
 }
 
@@ -87,7 +89,11 @@ mod tests {
             for index in 0..view.len() {
                 let point = coordinates(&whole, view.position(index));
                 let want: isize = (0..dims.len()).map(|k| point[k] as isize * input.step(k)).sum();
-                assert_eq!(got.position(index), want as usize, "{view:?} of {whole:?} in {input:?}");
+                assert_eq!(
+                    got.position(index),
+                    want as usize,
+                    "{view:?} of {whole:?} in {input:?}"
+                );
             }
         }
         assert!(pushed > 4500);

@@ -64,10 +64,21 @@ fn small_power(x: &Array, y: f64) -> Option<Result<Array>> {
     if y == 2.0 {
         return Some(base.square().get());
     }
-    let factors = std::iter::repeat_n(base.clone(), whole as usize).chain(has_half.then(|| base.map(Op::Sqrt)));
+    let factors = std::iter::repeat_n(base.clone(), whole as usize)
+        .chain(has_half.then(|| base.map(Op::Sqrt)));
     let size = factors.reduce(|product, factor| product * factor)?;
     let quick = if y < 0.0 { 1.0 / size } else { size };
-    Some(quick.then(|quick| Array::apply(Op::CheckPow, x.dtype().widened(), &[quick, x, &Array::number(y, x.dtype().widened())])).get())
+    Some(
+        quick
+            .then(|quick| {
+                Array::apply(
+                    Op::CheckPow,
+                    x.dtype().widened(),
+                    &[quick, x, &Array::number(y, x.dtype().widened())],
+                )
+            })
+            .get(),
+    )
 }
 
 /// The unary operator or `Math` function that R calls `name`.

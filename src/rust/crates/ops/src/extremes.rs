@@ -18,14 +18,19 @@ pub fn first_extreme(x: &Array, reduction: Reduction, axis: usize, na_rm: bool) 
     let first = if len < i32::MAX as usize {
         let mut dims = Dims::from_elem(1, axis);
         dims.push(len);
-        let positions = Array::positions(len, x.placement()).cast_exact(DType::I32)?.reshaped(&dims)?;
+        let positions =
+            Array::positions(len, x.placement()).cast_exact(DType::I32)?.reshaped(&dims)?;
         let hits = Array::apply(PositionOf, DType::I32, &[x, &extreme.get()?, &positions])?;
         let marked: Vec<_> = (0..x.dims().len()).map(|other| other == axis).collect();
         Term::from(hits.reduce(Reducer::new(Min, i32::MAX.into()), DType::I32, &marked))
     } else {
         let both_missing = values.test(IsNa).with(And, extreme.test(IsNa));
         let hits = values.is(Eq, &extreme).or(both_missing);
-        hits.choose(Term::positions(axis, len, x.placement()), len).reduce(Reduction::Min, &[axis], true)
+        hits.choose(Term::positions(axis, len, x.placement()), len).reduce(
+            Reduction::Min,
+            &[axis],
+            true,
+        )
     };
     first.is(Lt, len).choose(&first, f64::NAN).get()
 }
@@ -48,7 +53,8 @@ pub fn max_col(x: &Array, last: bool) -> Result<Array> {
 /// tie with the largest value so far, and the margin here covers a run of such ties.
 pub fn may_tie(x: &Array) -> Result<Array> {
     let (columns, values) = (x.dims()[1], Term::from(x).cast(real_type(x.dtype())));
-    let size = values.test(IsFinite).choose(values.map(Abs), 0.0).reduce(Reduction::Max, &[1], false);
+    let size =
+        values.test(IsFinite).choose(values.map(Abs), 0.0).reduce(Reduction::Max, &[1], false);
     let from = |all: &Term, start| all.then(|all| all.sliced(1, start, columns - 1, 1));
     let gaps = from(&values, 1) - from(&values.then(|x| accumulate(x, Reduction::Max, 1)), 0);
     let near = gaps.map(Abs).is(Le, size * (2e-5 * columns as f64)).or(1.0);

@@ -95,7 +95,9 @@ pub fn outcomes(test: &Array) -> Result<[bool; 2]> {
     }
     mask.wait()?;
     // A logical is stored as a byte, of which 0x80 is NA.
-    mask.read(DType::Bool, |bytes: &[u8]| Ok([bytes.iter().any(|byte| byte & 0x7F != 0), bytes.contains(&0)]))
+    mask.read(DType::Bool, |bytes: &[u8]| {
+        Ok([bytes.iter().any(|byte| byte & 0x7F != 0), bytes.contains(&0)])
+    })
 }
 
 /// The positions from 1 at which the logical `mask` is true. With `keep_na`, an NA in the mask
@@ -137,7 +139,9 @@ pub fn reduce_groups(x: &Array, rows: &Array, reduction: Reduction, na_rm: bool)
     let indices = [Index::List(rows.reshaped(&[rows.len()])?), Index::all(columns)];
     let padded = Term::from(take(x, &indices)).reshaped(&[rows.dims()[0], groups, columns]);
     let needed = match na_rm {
-        true => Term::number(matches!(reduction, Reduction::Min | Reduction::Max).into(), DType::I64),
+        true => {
+            Term::number(matches!(reduction, Reduction::Min | Reduction::Max).into(), DType::I64)
+        }
         false => Term::from(rows).reduce(Reduction::Count, &[0], false),
     };
     let totals = padded.reduce(reduction, &[0], true);

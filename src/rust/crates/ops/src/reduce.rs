@@ -58,7 +58,9 @@ impl Over<'_> {
             Op::Add if own == DType::F64 => (x, Op::AddPresent),
             Op::Min if own.is_float() => (x, Op::MinPresent),
             Op::Max if own.is_float() => (x, Op::MaxPresent),
-            _ => (&Array::apply(Op::Coalesce, own, &[x, &Array::constant(neutral(own), own)])?, step),
+            _ => {
+                (&Array::apply(Op::Coalesce, own, &[x, &Array::constant(neutral(own), own)])?, step)
+            }
         };
         let reducer = Reducer::new(step, neutral(dtype));
         match self.running {

@@ -44,29 +44,31 @@ pub fn centres(x: &Array, axes: &[usize], na_rm: bool) -> Term {
 /// so that a large mean costs no digits.
 pub fn variance(x: &Array, axes: &[usize], na_rm: bool, root: bool) -> Result<Array> {
     let (wide, mut values) = (is_wide(x.dtype()), Term::from(x).cast(DType::F64));
-    let count = match na_rm {
-        true => Term::from(x).reduce(Count, axes, false).cast(DType::F64),
-        false => Term::number(axes.iter().map(|&axis| x.dims()[axis] as f64).product(), DType::F64),
-    };
+    let span: usize = axes.iter().map(|&axis| x.dims()[axis]).product();
     let scale = wide.then(|| rescaling(&values, axes, DType::F64));
     values = scale.iter().fold(values, |values, scale| values * scale);
     let mean = if wide && !na_rm && !x.is_empty() {
         // Counting from each line's first value makes equal values exact, with no pass to correct them.
-        let first = |all: &Array| axes.iter().try_fold(all.clone(), |x, &axis| x.sliced(axis, 0, 1, 1));
+        let first =
+            |all: &Array| axes.iter().try_fold(all.clone(), |x, &axis| x.sliced(axis, 0, 1, 1));
         let first = Term::from(first(x)).cast(DType::F64);
         values = values - scale.iter().fold(first, |first, scale| first * scale);
-        values.reduce(Sum, axes, false) / &count
+        values.reduce(Sum, axes, false) / span
     } else if wide {
         centres(&values.get()?, axes, na_rm)
     } else {
         Term::from(x).reduce(Mean, axes, na_rm)
     };
-    let mut squares = (values - mean).square();
-    if na_rm {
-        squares = Term::from(x).test(IsNa).choose(0.0, squares);
-    }
-    let result = squares.reduce(Sum, axes, false) / (&count - 1.0);
-    let result = count.is(Lt, 2.0).choose(Term::na(DType::F64), result);
+    let (squares, absent) = ((values - mean).square(), Term::na(DType::F64));
+    let result = if na_rm {
+        let count = Term::from(x).reduce(Count, axes, false).cast(DType::F64);
+        let total = Term::from(x).test(IsNa).choose(0.0, squares).reduce(Sum, axes, false);
+        count.is(Lt, 2.0).choose(absent, total / (&count - 1.0))
+    } else {
+        let total = squares.reduce(Sum, axes, false);
+        // NA for too few values, with the dims of the totals.
+        if span < 2 { total.is(Eq, 0.0).choose(&absent, &absent) } else { total / (span - 1) }
+    };
     match (scale, root) {
         (Some(scale), true) => result.map(Sqrt) / scale,
         (Some(scale), false) => result / &scale / &scale,
@@ -96,7 +98,11 @@ pub enum Adjustment {
 }
 
 /// R's `scale()` of a matrix, with the centres and scales that it measured, as rows.
-pub fn standardise(x: &Array, center: Adjustment, scale: Adjustment) -> Result<(Array, [Option<Array>; 2])> {
+pub fn standardise(
+    x: &Array,
+    center: Adjustment,
+    scale: Adjustment,
+) -> Result<(Array, [Option<Array>; 2])> {
     let own = |array: Array| Operand { array, plain: false, shaped: true, number: None };
     let as_row = |by: Operand| match by.number {
         Some(_) => Ok(by),
@@ -123,8 +129,11 @@ pub fn standardise(x: &Array, center: Adjustment, scale: Adjustment) -> Result<(
         Adjustment::Given(by) => as_row(by)?,
         Adjustment::Measured => {
             let count = exact.reduce(Count, &[0], false).cast(DType::F64);
-            let root_mean_square = |x: &Term| (x.square().reduce(Sum, &[0], true) / (&count - 1.0).with(Max, 1.0)).map(Sqrt);
-            let scales = match is_wide(result.dtype()).then(|| rescaling(&exact, &[0], DType::F64)) {
+            let root_mean_square = |x: &Term| {
+                (x.square().reduce(Sum, &[0], true) / (&count - 1.0).with(Max, 1.0)).map(Sqrt)
+            };
+            let scales = match is_wide(result.dtype()).then(|| rescaling(&exact, &[0], DType::F64))
+            {
                 Some(factor) => root_mean_square(&(&exact * &factor)) / factor,
                 None => root_mean_square(&exact),
             };
@@ -144,7 +153,8 @@ pub fn as_lines(x: &Array, axes: &[usize]) -> Result<Array> {
     let others = (0..x.dims().len()).filter(|axis| !axes.contains(axis));
     let order: Dims = axes.iter().copied().chain(others).collect();
     let (along, across) = order.split_at(axes.len());
-    x.permuted(&order)?.reshaped(&[along, across].map(|axes| axes.iter().map(|&k| x.dims()[k]).product()))
+    x.permuted(&order)?
+        .reshaped(&[along, across].map(|axes| axes.iter().map(|&k| x.dims()[k]).product()))
 }
 
 /// Quantiles of R's default type, as a float64 matrix with a row for each of `probs` and a column for
@@ -162,7 +172,9 @@ pub fn quantiles(x: &Array, axes: &[usize], probs: &[f64], na_rm: bool) -> Resul
     let place = (usable - 1.0) * Term::from(probs) + 1.0;
     let starts = Term::positions(1, count, x.placement()) * len;
     let (values, order) = (Term::from(&lines), Term::from(lines::order(&lines, false)));
-    let ranked = |rank: Term| values.at(&(order.at(&((rank - 1.0).cast(DType::I64) + &starts)) + &starts)).cast(double);
+    let ranked = |rank: Term| {
+        values.at(&(order.at(&((rank - 1.0).cast(DType::I64) + &starts)) + &starts)).cast(double)
+    };
     let (low, high) = (ranked(place.map(Floor)), ranked(place.map(Ceiling)));
     let weight = &place - place.map(Floor);
     high.is(Eq, &low).choose(&low, (1.0 - &weight) * &low + &weight * &high).get()

@@ -57,7 +57,8 @@ impl Backlog {
     pub fn of_work(definition: &Definition<State>, layout: &Layout, dtype: DType) -> Backlog {
         let longest = layout.len();
         let is_tiny = longest < TINY.get();
-        let mut all = Backlog { depth: 0, longest, stored: 0, is_tiny, reads_file: false, reads_live: false };
+        let mut all =
+            Backlog { depth: 0, longest, stored: 0, is_tiny, reads_file: false, reads_live: false };
         for input in &definition.inputs {
             let other = Backlog::of(input);
             all.depth = all.depth.max(other.depth);
@@ -107,7 +108,8 @@ impl Array {
             }
             let array = |entry: usize| Array(graph.entries[entry].node.clone());
             let is_usable = |cut: &Vec<Array>| {
-                !cut.is_empty() && cut.iter().all(|part| !part.is_vast() || part.len() <= self.len())
+                !cut.is_empty()
+                    && cut.iter().all(|part| !part.is_vast() || part.len() <= self.len())
             };
             let cut = graph.cheapest_cut().map(|cut| cut.into_iter().map(array).collect());
             drop(graph);
@@ -135,7 +137,8 @@ fn is_too_large(graph: &Graph) -> bool {
     buffers.retain(|&(bytes, _)| bytes >= keep::SMALL_BYTES);
     buffers.sort_unstable();
     buffers.dedup();
-    let most = || gpu.and_then(|id| Gpu::open(id).ok()).map_or(MAX_HOST_BYTES, |gpu| gpu.share() / 8);
+    let most =
+        || gpu.and_then(|id| Gpu::open(id).ok()).map_or(MAX_HOST_BYTES, |gpu| gpu.share() / 8);
     graph.items.iter().filter(|item| item.is_work()).count() >= MAX_NODES
         || buffers.len() > MAX_BUFFERS
         || (buffers.len() > FEW_BUFFERS && buffers.iter().map(|own| own.0).sum::<usize>() > most())

@@ -1,10 +1,10 @@
 //! What computing an array would do, in words.
 
-use mxnd_graph::{Item, Primitive};
+use mxnd_graph::{Entry, Item, Primitive};
 use mxnd_tensor::{show_bytes, show_dims};
 
 use crate::context::Reason;
-use crate::plan::{Slot, Step};
+use crate::plan::{Slot, Stage};
 use crate::route::Forecast;
 use crate::{Array, Device, settings};
 
@@ -64,7 +64,9 @@ impl Names<'_> {
     fn of(&self, entry: usize) -> String {
         let item = &self.items[entry];
         match item.primitive {
-            Primitive::View => format!("{}[{}]", self.names[item.inputs[0]], show_dims(&item.layout.dims)),
+            Primitive::View => {
+                format!("{}[{}]", self.names[item.inputs[0]], show_dims(&item.layout.dims))
+            }
             _ => self.names[entry].clone(),
         }
     }
@@ -86,18 +88,20 @@ impl Names<'_> {
             self.names[entry] = format!("t{}", self.temporaries);
         }
         match &args[..] {
-            [a, b] if !name.starts_with(char::is_alphabetic) => format!("{} = {a} {name} {b}", self.names[entry]),
+            [a, b] if !name.starts_with(char::is_alphabetic) => {
+                format!("{} = {a} {name} {b}", self.names[entry])
+            }
             _ => format!("{} = {name}({})", self.names[entry], args.join(", ")),
         }
     }
 
-    fn kernel(&mut self, step: &Step, device: Device) -> KernelReport {
-        let mut entries: Vec<_> = step.computed.iter().map(|own| own.0).collect();
+    fn kernel(&mut self, stage: &Stage, device: Device) -> KernelReport {
+        let mut entries: Vec<_> = stage.computed.iter().map(|own| own.0).collect();
         entries.sort_unstable();
         entries.dedup();
         let steps = entries.into_iter().map(|entry| self.step(entry)).collect();
         let mut stores = Vec::new();
-        for output in step.outputs.iter().rev() {
+        for output in stage.outputs.iter().rev() {
             self.slots[output.entry] = match output.slot {
                 Slot::Reused(other) | Slot::Donated(other) => self.slots[other],
                 _ => {
@@ -108,13 +112,19 @@ impl Names<'_> {
             let (name, size) = (&self.names[output.entry], show_bytes(output.bytes));
             stores.push(format!("{name} in buffer {} ({size})", self.slots[output.entry]));
         }
-        let item = &self.items[step.outputs[0].entry];
+        let item = &self.items[stage.outputs[0].entry];
         let (kind, walked) = match item.primitive {
             Primitive::Reduce(..) => (item.primitive.name(), &self.items[item.inputs[0]]),
             _ if item.primitive.is_elementwise() => ("map", item),
             _ => (item.primitive.name(), item),
         };
-        KernelReport { kind, device, dims: show_dims(&walked.layout.dims), steps, stores: stores.join(", ") }
+        KernelReport {
+            kind,
+            device,
+            dims: show_dims(&walked.layout.dims),
+            steps,
+            stores: stores.join(", "),
+        }
     }
 }
 
@@ -124,11 +134,17 @@ impl Array {
         if !self.is_pending() {
             let route = self.route();
             let (reason, inputs) = (describe(route.reason, self.len()), vec![input_line(1, self)]);
-            return Explanation { device: route.device, reason, inputs, kernels: Vec::new(), buffers: Vec::new() };
+            return Explanation {
+                device: route.device,
+                reason,
+                inputs,
+                kernels: Vec::new(),
+                buffers: Vec::new(),
+            };
         }
         let Forecast { graph, plan, routes } = self.forecast();
         let (items, mut inputs) = (&plan.structure.items, Vec::new());
-        let name = |(item, entry): (&Item, &mxnd_graph::Entry<_>)| match item.primitive {
+        let name = |(item, entry): (&Item, &Entry<_>)| match item.primitive {
             Primitive::Input => {
                 inputs.push(input_line(inputs.len() + 1, &Array(entry.node.clone())));
                 format!("x{}", inputs.len())
@@ -136,9 +152,20 @@ impl Array {
             _ => entry.constant.map(|value| value.to_string()).unwrap_or_default(),
         };
         let names = items.iter().zip(&graph.entries).map(name).collect();
-        let mut names = Names { items, names, temporaries: 0, slots: vec![0; items.len()], buffers: Vec::new() };
-        let kernels = plan.steps.iter().zip(&routes).map(|(step, route)| names.kernel(step, route.device)).collect();
-        let (last, route) = (&plan.steps[routes.len() - 1], &routes[routes.len() - 1]);
+        let mut names = Names {
+            items,
+            names,
+            temporaries: 0,
+            slots: vec![0; items.len()],
+            buffers: Vec::new(),
+        };
+        let kernels = plan
+            .stages
+            .iter()
+            .zip(&routes)
+            .map(|(stage, route)| names.kernel(stage, route.device))
+            .collect();
+        let (last, route) = (&plan.stages[routes.len() - 1], &routes[routes.len() - 1]);
         let reason = describe(route.reason, last.demand.size);
         Explanation { device: route.device, reason, inputs, kernels, buffers: names.buffers }
     }

@@ -41,7 +41,8 @@ pub(crate) struct Note {
 /// Whether the result of `item` is kept for good, once it has been computed.
 pub(crate) fn is_costly(item: &Item, items: &[Item]) -> bool {
     // With several axes on one side, the order of adding depends on how the inputs lie.
-    let unrepeatable = matches!(item.primitive, Primitive::Reduce(..)) && item.layout.dims.len() > 2;
+    let unrepeatable =
+        matches!(item.primitive, Primitive::Reduce(..)) && item.layout.dims.len() > 2;
     !item.primitive.is_elementwise() && (unrepeatable || item.cost(items) > COSTLY)
 }
 
@@ -99,7 +100,8 @@ pub(crate) fn notes(graph: &Graph, in_parts: bool) -> Vec<Note> {
 
 /// Gives up the oldest of the optional values if there are too many.
 fn limit_bytes(items: &[Item], notes: &mut [Note]) {
-    let is_optional = |(item, note): &(&Item, &mut Note)| note.keep != Keep::No && !is_costly(item, items);
+    let is_optional =
+        |(item, note): &(&Item, &mut Note)| note.keep != Keep::No && !is_costly(item, items);
     let (mut total, mut largest) = (0, 0);
     for (item, note) in items.iter().zip(notes).rev().filter(is_optional) {
         (total, largest) = (total + item.bytes(), largest.max(item.bytes()));

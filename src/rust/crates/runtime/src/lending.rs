@@ -70,7 +70,8 @@ impl Array {
     pub(crate) fn is_sole_reader(&self, device: Device) -> bool {
         recycle::forget_definitions();
         let is_sole = |base: &Rc<Node>| {
-            let is_exclusive = base.state.value.borrow().as_ref().is_some_and(|own| own.is_exclusive(device));
+            let is_exclusive =
+                base.state.value.borrow().as_ref().is_some_and(|own| own.is_exclusive(device));
             if is_exclusive {
                 recycle::make_permanent(base);
             }

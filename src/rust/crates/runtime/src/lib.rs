@@ -6,7 +6,7 @@
 //! Work goes through the modules in this order. `views`, `select`, `write` and `lines` record nodes,
 //! and `bounds` limits how many stay pending. `keep` chooses the values to store, `schedule` groups
 //! nodes into kernels, `lower` turns those into programs, and `plan` gives them buffers. `execute`
-//! then runs each step on the device that `route` picks, in buffers that `recycle` may supply.
+//! then runs each stage on the device that `route` picks, in buffers that `recycle` may supply.
 
 mod array;
 mod bounds;

@@ -19,7 +19,11 @@ impl Array {
 
     /// Running totals of type `dtype` along `axis`.
     pub fn scan(&self, reducer: Reducer, dtype: DType, axis: usize) -> Result<Array> {
-        Array::record(self.checked_fold(Primitive::Scan(reducer, axis), reducer, dtype), dtype, &[self])
+        Array::record(
+            self.checked_fold(Primitive::Scan(reducer, axis), reducer, dtype),
+            dtype,
+            &[self],
+        )
     }
 
     /// Kernels read values by the types of the reducer's row, so those must be ours.

@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 use mxnd_graph::{Block, Item, Primitive, Tiling, coordinates};
 use mxnd_tensor::{
-    Builder, DType, Dims, Fold, Job, Layout, Matrix, Op, Product, Reach, Reducer, Reg, Scalar, ScatterAdd,
-    Softmax, Sort, Space, flag,
+    Builder, DType, Dims, Fold, Job, Layout, Matrix, MemoryOp, Op, Product, Reducer, Reg, Scalar,
+    ScatterAdd, Softmax, Sort, Space, flag,
 };
 use smallvec::SmallVec;
 
@@ -27,7 +27,7 @@ pub(crate) struct Launch {
 }
 
 pub(crate) enum Call {
-    Fused(Fused, Frame),
+    Fused(Box<Fused>),
     ScatterAdd(ScatterAdd),
     Sort(Sort),
     Softmax(Softmax),
@@ -36,6 +36,7 @@ pub(crate) enum Call {
 
 pub(crate) struct Fused {
     pub job: Job,
+    pub frame: Frame,
     /// Each of the job's scalars that is the value of a constant, with its entry.
     pub constants: SmallVec<[(usize, usize); 4]>,
     /// The entry that each of the program's tags stands for.
@@ -73,12 +74,19 @@ impl Schedule<'_> {
         let input = |k: usize| &self.items[inputs[k]];
         let (lane, dims, len) = (input(0).dtype.lane(), &item.layout.dims, item.layout.len());
         let call = match item.primitive {
-            Primitive::Sort => Call::Sort(Sort { lane, keys: 0, len: dims[0], lines: len / dims[0] }),
-            Primitive::ScatterAdd => {
-                Call::ScatterAdd(ScatterAdd { lane, values: 0, offsets: 0, count: input(0).layout.len(), limit: len })
+            Primitive::Sort => {
+                Call::Sort(Sort { lane, keys: 0, len: dims[0], lines: len / dims[0] })
             }
+            Primitive::ScatterAdd => Call::ScatterAdd(ScatterAdd {
+                lane,
+                values: 0,
+                offsets: 0,
+                count: input(0).layout.len(),
+                limit: len,
+            }),
             Primitive::Softmax { axis, temperature, log } => {
-                let (len, lines, temperature) = (dims[axis], len / dims[axis], f64::from_bits(temperature));
+                let (len, lines, temperature) =
+                    (dims[axis], len / dims[axis], f64::from_bits(temperature));
                 Call::Softmax(Softmax { lane, from: 0, len, lines, temperature, log })
             }
             Primitive::Product => {
@@ -87,12 +95,24 @@ impl Schedule<'_> {
                     strides: [side.strides[0], side.strides[1], side.step(2)],
                 });
                 let (depth, batch) = (input(0).layout.dims[1], dims[2..].iter().product());
-                Call::Product(Product { lane, left, right, rows: dims[0], depth, columns: dims[1], batch })
+                Call::Product(Product {
+                    lane,
+                    left,
+                    right,
+                    rows: dims[0],
+                    depth,
+                    columns: dims[1],
+                    batch,
+                })
             }
             _ => unreachable!("every other primitive has kernels"),
         };
         let operand = |&k: &usize| self.operand(Item::base(self.items, k), &self.items[k].layout);
-        Launch { call, operands: inputs.iter().map(operand).collect(), out: Some(Operand { entry, offset: 0 }) }
+        Launch {
+            call,
+            operands: inputs.iter().map(operand).collect(),
+            out: Some(Operand { entry, offset: 0 }),
+        }
     }
 }
 
@@ -123,7 +143,8 @@ impl<'a> Lowering<'a> {
 
     fn launch(mut self, kernel: &Kernel, piece: &Block) -> Launch {
         let (schedule, own) = (self.schedule, self.schedule.groups[self.group].entry);
-        let part = |access: &Access| Access { entry: access.entry, layout: piece.of(&access.layout) };
+        let part =
+            |access: &Access| Access { entry: access.entry, layout: piece.of(&access.layout) };
         let (mut result, mut out) = (0, None);
         for (k, (values, place)) in kernel.outputs.iter().enumerate().rev() {
             let Access { entry, layout } = part(place);
@@ -132,24 +153,34 @@ impl<'a> Lowering<'a> {
                 out = Some(schedule.operand(entry, &layout));
             } else {
                 let target = self.operand(entry, layout);
-                result = self.builder.reach(Reach::Store, target, &[result]);
+                result = self.builder.memory_op(MemoryOp::Store, target, &[result]);
             }
         }
         match &kernel.role {
             Role::Map => {}
-            Role::Fold(values) => (result, out) = (self.value(values), Some(Operand { entry: own, offset: 0 })),
+            Role::Fold(values) => {
+                (result, out) = (self.value(values), Some(Operand { entry: own, offset: 0 }))
+            }
             Role::Scatter { values, offsets } => {
                 let item = &schedule.items[own];
-                let args = [self.bits(values, item.dtype), self.value(offsets), self.builder.scalar(item.layout.len() as i64)];
+                let args = [
+                    self.bits(values, item.dtype),
+                    self.value(offsets),
+                    self.builder.scalar(item.layout.len() as i64),
+                ];
                 let target = self.operand(own, Layout::column_major(&[]));
-                result = self.builder.reach(Reach::Scatter, target, &args);
+                result = self.builder.memory_op(MemoryOp::Scatter, target, &args);
             }
         }
         let Lowering { builder, operands, constants, suspects, .. } = self;
         let layouts: SmallVec<[_; 4]> = operands.iter().map(|operand| &operand.1).collect();
         let frame = frame(&schedule.items[own].primitive, &piece.dims, &kernel.order, &layouts);
-        let fused = Fused { job: builder.finish(result), constants, suspects };
-        Launch { call: Call::Fused(fused, frame), operands: operands.iter().map(|own| own.0).collect(), out }
+        let fused = Fused { job: builder.finish(result), frame, constants, suspects };
+        Launch {
+            call: Call::Fused(Box::new(fused)),
+            operands: operands.iter().map(|own| own.0).collect(),
+            out,
+        }
     }
 
     fn operand(&mut self, entry: usize, layout: Layout) -> usize {
@@ -184,7 +215,8 @@ impl<'a> Lowering<'a> {
             Primitive::Concat(tiling) => self.joined(item, tiling, &access.layout),
             _ => {
                 let inputs = schedule.pushed(access).expect("elements of each input");
-                let args: SmallVec<[Reg; 3]> = inputs.iter().map(|input| self.value(input)).collect();
+                let args: SmallVec<[Reg; 3]> =
+                    inputs.iter().map(|input| self.value(input)).collect();
                 self.builder.tag = schedule.notes[entry].warns.then(|| self.tag(entry));
                 let value = self.apply(item, &args);
                 self.builder.tag = None;
@@ -210,10 +242,18 @@ impl<'a> Lowering<'a> {
                 let still = Layout { offset: first.layout.offset, ..Layout::column_major(&[]) };
                 let table = self.operand(Item::base(items, item.inputs[0]), still);
                 let builder = &mut self.builder;
-                let absent = if dtype.bounds().is_some() { Scalar::new(0.0, dtype.lane()) } else { Scalar::na(dtype.lane()) };
+                let absent = if dtype.bounds().is_some() {
+                    Scalar::new(0.0, dtype.lane())
+                } else {
+                    Scalar::na(dtype.lane())
+                };
                 let absent = builder.scalar(absent);
-                let args = [builder.store(absent, dtype.widened(), dtype), args[0], builder.scalar(first.layout.len() as i64)];
-                let bits = builder.reach(Reach::Gather, table, &args);
+                let args = [
+                    builder.store(absent, dtype.widened(), dtype),
+                    args[0],
+                    builder.scalar(first.layout.len() as i64),
+                ];
+                let bits = builder.memory_op(MemoryOp::Gather, table, &args);
                 builder.decode(bits, dtype)
             }
             _ => unreachable!("only elementwise work is fused"),
@@ -224,7 +264,8 @@ impl<'a> Lowering<'a> {
     fn position(&mut self, layout: &Layout) -> Reg {
         let (builder, step) = (&mut self.builder, layout.strides.iter().sum::<isize>());
         let mut value = builder.position();
-        for (op, number, neutral) in [(Op::Mul, step as i64, 1), (Op::Add, layout.offset as i64, 0)] {
+        for (op, number, neutral) in [(Op::Mul, step as i64, 1), (Op::Add, layout.offset as i64, 0)]
+        {
             if number != neutral {
                 let number = builder.scalar(number);
                 value = builder.apply(op, &[value, number]);
@@ -236,10 +277,12 @@ impl<'a> Lowering<'a> {
     /// The elements of a concatenation that `layout` picks, all of which are in one block.
     fn joined(&mut self, item: &Item, tiling: &Tiling, layout: &Layout) -> Reg {
         let (items, corner) = (self.schedule.items, coordinates(&item.layout, layout.offset));
-        let found = tiling.blocks.iter().zip(&item.inputs).find(|(block, _)| block.contains(&corner));
+        let found =
+            tiling.blocks.iter().zip(&item.inputs).find(|(block, _)| block.contains(&corner));
         let (block, &part) = found.expect("blocks that fill the array");
         let start = corner.iter().zip(&block.start).map(|(at, first)| at - first).collect();
-        let layout = Block { start, dims: layout.dims.clone() }.of(&items[part].layout.stretched(&block.dims));
+        let layout = Block { start, dims: layout.dims.clone() }
+            .of(&items[part].layout.stretched(&block.dims));
         let access = Access { entry: Item::base(items, part), layout };
         if items[part].dtype == item.dtype {
             return self.value(&access);
@@ -260,7 +303,8 @@ fn frame(primitive: &Primitive, dims: &[usize], order: &[usize], layouts: &[&Lay
             Frame::Reduce(Fold { kept, reduced, along_memory }, reducer)
         }
         Primitive::Scan(reducer, axis) => {
-            let sizes = [dims[..axis].iter().product(), dims[axis], dims[axis + 1..].iter().product()];
+            let sizes =
+                [dims[..axis].iter().product(), dims[axis], dims[axis + 1..].iter().product()];
             Frame::Scan(Space::new(dims, order, layouts), sizes, reducer)
         }
         _ => Frame::Map(Space::new(dims, order, layouts)),

@@ -10,7 +10,7 @@ use memmap2::Mmap;
 use mxnd_tensor::{DType, Error, Kind, Layout, Result, checked_len};
 
 use crate::storage::{Memory, Storage, Stored};
-use crate::{Array, Placement, LoanTerms};
+use crate::{Array, LoanTerms, Placement};
 
 const TERMS: LoanTerms = LoanTerms { live: false, read_only: true };
 /// A process may have few files open, and users map thousands. Only this many are kept open.
@@ -120,6 +120,10 @@ impl Stored {
             return self;
         }
         let storage = file.storage(address + first * self.dtype.size(), bytes);
-        Stored { storage, layout: Layout { offset: self.layout.offset - first, ..self.layout }, ..self }
+        Stored {
+            storage,
+            layout: Layout { offset: self.layout.offset - first, ..self.layout },
+            ..self
+        }
     }
 }

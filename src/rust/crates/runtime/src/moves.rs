@@ -76,7 +76,13 @@ impl Array {
         let gpu = match self.if_stored() {
             _ if self.placement() != Placement::Auto => None,
             Some(own) => own.storage.holder(),
-            None => if let Device::Gpu(id) = self.device() { Some(id) } else { None },
+            None => {
+                if let Device::Gpu(id) = self.device() {
+                    Some(id)
+                } else {
+                    None
+                }
+            }
         };
         let device = placement.route(self.len(), Home { gpu, mapped: false }).0;
         device.check()?;
@@ -122,7 +128,8 @@ impl Array {
         if !self.is_empty() {
             let destination = Destination { device, address, in_parts: false };
             // SAFETY: the storage is new, and of our length.
-            let route = unsafe { execute::compute_into(&self.copy_node(dtype, order), destination) }?;
+            let route =
+                unsafe { execute::compute_into(&self.copy_node(dtype, order), destination) }?;
             storage.effort.set(route.effort);
             storage.spilled.set(route.spilled && device == Device::Cpu);
         }
@@ -131,7 +138,10 @@ impl Array {
 
     fn copy(&self, dtype: DType, device: Device) -> Result<Stored> {
         if self.is_empty() || self.is_on(device) {
-            if dtype == self.dtype() && self.len() == self.base().len() && self.is_laid_out(Order::Column) {
+            if dtype == self.dtype()
+                && self.len() == self.base().len()
+                && self.is_laid_out(Order::Column)
+            {
                 let stored = self.stored()?;
                 if stored.is_whole() && stored.storage.is_shareable() && stored.is_on(device) {
                     return Ok(stored);
@@ -173,7 +183,10 @@ impl Array {
             }
             if let Some(view) = self.host_view_in_place(dtype) {
                 // SAFETY: the caller's duties, and the view has our values.
-                unsafe { (out as *mut u8).copy_from_nonoverlapping(view.address as _, self.len() * dtype.size()) };
+                unsafe {
+                    (out as *mut u8)
+                        .copy_from_nonoverlapping(view.address as _, self.len() * dtype.size())
+                };
                 return Ok(());
             }
         }

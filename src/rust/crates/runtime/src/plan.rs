@@ -9,11 +9,11 @@ use foldhash::HashMap;
 use mxnd_graph::{Item, Primitive};
 use mxnd_tensor::Order;
 
-use crate::keep::{Keep, Note};
+use crate::Placement;
+use crate::keep::{Keep, Note, READ_COST};
 use crate::lower::{Call, Launch};
 use crate::route::Demand;
 use crate::schedule::Schedule;
-use crate::Placement;
 
 /// The cache starts afresh once its graphs have this many entries in all.
 const CACHED_ENTRIES: usize = 1 << 15;
@@ -48,22 +48,22 @@ pub(crate) struct Output {
 }
 
 /// Launches that run on one device, and store the same entries.
-pub(crate) struct Step {
+pub(crate) struct Stage {
     pub launches: Vec<Launch>,
     /// Each entry that is read from memory, and whether it is as long as the work.
     pub reads: Vec<(usize, bool)>,
-    /// The first is the entry that the step is named after.
+    /// The first is the entry that the stage is named after.
     pub outputs: Vec<Output>,
     /// Each entry that is computed here, and how many of its elements.
     pub computed: Vec<(usize, usize)>,
-    /// Entries whose buffers go back to the pool before this step.
+    /// Entries whose buffers go back to the pool before this stage.
     pub frees: Vec<usize>,
     pub demand: Demand,
 }
 
 pub(crate) struct Plan {
     pub structure: Rc<Structure>,
-    pub steps: Vec<Step>,
+    pub stages: Vec<Stage>,
 }
 
 thread_local! {
@@ -83,7 +83,7 @@ impl Plan {
             return plan;
         }
         let (size, structure) = (structure.items.len(), Rc::new(structure));
-        let plan = Rc::new(Plan { steps: steps(&structure), structure: structure.clone() });
+        let plan = Rc::new(Plan { stages: stages(&structure), structure: structure.clone() });
         MADE.set(MADE.get() + 1);
         if size <= CACHED_ENTRIES / 8 {
             CACHE.with_borrow_mut(|cache| {
@@ -98,41 +98,50 @@ impl Plan {
     }
 }
 
-fn steps(structure: &Structure) -> Vec<Step> {
+fn stages(structure: &Structure) -> Vec<Stage> {
     let Structure { items, notes, .. } = structure;
     let schedule = Schedule::new(items, notes);
-    let mut steps: Vec<_> = (0..schedule.groups.len()).rev().map(|k| step(&schedule, k)).collect();
+    let mut stages: Vec<_> =
+        (0..schedule.groups.len()).rev().map(|k| stage(&schedule, k)).collect();
     let mut last_read = vec![0; items.len()];
-    for (k, step) in steps.iter().enumerate() {
-        step.reads.iter().for_each(|read| last_read[read.0] = k);
-        step.outputs.iter().for_each(|output| last_read[output.entry] = k);
+    for (k, stage) in stages.iter().enumerate() {
+        stage.reads.iter().for_each(|read| last_read[read.0] = k);
+        stage.outputs.iter().for_each(|output| last_read[output.entry] = k);
     }
-    let is_temporary = |entry: usize| schedule.stored_by[entry].is_some() && notes[entry].keep == Keep::No;
-    let (count, mut idle) = (steps.len(), Vec::<usize>::new());
-    for (k, step) in steps.iter_mut().enumerate() {
-        let (group, own) = (count - 1 - k, step.outputs[0].entry);
+    let is_temporary =
+        |entry: usize| schedule.stored_by[entry].is_some() && notes[entry].keep == Keep::No;
+    let (count, mut idle) = (stages.len(), Vec::<usize>::new());
+    for (k, stage) in stages.iter_mut().enumerate() {
+        let (group, own) = (count - 1 - k, stage.outputs[0].entry);
         let is_dead = |entry: usize| is_temporary(entry) && last_read[entry] == k;
-        let changes_only = items[own].primitive.changes_input().then(|| schedule.launches(group, 1));
+        let changes_only =
+            items[own].primitive.changes_input().then(|| schedule.launches(group, 1));
         if structure.has_destination && own == items.len() - 1 {
-            step.outputs[0].slot = Slot::Destination;
+            stage.outputs[0].slot = Slot::Destination;
         } else if let Some(launches) = &changes_only {
             let donor = donor(items, own, launches).filter(|&donor| is_dead(donor));
-            step.outputs[0].slot = donor.map_or(Slot::New, Slot::Donated);
+            stage.outputs[0].slot = donor.map_or(Slot::New, Slot::Donated);
         }
-        if let Some(launches) = changes_only.filter(|_| step.outputs[0].slot != Slot::New) {
-            step.launches = launches;
+        if let Some(launches) = changes_only.filter(|_| stage.outputs[0].slot != Slot::New) {
+            stage.launches = launches;
         }
-        for output in step.outputs.iter_mut().filter(|output| output.slot == Slot::New) {
+        for output in stage.outputs.iter_mut().filter(|output| output.slot == Slot::New) {
             match idle.iter().rposition(|&other| items[other].bytes() == output.bytes) {
                 Some(place) => output.slot = Slot::Reused(idle.remove(place)),
                 // The pool may still be able to use a buffer of nearly this size.
-                None => step.frees.extend(idle.extract_if(.., |other| items[*other].bytes() <= 2 * output.bytes)),
+                None => stage
+                    .frees
+                    .extend(idle.extract_if(.., |other| items[*other].bytes() <= 2 * output.bytes)),
             }
         }
-        let entries = step.reads.iter().map(|read| read.0).chain(step.outputs.iter().map(|own| own.entry));
-        idle.extend(entries.filter(|&entry| is_dead(entry) && step.outputs[0].slot != Slot::Donated(entry)));
+        let entries =
+            stage.reads.iter().map(|read| read.0).chain(stage.outputs.iter().map(|own| own.entry));
+        idle.extend(
+            entries
+                .filter(|&entry| is_dead(entry) && stage.outputs[0].slot != Slot::Donated(entry)),
+        );
     }
-    steps
+    stages
 }
 
 /// The entry whose buffer the update or scatter `entry` could change in place with `launches`.
@@ -145,7 +154,7 @@ fn donor(items: &[Item], entry: usize, launches: &[Launch]) -> Option<usize> {
     (fits && !is_read).then_some(base)
 }
 
-fn step(schedule: &Schedule, group: usize) -> Step {
+fn stage(schedule: &Schedule, group: usize) -> Stage {
     let (items, own) = (schedule.items, &schedule.groups[group]);
     let (item, launches) = (&items[own.entry], schedule.launches(group, 0));
     let is_output = |&entry: &usize| schedule.stored_by[entry] == Some(group);
@@ -155,7 +164,8 @@ fn step(schedule: &Schedule, group: usize) -> Step {
         slot: Slot::New,
         is_kept: schedule.notes[entry].keep != Keep::No,
     };
-    let outputs: Vec<_> = own.computed.iter().map(|own| own.0).filter(is_output).map(output).collect();
+    let outputs: Vec<_> =
+        own.computed.iter().map(|own| own.0).filter(is_output).map(output).collect();
     let longest = item.inputs.iter().map(|&input| items[input].layout.len()).max().unwrap_or(0);
     let (size, streams) = match &launches[0].call {
         // A device does some dozens of multiplications in the time that it takes to move a value.
@@ -165,15 +175,20 @@ fn step(schedule: &Schedule, group: usize) -> Step {
         }
         // Bringing parts together is not work that pays for a trip to the GPU.
         _ if matches!(item.primitive, Primitive::Concat(_)) && own.computed.len() == 1 => (0, true),
-        _ if matches!(item.primitive, Primitive::Reduce(..) | Primitive::ScatterAdd) => (longest, true),
+        _ if matches!(item.primitive, Primitive::Reduce(..) | Primitive::ScatterAdd) => {
+            (longest, true)
+        }
         _ => (item.layout.len(), true),
     };
-    let mut reads: Vec<_> = launches.iter().flat_map(|launch| &launch.operands).map(|own| own.entry).collect();
+    let mut reads: Vec<_> =
+        launches.iter().flat_map(|launch| &launch.operands).map(|own| own.entry).collect();
     reads.sort_unstable();
     reads.dedup();
     reads.retain(|entry| !is_output(entry));
     let cost = |launch: &Launch| match &launch.call {
-        Call::Fused(fused, _) => fused.job.program.cost() - 1 + crate::keep::READ_COST * fused.job.program.inputs().count(),
+        Call::Fused(fused) => {
+            fused.job.program.cost() - 1 + READ_COST * fused.job.program.inputs().count()
+        }
         _ => 0,
     };
     let demand = Demand {
@@ -184,6 +199,7 @@ fn step(schedule: &Schedule, group: usize) -> Step {
         bytes: outputs.iter().map(|output| output.bytes).sum(),
         streams,
     };
-    let reads = reads.into_iter().map(|entry| (entry, 2 * items[entry].layout.len() > size)).collect();
-    Step { launches, reads, outputs, computed: own.computed.clone(), frees: Vec::new(), demand }
+    let reads =
+        reads.into_iter().map(|entry| (entry, 2 * items[entry].layout.len() > size)).collect();
+    Stage { launches, reads, outputs, computed: own.computed.clone(), frees: Vec::new(), demand }
 }

@@ -13,7 +13,7 @@ use mxnd_graph::{Definition, Primitive};
 use mxnd_tensor::Result;
 use smallvec::SmallVec;
 
-use crate::array::{Node, State};
+use crate::array::{Node, State, Value};
 use crate::bounds::Backlog;
 use crate::execute::Run;
 use crate::keep::{self, READ_COST, SMALL_BYTES};
@@ -94,7 +94,9 @@ pub(crate) fn allocate(device: Device, bytes: usize) -> Result<Rc<Storage>> {
             PATIENCE.set((PATIENCE.get() * 3 / 4).max(LEAST_PATIENCE));
         }
         let donor = RECENT.with_borrow_mut(|recent| {
-            let seems_dead = |node: &Weak<Node>| node.upgrade().is_some_and(|node| seems_dead(&node, device, bytes));
+            let seems_dead = |node: &Weak<Node>| {
+                node.upgrade().is_some_and(|node| seems_dead(&node, device, bytes))
+            };
             recent.remove(recent.iter().position(seems_dead)?)?.upgrade()
         });
         if let Some(node) = donor {
@@ -110,7 +112,7 @@ pub(crate) fn allocate(device: Device, bytes: usize) -> Result<Rc<Storage>> {
 
 fn seems_dead(node: &Node, device: Device, bytes: usize) -> bool {
     let History { definition, cost, used, was_read, .. } = &node.state.history;
-    let fits = |value: &crate::array::Value| value.storage.bytes == bytes && value.is_exclusive(device);
+    let fits = |value: &Value| value.storage.bytes == bytes && value.is_exclusive(device);
     node.readers() == 0
         && CLOCK.get().saturating_sub(used.get()) >= PATIENCE.get()
         && (was_read.get() || cost.get() <= MAX_COST_UNREAD)
@@ -121,7 +123,9 @@ fn seems_dead(node: &Node, device: Device, bytes: usize) -> bool {
 /// Takes the buffer of a leaf, which is pending from now on. This is the one way in which a stored
 /// array loses its buffer; `definition` must give the values that it had.
 pub(crate) fn give_up_buffer(node: &Node, definition: Definition<State>) -> Rc<Storage> {
-    node.state.backlog.set(Backlog { depth: 0, ..Backlog::of_work(&definition, &node.layout, node.dtype) });
+    node.state
+        .backlog
+        .set(Backlog { depth: 0, ..Backlog::of_work(&definition, &node.layout, node.dtype) });
     node.define(definition);
     node.state.value.take().expect("a leaf").storage
 }
@@ -146,13 +150,15 @@ impl Run {
     pub fn keep_results(mut self) {
         let (items, entries) = (&self.plan.structure.items, &self.graph.entries);
         let mut is_kept: SmallVec<[bool; 16]> = SmallVec::from_elem(false, items.len());
-        for output in self.plan.steps.iter().flat_map(|step| &step.outputs) {
+        for output in self.plan.stages.iter().flat_map(|stage| &stage.outputs) {
             is_kept[output.entry] = output.is_kept;
         }
         for (node, entry) in &self.graph.merged {
             node.note_computed();
             node.state.device.set(entries[*entry].node.state.device.get());
-            if let Some(storage) = self.buffers[*entry].clone().filter(|_| is_kept[*entry] && !node.is_leaf()) {
+            if let Some(storage) =
+                self.buffers[*entry].clone().filter(|_| is_kept[*entry] && !node.is_leaf())
+            {
                 store(node, storage, None);
             }
         }
@@ -164,17 +170,21 @@ impl Run {
                 needs.push(node.with_base(|base| needs_of_input(base, self.buffers[k].as_ref())));
                 continue;
             }
-            let (cost, longest) = item.inputs.iter().fold((0, item.layout.len()), |(cost, longest), &input| {
-                (needs[input].0.max(cost), needs[input].1.max(longest))
-            });
+            let (cost, longest) =
+                item.inputs.iter().fold((0, item.layout.len()), |(cost, longest), &input| {
+                    (needs[input].0.max(cost), needs[input].1.max(longest))
+                });
             needs.push((cost.saturating_add(item.cost(items)), longest));
             let history = &node.state.history;
             let is_regretted = history.gave_up_buffer.get();
             if is_regretted && (is_kept[k] || node.state.named.get() && self.buffers[k].is_some()) {
-                let waited = CLOCK.get().saturating_sub(history.used.get()).min(2 * CAPACITY as u64);
+                let waited =
+                    CLOCK.get().saturating_sub(history.used.get()).min(2 * CAPACITY as u64);
                 PATIENCE.set(PATIENCE.get().max(waited + 1));
             }
-            let Some(storage) = self.buffers[k].take().filter(|_| !node.is_leaf()) else { continue };
+            let Some(storage) = self.buffers[k].take().filter(|_| !node.is_leaf()) else {
+                continue;
+            };
             let recycles = settings().recycles
                 && storage.bytes >= SMALL_BYTES
                 && needs[k].0 <= MAX_COST
@@ -195,7 +205,8 @@ impl Run {
 
 fn needs_of_input(node: &Node, storage: Option<&Rc<Storage>>) -> (usize, usize) {
     let (history, storage) = (&node.state.history, storage.expect("an input's buffer"));
-    let is_new = !history.was_read.replace(true) && history.cost.get() == 0 && storage.bytes >= SMALL_BYTES;
+    let is_new =
+        !history.was_read.replace(true) && history.cost.get() == 0 && storage.bytes >= SMALL_BYTES;
     let cost = match storage.is_shareable() {
         true => READ_COST + history.cost.get() + if is_new { NEW_INPUT_COST } else { 0 },
         // The memory is only good for now, or is a file that may be written.

@@ -1,4 +1,4 @@
-//! Which device a step of a plan runs on.
+//! Which device a stage of a plan runs on.
 
 use std::rc::Rc;
 
@@ -7,7 +7,7 @@ use mxnd_cuda::Gpu;
 use crate::array::Graph;
 use crate::bounds::Backlog;
 use crate::context::{Home, Reason, worth_moving};
-use crate::plan::{Plan, Step, Structure};
+use crate::plan::{Plan, Stage, Structure};
 use crate::storage::Storage;
 use crate::{Array, Device, Placement, TINY, keep, settings};
 
@@ -69,7 +69,9 @@ impl Demand {
         let (device, reason) = match (self.placement, self.device) {
             (Placement::Auto, Some(device)) => (device, Reason::Repeated),
             _ => match self.placement.route(self.size, home) {
-                small @ (_, Reason::Small) => worth_moving(self.size, effort).map_or(small, |gpu| (gpu, Reason::Busy)),
+                small @ (_, Reason::Small) => {
+                    worth_moving(self.size, effort).map_or(small, |gpu| (gpu, Reason::Busy))
+                }
                 route => route,
             },
         };
@@ -91,13 +93,13 @@ impl Demand {
     }
 }
 
-impl Step {
+impl Stage {
     pub fn route(&self, site: impl Fn(usize) -> Site + Clone) -> Route {
         self.demand.route(self.reads.iter().map(move |&(entry, is_long)| (site(entry), is_long)))
     }
 }
 
-/// The plan for a pending array, and where its steps would run as things stand.
+/// The plan for a pending array, and where its stages would run as things stand.
 pub(crate) struct Forecast {
     pub graph: Graph,
     pub plan: Rc<Plan>,
@@ -108,14 +110,20 @@ impl Array {
     pub(crate) fn forecast(&self) -> Forecast {
         let mut graph = Graph::of([&self.base().0]);
         let notes = keep::notes(&graph, false);
-        let plan = Plan::of(Structure { items: std::mem::take(&mut graph.items), notes, has_destination: false });
-        let storages = graph.entries.iter().map(|entry| entry.node.with_base(|base| base.state.storage()));
-        let mut sites: Vec<_> = storages.map(|own| own.as_ref().map(Site::of).unwrap_or_default()).collect();
+        let plan = Plan::of(Structure {
+            items: std::mem::take(&mut graph.items),
+            notes,
+            has_destination: false,
+        });
+        let storages =
+            graph.entries.iter().map(|entry| entry.node.with_base(|base| base.state.storage()));
+        let mut sites: Vec<_> =
+            storages.map(|own| own.as_ref().map(Site::of).unwrap_or_default()).collect();
         let mut routes = Vec::new();
-        for step in &plan.steps {
-            let route = step.route(|entry| sites[entry]);
+        for stage in &plan.stages {
+            let route = stage.route(|entry| sites[entry]);
             let gpu = if let Device::Gpu(id) = route.device { Some(id) } else { None };
-            for output in &step.outputs {
+            for output in &stage.outputs {
                 sites[output.entry] = Site {
                     home: Home { gpu, mapped: false },
                     extent: (output.entry, output.bytes),
@@ -131,9 +139,16 @@ impl Array {
     /// Where this array would be computed, or if it is stored, where work on it alone would run.
     pub(crate) fn route(&self) -> Route {
         let Some(stored) = self.if_stored() else {
-            return self.forecast().routes.pop().expect("a step");
+            return self.forecast().routes.pop().expect("a stage");
         };
-        let demand = Demand { placement: self.placement(), device: None, size: self.len(), cost: 0, bytes: 0, streams: true };
+        let demand = Demand {
+            placement: self.placement(),
+            device: None,
+            size: self.len(),
+            cost: 0,
+            bytes: 0,
+            streams: true,
+        };
         demand.route([(Site::of(&stored.storage), true)].into_iter())
     }
 
@@ -141,7 +156,12 @@ impl Array {
     pub fn device(&self) -> Device {
         match self.placement() {
             Placement::Pinned(device) => device,
-            _ if Backlog::of(&self.0).is_tiny && settings().gpu_threshold >= TINY.get().pow(2) && Gpu::all_open().is_empty() => Device::Cpu,
+            _ if Backlog::of(&self.0).is_tiny
+                && settings().gpu_threshold >= TINY.get().pow(2)
+                && Gpu::all_open().is_empty() =>
+            {
+                Device::Cpu
+            }
             _ => self.route().device,
         }
     }

@@ -8,8 +8,8 @@ use mxnd_graph::{Block, Item, Primitive, Tiling, push_view};
 use mxnd_tensor::{Dims, Layout, Order, Space, flag};
 use smallvec::SmallVec;
 
-use crate::keep::{Keep, Note, READ_COST};
 use crate::Device;
+use crate::keep::{Keep, Note, READ_COST};
 
 /// The limits of one kernel. They bound compile time, kernel parameters and scratch space; a longer
 /// program would save next to no memory traffic.
@@ -19,7 +19,10 @@ const MAX_COST: usize = 400;
 /// A kernel that reads joined arrays where they lie is launched once for each piece, up to this many.
 const MAX_PIECES: usize = 27;
 /// The additions for each value that computing it again may cost, before it is stored instead.
+/// Storing costs more for an array that does not fit the cache.
 const REPEAT_COST: usize = 8;
+const LARGE_REPEAT_COST: usize = 16;
+const LARGE_BYTES: usize = 16 << 20;
 /// An entry with more requests than this is stored.
 const MAX_REQUESTS: usize = 16;
 
@@ -34,9 +37,12 @@ pub(crate) struct Access {
 /// What a kernel does besides storing its outputs.
 pub(crate) enum Role {
     Map,
-    /// It gives these values to the reducer of its step.
+    /// It gives these values to the reducer of its group.
     Fold(Access),
-    Scatter { values: Access, offsets: Access },
+    Scatter {
+        values: Access,
+        offsets: Access,
+    },
 }
 
 pub(crate) struct Kernel {
@@ -83,12 +89,23 @@ pub(crate) struct Schedule<'a> {
     /// For each entry, the group that stores it, if any does.
     pub stored_by: Vec<Option<usize>>,
     requests: Vec<SmallVec<[Request; 1]>>,
+    work: Vec<OwnWork>,
 }
 
 impl Kernel {
     fn new(dims: &[usize], order: Dims, role: Role) -> Kernel {
         let (outputs, cuts) = (Vec::new(), Vec::new());
-        Kernel { dims: dims.into(), order, role, outputs, cuts, nodes: 0, operands: 0, cost: 0, suspects: 0 }
+        Kernel {
+            dims: dims.into(),
+            order,
+            role,
+            outputs,
+            cuts,
+            nodes: 0,
+            operands: 0,
+            cost: 0,
+            suspects: 0,
+        }
     }
 
     /// The boxes that the cuts divide the kernel into.
@@ -122,17 +139,20 @@ impl Kernel {
 impl<'a> Schedule<'a> {
     pub fn new(items: &'a [Item], notes: &'a [Note]) -> Schedule<'a> {
         let (stored_by, requests) = (vec![None; items.len()], vec![SmallVec::new(); items.len()]);
-        let mut schedule = Schedule { items, notes, groups: Vec::new(), stored_by, requests };
-        let costs = private_costs(items);
+        let work = own_work(items, notes);
+        let mut schedule = Schedule { items, notes, groups: Vec::new(), stored_by, requests, work };
         for entry in (0..items.len()).rev().filter(|&k| items[k].primitive != Primitive::Input) {
-            schedule.place(entry, costs[entry]);
+            schedule.place(entry);
         }
         schedule
     }
 
     /// The elements of `input`, which may be a view, when it is broadcast to `dims`.
     fn access(&self, input: usize, dims: &[usize]) -> Access {
-        Access { entry: Item::base(self.items, input), layout: self.items[input].layout.stretched(dims) }
+        Access {
+            entry: Item::base(self.items, input),
+            layout: self.items[input].layout.stretched(dims),
+        }
     }
 
     /// What the elementwise entry of `access` needs of its inputs, apart from a gather's table.
@@ -150,7 +170,8 @@ impl<'a> Schedule<'a> {
     }
 
     fn request(&mut self, group: usize, kernel: usize, entry: usize, layout: Option<Layout>) {
-        let (is_free, request) = (self.is_constant(entry) && layout.is_some(), Request { group, kernel, layout });
+        let (is_free, request) =
+            (self.is_constant(entry) && layout.is_some(), Request { group, kernel, layout });
         if self.requests[entry].iter().rev().take(MAX_REQUESTS).any(|other| *other == request) {
             return;
         }
@@ -162,17 +183,22 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    fn place(&mut self, entry: usize, cost: usize) {
+    fn place(&mut self, entry: usize) {
+        let cost = self.work[entry].cost;
         let requests = std::mem::take(&mut self.requests[entry]);
         let (note, len) = (self.notes[entry], self.items[entry].layout.len());
         if requests.is_empty() && note.keep != Keep::Yes {
             return;
         }
-        let needed: usize = requests.iter().map(|own| own.layout.as_ref().map_or(len, Layout::len)).sum();
+        let needed: usize =
+            requests.iter().map(|own| own.layout.as_ref().map_or(len, Layout::len)).sum();
         let is_kept = note.keep == Keep::Yes || (note.keep == Keep::IfNeeded && 2 * needed >= len);
-        let is_repeated = requests.len() > MAX_REQUESTS || needed.saturating_sub(len) * cost > REPEAT_COST * len;
+        let allowed = if self.items[entry].bytes() < LARGE_BYTES { REPEAT_COST } else { LARGE_REPEAT_COST };
+        let is_repeated =
+            requests.len() > MAX_REQUESTS || needed.saturating_sub(len) * cost > allowed * len;
         let fuses = |request: &Request| {
-            let same = |other: &&Request| (other.group, other.kernel) == (request.group, request.kernel);
+            let same =
+                |other: &&Request| (other.group, other.kernel) == (request.group, request.kernel);
             self.can_fuse(entry, request, requests.iter().take(MAX_REQUESTS).filter(same).count())
         };
         if is_kept || (is_repeated && !note.vast) || !requests.iter().all(fuses) {
@@ -188,7 +214,8 @@ impl<'a> Schedule<'a> {
 
     /// Whether the kernel that made `request` could compute those elements itself, `times` over.
     fn can_fuse(&self, entry: usize, request: &Request, times: usize) -> bool {
-        let (item, note, group) = (&self.items[entry], self.notes[entry], &self.groups[request.group]);
+        let (item, note, group) =
+            (&self.items[entry], self.notes[entry], &self.groups[request.group]);
         let Some(layout) = &request.layout else { return false };
         let kernel = &group.kernels[request.kernel];
         let is_whole = layout.len() == item.layout.len();
@@ -198,11 +225,14 @@ impl<'a> Schedule<'a> {
         {
             return false;
         }
+        // Only a map over a whole joined array can be cut along its parts. Elsewhere it is better to
+        // store the work that reads such arrays than each of them.
+        let can_cut = matches!(kernel.role, Role::Map) && *layout == item.layout.stretched(&item.layout.dims);
         if let Primitive::Concat(tiling) = &item.primitive {
-            return matches!(kernel.role, Role::Map)
-                && *layout == item.layout.stretched(&item.layout.dims)
-                && item.inputs.iter().all(|&part| !self.items[part].is_work())
-                && kernel.cuts_with(tiling).is_some();
+            return can_cut && is_join_of_views(self.items, entry) && kernel.cuts_with(tiling).is_some();
+        }
+        if self.work[entry].reads_join && !can_cut {
+            return false;
         }
         // Each input would be transposed, in place of the one result.
         let transposes = is_whole && !layout.is_dense(&kernel.order) && !note.vast;
@@ -211,7 +241,9 @@ impl<'a> Schedule<'a> {
             && (kernel.cost == 0 || kernel.cost + times * item.cost(self.items) <= MAX_COST)
             && (!note.warns || kernel.suspects + times <= flag::TAGS.len());
         match item.primitive {
-            Primitive::Iota(_) => has_room && layout.dims.iter().filter(|&&extent| extent > 1).count() <= 1,
+            Primitive::Iota(_) => {
+                has_room && layout.dims.iter().filter(|&&extent| extent > 1).count() <= 1
+            }
             _ if !item.primitive.is_elementwise() || transposes || !has_room => false,
             _ => self.pushed(&Access { entry, layout: layout.clone() }).is_some(),
         }
@@ -252,7 +284,14 @@ impl<'a> Schedule<'a> {
         let shared = item.primitive.is_elementwise().then(|| self.kernel_to_share(entry, requests));
         let (group, layout) = shared.flatten().unwrap_or_else(|| {
             let Note { device, pinned, .. } = note;
-            self.groups.push(Group { entry, kernels: Vec::new(), has_routine: false, device, pinned, computed: Vec::new() });
+            self.groups.push(Group {
+                entry,
+                kernels: Vec::new(),
+                has_routine: false,
+                device,
+                pinned,
+                computed: Vec::new(),
+            });
             (self.groups.len() - 1, item.layout.stretched(&item.layout.dims))
         });
         self.stored_by[entry] = Some(group);
@@ -279,7 +318,8 @@ impl<'a> Schedule<'a> {
             let [kernel] = &own.kernels[..] else { return None };
             let primitive = &self.items[own.entry].primitive;
             let request = Request { group, kernel: 0, layout: Some(layout.clone()) };
-            let fits = (primitive.is_elementwise() || matches!(primitive, Primitive::Copy | Primitive::Reduce(..)))
+            let fits = (primitive.is_elementwise()
+                || matches!(primitive, Primitive::Copy | Primitive::Reduce(..)))
                 && (layout.len(), &layout.dims) == (item.layout.len(), &kernel.dims)
                 && layout.is_dense(&kernel.order)
                 && kernel.operands + item.inputs.len() < MAX_OPERANDS
@@ -289,13 +329,15 @@ impl<'a> Schedule<'a> {
         let first = requests.iter().map(|request| request.group).max();
         let mut firsts = requests.iter().filter(|request| Some(request.group) == first);
         if let (Some(request), None) = (firsts.next(), firsts.next())
-            && let Some(found) = request.layout.clone().and_then(|layout| fits(request.group, layout))
+            && let Some(found) =
+                request.layout.clone().and_then(|layout| fits(request.group, layout))
         {
             return Some(found);
         }
         let earliest = self.groups.len().checked_sub(1).filter(|&group| Some(group) > first)?;
         let own = &self.groups[earliest];
-        let is_alike = self.items[own.entry].primitive.is_elementwise() && (own.device, own.pinned) == (note.device, note.pinned);
+        let is_alike = self.items[own.entry].primitive.is_elementwise()
+            && (own.device, own.pinned) == (note.device, note.pinned);
         fits(earliest, item.layout.stretched(&item.layout.dims)).filter(|_| is_alike)
     }
 
@@ -329,11 +371,16 @@ impl<'a> Schedule<'a> {
                     copy(self, part, block.of(&item.layout), columns(&block.dims));
                 }
             }
-            Primitive::Update(region) => copy(self, item.inputs[1], (**region).clone(), columns(&region.dims)),
+            Primitive::Update(region) => {
+                copy(self, item.inputs[1], (**region).clone(), columns(&region.dims))
+            }
             Primitive::Scatter => {
                 let dims = &items[item.inputs[2]].layout.dims;
                 let [values, offsets] = [1, 2].map(|k| self.access(item.inputs[k], dims));
-                self.add_kernel(group, Kernel::new(dims, columns(dims), Role::Scatter { values, offsets }));
+                self.add_kernel(
+                    group,
+                    Kernel::new(dims, columns(dims), Role::Scatter { values, offsets }),
+                );
             }
             // The back end has a routine for any other primitive, which reads from memory.
             _ => {
@@ -346,7 +393,8 @@ impl<'a> Schedule<'a> {
     }
 
     fn add_kernel(&mut self, group: usize, mut kernel: Kernel) {
-        let mut needs: SmallVec<[Access; 2]> = kernel.outputs.iter().map(|own| own.0.clone()).collect();
+        let mut needs: SmallVec<[Access; 2]> =
+            kernel.outputs.iter().map(|own| own.0.clone()).collect();
         match &kernel.role {
             Role::Map => {}
             Role::Fold(values) => needs.push(values.clone()),
@@ -360,8 +408,20 @@ impl<'a> Schedule<'a> {
     }
 }
 
-/// For each entry, the cost of the work that only it needs.
-fn private_costs(items: &[Item]) -> Vec<usize> {
+/// The elementwise work that only one entry needs, with that entry's own.
+#[derive(Clone, Copy, Default)]
+struct OwnWork {
+    cost: usize,
+    /// Whether it reads a joined array whose parts could be read where they lie.
+    reads_join: bool,
+}
+
+fn is_join_of_views(items: &[Item], entry: usize) -> bool {
+    matches!(items[entry].primitive, Primitive::Concat(_))
+        && items[entry].inputs.iter().all(|&part| !items[part].is_work())
+}
+
+fn own_work(items: &[Item], notes: &[Note]) -> Vec<OwnWork> {
     let bases = |item: &'_ Item| {
         let mut bases: SmallVec<[_; 3]> = item.inputs.iter().map(|&k| Item::base(items, k)).collect();
         bases.dedup();
@@ -369,16 +429,22 @@ fn private_costs(items: &[Item]) -> Vec<usize> {
     };
     let mut readers = vec![0; items.len()];
     items.iter().filter(|item| item.is_work()).flat_map(bases).for_each(|base| readers[base] += 1);
-    let mut costs: Vec<usize> = Vec::with_capacity(items.len());
+    let mut all: Vec<OwnWork> = Vec::with_capacity(items.len());
     for item in items {
-        let share = |base: usize| match &items[base].primitive {
-            Primitive::Constant(_) => 0,
-            primitive if primitive.is_elementwise() && readers[base] == 1 => costs[base],
-            _ => READ_COST,
-        };
-        let inputs: usize = bases(item).into_iter().map(share).sum();
-        // Reading a joined array where it lies is no work.
-        costs.push(if item.primitive.is_elementwise() { item.cost(items) + inputs } else { 0 });
+        let mut own = OwnWork::default();
+        if item.primitive.is_elementwise() {
+            own.cost = item.cost(items);
+            for base in bases(item) {
+                let is_kept = notes[base].keep != Keep::No;
+                let input = match &items[base].primitive {
+                    Primitive::Constant(_) => OwnWork::default(),
+                    primitive if primitive.is_elementwise() && readers[base] == 1 && !is_kept => all[base],
+                    _ => OwnWork { cost: READ_COST, reads_join: is_join_of_views(items, base) && !is_kept },
+                };
+                own = OwnWork { cost: own.cost + input.cost, reads_join: own.reads_join || input.reads_join };
+            }
+        }
+        all.push(own);
     }
-    costs
+    all
 }

@@ -93,10 +93,11 @@ impl Region {
     /// These elements of the buffer of `table`, which is dense.
     pub fn of(&self, table: &Array) -> Result<Array> {
         match self {
-            Region::Strided(layout) => {
-                Ok(table.view(Layout { offset: layout.offset + table.layout().offset, ..layout.clone() }))
+            Region::Strided(layout) => Ok(table
+                .view(Layout { offset: layout.offset + table.layout().offset, ..layout.clone() })),
+            Region::Scattered(offsets) => {
+                Array::record(Primitive::Gather, table.dtype(), &[table, offsets])
             }
-            Region::Scattered(offsets) => Array::record(Primitive::Gather, table.dtype(), &[table, offsets]),
         }
     }
 }
@@ -118,7 +119,10 @@ impl Array {
     pub fn take(&self, indices: &[Index]) -> Result<Array> {
         let is_view = indices.iter().all(|index| matches!(index, Index::Range { .. }));
         // An NA position must give NA, whatever the pending work would make of that.
-        if !is_view && self.is_vast() && !indices.iter().try_fold(false, |any, index| Ok(any || index.has_na()?))? {
+        if !is_view
+            && self.is_vast()
+            && !indices.iter().try_fold(false, |any, index| Ok(any || index.has_na()?))?
+        {
             return self.take_from_inputs(indices, &mut Default::default());
         }
         let part = self.gather(indices)?;
@@ -127,15 +131,22 @@ impl Array {
         let is_changing = storage.undo_bytes.get().is_some() && part.len() <= self.len() / 8;
         // As in NumPy, one value is no view.
         let is_lone = storage.terms.live && part.len() == 1;
-        if is_changing || is_lone { part.copied(part.device(), Some(Order::Column)) } else { Ok(part) }
+        if is_changing || is_lone {
+            part.copied(part.device(), Some(Order::Column))
+        } else {
+            Ok(part)
+        }
     }
 
     pub(crate) fn gather(&self, indices: &[Index]) -> Result<Array> {
         let (first, len) = self.layout().span();
-        let layout = Layout { offset: self.layout().offset.saturating_sub(first), ..self.layout().clone() };
+        let layout =
+            Layout { offset: self.layout().offset.saturating_sub(first), ..self.layout().clone() };
         match Region::new(&layout, indices, self.placement())? {
             Region::Strided(part) => Ok(self.view(Layout { offset: part.offset + first, ..part })),
-            region => region.of(&self.view(Layout { offset: first, ..Layout::column_major(&[len]) })),
+            region => {
+                region.of(&self.view(Layout { offset: first, ..Layout::column_major(&[len]) }))
+            }
         }
     }
 
@@ -159,8 +170,13 @@ impl Array {
             }
             dims.push(start);
         }
-        let views = parts.iter().map(|(_, indices)| self.take(indices)).collect::<Result<Vec<_>>>()?;
+        let views =
+            parts.iter().map(|(_, indices)| self.take(indices)).collect::<Result<Vec<_>>>()?;
         let tiling = Tiling { dims, blocks: parts.into_iter().map(|part| part.0).collect() };
-        Array::record(Primitive::Concat(Arc::new(tiling)), self.dtype(), &views.iter().collect::<Vec<_>>())
+        Array::record(
+            Primitive::Concat(Arc::new(tiling)),
+            self.dtype(),
+            &views.iter().collect::<Vec<_>>(),
+        )
     }
 }

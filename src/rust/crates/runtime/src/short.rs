@@ -35,7 +35,8 @@ pub(crate) fn is_dwarfed(len: usize, longest: usize) -> bool {
 /// Computes the short results that are waiting, apart from the newest `spared`.
 fn compute_all_but(spared: usize) -> Result<()> {
     let due: Vec<_> = WAITING.with_borrow_mut(|all| all.drain(..all.len() - spared).collect());
-    let due: Vec<_> = due.iter().filter_map(Weak::upgrade).map(Array).filter(Array::is_pending).collect();
+    let due: Vec<_> =
+        due.iter().filter_map(Weak::upgrade).map(Array).filter(Array::is_pending).collect();
     if due.is_empty() { Ok(()) } else { execute::compute_early(&due) }
 }
 
@@ -65,7 +66,9 @@ impl Array {
         let result = match self.if_stored() {
             Some(own) if own.storage.terms != LoanTerms::default() => return Ok(self),
             Some(_) => return self.copied(self.device(), order),
-            None if is_dwarfed(self.len(), self.base().len()) => self.copy_node(self.dtype(), order),
+            None if is_dwarfed(self.len(), self.base().len()) => {
+                self.copy_node(self.dtype(), order)
+            }
             None => self,
         };
         let base = result.base();

@@ -67,7 +67,11 @@ impl Drop for Busy {
 
 impl Placement {
     /// Runs `work` on `device`, or for an unpinned array on the CPU if a GPU has no room for it.
-    pub(crate) fn run<T>(self, device: Device, mut work: impl FnMut(Device) -> Result<T>) -> Result<T> {
+    pub(crate) fn run<T>(
+        self,
+        device: Device,
+        mut work: impl FnMut(Device) -> Result<T>,
+    ) -> Result<T> {
         if device == Device::Cpu {
             return work(device);
         }

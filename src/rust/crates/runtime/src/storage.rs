@@ -299,7 +299,8 @@ pub(crate) struct Stored {
 impl Stored {
     /// An unfilled column-major array, and its address.
     pub fn columns(device: Device, dtype: DType, dims: &[usize]) -> Result<(Stored, usize)> {
-        let (storage, address) = Storage::allocate(device, mxnd_tensor::checked_len(dims)? * dtype.size())?;
+        let (storage, address) =
+            Storage::allocate(device, mxnd_tensor::checked_len(dims)? * dtype.size())?;
         Ok((Stored { storage, dtype, layout: Layout::column_major(dims) }, address))
     }
 
@@ -307,7 +308,11 @@ impl Stored {
     pub fn empty(dtype: DType, layout: Layout) -> Stored {
         // SAFETY: no bytes are ever read.
         let nothing = unsafe { Borrowed::new(align_of::<u128>(), 0, Box::new(())) };
-        Stored { storage: Storage::of(Memory::Borrowed(nothing), 0), dtype, layout: Layout { offset: 0, ..layout } }
+        Stored {
+            storage: Storage::of(Memory::Borrowed(nothing), 0),
+            dtype,
+            layout: Layout { offset: 0, ..layout },
+        }
     }
 
     /// The address of the first element on `device`.

@@ -3,10 +3,13 @@
 //! The scheduler computes a view of one without the rest. This does the same for a gather, and for
 //! reading all of it a block at a time.
 
+use std::rc::Rc;
+
 use foldhash::HashMap;
 use mxnd_graph::{Primitive, push_view};
 use mxnd_tensor::{Layout, Order, Result, interrupt};
 
+use crate::array::Node;
 use crate::bounds::Backlog;
 use crate::{Array, Index};
 
@@ -41,18 +44,27 @@ impl Array {
 
     /// [`Array::take`] as the same elementwise work on those elements of each input. `done` has the
     /// answers for the nodes that have been seen.
-    pub(crate) fn take_from_inputs(&self, indices: &[Index], done: &mut HashMap<(usize, Layout), Array>) -> Result<Array> {
+    pub(crate) fn take_from_inputs(
+        &self,
+        indices: &[Index],
+        done: &mut HashMap<(usize, Layout), Array>,
+    ) -> Result<Array> {
         let base = self.base();
-        let key = (std::rc::Rc::as_ptr(&base.0).addr(), self.layout().clone());
+        let key = (Rc::as_ptr(&base.0).addr(), self.layout().clone());
         if let Some(known) = done.get(&key) {
             return Ok(known.clone());
         }
         let pushed = base.0.definition().as_ref().and_then(|own| {
-            let push = |input: &std::rc::Rc<crate::array::Node>| {
-                Some(Array(input.clone()).view(push_view(self.layout(), base.layout(), &input.layout)?))
+            let push = |input: &Rc<Node>| {
+                Some(Array(input.clone()).view(push_view(
+                    self.layout(),
+                    base.layout(),
+                    &input.layout,
+                )?))
             };
             let inputs: Option<Vec<_>> = own.inputs.iter().map(push).collect();
-            matches!(own.primitive, Primitive::Map(_) | Primitive::Cast).then_some((own.primitive.clone(), inputs?))
+            matches!(own.primitive, Primitive::Map(_) | Primitive::Cast)
+                .then_some((own.primitive.clone(), inputs?))
         });
         let part = match pushed {
             None => self.gather(indices)?,

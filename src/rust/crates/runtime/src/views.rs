@@ -96,7 +96,9 @@ impl Array {
     /// The same values, computed, in storage that is not much larger than they are.
     pub fn compacted(&self) -> Result<Array> {
         let is_small = |bytes: usize| bytes <= 2 * self.len() * self.dtype().size();
-        match is_small(self.base().len() * self.dtype().size()) && is_small(self.stored()?.storage.bytes) {
+        match is_small(self.base().len() * self.dtype().size())
+            && is_small(self.stored()?.storage.bytes)
+        {
             true => self.detached(),
             false => self.copied(self.device(), Some(Order::Column)),
         }

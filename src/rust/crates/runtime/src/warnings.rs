@@ -62,7 +62,9 @@ pub(crate) fn of_cast(from: DType, to: DType) -> Option<u32> {
 pub(crate) fn of(primitive: &Primitive, from: DType, dtype: DType) -> Option<u32> {
     match primitive {
         Primitive::Cast => of_cast(from, dtype),
-        Primitive::Map(Op::Add | Op::Sub | Op::Mul | Op::JoinHalves) if !dtype.is_float() => Some(flag::OVERFLOW),
+        Primitive::Map(Op::Add | Op::Sub | Op::Mul | Op::JoinHalves) if !dtype.is_float() => {
+            Some(flag::OVERFLOW)
+        }
         Primitive::Map(Op::CheckNan) => Some(flag::NAN),
         _ => None,
     }
@@ -71,7 +73,10 @@ pub(crate) fn of(primitive: &Primitive, from: DType, dtype: DType) -> Option<u32
 impl Suspect {
     /// One whose flag is never reported.
     pub fn silent() -> Suspect {
-        Suspect { origin: Rc::new(Origin { silent: u32::MAX.into(), ..Origin::default() }), flag: flag::NAN }
+        Suspect {
+            origin: Rc::new(Origin { silent: u32::MAX.into(), ..Origin::default() }),
+            flag: flag::NAN,
+        }
     }
 }
 
@@ -174,7 +179,9 @@ pub(crate) fn postpone<'a>(results: impl Iterator<Item = &'a Rc<Storage>>) {
     all.dedup_by_key(|suspect| (Rc::as_ptr(&suspect.origin), suspect.flag));
     match all.len() {
         0 => {}
-        1..=50 => results.for_each(|storage| storage.unreported.borrow_mut().extend_from_slice(&all)),
+        1..=50 => {
+            results.for_each(|storage| storage.unreported.borrow_mut().extend_from_slice(&all))
+        }
         _ => found(all),
     }
 }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use mxnd_graph::{Block, Definition, Primitive, Tiling};
-use mxnd_tensor::{Builder, DType, Layout, Order, Result, Scalar, Space, broadcast, checked_len};
+use mxnd_tensor::{
+    Builder, DType, Dims, Layout, Order, Result, Scalar, Space, broadcast, checked_len,
+};
 
 use crate::bounds::Backlog;
 use crate::context::Home;
@@ -21,7 +23,9 @@ impl Region {
     /// The work that gives `array` with `values` in this region.
     fn change<'a>(&'a self, array: &'a Array, values: &'a Array) -> (Primitive, Vec<&'a Array>) {
         match self {
-            Region::Strided(layout) => (Primitive::Update(Arc::new(layout.clone())), vec![array, values]),
+            Region::Strided(layout) => {
+                (Primitive::Update(Arc::new(layout.clone())), vec![array, values])
+            }
             Region::Scattered(offsets) => (Primitive::Scatter, vec![array, values, offsets]),
         }
     }
@@ -29,7 +33,12 @@ impl Region {
 
 impl Array {
     /// A new column-major array with `value`, of the type that `dtype` computes in, everywhere.
-    pub fn full(dims: &[usize], value: Scalar, dtype: DType, placement: Placement) -> Result<Array> {
+    pub fn full(
+        dims: &[usize],
+        value: Scalar,
+        dtype: DType,
+        placement: Placement,
+    ) -> Result<Array> {
         let (len, mut builder) = (checked_len(dims)?, Builder::default());
         let value = builder.scalar(value);
         let bits = builder.store(value, dtype.widened(), dtype);
@@ -43,9 +52,15 @@ impl Array {
     }
 
     /// Records work that stores `parts` as `dtype`. If converting one may warn, it is done at once.
-    fn assemble(primitive: Primitive, dtype: DType, inputs: &[&Array], parts: usize) -> Result<Array> {
+    fn assemble(
+        primitive: Primitive,
+        dtype: DType,
+        inputs: &[&Array],
+        parts: usize,
+    ) -> Result<Array> {
         let may_warn = |part: &&Array| {
-            part.dtype() != dtype && (dtype.bounds().is_some() || warnings::of_cast(part.dtype(), dtype).is_some())
+            part.dtype() != dtype
+                && (dtype.bounds().is_some() || warnings::of_cast(part.dtype(), dtype).is_some())
         };
         let result = Array::record(primitive, dtype, inputs)?;
         if inputs[..parts].iter().any(may_warn) {
@@ -57,7 +72,8 @@ impl Array {
 
     fn tiled(dims: &[usize], parts: &[(Block, Array)], dtype: DType) -> Result<Array> {
         let parts = || parts.iter().filter(|part| !part.0.dims.contains(&0));
-        let tiling = Tiling { dims: dims.into(), blocks: parts().map(|part| part.0.clone()).collect() };
+        let tiling =
+            Tiling { dims: dims.into(), blocks: parts().map(|part| part.0.clone()).collect() };
         let inputs: Vec<_> = parts().map(|part| &part.1).collect();
         Array::assemble(Primitive::Concat(Arc::new(tiling)), dtype, &inputs, inputs.len())
     }
@@ -69,7 +85,7 @@ impl Array {
     pub fn put(&self, indices: &[Index], values: &Array, dtype: DType) -> Result<Array> {
         let region = Region::new(&Layout::column_major(self.dims()), indices, self.placement())?;
         let (count, bytes) = (region.dims().iter().product::<usize>(), self.len() * dtype.size());
-        let fills = |both: mxnd_tensor::Dims| both.iter().product::<usize>() == count;
+        let fills = |both: Dims| both.iter().product::<usize>() == count;
         assert!(broadcast(values.dims(), region.dims()).is_some_and(fills));
         let placement = self.placement().join(values.placement())?;
         if count == 0 || self.is_empty() {
@@ -110,7 +126,10 @@ impl Array {
         let (mut inner, mut parts) = (Block::whole(self.dims()), Vec::new());
         for (axis, index) in indices.iter().enumerate().rev() {
             let &Index::Range { start, count, step: 1 } = index else { return None };
-            for range in [0..start, start + count..self.dims()[axis]].into_iter().filter(|own| !own.is_empty()) {
+            for range in [0..start, start + count..self.dims()[axis]]
+                .into_iter()
+                .filter(|own| !own.is_empty())
+            {
                 let mut block = inner.clone();
                 (block.start[axis], block.dims[axis]) = (range.start, range.len());
                 parts.push((block.clone(), self.view(block.of(self.layout()))));
@@ -125,18 +144,30 @@ impl Array {
     ///
     /// R cannot tell us whether the old array is still in use. Usually it is not. In case it is, its
     /// definition becomes the opposite change to the new array.
-    fn put_in_place(&self, region: &Region, values: &Array, dtype: DType, undo_bytes: usize) -> Result<Option<Array>> {
+    fn put_in_place(
+        &self,
+        region: &Region,
+        values: &Array,
+        dtype: DType,
+        undo_bytes: usize,
+    ) -> Result<Option<Array>> {
         let (base, placement) = (self.base(), self.placement());
         let is_usable = |old: &Stored| {
-            old.is_whole() && base.len() == self.len() && base.layout().is_dense(&base.layout().order())
+            old.is_whole()
+                && base.len() == self.len()
+                && base.layout().is_dense(&base.layout().order())
         };
-        let Some(old) = self.if_stored().filter(|old| old.dtype == dtype && is_usable(old)) else { return Ok(None) };
+        let Some(old) = self.if_stored().filter(|old| old.dtype == dtype && is_usable(old)) else {
+            return Ok(None);
+        };
         let (device, earlier) = (old.storage.first_device(), old.storage.undo_bytes.get());
         // What an old version that is still alive holds never outweighs one copy.
         let undo_bytes = earlier.unwrap_or(0) + undo_bytes;
         let (primitive, inputs) = region.change(self, values);
-        let moves = inputs.iter().any(|input| ![Placement::Auto, placement].contains(&input.placement()));
-        let is_exclusive = || base.0.state.value.borrow().as_ref().is_some_and(|own| own.is_exclusive(device));
+        let moves =
+            inputs.iter().any(|input| ![Placement::Auto, placement].contains(&input.placement()));
+        let is_exclusive =
+            || base.0.state.value.borrow().as_ref().is_some_and(|own| own.is_exclusive(device));
         let is_affordable = undo_bytes <= old.storage.bytes && self.device() == device && !moves;
         drop(old);
         if !is_affordable || !is_exclusive() {
@@ -159,21 +190,29 @@ impl Array {
             return Ok(None);
         }
         let result = Array::of(self.if_stored().expect("a leaf"), placement);
-        let inputs = region.change(&result, &overwritten).1.iter().map(|input| input.0.clone()).collect();
+        let inputs =
+            region.change(&result, &overwritten).1.iter().map(|input| input.0.clone()).collect();
         let storage = recycle::give_up_buffer(&base.0, Definition { primitive, inputs });
         storage.undo_bytes.set(Some(undo_bytes));
         // An update is written as a copy, so that its plan does not depend on where it starts.
         let (root, skipped) = match &region {
             Region::Strided(layout) => {
                 let place = Layout { offset: 0, ..layout.clone() };
-                (Array::pending(Primitive::Copy, place, dtype, placement, &[&values]), layout.offset)
+                (
+                    Array::pending(Primitive::Copy, place, dtype, placement, &[&values]),
+                    layout.offset,
+                )
             }
-            Region::Scattered(offsets) => (Array::node(Primitive::Scatter, dtype, &[&result, &values, offsets])?, 0),
+            Region::Scattered(offsets) => {
+                (Array::node(Primitive::Scatter, dtype, &[&result, &values, offsets])?, 0)
+            }
         };
         Placement::Pinned(device).run(device, |device| {
             let address = storage.address(device)? + skipped * dtype.size();
             // SAFETY: the region is within the buffer, which the values and offsets are apart from.
-            unsafe { execute::compute_into(&root, Destination { device, address, in_parts: false }) }
+            unsafe {
+                execute::compute_into(&root, Destination { device, address, in_parts: false })
+            }
         })?;
         Ok(Some(result))
     }
@@ -183,7 +222,8 @@ impl Array {
     pub fn joined(parts: &[Array], axis: usize, dims: &[usize], dtype: DType) -> Result<Array> {
         let extent = |part: &Array| part.dims().get(axis).copied().unwrap_or(1);
         assert_eq!(dims[axis], parts.iter().map(extent).sum());
-        let placement = parts.iter().map(Array::placement).try_fold(Placement::Auto, Placement::join)?;
+        let placement =
+            parts.iter().map(Array::placement).try_fold(Placement::Auto, Placement::join)?;
         if checked_len(dims)? == 0 {
             return Array::full(dims, Scalar::new(0.0, dtype.lane()), dtype, placement);
         }
@@ -192,11 +232,14 @@ impl Array {
             let is_block = dims[axis + 1..].iter().all(|&extent| extent == 1)
                 && part.len() == extent(part) * dims[..axis].iter().product::<usize>()
                 && part.device() == Device::Cpu;
-            let view = (!part.is_pending() && is_block).then(|| part.host_view_in_place(dtype))??;
+            let view =
+                (!part.is_pending() && is_block).then(|| part.host_view_in_place(dtype))??;
             Some(((view.address, part.len() * dtype.size()), view))
         };
         let is_many = parts.len() > MANY_PARTS;
-        if let Some((blocks, _views)) = is_many.then(|| parts.iter().map(bytes).collect::<Option<(Vec<_>, Vec<_>)>>()).flatten() {
+        if let Some((blocks, _views)) =
+            is_many.then(|| parts.iter().map(bytes).collect::<Option<(Vec<_>, Vec<_>)>>()).flatten()
+        {
             let (stored, buffer) = Stored::columns(Device::Cpu, dtype, dims)?;
             // SAFETY: the views keep their blocks, which fill the new buffer.
             warnings::raise(unsafe { settings().cpu.concatenate(&blocks, buffer) })?;

@@ -140,7 +140,10 @@ impl Layout {
         }
         let reach = || (0..self.dims.len()).map(|k| (self.dims[k] as isize - 1) * self.strides[k]);
         let before: isize = reach().map(|far| far.min(0)).sum();
-        (self.offset.wrapping_add_signed(before), 1 + reach().map(isize::unsigned_abs).sum::<usize>())
+        (
+            self.offset.wrapping_add_signed(before),
+            1 + reach().map(isize::unsigned_abs).sum::<usize>(),
+        )
     }
 
     /// The stride along `axis` when broadcasting: 0 where the extent is 1 or the axis is absent.

@@ -21,7 +21,7 @@ pub use dtype::{DType, Lane, Scalar};
 pub use error::{Error, Kind, Result};
 pub use layout::{Dims, Layout, MAX_LEN, MAX_RANK, Order, broadcast, checked_len, show_dims};
 pub use pool::{Growth, Pool, Usage, show_bytes};
-pub use program::{Builder, Instr, Job, Program, Reach, Reducer, Reg, Step};
+pub use program::{Builder, Instr, Job, MemoryOp, Program, Reducer, Reg, Step};
 pub use scalar::{Op, flag};
 pub use shapes::{Matrix, Product, Scan, ScatterAdd, Softmax, Sort};
 pub use space::{Axis, Fold, Space};

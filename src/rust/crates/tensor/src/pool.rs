@@ -147,6 +147,7 @@ fn size_class(bytes: usize) -> usize {
 pub fn show_bytes(bytes: usize) -> String {
     const UNITS: [&str; 6] = ["bytes", "kB", "MB", "GB", "TB", "PB"];
     match (bytes.max(1).ilog10() as usize / 3).min(UNITS.len() - 1) {
+        0 if bytes == 1 => "1 byte".into(),
         0 => format!("{bytes} bytes"),
         unit => format!("{:.1} {}", bytes as f64 / 1000f64.powi(unit as i32), UNITS[unit]),
     }

@@ -19,14 +19,14 @@ pub enum Instr {
     /// The current position in the space.
     Position,
     Apply(Op, SmallVec<[Reg; 3]>),
-    /// Reaches into the memory of this input in some other way than reading its current element.
-    Reach(Reach, usize, SmallVec<[Reg; 3]>),
+    /// Uses the memory of this input in some other way than reading its current element.
+    Memory(MemoryOp, usize, SmallVec<[Reg; 3]>),
 }
 
 /// Offsets are `i64` elements from the input's address. One that is not below the limit, taken as
 /// unsigned, touches nothing, and so neither does NA.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Reach {
+pub enum MemoryOp {
     /// `(value, offset, limit)`: the element at the offset, or else the value.
     Gather,
     /// `(value, offset, limit)`: writes the value at the offset. Which of several writes to one
@@ -39,13 +39,13 @@ pub enum Reach {
 impl Instr {
     pub fn args(&self) -> &[Reg] {
         match self {
-            Instr::Apply(_, args) | Instr::Reach(_, _, args) => args,
+            Instr::Apply(_, args) | Instr::Memory(_, _, args) => args,
             _ => &[],
         }
     }
 
     pub fn writes(&self) -> bool {
-        matches!(self, Instr::Reach(Reach::Scatter | Reach::Store, ..))
+        matches!(self, Instr::Memory(MemoryOp::Scatter | MemoryOp::Store, ..))
     }
 }
 
@@ -83,7 +83,9 @@ impl Program {
     /// Each input whose current element is read or written, with its lane.
     pub fn walked(&self) -> impl Iterator<Item = (usize, Lane)> {
         self.steps.iter().filter_map(|step| match step.instr {
-            Instr::Input(input) | Instr::Reach(Reach::Store, input, _) => Some((input, step.lane)),
+            Instr::Input(input) | Instr::Memory(MemoryOp::Store, input, _) => {
+                Some((input, step.lane))
+            }
             _ => None,
         })
     }
@@ -106,8 +108,8 @@ impl Program {
 
     /// Rough work for one element, where an addition is 1.
     pub fn cost(&self) -> usize {
-        let reaches = self.steps.iter().filter(|step| matches!(step.instr, Instr::Reach(..)));
-        1 + 4 * reaches.count() + self.ops().map(|(op, _)| op.cost()).sum::<usize>()
+        let accesses = self.steps.iter().filter(|step| matches!(step.instr, Instr::Memory(..)));
+        1 + 4 * accesses.count() + self.ops().map(|(op, _)| op.cost()).sum::<usize>()
     }
 }
 
@@ -144,7 +146,8 @@ pub struct Reducer {
 
 impl Reducer {
     pub fn new(step: Op, identity: Scalar) -> Reducer {
-        let merge = if matches!(step, Op::AddWide | Op::AddTrue | Op::AddPresent) { Op::Add } else { step };
+        let merge =
+            if matches!(step, Op::AddWide | Op::AddTrue | Op::AddPresent) { Op::Add } else { step };
         Reducer { step, merge, identity }
     }
 
@@ -193,10 +196,10 @@ impl Builder {
         }
     }
 
-    pub fn reach(&mut self, reach: Reach, input: usize, args: &[Reg]) -> Reg {
-        assert_eq!(args.len(), if reach == Reach::Store { 1 } else { 3 });
+    pub fn memory_op(&mut self, op: MemoryOp, input: usize, args: &[Reg]) -> Reg {
+        assert_eq!(args.len(), if op == MemoryOp::Store { 1 } else { 3 });
         assert!(args[1..].iter().all(|&arg| self.steps[arg].lane == Lane::I64));
-        self.push(Instr::Reach(reach, input, args.into()), self.steps[args[0]].lane)
+        self.push(Instr::Memory(op, input, args.into()), self.steps[args[0]].lane)
     }
 
     /// A job, still without inputs, of the steps that `result` needs and those that write.
@@ -212,7 +215,7 @@ impl Builder {
         renamed.iter_mut().flatten().enumerate().for_each(|(new, name)| *name = new);
         let mut names = renamed.iter();
         self.steps.retain_mut(|step| {
-            if let Instr::Apply(_, args) | Instr::Reach(_, _, args) = &mut step.instr {
+            if let Instr::Apply(_, args) | Instr::Memory(_, _, args) = &mut step.instr {
                 args.iter_mut().for_each(|arg| *arg = renamed[*arg].unwrap_or_default());
             }
             names.next().is_some_and(Option::is_some)

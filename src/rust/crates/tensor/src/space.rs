@@ -92,7 +92,10 @@ impl Space {
     /// otherwise column-major.
     pub fn best_order(dims: &[usize], inputs: &[&Layout]) -> Dims {
         let column: Dims = (0..dims.len()).collect();
-        if inputs.iter().all(|layout| layout.strides.is_sorted() && layout.strides.iter().all(|&s| s >= 0)) {
+        if inputs
+            .iter()
+            .all(|layout| layout.strides.is_sorted() && layout.strides.iter().all(|&s| s >= 0))
+        {
             return column;
         }
         let moving: Dims = column.iter().copied().filter(|&axis| dims[axis] > 1).collect();

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::ptr::{null, null_mut};
 
 use mxnd_runtime::cuda::Gpu;
-use mxnd_runtime::{Array, Device, Loan, Placement, LoanTerms, finish_live_reads};
+use mxnd_runtime::{Array, Device, Loan, LoanTerms, Placement, finish_live_reads};
 use mxnd_tensor::{DType, Dims, Layout, Order, Result};
 use serde_json::json;
 

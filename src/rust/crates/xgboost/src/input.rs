@@ -2,9 +2,9 @@
 
 use std::ffi::CString;
 
-use mxnd_runtime::{Array, Device, Export, Placement};
 use mxnd_exchange::interface::describe;
 use mxnd_ops::Term;
+use mxnd_runtime::{Array, Device, Export, Placement};
 use mxnd_tensor::{DType, Op, Order, Result};
 
 use crate::library::text;

@@ -1,7 +1,7 @@
 //! Reading an interface.
 
-use mxnd_runtime::Array;
 use mxnd_ops::Term;
+use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Dims, Error, Kind, MAX_RANK, Op, Result, show_dims};
 use serde_json::{Map, Value};
 

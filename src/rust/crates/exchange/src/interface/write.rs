@@ -1,7 +1,7 @@
 //! Describing our memory.
 
-use mxnd_runtime::{Array, Device, Export};
 use mxnd_ops::Term;
+use mxnd_runtime::{Array, Device, Export};
 use mxnd_tensor::{DType, Op, Result};
 use serde_json::{Value, json};
 

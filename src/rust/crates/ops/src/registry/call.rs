@@ -34,6 +34,8 @@ pub struct Call<'a> {
     pub stream: Stream,
     /// For each axis of the results, which names suit it.
     pub labels: RefCell<Vec<Names>>,
+    /// Logicals that must be true nowhere, each with the error to give if one is.
+    pub checks: RefCell<Vec<(Term, Error)>>,
 }
 
 /// Where the names along an axis of a result come from. A number is an axis of the first argument.
@@ -96,7 +98,19 @@ impl Call<'_> {
                 format!("Dims {} overflow R's limit of {} for one.", show_dims(dims), i32::MAX),
             )),
         };
-        (operator.run)(self)?.into_iter().map(finish).collect()
+        let results = (operator.run)(self);
+        for (is_wrong, error) in self.checks.take() {
+            if is_wrong.anywhere()? {
+                return Err(error);
+            }
+        }
+        results?.into_iter().map(finish).collect()
+    }
+
+    /// Has the call fail if `is_wrong` is true anywhere. An operator reads no values while it composes
+    /// its result, so that is found out afterwards, and the result must be safe to compute either way.
+    pub(super) fn refuse_where(&self, is_wrong: Term, error: Error) {
+        self.checks.borrow_mut().push((is_wrong, error));
     }
 
     /// The argument, unless it was left out or the operator has no such formal.

@@ -20,6 +20,7 @@ fn whole(indices: &Array) -> Term {
 /// `indices` as int64 positions along `axis` of `dims`, or NA. One outside it is clipped, wrapped
 /// or refused by `mode`; "back" refuses too, but lets a negative one count from the back.
 fn positions(
+    call: &Call,
     indices: &Array,
     arg: &'static str,
     dims: &[usize],
@@ -28,18 +29,15 @@ fn positions(
 ) -> Result<Term> {
     let (at, len) = (whole(indices), dims[axis] as f64);
     let low = if mode == "back" { -len } else { 0.0 };
-    let checked = matches!(mode, "raise" | "back") || len == 0.0;
-    if checked
-        && at
-            .is(Ne, at.clamp(low, len - 1.0))
-            .with(Or, Term::number((len == 0.0).into(), DType::Bool))
-            .anywhere()?
-    {
+    if matches!(mode, "raise" | "back") || len == 0.0 {
+        let is_empty = Term::number((len == 0.0).into(), DType::Bool);
         let problem =
             format!("has a value outside {low} to {}, for R's dimension {}.", len - 1.0, axis + 1);
-        return Err(check::with_dims(dims)(Error::about(Kind::Index, arg, problem)));
+        let error = check::with_dims(dims)(Error::about(Kind::Index, arg, problem));
+        call.refuse_where(at.is(Ne, at.clamp(low, len - 1.0)).with(Or, is_empty), error);
     }
-    Ok(if mode == "clip" { at.clamp(0.0, len - 1.0) } else { at.with(Mod, len) }.cast(DType::I64))
+    Ok(if mode == "clip" && len > 0.0 { at.clamp(0.0, len - 1.0) } else { at.with(Mod, len) }
+        .then(|at| at.cast_exact(DType::I64)))
 }
 
 fn take(call: &Call) -> Result<Array> {
@@ -47,7 +45,8 @@ fn take(call: &Call) -> Result<Array> {
     let (axis, mode) =
         (call.axis("axis", x.dims())?, call.choice("mode", &["clip", "raise", "wrap"])?);
     let mut all: Vec<_> = x.dims().iter().map(|&extent| Index::all(extent)).collect();
-    all[axis] = Index::List(positions(&indices, "indices", x.dims(), axis, mode)?.flat().get()?);
+    all[axis] =
+        Index::List(positions(call, &indices, "indices", x.dims(), axis, mode)?.flat().get()?);
     let dims = [&x.dims()[..axis], indices.dims(), &x.dims()[axis + 1..]].concat();
     checked_len(&dims)?;
     index::take(&x, &all)?.reshaped(&dims)
@@ -67,8 +66,8 @@ fn pick(call: &Call, [data, index]: [&'static str; 2], axis: usize, mode: &str) 
     let x = call.array(data)?;
     let (lines, [inner, len, outer]) =
         (one_a_line(call, index, x.dims(), axis)?, around(x.dims(), axis));
-    let along =
-        positions(&call.array(index)?, index, x.dims(), axis, mode)?.reshaped(&[inner, 1, outer]);
+    let along = positions(call, &call.array(index)?, index, x.dims(), axis, mode)?
+        .reshaped(&[inner, 1, outer]);
     let starts = Term::positions(2, outer, x.placement()) * (inner * len);
     let offsets = along * inner + Term::positions(0, inner, x.placement()) + starts;
     call.dropping(&Term::from(x).at(&offsets).reshaped(&lines), &[axis])
@@ -78,7 +77,8 @@ fn fill(call: &Call) -> Result<Term> {
     let x = call.array("lhs")?;
     let lines = one_a_line(call, "rhs", x.dims(), 0)?;
     one_a_line(call, "mhs", x.dims(), 0)?;
-    let chosen = positions(&call.array("rhs")?, "rhs", x.dims(), 0, "raise")?.reshaped(&lines);
+    let chosen =
+        positions(call, &call.array("rhs")?, "rhs", x.dims(), 0, "raise")?.reshaped(&lines);
     let hit = Term::positions(0, x.dims()[0], x.placement()).is(Eq, chosen).or(0.0);
     let values = Term::from(call.array("mhs")?).reshaped(&lines).cast(x.dtype().widened());
     call.label(0..lines.len());
@@ -98,7 +98,7 @@ fn one_hot(call: &Call) -> Result<Term> {
 
 /// Coordinates lie along the last axis of `indices`, and describe that many of the last `dims`,
 /// from the very last. This gives the position of each among those, and how many dims come before.
-fn locate(indices: &Array, dims: &[usize]) -> Result<(Term, usize)> {
+fn locate(call: &Call, indices: &Array, dims: &[usize]) -> Result<(Term, usize)> {
     let last = indices.dims().len() - 1;
     let count = indices.dims()[last];
     let before = dims.len().checked_sub(count).filter(|_| count > 0).ok_or_else(|| {
@@ -110,7 +110,8 @@ fn locate(indices: &Array, dims: &[usize]) -> Result<(Term, usize)> {
     })?;
     let mut position = Term::number(0.0, DType::I64);
     for (k, axis) in (before..dims.len()).rev().enumerate() {
-        let coordinate = positions(&indices.sliced(last, k, 1, 1)?, "indices", dims, axis, "back")?;
+        let coordinate =
+            positions(call, &indices.sliced(last, k, 1, 1)?, "indices", dims, axis, "back")?;
         position = position * dims[axis] + coordinate;
     }
     Ok((position.flat(), before))
@@ -127,7 +128,7 @@ fn as_slices(dims: &[usize], before: usize) -> [usize; 2] {
 
 fn gather(call: &Call) -> Result<Array> {
     let (x, indices) = (call.array("data")?, call.array("indices")?);
-    let (positions, before) = locate(&indices, x.dims())?;
+    let (positions, before) = locate(call, &indices, x.dims())?;
     let slices = x.reshaped(&as_slices(x.dims(), before))?;
     let picked =
         index::take(&slices, &[Index::all(slices.dims()[0]), Index::List(positions.get()?)])?;
@@ -137,7 +138,7 @@ fn gather(call: &Call) -> Result<Array> {
 fn scatter(call: &Call) -> Result<Array> {
     let (x, indices) = (call.array("data")?, call.array("indices")?);
     let dims = call.shape("shape")?.ok_or_else(|| missing("shape"))?;
-    let (positions, before) = locate(&indices, &dims)?;
+    let (positions, before) = locate(call, &indices, &dims)?;
     call.expect_dims("data", &located_dims(&indices, &dims, before))?;
     // Devices write in any order. So positions are sorted, and all but the last of a run dropped.
     let order = Term::from(lines::order(&positions.get()?, false));
@@ -196,7 +197,7 @@ fn ravel(call: &Call) -> Result<Term> {
     for (k, &extent) in dims.iter().rev().enumerate() {
         position = position * extent + Term::from(x.sliced(rest.len(), k, 1, 1)).cast(DType::I64);
     }
-    as_indices(&position.reshaped(rest), usize::MAX, call.typed(["data"], false)?.1)
+    as_indices(call, &position.reshaped(rest), usize::MAX, call.typed(["data"], false)?.1)
 }
 
 fn unravel(call: &Call) -> Result<Array> {

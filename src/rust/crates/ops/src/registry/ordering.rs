@@ -12,7 +12,12 @@ use crate::reduce::Reduction;
 use crate::{Term, check, create, lines};
 
 /// int64 `positions`, all below `extent`, as `dtype`. It is an error if that would round one.
-pub(super) fn as_indices(positions: &Term, extent: usize, dtype: DType) -> Result<Term> {
+pub(super) fn as_indices(
+    call: &Call,
+    positions: &Term,
+    extent: usize,
+    dtype: DType,
+) -> Result<Term> {
     let digits = match dtype {
         DType::BF16 => 8,
         DType::F16 => 11,
@@ -21,16 +26,19 @@ pub(super) fn as_indices(positions: &Term, extent: usize, dtype: DType) -> Resul
         _ => 53,
     };
     let is_exact = extent <= 1 << digits && dtype == dtype.widened();
-    let result = if is_exact { positions.then(|all| all.cast_exact(dtype)) } else { positions.stored_as(dtype, "dtype") };
-    if extent > 1 << digits
-        && result.cast(DType::F64).is(Ne, positions).or(positions.is(Eq, positions)).anywhere()?
-    {
+    let result = if is_exact {
+        positions.then(|all| all.cast_exact(dtype))
+    } else {
+        positions.stored_as(dtype, "dtype")
+    };
+    if extent > 1 << digits {
         let problem = format!(
             "An index is past 2^{digits}, and {} cannot hold it exactly. Ask for another `dtype`, or cast the \
              input, or use `mx.nd.order()`, `mx.nd.which.max()` or `mx.nd.which.min()`.",
             dtype.name()
         );
-        return Err(Error::new(Kind::DType, problem));
+        let is_rounded = result.cast(DType::F64).is(Ne, positions).or(positions.is(Eq, positions));
+        call.refuse_where(is_rounded, Error::new(Kind::DType, problem));
     }
     Ok(result)
 }
@@ -48,7 +56,7 @@ fn extreme(call: &Call, reduction: Reduction, axis: Option<usize>) -> Result<Ter
     let (x, along, len) = axis
         .map_or_else(|| (x.flat(), 0, dims.iter().product()), |axis| (x.clone(), axis, dims[axis]));
     let first = x.then(|x| first_extreme(x, reduction, along, na_rm));
-    let first = as_indices(&first.cast(DType::I64), len, dtype)?;
+    let first = as_indices(call, &first.cast(DType::I64), len, dtype)?;
     call.dropping(&if axis.is_some() { first } else { first.reshaped(&vec![1; dims.len()]) }, &axes)
 }
 
@@ -99,7 +107,7 @@ impl Lines {
     }
 
     fn indices(&self, order: &Term, call: &Call) -> Result<Term> {
-        Ok(self.restore(&as_indices(order, self.len(), index_type(call)?)?))
+        Ok(self.restore(&as_indices(call, order, self.len(), index_type(call)?)?))
     }
 
     /// Lines of any length, put back along the axis.

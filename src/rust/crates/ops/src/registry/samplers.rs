@@ -101,13 +101,12 @@ fn draws_for_each(call: &Call, distributions: &[usize]) -> Result<(Vec<usize>, [
     ))
 }
 
-/// The array `name` as float64, once it is known to lie in its domain or to be NA.
+/// The array `name` as float64. The call fails unless it lies in its domain or is NA.
 fn checked(call: &Call, name: &'static str, (wanted, low, high): Domain) -> Result<Term> {
     let values = Term::from(call.array(name)?).cast(DType::F64);
-    match values.is(Ne, values.clamp(low, high)).anywhere()? {
-        true => Err(Error::about(Kind::Argument, name, format!("must all be {wanted}."))),
-        false => Ok(values),
-    }
+    let (usable, problem) = (values.clamp(low, high), format!("must all be {wanted}."));
+    call.refuse_where(values.is(Ne, &usable), Error::about(Kind::Argument, name, problem));
+    Ok(usable)
 }
 
 fn sample<const N: usize>(call: &Call, distribution: &Distribution<N>) -> Result<Array> {
@@ -166,13 +165,9 @@ fn multinomial(call: &Call) -> Result<Vec<Term>> {
     let count = each.iter().product();
     let weights = checked(call, "data", NOT_NEGATIVE)?.reshaped(&[classes, count]);
     let total = weights.reduce(Reduction::Sum, &[0], false);
-    if total.is(Le, 0.0).or(1.0).anywhere()? {
-        return Err(wrong_dims(
-            "data",
-            call.dims("data")?,
-            "each line along the first needs a positive sum",
-        ));
-    }
+    let error =
+        wrong_dims("data", call.dims("data")?, "each line along the first needs a positive sum");
+    call.refuse_where(total.is(Le, 0.0).or(1.0), error);
     let running = weights.then(|weights| accumulate(weights, Reduction::Sum, 0));
     let (dims, [unit, _]) = draws_for_each(call, each)?;
     let starts = Term::positions(1, count, call.placement) * classes;
@@ -188,7 +183,7 @@ fn multinomial(call: &Call) -> Result<Vec<Term>> {
             .then(Array::compacted);
     }
     let dtype = call.dtype("dtype", |dtype| dtype != DType::Bool)?.unwrap_or(DType::I32);
-    let mut outputs = vec![as_indices(&class, classes, dtype)?.reshaped(&dims)];
+    let mut outputs = vec![as_indices(call, &class, classes, dtype)?.reshaped(&dims)];
     if call.flag("get_prob")? {
         let chances = weights.at(&(class + starts)) / total;
         outputs.push(chances.map(Log).cast(call.typed(["data"], true)?.1).reshaped(&dims));
