@@ -182,3 +182,21 @@ test_that("batches of products match base R, in any layout and at the edges of t
     }
   }
 })
+
+test_that("the first extreme of a long vector is found wherever it is, and whatever is before it", {
+  n <- 2^17 + 77
+  for (ctx in test_contexts()) {
+    for (at in c(1, 2048, 2049, n - 2048, n - 77, n - 1)) {
+      usual <- replace(sin(1:n), c(at, n), 2)
+      for (a in list(usual, replace(rep(NA, n), c(at, n), -Inf), replace(usual, c(at, n), NaN))) {
+        for (x in list(as.mx.ndarray(a, ctx), mx.nd.array(a, ctx))) {
+          want <- which.max(as.vector(x))
+          expect_identical(as.vector(mx.nd.which.max(x)), want)
+          expect_identical(as.vector(mx.nd.which.min(mx.nd.wait(-x))), want)
+          expect_identical(as.vector(mx.nd.argmax(x)), c(which(is.na(a)), want)[[1]] - 1)
+        }
+      }
+    }
+    expect_identical(as.vector(mx.nd.which.max(mx.nd.array(rep(NaN, n), ctx))), NA_integer_)
+  }
+})

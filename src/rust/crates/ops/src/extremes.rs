@@ -1,12 +1,15 @@
 //! The positions of extremes.
 
-use mxnd_runtime::Array;
+use mxnd_runtime::{Array, Index};
 use mxnd_tensor::Op::*;
-use mxnd_tensor::{DType, Dims, Reducer, Result};
+use mxnd_tensor::{DType, Dims, Reducer, Result, Scalar};
 
 use crate::Term;
-use crate::reduce::{Reduction, accumulate};
+use crate::reduce::{Reduction, accumulate, reduce};
 use crate::statistics::real_type;
+
+/// The values in a block of [`by_blocks`].
+const BLOCK: usize = 2048;
 
 /// The first position from 0 of the least or greatest value along `axis`, which becomes an extent of
 /// 1. It is int32, or int64 for a longer line.
@@ -14,6 +17,10 @@ use crate::statistics::real_type;
 /// NA and NaN count as the extreme, unless `na_rm`. Then a line of nothing else gives NA.
 pub fn first_extreme(x: &Array, reduction: Reduction, axis: usize, na_rm: bool) -> Result<Array> {
     let (len, values) = (x.dims()[axis], Term::from(x));
+    let is_one_long_line = len == x.len() && (64 * BLOCK..i32::MAX as usize).contains(&len);
+    if is_one_long_line && x.dtype().is_float() && !x.is_pending() {
+        return by_blocks(&x.reshaped(&[len])?, reduction, na_rm)?.reshaped(&vec![1; x.dims().len()]);
+    }
     let extreme = values.reduce(reduction, &[axis], na_rm);
     let first = if len < i32::MAX as usize {
         let mut dims = Dims::from_elem(1, axis);
@@ -33,6 +40,30 @@ pub fn first_extreme(x: &Array, reduction: Reduction, axis: usize, na_rm: bool) 
         )
     };
     first.is(Lt, len).choose(&first, f64::NAN).get()
+}
+
+/// [`first_extreme`] of a long vector of floats in one pass. It finds the extreme of each block, and
+/// then looks for the position only in the first block that has the extreme of all.
+fn by_blocks(x: &Array, reduction: Reduction, na_rm: bool) -> Result<Array> {
+    let (len, dtype) = (x.len(), x.dtype().widened());
+    let extremes = |start: usize, count: usize| {
+        let blocks = x.sliced(0, start, count * BLOCK, 1)?.reshaped(&[BLOCK, count])?;
+        // A block of nothing but NA must not seem to hold an infinite extreme.
+        let step = if reduction == Reduction::Max { MaxPresent } else { MinPresent };
+        match na_rm {
+            true => blocks.reduce(Reducer::new(step, Scalar::na(dtype.lane())), dtype, &[true, false]),
+            false => reduce(&blocks, reduction, &[true, false], false),
+        }
+    };
+    // The last block overlaps the one before, which does not change where the first extreme is.
+    let parts = [extremes(0, len / BLOCK)?, extremes(len - BLOCK, 1)?];
+    let all = Array::joined(&parts, 1, &[1, len / BLOCK + 1], dtype)?;
+    let exact = |op, a: &Array, b: &Array| Array::apply_exact(op, DType::I64, &[a, b]);
+    let number = |value: usize| Array::number(value as f64, DType::I64);
+    let block = first_extreme(&all, reduction, 1, na_rm)?.cast(DType::I64)?.reshaped(&[1])?;
+    let start = exact(Min, &exact(Mul, &block, &number(BLOCK))?, &number(len - BLOCK))?;
+    let window = x.take(&[Index::List(exact(Add, &start, &Array::positions(BLOCK, x.placement()))?)])?;
+    exact(Add, &start, &first_extreme(&window, reduction, 0, na_rm)?.cast(DType::I64)?)?.cast_exact(DType::I32)
 }
 
 /// R's `max.col()` for the first or `last` of ties, from 1. A row with NA gives NA.

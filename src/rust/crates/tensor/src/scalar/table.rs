@@ -77,9 +77,9 @@ scalar_ops! {
         [i32, i64] (a: T, b: T) -> T = if a.is_na() | b.is_na() { T::NA } else { a.max(b) },
             "missing(a) || missing(b) ? na<T>() : a > b ? a : b";
     }
-    /// These two pass over a `b` that is NA or NaN.
-    MinPresent "min_present" cost 1 { [f32, f64] (a: T, b: T) -> T = if b < a { b } else { a }, "b < a ? b : a"; }
-    MaxPresent "max_present" cost 1 { [f32, f64] (a: T, b: T) -> T = if b > a { b } else { a }, "b > a ? b : a"; }
+    /// These two pass over a side that is NA or NaN.
+    MinPresent "min_present" cost 1 { [f32, f64] (a: T, b: T) -> T = if (b < a) | a.nan() { b } else { a }, "b < a || missing(a) ? b : a"; }
+    MaxPresent "max_present" cost 1 { [f32, f64] (a: T, b: T) -> T = if (b > a) | a.nan() { b } else { a }, "b > a || missing(a) ? b : a"; }
 
     // Comparison and logic.
     Eq "==" cost 1 {
