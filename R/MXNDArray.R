@@ -72,7 +72,8 @@
 #' * As text, a float32 has the fewest digits that stand for it, so 287.3 stays `"287.3"`.
 #' * Float arithmetic may turn `NA` into `NaN`, as a GPU does. [is.na()] holds either way, and
 #'   copies and casts keep `NA`.
-#' * `ifelse()` of a long test that is all `NA` may have the type of its branches, and not be logical.
+#' * `ifelse()` of a long test that is all `NA` may have the type of its branches, and not be
+#'   logical.
 #' * `[[` and summaries of a whole array give plain values.
 #' * Ctrl-C returns within a second, but a kernel that is already on a GPU runs to its end.
 #'

@@ -49,11 +49,6 @@ real_type <- function(x) {
   if (mx.nd.dtype(x) %in% c("float32", "float16", "bfloat16")) "float32" else "float64"
 }
 
-# The type that R gives positions among `n`.
-position_type <- function(n) {
-  if (n > .Machine$integer.max) "float64" else "int32"
-}
-
 # Reduces `axes` to extent 1. Sums and counts come as float64 or int64.
 reduce <- function(x, name, axes, na.rm = FALSE) {
   unwrap(ffi_reduce(x, name, as.integer(axes), na.rm), sys.call(sys.parent()))

@@ -7,7 +7,7 @@ NULL
 ffi_axes <- function(x, along) .Call(wrap__ffi_axes, x, along)
 ffi_reduce <- function(x, name, axes, na_rm) .Call(wrap__ffi_reduce, x, name, axes, na_rm)
 ffi_accumulate <- function(x, name, axis) .Call(wrap__ffi_accumulate, x, name, axis)
-ffi_order <- function(x, decreasing) .Call(wrap__ffi_order, x, decreasing)
+ffi_order <- function(x, whole, decreasing) .Call(wrap__ffi_order, x, whole, decreasing)
 ffi_matmul <- function(x, y, flip) .Call(wrap__ffi_matmul, x, y, flip)
 ffi_row_counts <- function(x, missing, dimnames) .Call(wrap__ffi_row_counts, x, missing, dimnames)
 ffi_cast <- function(x, dtype) .Call(wrap__ffi_cast, x, dtype)

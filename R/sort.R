@@ -20,12 +20,12 @@
 mx.nd.order <- function(x, along = NULL, decreasing = FALSE) {
   x <- as_operand(x)
   if (is.null(along)) {
-    return(as_1d(cast(unwrap(ffi_order(shaped(x), decreasing)), position_type(length(x)))))
+    return(unwrap(ffi_order(x, TRUE, decreasing)))
   }
   axis <- one_axis(x, along)
   perm <- c(axis, other_axes(x, axis))
-  positions <- unwrap(ffi_order(permuted(x, perm), decreasing))
-  positions <- permuted(cast(positions, position_type(dims_of(x)[[axis]])), order(perm))
+  positions <- unwrap(ffi_order(permuted(x, perm), FALSE, decreasing))
+  positions <- permuted(positions, order(perm))
   labels <- dimnames(x)
   if (!is.null(labels)) {
     labels[axis] <- list(NULL)
@@ -66,7 +66,7 @@ sort.MXNDArray <- function(x, decreasing = FALSE, na.last = NA, ...) {
   ) {
     return(on_host(x, sort, decreasing = decreasing, na.last = na.last, ...))
   }
-  positions <- unwrap(ffi_order(shaped(x), decreasing))
+  positions <- shaped(unwrap(ffi_order(x, TRUE, decreasing)))
   present <- count_present(x)
   if (present < length(x) && !isTRUE(na.last)) {
     ahead <- if (isFALSE(na.last)) at(positions, (present + 1):length(x))

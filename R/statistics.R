@@ -70,10 +70,6 @@ one_axis <- function(x, along, call = sys.call(sys.parent())) {
   axis
 }
 
-as_1d <- function(x) {
-  shaped(x, dims_of(x))
-}
-
 # A reduction of `x` over `axes` in the form of `mx.nd.*`, after a first dimension named `lead`.
 mx_result <- function(result, x, axes, lead = NULL) {
   kept <- other_axes(x, axes)

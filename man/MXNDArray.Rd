@@ -89,7 +89,8 @@ float32 are rounded to it, unless they are whole numbers, such as ids, that woul
 \item As text, a float32 has the fewest digits that stand for it, so 287.3 stays \code{"287.3"}.
 \item Float arithmetic may turn \code{NA} into \code{NaN}, as a GPU does. \code{\link[=is.na]{is.na()}} holds either way, and
 copies and casts keep \code{NA}.
-\item \code{ifelse()} of a long test that is all \code{NA} may have the type of its branches, and not be logical.
+\item \code{ifelse()} of a long test that is all \code{NA} may have the type of its branches, and not be
+logical.
 \item \code{[[} and summaries of a whole array give plain values.
 \item Ctrl-C returns within a second, but a kernel that is already on a GPU runs to its end.
 }

@@ -103,12 +103,12 @@ test_that("a loop is planned once, whatever its numbers and wherever it reads", 
 
 test_that("from its first rounds, a loop reuses buffers with no help from R's collector", {
   for (ctx in test_contexts()) {
-    a <- mx.runif(2^20, ctx = ctx)
     loops <- alist(x <- mx.nd.wait(a + a), x <- mx.nd.wait(x + a), sum(x <- sin(x) + a))
     for (loop in loops) {
-      x <- a
       gc()
-      before <- mx.memory(release = TRUE)$live
+      mx.memory(release = TRUE)
+      x <- a <- mx.runif(2^20, ctx = ctx)
+      before <- mx.memory()$live
       for (round in 1:12) {
         eval(loop)
       }

@@ -3,7 +3,7 @@
 
 use extendr_api::prelude::*;
 use mxnd_ops::reduce::{self, Reduction};
-use mxnd_ops::{Term, elementwise, lines};
+use mxnd_ops::{Term, elementwise, index, lines};
 use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Dims, Op, Result};
 
@@ -49,11 +49,14 @@ fn ffi_accumulate(x: Robj, name: &str, axis: i32) -> Robj {
     })
 }
 
+/// R's positions that sort `x` along its first dimension, or if `whole`, all of it as a 1-d array.
 #[extendr]
-fn ffi_order(x: Robj, decreasing: Robj) -> Robj {
+fn ffi_order(x: Robj, whole: bool, decreasing: Robj) -> Robj {
     guard(|| {
-        let order = lines::order(&import::array(&x, "x")?, args::flag(&decreasing, "decreasing")?);
-        like(&x, (Term::from(order) + 1.0).get()?)
+        let array = import::array(&x, "x")?;
+        let lines = if whole { array.reshaped(&[array.len()])? } else { array };
+        let order = lines::order(&lines, args::flag(&decreasing, "decreasing")?)?;
+        export::ndarray(index::from_one(&order, lines.dims()[0])?)
     })
 }
 
@@ -87,7 +90,7 @@ fn ffi_row_counts(x: Robj, missing: Robj, dimnames: Robj) -> Robj {
             false => elementwise::binary("!=", &x, &missing)?,
         };
         let counts = Term::from(&present).reduce(Reduction::Sum, &[1], true);
-        let counts = export::ndarray(counts.cast(DType::I32).flat().get()?)?;
+        let counts = export::ndarray(counts.then(|all| all.cast_exact(DType::I32)).flat().get()?)?;
         Attr::Dimnames.set(&counts, &dimnames);
         Ok(counts)
     })

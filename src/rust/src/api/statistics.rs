@@ -4,8 +4,7 @@ use extendr_api::prelude::*;
 use mxnd_ops::reduce::Reduction;
 use mxnd_ops::statistics::{self, Adjustment};
 use mxnd_ops::{Term, extremes, index};
-use mxnd_runtime::Array;
-use mxnd_tensor::{DType, Dims, Op, Result};
+use mxnd_tensor::{DType, Dims, Result};
 
 use crate::call::guard;
 use crate::sexp::{SEXPTYPE, type_of};
@@ -81,12 +80,7 @@ fn ffi_which_extreme(x: Robj, name: &str, axes: &[i32]) -> Robj {
             axis,
             true,
         )?;
-        let dtype = if first.dtype() == DType::I32 { DType::I32 } else { DType::F64 };
-        export::ndarray(Array::apply_exact(
-            Op::Add,
-            dtype,
-            &[&first.cast(dtype)?, &Array::number(1.0, dtype)],
-        )?)
+        export::ndarray(index::from_one(&first, lines.dims()[axis])?)
     })
 }
 

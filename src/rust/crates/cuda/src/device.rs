@@ -1,7 +1,6 @@
 //! Finding and opening devices.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::HashMap;
 use std::ptr::null_mut;
 use std::time::{Duration, Instant};
 
@@ -10,6 +9,7 @@ use cust::device::{Device, DeviceAttribute};
 use cust::module::Module;
 use cust::stream::{Stream, StreamFlags};
 use cust::sys::{CUcontext, CUresult, cuCtxGetCurrent, cuCtxSetCurrent, cuStreamQuery};
+use foldhash::HashMap;
 use mxnd_tensor::{Error, Kind, Pool, Result, flag, interrupt};
 
 use crate::codegen::Signature;

@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{LazyLock, OnceLock};
 
 use libloading::Library;
@@ -23,21 +24,29 @@ const UNKNOWN: c_uint = 999;
 
 // SAFETY: the driver is made to be loaded into any process.
 static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| unsafe { Library::new(DRIVER) }.ok());
-static PROCESS: LazyLock<u32> = LazyLock::new(std::process::id);
+static FORKED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     /// The driver's own code for the last failure. cust's enum predates many of them.
     static FAILURE: Cell<c_uint> = const { Cell::new(0) };
 }
 
-/// Marks this process as the one that may use CUDA.
+/// Marks this process as the one that may use CUDA. Its children are told as they are forked, since
+/// asking the system which process this is would add several system calls to every launch.
 pub fn note_process() {
-    LazyLock::force(&PROCESS);
+    #[cfg(unix)]
+    {
+        extern "C" fn in_child() {
+            FORKED.store(true, Relaxed);
+        }
+        // SAFETY: the handler only sets a flag.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+    }
 }
 
 /// Whether this is a forked child, in which CUDA is unusable.
 pub fn forked() -> bool {
-    *PROCESS != std::process::id()
+    FORKED.load(Relaxed)
 }
 
 /// # Safety

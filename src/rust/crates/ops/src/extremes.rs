@@ -19,7 +19,8 @@ pub fn first_extreme(x: &Array, reduction: Reduction, axis: usize, na_rm: bool) 
     let (len, values) = (x.dims()[axis], Term::from(x));
     let is_one_long_line = len == x.len() && (64 * BLOCK..i32::MAX as usize).contains(&len);
     if is_one_long_line && x.dtype().is_float() && !x.is_pending() {
-        return by_blocks(&x.reshaped(&[len])?, reduction, na_rm)?.reshaped(&vec![1; x.dims().len()]);
+        return by_blocks(&x.reshaped(&[len])?, reduction, na_rm)?
+            .reshaped(&vec![1; x.dims().len()]);
     }
     let extreme = values.reduce(reduction, &[axis], na_rm);
     let first = if len < i32::MAX as usize {
@@ -51,7 +52,9 @@ fn by_blocks(x: &Array, reduction: Reduction, na_rm: bool) -> Result<Array> {
         // A block of nothing but NA must not seem to hold an infinite extreme.
         let step = if reduction == Reduction::Max { MaxPresent } else { MinPresent };
         match na_rm {
-            true => blocks.reduce(Reducer::new(step, Scalar::na(dtype.lane())), dtype, &[true, false]),
+            true => {
+                blocks.reduce(Reducer::new(step, Scalar::na(dtype.lane())), dtype, &[true, false])
+            }
             false => reduce(&blocks, reduction, &[true, false], false),
         }
     };
@@ -62,8 +65,10 @@ fn by_blocks(x: &Array, reduction: Reduction, na_rm: bool) -> Result<Array> {
     let number = |value: usize| Array::number(value as f64, DType::I64);
     let block = first_extreme(&all, reduction, 1, na_rm)?.cast(DType::I64)?.reshaped(&[1])?;
     let start = exact(Min, &exact(Mul, &block, &number(BLOCK))?, &number(len - BLOCK))?;
-    let window = x.take(&[Index::List(exact(Add, &start, &Array::positions(BLOCK, x.placement()))?)])?;
-    exact(Add, &start, &first_extreme(&window, reduction, 0, na_rm)?.cast(DType::I64)?)?.cast_exact(DType::I32)
+    let window =
+        x.take(&[Index::List(exact(Add, &start, &Array::positions(BLOCK, x.placement()))?)])?;
+    exact(Add, &start, &first_extreme(&window, reduction, 0, na_rm)?.cast(DType::I64)?)?
+        .cast_exact(DType::I32)
 }
 
 /// R's `max.col()` for the first or `last` of ties, from 1. A row with NA gives NA.

@@ -15,6 +15,12 @@ pub fn list(positions: &Array) -> Result<Index> {
         .map(Index::List)
 }
 
+/// Positions from 0 among `extent` as R gives them: from 1, and integers unless there are too many.
+pub fn from_one(positions: &Array, extent: usize) -> Result<Array> {
+    let dtype = if extent > i32::MAX as usize { DType::F64 } else { DType::I32 };
+    Array::apply_exact(Op::Add, dtype, &[&positions.cast_exact(dtype)?, &Array::number(1.0, dtype)])
+}
+
 /// `x` at every combination of `indices`. A type without NA widens if an index needs one.
 pub fn take(x: &Array, indices: &[Index]) -> Result<Array> {
     for index in indices.iter().filter(|_| x.dtype().bounds().is_some()) {

@@ -27,7 +27,7 @@ const LEAST_PATIENCE: u64 = 2;
 /// After this many allocations, a quarter of the patience that wrong guesses added is taken back.
 const DECAY_EVERY: u64 = 64;
 /// The most additions for each value that a wrong guess may cost. A result that nothing has read is
-/// more likely to be wanted, so its limit is lower.
+/// more likely to be wanted, so the work that made it from stored arrays has a lower limit.
 const MAX_COST: usize = 400;
 const MAX_COST_UNREAD: usize = 40;
 /// The cost that is charged for an input on its first use, since a definition would keep it alive.
@@ -40,6 +40,8 @@ pub(crate) struct History {
     definition: RefCell<Option<Definition<State>>>,
     /// The cost of computing it from arrays that keep their buffers.
     cost: Cell<usize>,
+    /// Whether it may give up its buffer before it has been read.
+    is_cheap: Cell<bool>,
     /// The [`CLOCK`] when it was last stored or read.
     used: Cell<u64>,
     was_read: Cell<bool>,
@@ -111,11 +113,11 @@ pub(crate) fn allocate(device: Device, bytes: usize) -> Result<Rc<Storage>> {
 }
 
 fn seems_dead(node: &Node, device: Device, bytes: usize) -> bool {
-    let History { definition, cost, used, was_read, .. } = &node.state.history;
+    let History { definition, is_cheap, used, was_read, .. } = &node.state.history;
     let fits = |value: &Value| value.storage.bytes == bytes && value.is_exclusive(device);
     node.readers() == 0
         && CLOCK.get().saturating_sub(used.get()) >= PATIENCE.get()
-        && (was_read.get() || cost.get() <= MAX_COST_UNREAD)
+        && (was_read.get() || is_cheap.get())
         && definition.borrow().is_some()
         && node.state.value.borrow().as_ref().is_some_and(fits)
 }
@@ -130,14 +132,16 @@ pub(crate) fn give_up_buffer(node: &Node, definition: Definition<State>) -> Rc<S
     node.state.value.take().expect("a leaf").storage
 }
 
-fn store(node: &Rc<Node>, storage: Rc<Storage>, cost: Option<usize>) {
+/// Makes a pending node a leaf. It is permanent unless it comes with its `needs`.
+fn store(node: &Rc<Node>, storage: Rc<Storage>, needs: Option<Needs>) {
     let (history, definition) = (&node.state.history, node.take_definition());
     node.state.backlog.set(Backlog::of_buffer(&storage, node.dtype));
     node.state.set_value(storage);
     history.touch();
-    let Some(cost) = cost else { return make_permanent(node) };
+    let Some(needs) = needs else { return make_permanent(node) };
     history.definition.replace(definition);
-    history.cost.set(cost);
+    history.cost.set(needs.cost);
+    history.is_cheap.set(needs.own_cost <= MAX_COST_UNREAD);
     let oldest = RECENT.with_borrow_mut(|recent| {
         recent.push_back(Rc::downgrade(node));
         (recent.len() > CAPACITY).then(|| recent.pop_front())??.upgrade()
@@ -162,55 +166,74 @@ impl Run {
                 store(node, storage, None);
             }
         }
-        // For each entry: the cost of computing it again, and the longest array that that needs.
-        let mut needs: SmallVec<[(usize, usize); 16]> = SmallVec::with_capacity(items.len());
+        let mut needs: SmallVec<[Needs; 16]> = SmallVec::with_capacity(items.len());
         for (k, (item, entry)) in items.iter().zip(entries).enumerate() {
             let node = &entry.node;
             if item.primitive == Primitive::Input {
-                needs.push(node.with_base(|base| needs_of_input(base, self.buffers[k].as_ref())));
+                let storage = self.buffers[k].as_ref().expect("an input's buffer");
+                needs.push(node.with_base(|base| Needs::of_input(base, storage)));
                 continue;
             }
-            let (cost, longest) =
-                item.inputs.iter().fold((0, item.layout.len()), |(cost, longest), &input| {
-                    (needs[input].0.max(cost), needs[input].1.max(longest))
-                });
-            needs.push((cost.saturating_add(item.cost(items)), longest));
-            let history = &node.state.history;
-            let is_regretted = history.gave_up_buffer.get();
-            if is_regretted && (is_kept[k] || node.state.named.get() && self.buffers[k].is_some()) {
+            let inputs = item.inputs.iter().map(|&input| needs[input]);
+            needs.push(Needs::of_work(item.cost(items), item.layout.len(), inputs));
+            let Some(storage) = self.buffers[k].take().filter(|_| !node.is_leaf()) else {
+                continue;
+            };
+            let (history, is_named) = (&node.state.history, node.state.named.get());
+            let was_wrong_guess = history.gave_up_buffer.get();
+            if was_wrong_guess && (is_kept[k] || is_named) {
                 let waited =
                     CLOCK.get().saturating_sub(history.used.get()).min(2 * CAPACITY as u64);
                 PATIENCE.set(PATIENCE.get().max(waited + 1));
             }
-            let Some(storage) = self.buffers[k].take().filter(|_| !node.is_leaf()) else {
-                continue;
-            };
-            let recycles = settings().recycles
-                && storage.bytes >= SMALL_BYTES
-                && needs[k].0 <= MAX_COST
-                && !is_regretted
+            let recycles = storage.bytes >= SMALL_BYTES
+                && settings().recycles
+                && needs[k].cost <= MAX_COST
+                && !was_wrong_guess
                 && !keep::is_costly(item, items)
-                && !short::is_dwarfed(item.layout.len(), longest);
+                && !short::is_dwarfed(item.layout.len(), needs[k].longest);
             // A value that only happens to be left in its slot stays there if that costs nothing.
             let is_free = recycles || storage.bytes < SMALL_BYTES;
-            if is_kept[k] || (node.state.named.get() && is_free) {
-                store(node, storage, recycles.then_some(needs[k].0));
+            if is_kept[k] || (is_named && is_free) {
+                store(node, storage, recycles.then_some(needs[k]));
                 if !recycles {
-                    needs[k] = (READ_COST, item.layout.len());
+                    needs[k] =
+                        Needs { cost: READ_COST, own_cost: READ_COST, longest: item.layout.len() };
                 }
             }
         }
     }
 }
 
-fn needs_of_input(node: &Node, storage: Option<&Rc<Storage>>) -> (usize, usize) {
-    let (history, storage) = (&node.state.history, storage.expect("an input's buffer"));
-    let is_new =
-        !history.was_read.replace(true) && history.cost.get() == 0 && storage.bytes >= SMALL_BYTES;
-    let cost = match storage.is_shareable() {
-        true => READ_COST + history.cost.get() + if is_new { NEW_INPUT_COST } else { 0 },
-        // The memory is only good for now, or is a file that may be written.
-        false => usize::MAX,
-    };
-    (cost, storage.bytes / node.dtype.size())
+/// What computing an entry again would take, along its costliest chain of inputs.
+#[derive(Clone, Copy)]
+struct Needs {
+    /// Additions for each value, from arrays that keep their buffers, and from the plan's inputs.
+    cost: usize,
+    own_cost: usize,
+    /// The values in the longest array.
+    longest: usize,
+}
+
+impl Needs {
+    fn of_input(node: &Node, storage: &Storage) -> Needs {
+        let history = &node.state.history;
+        let is_new = !history.was_read.replace(true)
+            && history.cost.get() == 0
+            && storage.bytes >= SMALL_BYTES;
+        let cost = match storage.is_shareable() {
+            true => READ_COST + history.cost.get() + if is_new { NEW_INPUT_COST } else { 0 },
+            // The memory is only good for now, or is a file that may be written.
+            false => usize::MAX,
+        };
+        Needs { cost, own_cost: READ_COST, longest: storage.bytes / node.dtype.size() }
+    }
+
+    fn of_work(cost: usize, len: usize, inputs: impl Iterator<Item = Needs>) -> Needs {
+        inputs.fold(Needs { cost, own_cost: cost, longest: len }, |most, input| Needs {
+            cost: most.cost.max(input.cost.saturating_add(cost)),
+            own_cost: most.own_cost.max(input.own_cost + cost),
+            longest: most.longest.max(input.longest),
+        })
+    }
 }

@@ -193,7 +193,8 @@ impl<'a> Schedule<'a> {
         let needed: usize =
             requests.iter().map(|own| own.layout.as_ref().map_or(len, Layout::len)).sum();
         let is_kept = note.keep == Keep::Yes || (note.keep == Keep::IfNeeded && 2 * needed >= len);
-        let allowed = if self.items[entry].bytes() < LARGE_BYTES { REPEAT_COST } else { LARGE_REPEAT_COST };
+        let allowed =
+            if self.items[entry].bytes() < LARGE_BYTES { REPEAT_COST } else { LARGE_REPEAT_COST };
         let is_repeated =
             requests.len() > MAX_REQUESTS || needed.saturating_sub(len) * cost > allowed * len;
         let fuses = |request: &Request| {
@@ -227,9 +228,12 @@ impl<'a> Schedule<'a> {
         }
         // Only a map over a whole joined array can be cut along its parts. Elsewhere it is better to
         // store the work that reads such arrays than each of them.
-        let can_cut = matches!(kernel.role, Role::Map) && *layout == item.layout.stretched(&item.layout.dims);
+        let can_cut =
+            matches!(kernel.role, Role::Map) && *layout == item.layout.stretched(&item.layout.dims);
         if let Primitive::Concat(tiling) = &item.primitive {
-            return can_cut && is_join_of_views(self.items, entry) && kernel.cuts_with(tiling).is_some();
+            return can_cut
+                && is_join_of_views(self.items, entry)
+                && kernel.cuts_with(tiling).is_some();
         }
         if self.work[entry].reads_join && !can_cut {
             return false;
@@ -423,7 +427,8 @@ fn is_join_of_views(items: &[Item], entry: usize) -> bool {
 
 fn own_work(items: &[Item], notes: &[Note]) -> Vec<OwnWork> {
     let bases = |item: &'_ Item| {
-        let mut bases: SmallVec<[_; 3]> = item.inputs.iter().map(|&k| Item::base(items, k)).collect();
+        let mut bases: SmallVec<[_; 3]> =
+            item.inputs.iter().map(|&k| Item::base(items, k)).collect();
         bases.dedup();
         bases
     };
@@ -438,10 +443,18 @@ fn own_work(items: &[Item], notes: &[Note]) -> Vec<OwnWork> {
                 let is_kept = notes[base].keep != Keep::No;
                 let input = match &items[base].primitive {
                     Primitive::Constant(_) => OwnWork::default(),
-                    primitive if primitive.is_elementwise() && readers[base] == 1 && !is_kept => all[base],
-                    _ => OwnWork { cost: READ_COST, reads_join: is_join_of_views(items, base) && !is_kept },
+                    primitive if primitive.is_elementwise() && readers[base] == 1 && !is_kept => {
+                        all[base]
+                    }
+                    _ => OwnWork {
+                        cost: READ_COST,
+                        reads_join: is_join_of_views(items, base) && !is_kept,
+                    },
                 };
-                own = OwnWork { cost: own.cost + input.cost, reads_join: own.reads_join || input.reads_join };
+                own = OwnWork {
+                    cost: own.cost + input.cost,
+                    reads_join: own.reads_join || input.reads_join,
+                };
             }
         }
         all.push(own);
