@@ -1,7 +1,7 @@
 //! What the targets share.
 
-use mxnd_runtime::{Array, Placement};
 use mxnd_exchange::files;
+use mxnd_runtime::{Array, Placement};
 use mxnd_tensor::{DType, Result};
 
 /// A small input may describe a huge array, which is no fault but would take too long.

@@ -3,8 +3,8 @@
 
 use std::rc::Rc;
 
-use mxnd_runtime::Placement;
 use mxnd_exchange::{Lender, interface};
+use mxnd_runtime::Placement;
 
 libfuzzer_sys::fuzz_target!(|json: &[u8]| {
     mxnd_fuzz::limit_memory();

@@ -1,8 +1,8 @@
 //! What `saveRDS` keeps of an array. One that opens must be saved as it came.
 #![no_main]
 
-use mxnd_runtime::Array;
 use mxnd_exchange::state::State;
+use mxnd_runtime::Array;
 
 libfuzzer_sys::fuzz_target!(|input: (i32, i32, String, Vec<u8>)| {
     let (version, context, dtype, bytes) = input;
