@@ -41,7 +41,7 @@ extract_linear <- function(x, i, drop, call) {
   }
   # A 1-d array stays one.
   if (length(dim(x)) == 1 && (length(positions) > 1 || !drop)) {
-    labels <- if (!is.null(names)) stats::setNames(list(names), names(dimnames(x)))
+    labels <- if (!is.null(dimnames(x))) stats::setNames(list(names), names(dimnames(x)))
     return(unwrap(ffi_take(x, list(positions), length(positions), labels), call))
   }
   unwrap(ffi_take(x, list(positions), NULL, names), call)

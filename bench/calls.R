@@ -19,7 +19,7 @@ cheap <- alist(
 )
 
 # A sustained loop, so that R's collector counts.
-microseconds <- function(call, rounds = argument("rounds", 20000)) {
+microseconds <- function(call, rounds) {
   loop <- as.function(
     list(bquote(
       for (round in seq_len(.(rounds))) {
@@ -36,13 +36,13 @@ microseconds <- function(call, rounds = argument("rounds", 20000)) {
 }
 
 # The machine's speed drifts, so each call is timed straight after the operator that does nothing.
-measure <- function(call) {
-  times <- replicate(7, c(microseconds(quote(idle + idle)), microseconds(call)))
+measure <- function(call, rounds) {
+  times <- replicate(7, c(microseconds(quote(idle + idle), rounds), microseconds(call, rounds)))
   c(stats::median(times[2, ]), stats::median(times[2, ] / times[1, ]))
 }
 
 calls <- c(cheapest, cheap)
-results <- vapply(calls, measure, numeric(2))
+results <- vapply(calls, measure, numeric(2), rounds = argument("rounds", 20000))
 show_table(
   call = sprintf("`%s`", vapply(calls, deparse1, "")),
   microseconds = digits(results[1, ]),

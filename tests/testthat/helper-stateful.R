@@ -1,6 +1,8 @@
 # Random programs with state, run on plain matrices and on NDArrays side by side. The values stay
 # small whole numbers, so every result is exact and the two must agree to the bit.
 
+# nolint start: object_usage_linter. It cannot see the other helpers.
+
 # Each gives a new matrix from `a`, `b` and `c`. The other variables are from stateful_inputs().
 stateful_steps <- alist(
   (a + b) %% 97, (a * 3 - b + c) %% 89, ifelse(a > b, a - b, c), floor(sqrt(abs(a * b))),
@@ -140,3 +142,5 @@ run_stateful_program <- function(ctx, count, m = 96, n = 90) {
   is_right <- vapply(c(variables, history), function(pair) agrees(plain(pair$ours), pair$plain), NA)
   if (!all(is_right)) "A value disagrees at the end."
 }
+
+# nolint end

@@ -175,3 +175,35 @@ test_that("usual subscripts, joins, products and totals take one call of Rust, a
     expect_refused(arrays$m[quote(f()), 1], "index")
   }
 })
+
+test_that("subscripts by number and by name keep the labels that base R keeps", {
+  withr::local_seed(15)
+  latin <- iconv("\u00e9", "UTF-8", "latin1")
+  pool <- c(letters[1:5], "", NA, "NA", "\u00e9", latin)
+  some_names <- function(extent) if (stats::runif(1) < 0.7) sample(pool, extent, TRUE)
+  subscript <- function(extent, names) {
+    known <- names[!is.na(names) & nzchar(names)]
+    pick(list(
+      TRUE, seq_len(extent), rev(seq_len(extent)), sample.int(extent, 1),
+      sample.int(extent, 7, TRUE), if (extent > 1) -sample.int(extent, 1) else 1,
+      if (length(known) > 0) known[sample.int(length(known), pick(c(1, 2, 9)), TRUE)] else 1
+    ))
+  }
+  for (ctx in test_contexts()) {
+    for (case in 1:600) {
+      dims <- sample(c(1, 1, 2, 6), sample.int(3, 1), TRUE)
+      labels <- lapply(dims, some_names)
+      names(labels) <- if (case %% 2 == 0) c("i", "j", "k")[seq_along(dims)]
+      a <- array(as.double(seq_len(prod(dims))), dims, labels)
+      a <- if (length(dims) == 1 && case %% 3 > 0) c(a) else a
+      subscripts <- unname(Map(subscript, dims, labels))
+      subscripts[vapply(subscripts, isTRUE, NA)] <- list(formals(function(x) NULL)$x)
+      take <- as.call(c(quote(`[`), quote(v), subscripts, drop = case %% 5 > 0))
+      put <- as.call(c(quote(`[<-`), quote(v), subscripts, value = 0))
+      for (call in list(take, put)) {
+        got <- eval(call, list(v = as.mx.ndarray(a, ctx)))
+        expect_same(got, eval(call, list(v = a)), info = deparse1(list(call, a)))
+      }
+    }
+  }
+})

@@ -40,6 +40,15 @@ impl Label {
         Label { names: self.names.as_ref().map(pick), ..self.clone() }
     }
 
+    /// Where the first name that equals the string `wanted` is. None unless that is ASCII, since R
+    /// keeps one copy of such a string, whereas others may be equal in different encodings.
+    pub fn position(&self, wanted: &Rstr) -> Option<usize> {
+        let is_usable = !wanted.is_na() && !wanted.is_empty() && wanted.is_ascii();
+        let names = self.names.as_ref().filter(|_| is_usable)?;
+        // SAFETY: the positions are within the names, and `wanted` is protected.
+        (0..names.len()).find(|&at| unsafe { STRING_ELT(raw(names), at as isize) == wanted.get() })
+    }
+
     /// What the first of `labels` to have each part has.
     pub fn first_of<'a>(labels: impl Iterator<Item = &'a Label>) -> Label {
         labels.fold(Label::default(), |own, next| Label {
@@ -68,10 +77,6 @@ impl Label {
 
     pub fn has_names(&self) -> bool {
         self.names.is_some()
-    }
-
-    pub fn remove_title(&mut self) {
-        self.title = None;
     }
 
     /// The name of the axis, if it has one.
@@ -133,6 +138,22 @@ pub fn set<T: Borrow<Robj>>(x: T, labels: &[Label]) -> T {
 /// The same for labels that came from `from`, whose dimnames stay even if they are all NULL.
 pub fn move_over<T: Borrow<Robj>>(from: &Robj, x: T, labels: &[Label]) -> T {
     if Attr::Dimnames.is_on(from) { set_all(x, labels) } else { set(x, labels) }
+}
+
+/// Labels `x`, which is an array of `dims` and `labels` without its extents of 1, as R's `drop()` does.
+pub fn set_dropped<T: Borrow<Robj>>(x: T, dims: &[usize], labels: Vec<Label>) -> T {
+    let is_single = dims.iter().all(|&extent| extent == 1);
+    let stays =
+        |(label, extent): &(Label, &usize)| **extent != 1 || (is_single && label.has_names());
+    let mut kept: Vec<_> = labels.into_iter().zip(dims).filter(stays).map(|own| own.0).collect();
+    // A single value keeps a name only if there is no choice of one.
+    if is_single && kept.len() > 1 {
+        kept.clear();
+    }
+    if !kept.iter().any(Label::has_names) {
+        kept.iter_mut().for_each(|label| label.title = None);
+    }
+    set(x, &kept)
 }
 
 /// A name for each axis, unless none has one.

@@ -38,24 +38,14 @@ pub fn drop(x: &Robj) -> Reply {
     if !is_numbers(x) || sexp::dim(x).is_none_or(|dims| !dims.contains(&1)) {
         return Ok(is_numbers(x).then(|| sexp::Local::of(x)));
     }
-    let (array, all) = (import::array(x, "x")?, labels::of(x));
-    let axes = || array.dims().iter().zip(&all).filter(|(extent, _)| **extent != 1);
-    let dims: Dims = axes().map(|(extent, _)| *extent).collect();
-    let mut kept: Vec<Label> = axes().map(|(_, label)| label.clone()).collect();
+    let array = import::array(x, "x")?;
+    let dims: Dims = array.dims().iter().copied().filter(|&extent| extent != 1).collect();
     let result = match dims.len() > 1 {
         true => export::local(array.reshaped(&dims)?, true)?,
         false => export::local(array.reshaped(&[array.len()])?, false)?,
     };
     copy_extra_attributes(x, &result);
-    if kept.is_empty() {
-        // A single value keeps a name only if there is no choice of one.
-        kept.extend(all.into_iter().filter(Label::has_names));
-        kept.truncate(usize::from(kept.len() == 1));
-    }
-    if !kept.iter().any(Label::has_names) {
-        kept.iter_mut().for_each(Label::remove_title);
-    }
-    Ok(Some(labels::set(result, &kept)))
+    Ok(Some(labels::set_dropped(result, array.dims(), labels::of(x))))
 }
 
 /// `dim(x) <- value`, for plain extents and an array without names.

@@ -1,4 +1,4 @@
-//! `[`, `[[` and `[<-` with numbers and masks.
+//! `[`, `[[` and `[<-` with numbers, names and masks.
 
 use extendr_api::prelude::*;
 use extendr_ffi::{INTEGER_GET_REGION, REAL_GET_REGION};
@@ -8,11 +8,14 @@ use mxnd_tensor::{DType, Dims, Op, Result};
 
 use super::{Reply, flag, is_numbers, is_watched};
 use crate::api::subset::{is_compact, position};
+use crate::labels::Label;
 use crate::sexp::{self, Attr, CLASS, SEXPTYPE, inherits, raw, type_of};
 use crate::{altrep, export, import, labels};
 
 /// A subscript of up to this many ranges is read as views, and a more broken one by a gather.
 const MOST_RANGES: usize = 3;
+/// Up to this many names are searched for one by one. R finds more through a hash table.
+const MOST_NAMES: usize = 8;
 
 /// R passes an empty subscript as the call `everything()`.
 fn is_empty_subscript(subscript: &Robj) -> bool {
@@ -103,9 +106,18 @@ fn listed(subscript: &Array, extent: usize) -> Result<Option<Index>> {
         .transpose()
 }
 
-/// The positions of an empty subscript, of an NDArray, or of plain numbers that are all positive and within `extent`
-/// or all negative. They are a few ranges or else one list.
-fn positions(subscript: &Robj, extent: usize) -> Result<Option<Ranges>> {
+/// The positions from 1 of a few names, if `label` has them all.
+fn named(subscript: &Robj, label: &Label) -> Option<Vec<i64>> {
+    let is_usable = (1..=MOST_NAMES).contains(&subscript.len())
+        && !Attr::Class.is_on(subscript)
+        && !Attr::Dim.is_on(subscript);
+    let names = is_usable.then(|| Strings::try_from(subscript).ok())??;
+    names.iter().map(|name| Some(label.position(name)? as i64 + 1)).collect()
+}
+
+/// The positions of an empty subscript, of an NDArray, of names in `label`, or of plain numbers that
+/// are all positive and within `extent` or all negative. They are a few ranges or else one list.
+fn positions(subscript: &Robj, extent: usize, label: Option<&Label>) -> Result<Option<Ranges>> {
     let one = |index: Index| Ok(Some([index].into()));
     if is_empty_subscript(subscript) {
         return one(Index::all(extent));
@@ -115,6 +127,9 @@ fn positions(subscript: &Robj, extent: usize) -> Result<Option<Ranges>> {
     }
     if let Some(start) = single(subscript, extent) {
         return one(Index::Range { start, count: 1, step: 1 });
+    }
+    if type_of(subscript) == SEXPTYPE::STRSXP {
+        return label.and_then(|label| named(subscript, label)).map(ranges_or_list).transpose();
     }
     if !is_plain_numbers(subscript) || subscript.is_empty() {
         return Ok(None);
@@ -134,21 +149,49 @@ fn positions(subscript: &Robj, extent: usize) -> Result<Option<Ranges>> {
     if numbers.iter().all(|&number| (-(1 << 52)..0).contains(&number)) {
         return Ok(complement(numbers, extent));
     }
-    if !numbers.iter().all(|number| (1..=extent as i64).contains(number)) {
-        return Ok(None);
+    let is_within = numbers.iter().all(|number| (1..=extent as i64).contains(number));
+    is_within.then(|| ranges_or_list(numbers)).transpose()
+}
+
+fn ranges_or_list(positions: Vec<i64>) -> Result<Ranges> {
+    if let Some(ranges) = as_ranges(&positions) {
+        return Ok(ranges);
     }
-    if let Some(ranges) = as_ranges(&numbers) {
-        return Ok(Some(ranges));
-    }
-    one(Index::List(Array::filled(&[numbers.len()], DType::I64, |list: &mut [i64]| {
-        list.iter_mut().zip(numbers).for_each(|(own, number)| *own = number - 1);
+    let list = Array::filled(&[positions.len()], DType::I64, |list: &mut [i64]| {
+        list.iter_mut().zip(positions).for_each(|(own, number)| *own = number - 1);
         Ok(())
-    })?))
+    })?;
+    Ok([Index::List(list)].into())
+}
+
+/// The label of the positions that a plain subscript picks from an axis of `extent`.
+fn picked(label: Label, ranges: &Ranges, extent: usize) -> Result<Label> {
+    let is_whole = matches!(ranges[..], [Index::Range { count, step: 1, .. }] if count == extent);
+    if is_whole || !label.has_names() {
+        return Ok(label);
+    }
+    let mut all = Vec::new();
+    for index in ranges {
+        match index {
+            &Index::Range { start, count, step } => {
+                all.extend((0..count as isize).map(|k| start.wrapping_add_signed(k * step)));
+            }
+            Index::List(list) => list.read(DType::I64, |list: &[i64]| {
+                all.extend(list.iter().map(|&at| at as usize));
+                Ok(())
+            })?,
+        }
+    }
+    Ok(label.picked(all.into_iter()))
 }
 
 /// `array` as the subscripts see it, and the positions of each. A single one counts through the whole
-/// array.
-fn selection(array: &Array, subscripts: &Robj) -> Result<Option<(Array, Vec<Ranges>)>> {
+/// array. There is a label for each subscript, or else none.
+fn selection(
+    array: &Array,
+    subscripts: &Robj,
+    labels: &[Label],
+) -> Result<Option<(Array, Vec<Ranges>)>> {
     let (whole, count) = ([array.len()], subscripts.len());
     let dims = if count == 1 { &whole } else { array.dims() };
     if count != dims.len() || (dims != array.dims() && !array.flattens()) {
@@ -156,7 +199,8 @@ fn selection(array: &Array, subscripts: &Robj) -> Result<Option<(Array, Vec<Rang
     }
     let axes = sexp::elements(subscripts)
         .zip(dims)
-        .map(|(subscript, &extent)| positions(&subscript, extent));
+        .enumerate()
+        .map(|(axis, (subscript, &extent))| positions(&subscript, extent, labels.get(axis)));
     let Some(axes) = axes.collect::<Result<Option<Vec<_>>>>()? else { return Ok(None) };
     let is_list = |ranges: &Ranges| matches!(ranges[0], Index::List(_));
     let pieces: usize = axes.iter().fold(1, |pieces, ranges| pieces.saturating_mul(ranges.len()));
@@ -164,27 +208,52 @@ fn selection(array: &Array, subscripts: &Robj) -> Result<Option<(Array, Vec<Rang
     is_simple.then(|| Ok((array.reshaped(dims)?, axes))).transpose()
 }
 
-/// `x[...]`, for an array without names.
+/// The labels of `x`, if it has the usual kind, and there is one subscript for each.
+fn usual_labels(x: &Robj, subscripts: &Robj) -> Option<Vec<Label>> {
+    let rank = sexp::dim(x).map_or(0, |dims| dims.len());
+    let fits = match subscripts.len() {
+        1 => rank == 0,
+        count => count == rank && !Attr::Names.is_on(x) && !sexp::has_named_dims(x),
+    };
+    (fits && !x.is_empty()).then(|| labels::of(x))
+}
+
+/// `x[...]`.
 pub fn extract(x: &Robj, subscripts: &Robj, drop: &Robj, caller: &Robj) -> Reply {
     let is_whole =
         subscripts.len() == 1 && sexp::elements(subscripts).all(|own| is_empty_subscript(&own));
-    let Some(drop) = flag(drop).filter(|_| !is_whole && !labels::has_any(x) && !is_watched(caller))
-    else {
+    let Some(drop) = flag(drop).filter(|_| !is_whole && !is_watched(caller)) else {
         return Ok(None);
     };
+    let labels = match labels::has_any(x) {
+        false => Some(Vec::new()),
+        // The positions of an NDArray may be NA, or on a GPU.
+        true if sexp::elements(subscripts).any(|own| inherits(&own, CLASS)) => None,
+        true => usual_labels(x, subscripts),
+    };
+    let Some(labels) = labels else { return Ok(None) };
     let Some(array) = altrep::value(x)? else { return Ok(None) };
     // A 1-d array stays one.
     let stays_array = subscripts.len() > 1 || (array.dims().len() == 1 && Attr::Dim.is_on(x));
-    let Some((array, axes)) = selection(&array, subscripts)? else { return Ok(None) };
+    let Some((array, axes)) = selection(&array, subscripts, &labels)? else { return Ok(None) };
     let part = array.take_ranges(&axes)?;
     let dims: Dims = part.dims().iter().copied().filter(|&count| count != 1 || !drop).collect();
     // Even an empty result of a 1-d array loses its `dim`.
     let stays_array = stays_array && (subscripts.len() > 1 || !drop || !part.is_empty());
-    match stays_array && dims.len() >= subscripts.len().min(2) {
-        true => export::local(part.reshaped(&dims)?, true),
-        false => export::local(part.reshaped(&[part.len()])?, false),
+    let result = match stays_array && dims.len() >= subscripts.len().min(2) {
+        true => export::local(part.reshaped(&dims)?, true)?,
+        false => export::local(part.reshaped(&[part.len()])?, false)?,
+    };
+    if labels.is_empty() {
+        return Ok(Some(result));
     }
-    .map(Some)
+    let sides = labels.into_iter().zip(&axes).zip(array.dims());
+    let labels = sides.map(|((label, ranges), &extent)| picked(label, ranges, extent));
+    let labels = labels.collect::<Result<Vec<_>>>()?;
+    Ok(Some(match dims.len() < axes.len() {
+        true => labels::set_dropped(result, part.dims(), labels),
+        false => labels::move_over(x, result, &labels),
+    }))
 }
 
 /// `x[[...]]`.
@@ -217,7 +286,11 @@ pub fn assign(x: &Robj, subscripts: &Robj, value: &Robj) -> Reply {
             return Ok(None);
         }
         let [whole, values] = import::operands([(x, "x"), (value, "value")])?;
-        let Some((array, axes)) = selection(&whole.array, subscripts)? else { return Ok(None) };
+        let has_names = sexp::elements(subscripts).any(|own| type_of(&own) == SEXPTYPE::STRSXP);
+        let labels = has_names.then(|| usual_labels(x, subscripts)).flatten().unwrap_or_default();
+        let Some((array, axes)) = selection(&whole.array, subscripts, &labels)? else {
+            return Ok(None);
+        };
         let indices: Vec<_> = axes.iter().flatten().cloned().collect();
         // Positions in a list may repeat, and R then keeps the last value.
         let count = |index: &Index| matches!(index, Index::Range { .. }).then(|| index.count());

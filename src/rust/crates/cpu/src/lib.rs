@@ -11,6 +11,7 @@ mod indexed;
 mod kernel;
 mod map;
 mod matmul;
+mod matvec;
 mod memory;
 mod reduce;
 mod runs;

@@ -3,6 +3,7 @@
 use mxnd_tensor::scalar::Real;
 use mxnd_tensor::{Fold, Job, Lane, Product, Result, flag};
 
+use crate::matvec::MatVec;
 use crate::{Cpu, HostBuffer};
 
 /// The longest side of a block of the result.
@@ -58,6 +59,10 @@ impl Cpu {
     /// # Safety
     /// Both matrices must be readable and aligned. `out` must have room, and overlap neither.
     pub unsafe fn matmul(&self, product: &Product, out: usize) -> Result<u32> {
+        if let Some(work) = MatVec::of(product) {
+            // SAFETY: the caller's duties.
+            return unsafe { self.matvec(&work, out) };
+        }
         let &Product { lane, rows, depth, columns, batch, .. } = product;
         let grid = &Grid::new(product);
         let (tasks, parts) = (grid.counts[0] * grid.counts[1] * batch * grid.parts, grid.parts);

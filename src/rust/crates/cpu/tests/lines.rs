@@ -130,3 +130,37 @@ fn the_blocks_of_a_product_cover_it_once() {
         }
     }
 }
+
+#[test]
+fn a_matrix_times_a_vector_is_right_however_they_lie() {
+    let mut rng = Rng::with_seed(10);
+    let sizes =
+        [[1, 70_001], [3, 40_000], [17, 16], [301, 299], [9000, 21], [21, 9000], [70_001, 2]];
+    for ([results, depth], cpu) in
+        sizes.repeat(4).into_iter().flat_map(|own| machines().map(move |cpu| (own, cpu)))
+    {
+        // The matrix is part of a larger one, and the vector may be every other value.
+        let (by_rows, on_left, step) = (rng.bool(), rng.bool(), rng.usize(1..3));
+        let [down, across] = if by_rows { [depth + 3, 1] } else { [1, results + 3] };
+        let mut draw = |len| (0..len).map(|_| rng.i8(-3..4).into()).collect::<Vec<f64>>();
+        let (a, b) = (draw(results * down + depth * across), draw(depth * step));
+        let side = |values: &[f64], [first, second]: [usize; 2]| {
+            let [first, second] = if on_left { [first, second] } else { [second, first] };
+            Matrix {
+                address: values.as_ptr() as usize,
+                strides: [first as isize, second as isize, 0],
+            }
+        };
+        let (matrix, vector) = (side(&a, [down, across]), side(&b, [step, 0]));
+        let (left, right, rows, columns) =
+            if on_left { (matrix, vector, results, 1) } else { (vector, matrix, 1, results) };
+        let product = Product { lane: Lane::F64, left, right, rows, depth, columns, batch: 1 };
+        let mut out = vec![f64::NAN; results];
+        // SAFETY: the strides stay within the two vectors, and `out` has room.
+        unsafe { cpu.matmul(&product, out.as_mut_ptr() as usize) }.unwrap();
+        for (at, got) in out.into_iter().enumerate() {
+            let want: f64 = (0..depth).map(|k| a[at * down + k * across] * b[k * step]).sum();
+            assert_eq!(got, want, "{product:?} on {cpu:?}");
+        }
+    }
+}
