@@ -3,8 +3,8 @@
 # For each mask, how many of its first arguments decide whether the call is ours.
 mask_arguments <- c(
   all.equal = 2, apply = 1, colMeans = 1, colSums = 1, drop = 1, ifelse = 1, match = 2, max.col = 1,
-  outer = 2, pnorm = 1, rank = 1, rowMeans = 1, rowSums = 1, sd = 1, sweep = 1, var = 1, which = 1,
-  "%in%" = 2
+  outer = 2, pmax = Inf, pmin = Inf, pnorm = 1, rank = 1, rowMeans = 1, rowSums = 1, sd = 1,
+  sweep = 1, var = 1, which = 1, "%in%" = 2
 )
 
 # The S4 generic, but evaluating the arguments before it dispatches on them. S4 would replace an

@@ -13,6 +13,7 @@
 #' * `sd()` and the `var()` of a vector give plain numbers. A `var()` with `use`, or of matrices
 #'   with `na.rm`, is base R's.
 #' * `match()` and `%in%` agree with `==`: beside a float32 array, plain numbers count as float32.
+#' * `pmin()` and `pmax()` are native and fuse, unless a length does not divide the longest.
 #' * `pnorm()` is native, and fuses, for a single `mean` and `sd`.
 #' * `rank()` is base R's, but gives an NDArray.
 #' * `all.equal()` compares the values of an NDArray with a plain `target`.

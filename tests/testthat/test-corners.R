@@ -39,8 +39,9 @@ test_that("drop() keeps names as base R does", {
 test_that("complex and text operands, and other corners, give base R's answer", {
   calls <- alist(
     v * 1i, 2i + m, v == 1 + 0i, m %*% (v * 1i), sum(v, 1i), log(v, 2i), v == "1", "1.5" < m,
-    max(v * 5, "3"), kronecker(v, m), m %x% v, kronecker(v, v), pmax(v > 1, FALSE),
-    pmin(TRUE, v > 1), pmax(v > 1, v > 5), pmin(m > 1, NA, na.rm = TRUE), `[<-`(v, 1, 9),
+    max(v * 5, "3"), kronecker(v, m), m %x% v, kronecker(v, v), base::pmax(v > 1, FALSE),
+    base::pmin(TRUE, v > 1), base::pmax(v > 1, v > 5), base::pmin(m > 1, NA, na.rm = TRUE),
+    `[<-`(v, 1, 9),
     `[[<-`(m, 1, 2, 9), methods::as(m, "matrix"), methods::as(v, "numeric"), all.equal(c(1, 2), v),
     split(v, 2:1), stats::mahalanobis(v, 1:2 / 2, diag(2)), stats::ave(v, c(1, 1))
   )

@@ -5,9 +5,9 @@ test_that("six base R scripts give the same results on NDArrays, without falling
     for (ctx in test_contexts()) {
       copied <- mx.memory()$fallback
       got <- do.call(jobs[[name]]$run, lapply(inputs, as.mx.ndarray, ctx))
-      # `%*%` dispatches from R 4.3, and pmax() indexes a plain vector with our mask.
+      # `%*%` dispatches from R 4.3.
       if (getRversion() >= "4.3.0" || !name %in% c("kmeans", "softmax")) {
-        expect_lte(mx.memory()$fallback - copied, if (name == "paths") 4 * 600 else 0, name)
+        expect_lte(mx.memory()$fallback - copied, 0, name)
       }
       expect_equal(lapply(got, plain), want, tolerance = 1e-10, info = name)
     }

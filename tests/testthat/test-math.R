@@ -160,3 +160,34 @@ test_that("small whole and half powers match base R, at the ends of the range to
     expect_identical(as.vector(as.mx.ndarray(c(2, -3, 10), ctx)^3), c(8, -27, 1000))
   })
 })
+
+test_that("pmin() and pmax() give base R's values, types, labels and warnings", {
+  withr::local_seed(16)
+  part <- function() {
+    dims <- pick(list(c(4, 6), c(4, 6), c(6, 4), 24, 4, 3, 1, 1, 5, 0))
+    x <- random_array(dims, pick(c("double", "integer", "logical")), 0.2)
+    if (length(dims) == 1) {
+      stats::setNames(c(x), if (stats::runif(1) < 0.3) seq_along(x))
+    } else {
+      `rownames<-`(x, if (stats::runif(1) < 0.3) letters[seq_len(nrow(x))])
+    }
+  }
+  for (ctx in test_contexts()) {
+    for (case in 1:400) {
+      parts <- replicate(sample.int(4, 1), part(), simplify = FALSE)
+      ours <- lapply(parts, function(x) if (stats::runif(1) < 0.6) as.mx.ndarray(x, ctx) else x)
+      name <- pick(c("pmin", "pmax"))
+      options <- list(na.rm = case %% 2 == 0)
+      info <- deparse1(c(name, parts, options))
+      warned <- capture_warnings(want <- do.call(baseenv()[[name]], c(parts, options)))
+      given <- capture_warnings(got <- do.call(name, c(ours, options)))
+      expect_same(got, want, info = info)
+      expect_identical(length(given) > 0, length(warned) > 0, info = info)
+    }
+    x <- mx.nd.array(matrix(c(-0, 1, -2, 3), 1000, 4), ctx)
+    expect_identical(1 / pmax(x, 0)[[1]], -Inf)
+    expect_identical(mx.nd.dtype(pmin(0.5, x)), "float32")
+    expect_identical(nrow(mx.nd.explain(pmin(pmax(x * 2, -1), 1))$kernels), 1L)
+    expect_no_warning(expect_same(pmin(x, 1e300), plain(x)))
+  }
+})

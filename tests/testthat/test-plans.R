@@ -24,7 +24,8 @@ test_that("every primitive waits until its result is needed", {
       scatter = `[<-`(x, c(1, 1:45 * 2), , value = 0), copy = mx.nd.contiguous(t(x)),
       scatter_add = mx.nd.group(c(x), rep(1:2000, 5))
     )
-    for (k in seq_along(works)) {
+    # crossprod() dispatches from R 4.4.
+    for (k in which(names(works) != "product" | getRversion() >= "4.4.0")) {
       expect_true(names(works)[[k]] %in% kinds(eval(works[[k]])), label = deparse1(works[[k]]))
     }
   }

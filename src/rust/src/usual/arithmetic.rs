@@ -4,9 +4,9 @@ use extendr_api::prelude::*;
 use mxnd_ops::statistics::real_type;
 use mxnd_ops::{Operand, align, elementwise, lines};
 use mxnd_runtime::Handle;
-use mxnd_tensor::{DType, Dims, Result};
+use mxnd_tensor::{DType, Dims, Op, Result};
 
-use super::{Reply, count, is_numbers, is_watched};
+use super::{Reply, count, flag, is_numbers, is_watched};
 use crate::class::set_class;
 use crate::sexp::{self, Attr, CLASS, Local, SEXPTYPE, inherits, type_of, word};
 use crate::warnings::warn;
@@ -71,6 +71,33 @@ pub fn unary(name: &Robj, x: &Robj) -> Reply {
     let changes = (array.dtype() == DType::Bool) != (value.dtype() == DType::Bool);
     let bare = name.starts_with("is.") || (changes && name.len() == 1);
     Ok(Some(if bare { labels::copy } else { labels::copy_all }(x, export::local(value, false)?)))
+}
+
+/// `pmin()` or `pmax()` of the list `parts`, if an NDArray is among them and each recycles evenly.
+pub fn parallel_extreme(name: &Robj, parts: &Robj, na_rm: &Robj) -> Reply {
+    let is_ours = sexp::elements(parts).any(|part| inherits(&part, CLASS));
+    let Some(na_rm) = flag(na_rm).filter(|_| is_ours && parts.len() > 1) else { return Ok(None) };
+    let parts: Vec<_> = sexp::elements(parts).collect();
+    let len = parts.iter().map(|part| part.len()).max().unwrap_or(0);
+    if !parts.iter().all(|part| is_numbers(part) && !part.is_empty() && len % part.len() == 0) {
+        return Ok(None);
+    }
+    let operands =
+        import::all_operands(&parts.iter().map(|part| (&**part, "...")).collect::<Vec<_>>())?;
+    let is_narrow = operands.iter().any(|operand| operand.dtype() == DType::F32);
+    if is_narrow && operands.iter().any(Operand::overflows_float32) {
+        return Ok(None);
+    }
+    let dims = import::dims(parts.iter().find(|part| part.len() == len).expect("a longest part"));
+    let op = if word(name) == "pmin" { Op::Min } else { Op::Max };
+    let value = elementwise::parallel_extreme(op, &operands, &dims, na_rm)?;
+    // As in R, only the first part gives its attributes, and its labels only if it is as long.
+    if parts[0].len() == len {
+        return Ok(Some(labels::copy_all(&parts[0], export::local(value, false)?)));
+    }
+    let result = export::local(value.reshaped(&[len])?, false)?;
+    sexp::copy_extra_attributes(&parts[0], &result);
+    Ok(Some(result))
 }
 
 /// The name of the infix operator that `fun` is, or names.

@@ -59,6 +59,7 @@ fn describe(name: &'static str, c_name: &'static str, args: Vec<Arg>, func_ptr: 
 entry_points! {
     ffi_binary(name, e1, e2) = arithmetic::binary;
     ffi_unary(name, x) = arithmetic::unary;
+    ffi_parallel_extreme(name, parts, na_rm) = arithmetic::parallel_extreme;
     ffi_sweep(x, margin, stats, fun) = arithmetic::sweep;
     ffi_outer(x, y, fun) = arithmetic::outer;
     ffi_product(x, y, flip, caller) = arithmetic::product;

@@ -3,6 +3,8 @@
 use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Error, Kind, Op, Result};
 
+use crate::operand::common_type;
+use crate::recycle::recycled;
 use crate::{Operand, Term};
 
 fn unknown(name: &str) -> Error {
@@ -51,6 +53,31 @@ pub fn binary(name: &str, a: &Operand, b: &Operand) -> Result<Array> {
         return power;
     }
     Array::apply(op, result, &[&left, &b.cast(dtype)?])
+}
+
+/// R's `pmin()` or `pmax()`, for [`Op::Min`] or [`Op::Max`], with each operand recycled to `dims`.
+pub fn parallel_extreme(
+    op: Op,
+    operands: &[Operand],
+    dims: &[usize],
+    na_rm: bool,
+) -> Result<Array> {
+    let dtype = numeric(common_type(operands)?.widened());
+    let apply = |op, a: &Array, b: &Array| Array::apply(op, dtype, &[a, b]);
+    let fitted = |operand: &Operand| match operand.number {
+        Some(_) => operand.cast(dtype),
+        None => recycled(&operand.cast(dtype)?, dims),
+    };
+    let result = operands[1..].iter().try_fold(fitted(&operands[0])?, |best, operand| {
+        // A tie goes to the second argument of the op, and R keeps the earlier of 0 and -0.
+        let next = fitted(operand)?;
+        let extreme = apply(op, &next, &best)?;
+        match na_rm {
+            true => apply(Op::Coalesce, &extreme, &apply(Op::Coalesce, &best, &next)?),
+            false => Ok(extreme),
+        }
+    })?;
+    result.stretched(dims)
 }
 
 /// `x ^ y` by products and a root, if that takes at most four roundings and so stays within 4 ULP.

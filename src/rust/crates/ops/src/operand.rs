@@ -42,7 +42,7 @@ impl Operand {
     }
 
     /// Whether this is a finite number that float32 could only hold as infinity.
-    pub(crate) fn overflows_float32(&self) -> bool {
+    pub fn overflows_float32(&self) -> bool {
         self.number.is_some_and(|number| number.is_finite() && (number as f32).is_infinite())
     }
 
