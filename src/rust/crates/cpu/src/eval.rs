@@ -33,11 +33,26 @@ impl Tile {
 }
 
 enum Action {
-    Load { input: usize, size: usize, dense: bool },
+    Load {
+        input: usize,
+        size: usize,
+        dense: bool,
+    },
     Constant(Scalar),
     Position,
-    Call(Kernel, [usize; 3], Option<u8>),
-    Memory { op: MemoryOp, input: usize, size: usize, args: [usize; 3] },
+    /// `stored` is the input that a later step stores the values to, and the size of each.
+    Call {
+        kernel: Kernel,
+        args: [usize; 3],
+        tag: Option<u8>,
+        stored: Option<(usize, usize)>,
+    },
+    Memory {
+        op: MemoryOp,
+        input: usize,
+        size: usize,
+        args: [usize; 3],
+    },
 }
 
 /// A job made ready for tiles of at most `capacity` elements; threads share it.
@@ -95,9 +110,17 @@ impl<'a> Prepared<'a> {
                 &Instr::Scalar(index) => Action::Constant(job.scalars[index]),
                 Instr::Position => Action::Position,
                 Instr::Apply(op, _) => {
-                    Action::Call(kernel::mapping(*op, steps[args[0]].lane, simd), regs, step.tag)
+                    let kernel = kernel::mapping(*op, steps[args[0]].lane, simd);
+                    Action::Call { kernel, args: regs, tag: step.tag, stored: None }
                 }
                 &Instr::Memory(op, input, _) => {
+                    if let (Action::Call { stored, .. }, _) = &mut actions[regs[0]]
+                        && op == MemoryOp::Store
+                        && inner.is_dense(input)
+                        && steps[regs[0]].lane.size() == step.lane.size()
+                    {
+                        *stored = Some((input, step.lane.size()));
+                    }
                     Action::Memory { op, input, size: step.lane.size(), args: regs }
                 }
             };
@@ -150,8 +173,17 @@ impl<'a> Prepared<'a> {
         }
     }
 
+    /// Where `input`, which is dense over the inner space, lies over `tile`, if it is dense there too.
+    #[inline]
+    fn dense_place(&self, input: usize, size: usize, tile: &Tile) -> Option<*const u8> {
+        let offset = || tile.start as isize + self.outer.offset(input, tile.row);
+        (tile.rows == 1 || self.outer.along(0, input).1 == tile.width as isize)
+            .then(|| self.job.inputs[input].wrapping_add_signed(offset() * size as isize) as _)
+    }
+
     /// Where `input` lies over `tile`, if it is dense there. Otherwise `each` gets the patches
     /// that pair it up with the dense tile at `to`, which is then the result.
+    #[inline(always)]
     fn locate(
         &self,
         input: usize,
@@ -161,13 +193,13 @@ impl<'a> Prepared<'a> {
         to: *mut u8,
         mut each: impl FnMut(&Patch),
     ) -> *const u8 {
+        if let Some(place) = dense.then(|| self.dense_place(input, size, tile)).flatten() {
+            return place;
+        }
         let at = |offset: isize| {
             self.job.inputs[input].wrapping_add_signed(offset * size as isize) as *const u8
         };
         let across = self.outer.along(0, input).1;
-        if dense && (tile.rows == 1 || across == tile.width as isize) {
-            return at(tile.start as isize + self.outer.offset(input, tile.row));
-        }
         let (extent, step) = if dense { (usize::MAX, 1) } else { self.inner.along(0, input) };
         let [(count, jump), (depth, leap)] = [1, 2].map(|axis| self.inner.along(axis, input));
         let mut walk = Walk::new(self.inner, input, tile.start, dense);
@@ -398,7 +430,11 @@ impl<'a> Evaluator<'a> {
                         }
                         to
                     }
-                    Action::Call(kernel, args, tag) => {
+                    Action::Call { kernel, args, tag, stored } => {
+                        // Values that are stored go straight to their place, if the tile is dense there.
+                        let place = stored
+                            .and_then(|(input, size)| prepared.dense_place(input, size, tile));
+                        let to = place.map_or(to, <*const u8>::cast_mut);
                         fetch();
                         let flags = kernel(&args.map(|arg| self.values[arg]), to, tile.len());
                         self.flags |= tag.map_or(flags, |tag| u32::from(flags != 0) << tag);

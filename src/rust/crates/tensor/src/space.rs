@@ -48,16 +48,19 @@ impl Space {
         Space::merging(self.axes.iter().chain(&outer.axes).cloned())
     }
 
+    #[inline]
     pub fn points(&self) -> usize {
         self.axes.iter().map(|axis| axis.extent).product()
     }
 
     /// The extent of axis `axis` and the stride of `input` along it; a unit axis past the last.
+    #[inline]
     pub fn along(&self, axis: usize, input: usize) -> (usize, isize) {
         self.axes.get(axis).map_or((1, 0), |axis| (axis.extent, axis.strides[input]))
     }
 
     /// Whether the offset of `input` at each position is that position.
+    #[inline]
     pub fn is_dense(&self, input: usize) -> bool {
         let mut expected = 1;
         self.axes.iter().all(|axis| {
@@ -67,6 +70,7 @@ impl Space {
         })
     }
 
+    #[inline]
     pub fn offset(&self, input: usize, mut position: usize) -> isize {
         let mut offset = 0;
         for axis in &self.axes {
