@@ -105,7 +105,9 @@ programs$network <- list(
 # An American put on a binomial tree, for 100 strikes at once. The tree narrows at each step.
 programs$lattice <- list(
   steps = by_size(10, 2, 1, 1),
-  make = function(n) list(price = 100 * exp(seq(-1, 1, length.out = n %/% 100)), strike = 51:150 + 0),
+  make = function(n) {
+    list(price = 100 * exp(seq(-1, 1, length.out = n %/% 100)), strike = 51:150 + 0)
+  },
   run = function(inputs, loop) {
     exercise <- pmax(-outer(inputs$price, inputs$strike, "-"), 0)
     value <- exercise
