@@ -23,7 +23,7 @@ mx.nd.arraypacker <- function() {
     push = function(x) {
       # Loops call this every round, so it skips the wrappers where it can.
       signal <- .Call(wrap__ffi_packer_push, packer, if (is.atomic(x)) x else as_input(x, "x"))
-      invisible(if (!is.null(signal)) unwrap(signal))
+      invisible(if (is.list(signal)) unwrap(signal))
     },
     get = function() as.array(unwrap(ffi_packer_get(packer))),
     get.nd = function() unwrap(ffi_packer_get(packer))

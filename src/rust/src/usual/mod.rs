@@ -16,7 +16,7 @@ use extendr_api::metadata::{Arg, Func, Metadata};
 use extendr_api::prelude::*;
 use mxnd_tensor::Result;
 
-use crate::api::operators;
+use crate::api::{operators, packer};
 use crate::call::{ask, guard_usual};
 use crate::sexp::{self, Attr, CLASS, Local, SEXP, SEXPTYPE, Unowned, inherits, raw, type_of};
 
@@ -77,6 +77,7 @@ entry_points! {
     ffi_set_dim(x, value) = shapes::set_dim;
     ffi_bind(parts, exprs, axis) = shapes::bind;
     ffi_combine(parts) = shapes::combine;
+    ffi_packer_push(to, x) = packer::push;
     ffi_invoke(name, given, stream) = operators::invoke;
 }
 
