@@ -1,20 +1,147 @@
-# Our versions of base R's functions that are not generic, and how they share a search path.
+# What is native, our versions of base R's functions that are not generic, and how those share a
+# search path with other packages.
 
-# For each mask, how many of its first arguments decide whether the call is ours.
-mask_arguments <- c(
-  all.equal = 2, apply = 1, colMeans = 1, colSums = 1, drop = 1, ifelse = 1, match = 2, max.col = 1,
-  outer = 2, pmax = Inf, pmin = Inf, pnorm = 1, rank = 1, rowMeans = 1, rowSums = 1, sd = 1,
-  sweep = 1, var = 1, which = 1, "%in%" = 2
+with_arguments <- function(count, ...) {
+  stats::setNames(rep(count, length(c(...))), c(...))
+}
+
+dpq <- function(names, prefixes = c("d", "p", "q")) {
+  c(outer(prefixes, names, paste0))
+}
+
+# Every native function, by topic. Its number says how many of its first arguments decide whether a
+# call is ours: the call is if any of those is an NDArray. Zero means that R dispatches to a method
+# of ours by itself. Each other function is masked, by an S4 generic if there is a `native_<name>()`
+# to be its method, and otherwise by a function that is written by hand.
+natives <- list(
+  "Elementwise" = c(
+    with_arguments(0, "Ops", "Math", "lfactorial", "is.na", "is.nan", "is.finite", "is.infinite"),
+    ifelse = 1, pmin = Inf, pmax = Inf, atan2 = 2, lchoose = 2, lbeta = 2, sweep = 1, outer = 2
+  ),
+  "Summaries" = c(
+    with_arguments(0, "Summary", "mean", "weighted.mean", "anyNA", "diff", "scale"),
+    with_arguments(1, "sd", "var", "rowSums", "colSums", "rowMeans", "colMeans", "apply"),
+    all.equal = 2
+  ),
+  "Subscripts and shapes" = c(
+    with_arguments(0, "[", "[[", "[<-", "[[<-", "t", "aperm", "c", "cbind", "rbind", "rep", "rev"),
+    with_arguments(0, "head", "tail", "dim<-", "dimnames<-", "names<-"),
+    with_arguments(1, "which", "drop", "matrix", "array", "diag", "row", "col", "upper.tri"),
+    with_arguments(1, "lower.tri", "rep_len", "embed"),
+    "diag<-" = 2, replace = 3
+  ),
+  "Order statistics" = c(
+    with_arguments(0, "sort", "median", "quantile"),
+    with_arguments(1, "mad", "IQR", "rank", "ecdf", "which.max", "which.min", "max.col"),
+    order = Inf
+  ),
+  "Groups and bins" = c(
+    with_arguments(0, "rowsum", "cut", "hist"),
+    with_arguments(1, "tapply", "ave", "tabulate"),
+    with_arguments(2, "findInterval", "match", "%in%"),
+    table = Inf
+  ),
+  "Distributions" = c(
+    with_arguments(2, dpq("exp"), dpq("pois", c("d", "p"))),
+    with_arguments(3, dpq(c("norm", "logis", "unif", "cauchy", "lnorm", "weibull"))),
+    with_arguments(3, dpq(c("binom", "chisq", "t"), c("d", "p"))),
+    with_arguments(4, dpq(c("nbinom", "gamma", "beta"), c("d", "p")))
+  ),
+  "Linear algebra" = c(
+    with_arguments(0, "%*%", "crossprod", "tcrossprod", "chol", "qr", "determinant", "prcomp"),
+    with_arguments(1, "dist", "chol2inv", "svd", "eigen", "det", "norm", "qr.Q"),
+    with_arguments(2, "cor", "cov", "solve", "backsolve", "forwardsolve", "kronecker"),
+    with_arguments(2, "qr.coef", "qr.qy", "qr.qty", "qr.fitted", "qr.resid", "qr.solve"),
+    mahalanobis = 3
+  ),
+  "Signals" = c(fft = 1, mvfft = 1, filter = 1, convolve = 2)
 )
 
-# The S4 generic, but evaluating the arguments before it dispatches on them. S4 would replace an
-# error in one of them with an error of its own, and so lose its class.
-forcing_first <- function(generic) {
-  arguments <- lapply(names(formals(generic))[seq_len(mask_arguments[[generic@generic]])], as.name)
-  body <- as.call(c(as.name("{"), arguments, body(generic)))
-  forcing <- as.function(c(formals(generic), body), environment(generic))
-  attributes(forcing) <- attributes(generic)
-  asS4(compiler::cmpfun(forcing))
+mask_arguments <- Filter(function(count) count > 0, unlist(unname(natives)))
+
+# The function that is the method of the mask `name`, or NULL.
+native_method <- function(name) {
+  get0(paste0("native_", name), topenv(), inherits = FALSE)
+}
+
+made_masks <- function() {
+  Filter(function(name) !is.null(native_method(name)), names(mask_arguments))
+}
+
+# S4 dispatches on the first argument alone. If only a later one is an NDArray, the generic puts the
+# first in a list of this class, and the method for the class takes it out.
+beside <- function(x) {
+  `class<-`(list(x), "mxnd_beside")
+}
+
+# Runs when the package is installed, once all the native functions have been defined.
+make_masks <- function(where) {
+  methods::setOldClass("mxnd_beside", where = where)
+  for (name in made_masks()) {
+    method <- native_method(name)
+    methods::setMethod(name, "MXNDArray", method, where = where)
+    if (mask_arguments[[name]] > 1) {
+      first <- as.name(names(formals(method))[[1]])
+      body(method) <- call("{", bquote(.(first) <- .(first)[[1]]), body(method))
+      methods::setMethod(name, "mxnd_beside", method, where = where)
+    }
+  }
+}
+
+# The lines of NAMESPACE and of the help page that go with those methods.
+mask_exports <- function() {
+  sprintf("exportMethods(\"%s\")", made_masks())
+}
+
+mask_aliases <- function() {
+  names <- made_masks()
+  classes <- c(rep("MXNDArray", length(names)), rep("mxnd_beside", sum(mask_arguments[names] > 1)))
+  sprintf("\\alias{%s,%s-method}", c(names, names[mask_arguments[names] > 1]), classes)
+}
+
+# The S4 generic, but looking at the deciding arguments before it dispatches. That also keeps the
+# class of an error in one of them, which S4 would replace with an error of its own.
+looking_first <- function(generic) {
+  name <- generic@generic
+  arguments <- lapply(setdiff(names(formals(generic)), "...")[1:mask_arguments[[name]]], as.name)
+  first <- arguments[[1]]
+  redirect <- if (!is.null(native_method(name))) {
+    bquote(if (!missing(.(first)) && !is.object(.(first))) .(first) <- .(beside)(.(first)))
+  }
+  look <- function(x) {
+    bquote(if (!missing(.(x)) && is.object(.(x)) && inherits(.(x), "MXNDArray")) .(redirect))
+  }
+  steps <- c(bquote(if (!missing(.(first))) .(first)), lapply(arguments[-1], look), body(generic))
+  body <- as.call(c(as.name("{"), steps))
+  looking <- as.function(c(formals(generic), body), environment(generic))
+  attributes(looking) <- attributes(generic)
+  asS4(looking)
+}
+
+# Leaves the call of a native function to `fun`, which gets plain values for the arguments that were
+# given. If the result is an `array`, it goes back to the context of the first NDArray among them.
+# Call this before any argument is changed.
+by_base <- function(fun, array = FALSE, narrow = TRUE, kind = "argument") {
+  frame <- parent.frame()
+  call <- sys.call(sys.parent())
+  formals <- names(formals(sys.function(sys.parent())))
+  is_given <- function(name) !eval(call("missing", as.name(name)), frame)
+  names <- Filter(is_given, setdiff(formals, "..."))
+  given <- c(mget(names, frame), if ("..." %in% formals) eval(quote(list(...)), frame))
+  values <- lapply(given, fallback, call)
+  # Named arguments go by symbol, since some functions record or deparse their call.
+  args <- lapply(values, function(value) if (is.language(value)) enquote(value) else value)
+  args[seq_along(names)] <- lapply(names, as.name)
+  result <- withCallingHandlers(
+    via_base(eval(as.call(c(quote(.fun), args)), c(values, .fun = fun)), kind, call = call),
+    warning = function(cnd) {
+      cnd$call <- call
+      warning(cnd)
+      tryInvokeRestart("muffleWarning")
+    }
+  )
+  ours <- if (array) Find(function(x) inherits(x, "MXNDArray"), given)
+  if (is.null(ours)) result else like(result, ours, call, narrow)
 }
 
 # A mask hides the function of the same name in any package that was attached earlier, as bit64's

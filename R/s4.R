@@ -21,10 +21,8 @@
 #' Code in another package that calls these does not see the generics, and gets base R's answer at
 #' base R's speed.
 #'
-#' @param x,X,Y,m,test,y,q,table,target,current An NDArray, or plain values beside one.
-#' @param na.rm,dims,MARGIN,STATS,FUN,check.margin,simplify,yes,no,arr.ind,useNames As in base R.
-#' @param ties.method,use,na.last,nomatch,incomparables,... As in base R.
-#' @param mean,sd,lower.tail,log.p As in base R.
+#' @param x,X,Y,table,target,current An NDArray, or plain values beside one.
+#' @param na.rm,FUN,nomatch,incomparables,... As in base R.
 #' @returns What base R gives, as an [MXNDArray] where that is an array of numbers.
 #' @examples
 #' x <- as.mx.ndarray(volcano)
@@ -34,42 +32,34 @@
 #' @aliases MXNDArray-class coerce,MXNDArray,array-method coerce,MXNDArray,matrix-method
 #' @aliases coerce,MXNDArray,numeric-method
 #' @importFrom methods setMethod setOldClass
-#' @importFrom stats sd var
+#' @import stats
+#' @evalNamespace mask_exports()
+#' @evalRd mask_aliases()
 #' @exportClass MXNDArray
 NULL
 
 setOldClass("MXNDArray")
 
-#' @rdname base-methods
-#' @export
-setMethod("rowSums", "MXNDArray", function(x, na.rm = FALSE, dims = 1, ...) {
+native_rowSums <- function(x, na.rm = FALSE, dims = 1, ...) {
   margin_totals(x, "sum", TRUE, na.rm, dims, base::rowSums, ...)
-})
+}
 
-#' @rdname base-methods
-#' @export
-setMethod("colSums", "MXNDArray", function(x, na.rm = FALSE, dims = 1, ...) {
+native_colSums <- function(x, na.rm = FALSE, dims = 1, ...) {
   margin_totals(x, "sum", FALSE, na.rm, dims, base::colSums, ...)
-})
+}
 
-#' @rdname base-methods
-#' @export
-setMethod("rowMeans", "MXNDArray", function(x, na.rm = FALSE, dims = 1, ...) {
+native_rowMeans <- function(x, na.rm = FALSE, dims = 1, ...) {
   margin_totals(x, "mean", TRUE, na.rm, dims, base::rowMeans, ...)
-})
+}
 
-#' @rdname base-methods
-#' @export
-setMethod("colMeans", "MXNDArray", function(x, na.rm = FALSE, dims = 1, ...) {
+native_colMeans <- function(x, na.rm = FALSE, dims = 1, ...) {
   margin_totals(x, "mean", FALSE, na.rm, dims, base::colMeans, ...)
-})
+}
 
 # The arguments below are named by base R.
 # nolint start: object_name_linter.
 
-#' @rdname base-methods
-#' @export
-setMethod("apply", "MXNDArray", function(X, MARGIN, FUN, ..., simplify = TRUE) {
+native_apply <- function(X, MARGIN, FUN, ..., simplify = TRUE) {
   FUN <- as_function(FUN, "FUN", parent.frame())
   name <- known_function(FUN)
   kept <- margin_axes(X, MARGIN)
@@ -93,11 +83,9 @@ setMethod("apply", "MXNDArray", function(X, MARGIN, FUN, ..., simplify = TRUE) {
     result,
     like(base::apply(fallback(X), kept, FUN, ..., simplify = simplify), X, narrow = FALSE)
   )
-})
+}
 
-#' @rdname base-methods
-#' @export
-setMethod("sweep", "MXNDArray", function(x, MARGIN, STATS, FUN = "-", check.margin = TRUE, ...) {
+native_sweep <- function(x, MARGIN, STATS, FUN = "-", check.margin = TRUE, ...) {
   if (...length() == 0) {
     result <- .Call(wrap__ffi_sweep, x, MARGIN, STATS, FUN)
     if (!is.list(result) || !is.null(result <- unwrap(result))) {
@@ -115,7 +103,7 @@ setMethod("sweep", "MXNDArray", function(x, MARGIN, STATS, FUN = "-", check.marg
     whole <- unwrap(ffi_stretch(spread, as.double(dim(spread)), as.double(dim(x))))
     FUN(x, if (is.object(STATS)) shaped(whole, dim(x)) else array(as.vector(whole), dim(x)), ...)
   }
-})
+}
 
 outer_method <- function(X, Y, FUN = "*", ...) {
   if (...length() == 0) {
@@ -146,9 +134,7 @@ setMethod("outer", c("ANY", "MXNDArray"), outer_method)
 #' @export
 setMethod("outer", c("MXNDArray", "MXNDArray"), outer_method)
 
-#' @rdname base-methods
-#' @export
-setMethod("which", "MXNDArray", function(x, arr.ind = FALSE, useNames = TRUE) {
+native_which <- function(x, arr.ind = FALSE, useNames = TRUE) {
   if (!is.logical(x)) {
     abort("dtype", "argument to 'which' is not logical", "x")
   }
@@ -162,13 +148,11 @@ setMethod("which", "MXNDArray", function(x, arr.ind = FALSE, useNames = TRUE) {
     positions <- like(arrayInd(plain(positions), dim(x), dimnames(x), named), positions)
   }
   positions
-})
+}
 
 # nolint end
 
-#' @rdname base-methods
-#' @export
-setMethod("ifelse", "MXNDArray", function(test, yes, no) {
+native_ifelse <- function(test, yes, no) {
   # As in base R, a branch that is never taken is not evaluated and has no say in the type.
   taken <- .Call(wrap__ffi_outcomes, test, substitute(yes), substitute(no), parent.frame())
   if (is.list(taken) && is.null(taken <- unwrap(taken))) {
@@ -184,11 +168,9 @@ setMethod("ifelse", "MXNDArray", function(test, yes, no) {
     return(result)
   }
   or_else(unwrap(result), on_host(test, base::ifelse, plain(yes), plain(no), narrow = FALSE))
-})
+}
 
-#' @rdname base-methods
-#' @export
-setMethod("max.col", "MXNDArray", function(m, ties.method = c("random", "first", "last")) {
+native_max.col <- function(m, ties.method = c("random", "first", "last")) {
   result <- .Call(wrap__ffi_max_col, m, ties.method)
   if (!is.list(result) || !is.null(result <- unwrap(result))) {
     return(result)
@@ -199,20 +181,16 @@ setMethod("max.col", "MXNDArray", function(m, ties.method = c("random", "first",
   } else {
     on_host(m, base::max.col, ties)
   }
-})
+}
 
-#' @rdname base-methods
-#' @export
-setMethod("sd", "MXNDArray", function(x, na.rm = FALSE) {
+native_sd <- function(x, na.rm = FALSE) {
   if (!is_flag(na.rm) || is_foreign(x)) {
     return(via_base(stats::sd(fallback(x), na.rm), "argument"))
   }
   as.vector(variance(x, seq_along(dims_of(x)), na.rm, root = TRUE))
-})
+}
 
-#' @rdname base-methods
-#' @export
-setMethod("var", "MXNDArray", function(x, y = NULL, na.rm = FALSE, use) {
+native_var <- function(x, y = NULL, na.rm = FALSE, use) {
   force_all(y, na.rm)
   simple <- missing(use) && is.null(y) && is_flag(na.rm) && !is_foreign(x) && length(x) > 0
   if (simple && !is.matrix(x)) {
@@ -229,25 +207,20 @@ setMethod("var", "MXNDArray", function(x, y = NULL, na.rm = FALSE, use) {
     "argument"
   )
   if (is.matrix(result)) like(result, x) else result
-})
+}
 
-#' @rdname base-methods
-#' @export
-setMethod(
-  "rank",
-  "MXNDArray",
-  function(x, na.last = TRUE, ties.method = c("average", "first", "last", "random", "max", "min")) {
-    # Ranks are not rounded to float32, which could not hold them all.
-    on_host(x, base::rank, na.last, ties.method, narrow = FALSE)
-  }
-)
+native_rank <- function(
+  x,
+  na.last = TRUE,
+  ties.method = c("average", "first", "last", "random", "max", "min")
+) {
+  by_base(base::rank, array = TRUE, narrow = FALSE)
+}
 
-#' @rdname base-methods
-#' @export
-setMethod("drop", "MXNDArray", function(x) {
+native_drop <- function(x) {
   result <- .Call(wrap__ffi_drop, x)
   if (is.list(result)) or_else(unwrap(result), base::drop(unclass(x))) else result
-})
+}
 
 #' @rdname base-methods
 #' @export

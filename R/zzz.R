@@ -13,11 +13,13 @@
   Map(forget_hook, names(registrations()), registrations())
 }
 
+make_masks(topenv())
+
 # This runs at the end of loading, after S4 has set up our generics and methods.
 methods::setLoadActions(function(namespace) {
   for (name in names(mask_arguments)) {
     if (isS4(namespace[[name]])) {
-      namespace[[name]] <- forcing_first(namespace[[name]])
+      namespace[[name]] <- looking_first(namespace[[name]])
     }
   }
   Map(when_loaded, names(registrations()), registrations())
