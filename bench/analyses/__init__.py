@@ -1,0 +1,1 @@
+"""As a package, this folder's programs.py has a name of its own for mypy."""
