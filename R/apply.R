@@ -1,28 +1,41 @@
-native_functions <- c(
-  sum = "base",
-  mean = "base",
-  min = "base",
-  max = "base",
-  prod = "base",
-  any = "base",
-  all = "base",
-  cumsum = "base",
-  which.max = "base",
-  which.min = "base",
-  sd = "stats",
-  var = "stats",
-  median = "stats"
-)
-
-# The name of `fun` if it is one of those above, or an S4 generic made from one.
-known_function <- function(fun) {
+# The function that `fun` is a mask or an S4 generic for, or else itself.
+unmasked <- function(fun) {
   fun <- or_else(attr(fun, "mxnd_mask"), fun)
-  if (methods::is(fun, "genericFunction")) {
+  if (isS4(fun) && methods::is(fun, "genericFunction")) {
     fun <- fun@default
-    fun <- if (isS4(fun)) fun@.Data else fun
   }
-  is_it <- function(name) identical(fun, getExportedValue(native_functions[[name]], name))
-  Find(is_it, names(native_functions))
+  if (isS4(fun)) fun@.Data else fun
+}
+
+# Whether `fun` does what the function `name` of base R or stats does.
+is_standard <- function(fun, name) {
+  homes <- list(baseenv(), asNamespace("stats"), topenv(environment(unmasked)))
+  is_it <- function(home) identical(fun, get0(name, home, inherits = FALSE))
+  is_masked <- name %in% names(mask_arguments)
+  is_it(homes[[1]]) || is_it(homes[[2]]) || (is_masked && is_it(homes[[3]]))
+}
+
+# The name of `fun` if it is a standard function that has a rule for slices.
+known_function <- function(fun) {
+  fun <- unmasked(fun)
+  standard <- mget(names(slice_rules), asNamespace("stats"), inherits = TRUE)
+  for (name in names(standard)) {
+    if (identical(fun, standard[[name]])) {
+      return(name)
+    }
+  }
+  NULL
+}
+
+# The name of the standard function that `head` calls when it is evaluated in `home`, or NULL.
+standard_name <- function(head, home) {
+  if (is.name(head)) {
+    name <- as.character(head)
+    fun <- get0(name, home, mode = "function")
+    if (!is.null(fun) && is_standard(unmasked(fun), name)) name
+  } else if (calls_standard(head, "::", home) && as.character(head[[2]]) %in% c("base", "stats")) {
+    as.character(head[[3]])
+  }
 }
 
 # The numbers of the dimensions that MARGIN names, or NULL if it is not plainly valid.
@@ -32,22 +45,56 @@ margin_axes <- function(x, margin) {
 }
 
 # What base R's apply() gives, or NULL where only it can tell.
-apply_natively <- function(x, kept, name, extra) {
+apply_natively <- function(x, kept, fun, extra) {
   axes <- other_axes(x, kept)
-  takes_na_rm <- !name %in% c("cumsum", "which.max", "which.min")
-  usable <- length(extra) == 0 ||
-    (takes_na_rm && identical(names(extra), "na.rm") && is_flag(extra[[1]]))
-  if (!usable || length(axes) == 0 || length(x) == 0) {
+  if (length(axes) == 0 || length(x) == 0) {
     return(NULL)
   }
-  if (name == "cumsum") {
-    return(apply_cumsum(x, kept, axes))
+  name <- known_function(fun)
+  has_na_rm <- identical(names(extra), "na.rm") && is_flag(extra[[1]])
+  if (!isTRUE(name %in% reduction_names) || !(length(extra) == 0 || has_na_rm)) {
+    # Whatever goes wrong, base R will find it too, and give its own error.
+    return(tryCatch(apply_to_slices(x, kept, axes, fun, name, extra), error = function(cnd) NULL))
   }
+  # These need not bring the values of a slice together first.
   result <- reduce_like_base(x, name, axes, isTRUE(extra$na.rm))
   if (!is.null(result)) {
     over_kept(permuted(shaped(result, dim(x)[sort(kept)]), match(kept, sort(kept))), x, kept)
   }
 }
+
+# `name` is that of `fun` if it is known.
+apply_to_slices <- function(x, kept, axes, fun, name, extra) {
+  dims <- unname(dim(x))
+  labels <- dimnames(x)
+  values <- shaped(permuted(bare(x), c(axes, kept)), c(prod(dims[axes]), prod(dims[kept])))
+  slices <- new_slices(values, if (length(axes) == 1) labels[[axes]])
+  result <- if (is.null(name)) {
+    # A user's function is given doubles, and its results are not rounded.
+    slices$values <- if (is.double(x)) cast(values, "float64") else values
+    closure_on_slices(fun, slices, dims[axes], extra)
+  } else {
+    call_on_slices(name, c(list(slices), lapply(extra, constant)), length(axes) == 1)
+  }
+  require_that(is_slices(result))
+  values <- result$values
+  if (!is.null(name) && name != "rank" && is_float(values)) {
+    values <- cast(values, real_type(x))
+  }
+  if (nrow(values) == 1) {
+    return(over_kept(values, x, kept))
+  }
+  require_that(!identical(result$names, NA))
+  # The first dimension keeps its title if it is as long as before.
+  title <- names(labels)[axes[[1]]]
+  is_titled <- isTRUE(nzchar(title)) && length(result$names) == length(labels[[axes[[1]]]])
+  first <- stats::setNames(list(result$names), if (is_titled) title)
+  labels <- c(first, or_else(labels[kept], vector("list", length(kept))))
+  is_labelled <- !is.null(names(labels)) || any(lengths(labels) > 0)
+  shaped(values, c(nrow(values), dim(x)[kept]), if (is_labelled) labels)
+}
+
+reduction_names <- c("sum", "mean", "min", "max", "prod", "any", "all", "sd", "var", "median")
 
 reduce_like_base <- function(x, name, axes, na.rm) {
   real <- function(result) cast(result, real_type(x))
@@ -64,7 +111,7 @@ reduce_like_base <- function(x, name, axes, na.rm) {
     sd = real(variance(x, axes, na.rm, root = TRUE)),
     # The variance of a matrix is its covariance.
     var = if (length(axes) == 1) real(variance(x, axes, na.rm)),
-    median = median_like_base(x, axes, na.rm),
+    median = if (is.double(x)) real(quantiles(x, axes, na.rm)) else median_like_base(x, axes, na.rm),
     {
       positions <- which_extreme(x, sub("which.", "", name, fixed = TRUE), axes)
       if (!anyNA(positions)) positions
@@ -80,43 +127,6 @@ sum_like_base <- function(x, sums) {
   } else {
     cast(sums, if (fits_integer(sums)) "int32" else "float64")
   }
-}
-
-# A median keeps the type of `x` unless some line needs the mean of two values.
-median_like_base <- function(x, axes, na.rm) {
-  medians <- quantiles(x, axes, na.rm)
-  counts <- shaped(reduce(x, "count", axes), dim(medians))
-  averaged <- is.double(x) || any(counts %% 2L == 0L & !is.na(medians))
-  cast(
-    medians,
-    if (averaged) {
-      real_type(x)
-    } else if (is.logical(x)) {
-      "bool"
-    } else {
-      "int32"
-    }
-  )
-}
-
-apply_cumsum <- function(x, kept, axes) {
-  count <- prod(dim(x)[axes])
-  sums <- if (count > 1) {
-    running(shaped(aperm(bare(x), c(axes, kept)), c(count, dim(x)[kept])), "sum")
-  }
-  if (is.null(sums)) {
-    return(NULL)
-  }
-  labels <- dimnames(x)
-  if (!is.null(labels)) {
-    first <- labels[axes[[1]]]
-    labels <- c(if (length(axes) == 1 || is.null(first[[1]])) first else list(NULL), labels[kept])
-  }
-  shaped(
-    sums,
-    c(as.integer(count), dim(x)[kept]),
-    if (!is.null(names(labels)) || any(lengths(labels) > 0)) labels
-  )
 }
 
 # rowSums() and its kin. `rows` says whether the first `dims` dimensions are the ones kept.

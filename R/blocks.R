@@ -14,6 +14,17 @@ is_numbers <- function(x) {
   (is.numeric(x) || is.logical(x)) && (!is.object(x) || inherits(x, c("MXNDArray", "integer64")))
 }
 
+is_filled_matrix <- function(x) {
+  is.matrix(x) && is_numbers(x) && length(x) > 0
+}
+
+# Plain numbers as an NDArray of their own type, in the context of the first NDArray in `...`.
+# Anything else is left as it is.
+beside_ours <- function(x, ...) {
+  ours <- if (!is.object(x)) Find(function(other) inherits(other, "MXNDArray"), list(...))
+  if (is.null(ours)) x else like(x, ours, narrow = FALSE)
+}
+
 is_count <- function(x, least = 0) {
   is.numeric(x) && length(x) == 1 && isTRUE(is.finite(x) & x >= least)
 }

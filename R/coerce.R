@@ -69,7 +69,7 @@ plain <- function(x, is_fallback = FALSE, call = sys.call(sys.parent())) {
   }
 }
 
-# The same for work that base R does in our place, which mx.memory() counts and a trace names.
+# The same for work that base R does in our place, which mx.memory() counts and mx.profile() names.
 fallback <- function(x, call = sys.call(sys.parent())) {
   plain(x, TRUE, call)
 }

@@ -1,6 +1,6 @@
 # Rust hands failures and warnings back as a value, because R's errors would jump over its
 # destructors. This raises them, for the function that called Rust.
-unwrap <- function(result, call = sys.call(sys.parent())) {
+unwrap <- function(result, call = sys.call(sys.parent()), frame = sys.parent()) {
   if (!is.list(result) || !inherits(result, "mxnd_signal")) {
     return(result)
   }
@@ -15,16 +15,15 @@ unwrap <- function(result, call = sys.call(sys.parent())) {
     # The warning of pending work comes with the earlier call that it belongs to.
     warn(result$warnings[[k]], or_else(result$calls[[k]], call))
   }
-  for (bytes in result$trace) {
-    where <- deparse(call, 60L, nlines = 1L)
-    message("mxnd: base R reads an NDArray in ", where, " (", show_bytes(bytes), " copied)")
+  for (bytes in result$read) {
+    note_fallback(bytes, frame, result$is_conversion)
   }
   result$value
 }
 
 # ALTREP methods call this by name, from whatever code was reading the array.
 unwrap_callback <- function(result) {
-  unwrap(result, call = sys.call(-1))
+  unwrap(result, call = sys.call(-1), frame = sys.nframe() - 1L)
 }
 
 abort <- function(kind, message, arg = NULL, call = sys.call(sys.parent())) {

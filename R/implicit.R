@@ -67,11 +67,6 @@ boxplot.MXNDArray <- function(x, ...) {
   invisible(graphics::boxplot(fallback(x), ...))
 }
 
-#' @export
-determinant.MXNDArray <- function(x, logarithm = TRUE, ...) {
-  determinant(fallback(x), logarithm, ...)
-}
-
 #' @exportS3Method stats::diffinv
 diffinv.MXNDArray <- function(x, ...) {
   stats::diffinv(fallback(x), ...)
@@ -98,21 +93,9 @@ kernapply.MXNDArray <- function(x, ...) {
   stats::kernapply(fallback(x), ...)
 }
 
-#' @exportS3Method stats::quantile
-quantile.MXNDArray <- function(x, ...) {
-  refuse_along("quantile", ...)
-  force_all(...)
-  via_base(stats::quantile(fallback(x), ...), "argument")
-}
-
 #' @exportS3Method utils::relist
 relist.MXNDArray <- function(flesh, skeleton = attr(flesh, "skeleton")) {
   utils::relist(plain(flesh), fallback(skeleton))
-}
-
-#' @export
-solve.MXNDArray <- function(a, b, ...) {
-  if (missing(b)) on_host(a, solve, ...) else on_host(a, solve, fallback(b), ...)
 }
 
 # Groups can be many and small, and a call on each would cost far more than it does on plain values.
@@ -168,12 +151,6 @@ summary.MXNDArray <- function(object, ...) {
 unique.MXNDArray <- function(x, incomparables = FALSE, ...) {
   refuse_along("unique", ...)
   on_host(x, unique, incomparables, ...)
-}
-
-#' @exportS3Method stats::weighted.mean
-weighted.mean.MXNDArray <- function(x, w, ...) {
-  refuse_along("weighted.mean", ...)
-  NextMethod()
 }
 
 #' @export

@@ -25,14 +25,14 @@ natives <- list(
   ),
   "Subscripts and shapes" = c(
     with_arguments(0, "[", "[[", "[<-", "[[<-", "t", "aperm", "c", "cbind", "rbind", "rep", "rev"),
-    with_arguments(0, "head", "tail", "dim<-", "dimnames<-", "names<-"),
+    with_arguments(0, "head", "tail", "dim<-", "dimnames<-", "names<-", "rep_len"),
     with_arguments(1, "which", "drop", "matrix", "array", "diag", "row", "col", "upper.tri"),
-    with_arguments(1, "lower.tri", "rep_len", "embed"),
+    with_arguments(1, "lower.tri", "embed"),
     "diag<-" = 2, replace = 3
   ),
   "Order statistics" = c(
-    with_arguments(0, "sort", "median", "quantile"),
-    with_arguments(1, "mad", "IQR", "rank", "ecdf", "which.max", "which.min", "max.col"),
+    with_arguments(0, "sort", "median", "quantile", "mad"),
+    with_arguments(1, "IQR", "rank", "ecdf", "which.max", "which.min", "max.col"),
     order = Inf
   ),
   "Groups and bins" = c(
@@ -48,8 +48,9 @@ natives <- list(
     with_arguments(4, dpq(c("nbinom", "gamma", "beta"), c("d", "p")))
   ),
   "Linear algebra" = c(
-    with_arguments(0, "%*%", "crossprod", "tcrossprod", "chol", "qr", "determinant", "prcomp"),
-    with_arguments(1, "dist", "chol2inv", "svd", "eigen", "det", "norm", "qr.Q"),
+    with_arguments(0, "%*%", "crossprod", "tcrossprod", "chol", "qr", "determinant", "det"),
+    prcomp = 0,
+    with_arguments(1, "dist", "chol2inv", "svd", "eigen", "norm"),
     with_arguments(2, "cor", "cov", "solve", "backsolve", "forwardsolve", "kronecker"),
     with_arguments(2, "qr.coef", "qr.qy", "qr.qty", "qr.fitted", "qr.resid", "qr.solve"),
     mahalanobis = 3
@@ -74,11 +75,21 @@ beside <- function(x) {
   `class<-`(list(x), "mxnd_beside")
 }
 
+# An S4 object is left to its own methods.
+is_boxed <- function(x) {
+  !isS4(x) && !inherits(x, c("MXNDArray", "mxnd_beside"))
+}
+
 # Runs when the package is installed, once all the native functions have been defined.
 make_masks <- function(where) {
   methods::setOldClass("mxnd_beside", where = where)
   for (name in made_masks()) {
     method <- native_method(name)
+    # The arguments differ between versions of R, and some generics have more than their function.
+    usual <- formals(methods::implicitGeneric(name, where))
+    if (!identical(names(formals(method)), names(usual))) {
+      formals(method) <- usual
+    }
     methods::setMethod(name, "MXNDArray", method, where = where)
     if (mask_arguments[[name]] > 1) {
       first <- as.name(names(formals(method))[[1]])
@@ -106,7 +117,7 @@ looking_first <- function(generic) {
   arguments <- lapply(setdiff(names(formals(generic)), "...")[1:mask_arguments[[name]]], as.name)
   first <- arguments[[1]]
   redirect <- if (!is.null(native_method(name))) {
-    bquote(if (!missing(.(first)) && !is.object(.(first))) .(first) <- .(beside)(.(first)))
+    bquote(if (!missing(.(first)) && .(is_boxed)(.(first))) .(first) <- .(beside)(.(first)))
   }
   look <- function(x) {
     bquote(if (!missing(.(x)) && is.object(.(x)) && inherits(.(x), "MXNDArray")) .(redirect))

@@ -1,8 +1,31 @@
+# Whether the positions of `x` in `table` can be found on the device.
+is_matched_natively <- function(x, table) {
+  is_usual <- function(side) is_numbers(side) && !inherits(side, "integer64") && length(side) > 0
+  (inherits(x, "MXNDArray") || inherits(table, "MXNDArray")) &&
+    is_usual(x) &&
+    is_usual(table) &&
+    length(table) < 2^31
+}
+
+# `nomatch` is an integer, or NULL to ask only whether there is a match.
+match_natively <- function(x, table, nomatch, call = sys.call(sys.parent())) {
+  narrowed <- function(side, other) {
+    if (is_narrow(side) || !is_narrow(other)) side else as_compared_with(side, other)
+  }
+  sides <- list(narrowed(x, table), narrowed(table, x))
+  unwrap(ffi_match(beside_ours(sides[[1]], table), sides[[2]], nomatch), call)
+}
+
 #' @rdname base-methods
 #' @export
 match <- function(x, table, nomatch = NA_integer_, incomparables = NULL) {
   if (!is.object(x) && !is.object(table)) {
     return(base::match(x, table, nomatch, incomparables))
+  }
+  # For a short vector, base R is done before we would have begun.
+  is_usual <- length(x) >= 4096 && is.null(incomparables) && is.integer(nomatch)
+  if (is_usual && length(nomatch) == 1 && is_matched_natively(x, table)) {
+    return(values(match_natively(x, table, nomatch)))
   }
   if (is_narrow(x) || is_narrow(table)) {
     sides <- list(as_compared_with(x, table), as_compared_with(table, x))
@@ -14,26 +37,24 @@ match <- function(x, table, nomatch = NA_integer_, incomparables = NULL) {
 #' @rdname base-methods
 #' @export
 `%in%` <- function(x, table) {
-  if (is.object(x) || is.object(table)) match(x, table, 0L) > 0L else base::match(x, table, 0L) > 0L
+  if (!is.object(x) && !is.object(table)) {
+    base::match(x, table, 0L) > 0L
+  } else if (!is_matched_natively(x, table)) {
+    found <- match(x, table, 0L) > 0L
+    if (is.mx.ndarray(x)) like(found, x) else found
+  } else if (is.object(x) || length(x) > 1) {
+    match_natively(x, table, NULL)
+  } else if (is.na(x)) {
+    match(x, table, 0L) > 0L
+  } else {
+    any(table == x, na.rm = TRUE)
+  }
 }
 
 # Without this, base R's match() would compare an object's values as text.
 #' @export
 mtfrm.MXNDArray <- function(x) {
   fallback(x)
-}
-
-#' @export
-cut.MXNDArray <- function(x, breaks, ...) {
-  refuse_along("cut", ...)
-  numbers <- fallback(x)
-  if (is_narrow(x) && is.numeric(breaks) && !is.object(breaks) && length(breaks) > 1) {
-    # A value that `==` finds equal to a break lies exactly on it.
-    hit <- base::match(numbers, as_float32(breaks))
-    numbers[!is.na(hit)] <- breaks[hit[!is.na(hit)]]
-  }
-  force_all(breaks, ...)
-  via_base(cut(numbers, plain(breaks), ...), "argument")
 }
 
 # Whether `x` is an NDArray that computes as float32.

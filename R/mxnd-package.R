@@ -15,7 +15,6 @@
 #' * `mxnd.cublas`: `FALSE` keeps matrix products on a GPU to mxnd's own kernel. By default they use
 #'   cuBLAS where the machine has it.
 #' * `mxnd.xgboost.library`: the path of a `libxgboost` built for CUDA; see [mx.xgb.train()].
-#' * `mxnd.trace`: `TRUE` gives a message for each call in which base R's code reads an NDArray.
 #'
 #' @section Errors:
 #' A failure is a condition of class `mxnd_error` and one of `mxnd_error_argument`, `_axis`,
@@ -34,8 +33,8 @@
 #' @keywords internal
 "_PACKAGE"
 
-# The default context, the seed with the number of samples drawn under it, and what has been found
-# out about Python, Matrix, XGBoost and this daemon's place.
+# The default context, the seed with the number of samples drawn under it, the profile, and what
+# has been found out about Python, Matrix, XGBoost and this daemon's place.
 the <- new.env(parent = emptyenv())
 
 # R defines this in the methods of a group.

@@ -37,8 +37,8 @@ NULL
 
 #' @describeIn mx.nd-reductions The sum.
 #' @export
-mx.nd.sum <- function(data = NULL, axis = NULL, keepdims = FALSE, exclude = FALSE, out = NULL, along = NULL, na.rm = FALSE) {
-  invoke("sum", list(data = as_input(data, "data"), axis = axis, keepdims = keepdims, exclude = exclude, out = out, along = along, na.rm = na.rm))
+mx.nd.sum <- function(data = NULL, axis = NULL, keepdims = FALSE, exclude = FALSE, out = NULL, along = NULL, na.rm = FALSE, weights = NULL) {
+  invoke("sum", list(data = as_input(data, "data"), axis = axis, keepdims = keepdims, exclude = exclude, out = out, along = along, na.rm = na.rm, weights = as_input(weights, "weights")))
 }
 
 #' @describeIn mx.nd-reductions The same as `mx.nd.sum()`.
@@ -47,8 +47,8 @@ mx.nd.sum.axis <- mx.nd.sum
 
 #' @describeIn mx.nd-reductions The mean.
 #' @export
-mx.nd.mean <- function(data = NULL, axis = NULL, keepdims = FALSE, exclude = FALSE, out = NULL, along = NULL, na.rm = FALSE) {
-  invoke("mean", list(data = as_input(data, "data"), axis = axis, keepdims = keepdims, exclude = exclude, out = out, along = along, na.rm = na.rm))
+mx.nd.mean <- function(data = NULL, axis = NULL, keepdims = FALSE, exclude = FALSE, out = NULL, along = NULL, na.rm = FALSE, weights = NULL) {
+  invoke("mean", list(data = as_input(data, "data"), axis = axis, keepdims = keepdims, exclude = exclude, out = out, along = along, na.rm = na.rm, weights = as_input(weights, "weights")))
 }
 
 #' @describeIn mx.nd-reductions The product.

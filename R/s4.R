@@ -22,7 +22,7 @@
 #' base R's speed.
 #'
 #' @param x,X,Y,table,target,current An NDArray, or plain values beside one.
-#' @param na.rm,FUN,nomatch,incomparables,... As in base R.
+#' @param na.rm,FUN,make.dimnames,na.last,decreasing,method,nomatch,incomparables,... As in base R.
 #' @returns What base R gives, as an [MXNDArray] where that is an array of numbers.
 #' @examples
 #' x <- as.mx.ndarray(volcano)
@@ -31,7 +31,7 @@
 #' @name base-methods
 #' @aliases MXNDArray-class coerce,MXNDArray,array-method coerce,MXNDArray,matrix-method
 #' @aliases coerce,MXNDArray,numeric-method
-#' @importFrom methods setMethod setOldClass
+#' @importFrom methods kronecker setMethod setOldClass
 #' @import stats
 #' @evalNamespace mask_exports()
 #' @evalRd mask_aliases()
@@ -61,7 +61,6 @@ native_colMeans <- function(x, na.rm = FALSE, dims = 1, ...) {
 
 native_apply <- function(X, MARGIN, FUN, ..., simplify = TRUE) {
   FUN <- as_function(FUN, "FUN", parent.frame())
-  name <- known_function(FUN)
   kept <- margin_axes(X, MARGIN)
   if (is.null(kept)) {
     return(on_host(
@@ -75,8 +74,8 @@ native_apply <- function(X, MARGIN, FUN, ..., simplify = TRUE) {
       narrow = FALSE
     ))
   }
-  result <- if (!is.null(name) && isTRUE(simplify) && !is_foreign(X)) {
-    apply_natively(X, kept, name, list(...))
+  result <- if (isTRUE(simplify) && !is_foreign(X)) {
+    apply_natively(X, kept, FUN, list(...))
   }
   # An error from FUN is the user's own, and keeps its class.
   or_else(
@@ -133,6 +132,33 @@ setMethod("outer", c("ANY", "MXNDArray"), outer_method)
 #' @rdname base-methods
 #' @export
 setMethod("outer", c("MXNDArray", "MXNDArray"), outer_method)
+
+kronecker_method <- function(X, Y, FUN = "*", make.dimnames = FALSE, ...) {
+  fun <- as_function(FUN, "FUN", parent.frame())
+  is_usual <- function(x) is_numbers(x) && length(x) > 0 && length(dim(x)) <= 2
+  plainly <- is_operator(fun) && isFALSE(make.dimnames) && ...length() == 0
+  if (!plainly || !is_usual(X) || !is_usual(Y) || !(is.matrix(X) || is.matrix(Y))) {
+    return(by_base(base::.kronecker, array = TRUE))
+  }
+  outside <- c(NROW(X), NCOL(X))
+  inside <- c(NROW(Y), NCOL(Y))
+  # Base R takes the default as a matrix product, which gives doubles.
+  real <- function(x) if (identical(FUN, "*") && !is.double(x)) x + 0 else x
+  blocks <- fun(with_dims(real(X), c(rbind(1, outside))), with_dims(real(Y), c(rbind(inside, 1))))
+  shaped(blocks, inside * outside)
+}
+
+#' @rdname base-methods
+#' @export
+setMethod("kronecker", c("MXNDArray", "ANY"), kronecker_method)
+
+#' @rdname base-methods
+#' @export
+setMethod("kronecker", c("ANY", "MXNDArray"), kronecker_method)
+
+#' @rdname base-methods
+#' @export
+setMethod("kronecker", c("MXNDArray", "MXNDArray"), kronecker_method)
 
 native_which <- function(x, arr.ind = FALSE, useNames = TRUE) {
   if (!is.logical(x)) {
@@ -207,14 +233,6 @@ native_var <- function(x, y = NULL, na.rm = FALSE, use) {
     "argument"
   )
   if (is.matrix(result)) like(result, x) else result
-}
-
-native_rank <- function(
-  x,
-  na.last = TRUE,
-  ties.method = c("average", "first", "last", "random", "max", "min")
-) {
-  by_base(base::rank, array = TRUE, narrow = FALSE)
 }
 
 native_drop <- function(x) {

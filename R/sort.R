@@ -8,6 +8,8 @@
 #' @param along The R dimension to work along, by name or counted from 1. `NULL` takes `x` as one
 #'   vector.
 #' @param decreasing Whether the largest value comes first.
+#' @param na.rm Whether to ignore `NA` and `NaN`. If not, a line that has any gives `NA`.
+#' @param keepdims Whether the dimension stays, with extent 1.
 #' @returns An int32 [MXNDArray], or float64 past 2^31 positions. That of `mx.nd.order()` has the
 #'   dims of `x`, or one dim with `along = NULL`. The others drop the dimension, and give `NA` where
 #'   there is nothing to compare.
@@ -35,23 +37,24 @@ mx.nd.order <- function(x, along = NULL, decreasing = FALSE) {
 
 #' @rdname mx.nd.order
 #' @export
-mx.nd.which.max <- function(x, along = NULL) {
+mx.nd.which.max <- function(x, along = NULL, na.rm = TRUE, keepdims = FALSE) {
   x <- as_operand(x)
   axes <- axes_along(x, along)
-  mx_result(which_extreme(x, "max", axes), x, axes)
+  mx_result(which_extreme(x, "max", axes, as_flag(na.rm, "na.rm")), x, axes, keepdims)
 }
 
 #' @rdname mx.nd.order
 #' @export
-mx.nd.which.min <- function(x, along = NULL) {
+mx.nd.which.min <- function(x, along = NULL, na.rm = TRUE, keepdims = FALSE) {
   x <- as_operand(x)
   axes <- axes_along(x, along)
-  mx_result(which_extreme(x, "min", axes), x, axes)
+  mx_result(which_extreme(x, "min", axes, as_flag(na.rm, "na.rm")), x, axes, keepdims)
 }
 
 # The first position within `axes` that holds the extreme, for each of the others in order.
-which_extreme <- function(x, name, axes) {
-  unwrap(ffi_which_extreme(x, name, sort(as.integer(axes))), sys.call(sys.parent()))
+which_extreme <- function(x, name, axes, na.rm = TRUE) {
+  in_order <- if (is.unsorted(axes)) sort(axes) else axes
+  unwrap(ffi_which_extreme(x, name, as.integer(in_order), na.rm), sys.call(sys.parent()))
 }
 
 #' @export
@@ -72,7 +75,7 @@ sort.MXNDArray <- function(x, decreasing = FALSE, na.last = NA, ...) {
     ahead <- if (isFALSE(na.last)) at(positions, (present + 1):length(x))
     positions <- c(at(positions, integer()), ahead, at(positions, seq_len(present)))
   }
-  x[positions]
+  if (is.null(names(x)) && length(dim(x)) != 1) at(x, positions) else x[positions]
 }
 
 count_present <- function(x) {

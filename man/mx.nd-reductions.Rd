@@ -24,7 +24,8 @@ mx.nd.sum(
   exclude = FALSE,
   out = NULL,
   along = NULL,
-  na.rm = FALSE
+  na.rm = FALSE,
+  weights = NULL
 )
 
 mx.nd.sum.axis(
@@ -34,7 +35,8 @@ mx.nd.sum.axis(
   exclude = FALSE,
   out = NULL,
   along = NULL,
-  na.rm = FALSE
+  na.rm = FALSE,
+  weights = NULL
 )
 
 mx.nd.mean(
@@ -44,7 +46,8 @@ mx.nd.mean(
   exclude = FALSE,
   out = NULL,
   along = NULL,
-  na.rm = FALSE
+  na.rm = FALSE,
+  weights = NULL
 )
 
 mx.nd.prod(

@@ -2,9 +2,27 @@
 % Please edit documentation in R/group.R
 \name{mx.nd.group}
 \alias{mx.nd.group}
-\title{Sums, means, minima and maxima by group}
+\alias{mx.nd.rolling}
+\title{Summaries by group, and of rolling windows}
 \usage{
-mx.nd.group(x, group, fun = "sum", along = 1, na.rm = FALSE)
+mx.nd.group(
+  x,
+  group,
+  fun = "sum",
+  along = 1,
+  na.rm = FALSE,
+  probs = seq(0, 1, 0.25)
+)
+
+mx.nd.rolling(
+  x,
+  width,
+  fun = "mean",
+  along = 1,
+  na.rm = FALSE,
+  probs = seq(0, 1, 0.25),
+  align = "right"
+)
 }
 \arguments{
 \item{x}{An NDArray or a plain R value.}
@@ -12,19 +30,39 @@ mx.nd.group(x, group, fun = "sum", along = 1, na.rm = FALSE)
 \item{group}{A vector or factor with an entry for each position \code{along} the dimension. Positions
 whose group is \code{NA} are left out.}
 
-\item{fun}{\code{"sum"}, \code{"mean"}, \code{"min"} or \code{"max"}, or one of those functions.}
+\item{fun}{\code{"sum"}, \code{"mean"}, \code{"min"}, \code{"max"}, \code{"var"}, \code{"sd"}, \code{"median"} or \code{"quantile"}, or
+one of those functions. \code{"count"} or \code{length} gives the number of values, which with \code{na.rm} is
+the number that are present.}
 
-\item{along}{The R dimension that \code{group} describes, by name or counted from 1.}
+\item{along}{The R dimension to work along, by name or counted from 1.}
 
 \item{na.rm}{Whether to leave out \code{NA} and \code{NaN} in \code{x}. An extreme of nothing is then \code{NA}.}
+
+\item{probs}{The probabilities for \code{"quantile"}. Several make a new first dimension.}
+
+\item{width}{The number of positions in a window.}
+
+\item{align}{Whether a window ends at the position of its result (\code{"right"}), starts there
+(\code{"left"}), or lies around it (\code{"center"}), with one more position before it than after it if
+\code{width} is even.}
 }
 \value{
-An \link{MXNDArray} like \code{x}, with one position for each group that occurs, sorted and named
-as by \code{\link[=rowsum]{rowsum()}}. Means of integers are float64, and sums of logicals int32.
+An \link{MXNDArray} like \code{x}. \code{mx.nd.group()} gives one position for each group that occurs,
+sorted and named as by \code{\link[=rowsum]{rowsum()}}. \code{mx.nd.rolling()} keeps all positions, and gives \code{NA} where
+a window would reach past the ends. Counts and sums of logicals are int32, and means, spreads
+and quantiles of integers are float64.
 }
 \description{
-Reduces the slices of an array that share a group, as \code{\link[=rowsum]{rowsum()}} does for sums of rows.
+\code{mx.nd.group()} summarises the slices of an array that share a group, as \code{\link[=rowsum]{rowsum()}} does for sums
+of rows. \code{mx.nd.rolling()} summarises each run of \code{width} neighbouring slices.
+}
+\details{
+Each window is added up on its own, so no error builds up along a series, and a huge or missing
+value affects only the windows that hold it. The time does not depend on \code{width}, except for
+medians and quantiles, where it grows in proportion.
 }
 \examples{
 mx.nd.group(iris[1:4], iris$Species, "mean")
+mx.nd.group(airquality[1:2], airquality$Month, "count", na.rm = TRUE)
+mx.nd.rolling(airquality$Temp[1:10], 3, "max")
 }

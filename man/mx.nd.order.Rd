@@ -8,9 +8,9 @@
 \usage{
 mx.nd.order(x, along = NULL, decreasing = FALSE)
 
-mx.nd.which.max(x, along = NULL)
+mx.nd.which.max(x, along = NULL, na.rm = TRUE, keepdims = FALSE)
 
-mx.nd.which.min(x, along = NULL)
+mx.nd.which.min(x, along = NULL, na.rm = TRUE, keepdims = FALSE)
 }
 \arguments{
 \item{x}{An NDArray or a plain R value.}
@@ -19,6 +19,10 @@ mx.nd.which.min(x, along = NULL)
 vector.}
 
 \item{decreasing}{Whether the largest value comes first.}
+
+\item{na.rm}{Whether to ignore \code{NA} and \code{NaN}. If not, a line that has any gives \code{NA}.}
+
+\item{keepdims}{Whether the dimension stays, with extent 1.}
 }
 \value{
 An int32 \link{MXNDArray}, or float64 past 2^31 positions. That of \code{mx.nd.order()} has the

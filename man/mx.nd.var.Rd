@@ -7,23 +7,33 @@
 \alias{mx.nd.quantile}
 \title{Statistics along dimensions}
 \usage{
-mx.nd.var(x, ..., along = NULL, na.rm = FALSE)
+mx.nd.var(x, ..., along = NULL, na.rm = FALSE, keepdims = FALSE)
 
-mx.nd.sd(x, ..., along = NULL, na.rm = FALSE)
+mx.nd.sd(x, ..., along = NULL, na.rm = FALSE, keepdims = FALSE)
 
-mx.nd.median(x, ..., along = NULL, na.rm = FALSE)
+mx.nd.median(x, ..., along = NULL, na.rm = FALSE, keepdims = FALSE)
 
-mx.nd.quantile(x, probs = seq(0, 1, 0.25), ..., along = NULL, na.rm = FALSE)
+mx.nd.quantile(
+  x,
+  probs = seq(0, 1, 0.25),
+  ...,
+  along = NULL,
+  na.rm = FALSE,
+  keepdims = FALSE
+)
 }
 \arguments{
 \item{x}{An NDArray or a plain R value.}
 
-\item{...}{Must be empty, so that \code{along} and \code{na.rm} are named.}
+\item{...}{Must be empty, so that the arguments after it are named.}
 
 \item{along}{The R dimensions to reduce, by name or counted from 1: \code{along = 1} gives a result
 for each column. \code{NULL} means all of them.}
 
 \item{na.rm}{Whether to leave out \code{NA} and \code{NaN}.}
+
+\item{keepdims}{Whether reduced dimensions stay, with extent 1, so that the result broadcasts
+against \code{x}.}
 
 \item{probs}{Probabilities from 0 to 1.}
 }

@@ -23,7 +23,6 @@ the widest.
 \item \code{mxnd.cublas}: \code{FALSE} keeps matrix products on a GPU to mxnd's own kernel. By default they use
 cuBLAS where the machine has it.
 \item \code{mxnd.xgboost.library}: the path of a \code{libxgboost} built for CUDA; see \code{\link[=mx.xgb.train]{mx.xgb.train()}}.
-\item \code{mxnd.trace}: \code{TRUE} gives a message for each call in which base R's code reads an NDArray.
 }
 }
 

@@ -187,14 +187,6 @@ test_that("our generics coexist with Matrix and float, attached in any order", {
   }
 })
 
-test_that("a trace names the calls that fall back", {
-  x <- mx.nd.array(volcano)
-  withr::local_options(mxnd.trace = TRUE)
-  expect_message(summary(x), "summary.*42.5 kB copied")
-  expect_message(base::colSums(x), "colSums")
-  expect_no_message(sum(colSums(x[-1, ])))
-})
-
 test_that("arrays reach socket workers and come back", {
   skip_on_cran()
   skip_if_not(file.exists(file.path(R.home("modules"), "internet.so")), "this R has no sockets")

@@ -32,30 +32,6 @@ test_that("statistics keep names and float32, and lose no digits to a large mean
   expect_refused(mx.nd.median(x, along = 2), "axis", "along")
 })
 
-test_that("groups of any size reduce along any dimension", {
-  on_each_back_end(function(ctx) {
-    a <- random_array(c(3, 400, 2), pick(c("double", "integer")), 0.01)
-    group <- sample(c(letters, NA), 400, TRUE, 1.3^(1:27))
-    for (name in c("sum", "mean", "min", "max")) {
-      for (na.rm in c(FALSE, TRUE)) {
-        reducer <- function(v) {
-          if (all(is.na(v)) && name != "sum") v[[1]] else get(name)(v, na.rm = na.rm)
-        }
-        want <- aperm(apply(a, c(1, 3), function(v) tapply(v, group, reducer)), c(2, 1, 3))
-        expect_same(mx.nd.group(scrambled(a, ctx), group, name, 2, na.rm), want, 1e-12, name)
-      }
-    }
-  })
-  expect_equal(
-    as.array(mx.nd.group(iris[1:4], iris$Species, sum)),
-    rowsum(as.matrix(iris[1:4]), iris$Species)
-  )
-  expect_identical(as.array(mx.nd.group(1:4, c(2, 1, 2, NA))), c("1" = 2L, "2" = 4L))
-  expect_identical(dim(mx.nd.group(diag(2), c(NA, NA))), c(0L, 2L))
-  expect_refused(mx.nd.group(diag(2), 1:3), "shape", "length 2")
-  expect_refused(mx.nd.group(diag(2), 1:2, "median"), "argument", "fun")
-})
-
 test_that("rounding to digits and the derivatives of lgamma match base R", {
   on_each_back_end(function(ctx) {
     a <- c(

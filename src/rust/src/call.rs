@@ -49,6 +49,9 @@ pub fn ask(name: &CStr, argument: Option<&Robj>) -> Local {
 fn attempt<T>(collector: Option<Collector>, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let outer = set_collector(collector);
     CALLS.set(CALLS.get() + 1);
+    if collector.is_some() {
+        fallback::forget_readings();
+    }
     let call = Call::begin();
     let outcome = catch_unwind(AssertUnwindSafe(work));
     let policy = || if collector.is_some() { warnings::policy() } else { Policy::Now };
@@ -69,13 +72,14 @@ fn attempt<T>(collector: Option<Collector>, work: impl FnOnce() -> Result<T>) ->
     })
 }
 
-fn signal(outcome: Result<Robj>, warnings: Vec<Warning>, trace: Option<usize>) -> Robj {
+fn signal(outcome: Result<Robj>, warnings: Vec<Warning>, read: Option<fallback::Reading>) -> Robj {
     let signal = Robj::from(match outcome {
         Ok(value) => list!(
             value = value,
             warnings = Vec::from_iter(warnings.iter().map(|warning| warning.message)),
             calls = List::from_values(warnings.iter().map(|warning| &warning.call)),
-            trace = Vec::from_iter(trace.map(|bytes| bytes as f64))
+            read = Vec::from_iter(read.map(|own| own.bytes as f64)),
+            is_conversion = read.is_some_and(|own| own.is_conversion)
         ),
         Err(Error { kind, arg, message }) => {
             list!(
@@ -94,10 +98,10 @@ pub fn guard<T: Into<Robj>>(work: impl FnOnce() -> Result<T>) -> Robj {
     match (
         attempt(Some(collect), || options::apply().and_then(|()| work()).map(Into::into)),
         warnings::take(),
-        fallback::take_trace(),
+        fallback::take_reading(),
     ) {
         (Ok(value), warnings, None) if warnings.is_empty() => value,
-        (outcome, warnings, trace) => signal(outcome, warnings, trace),
+        (outcome, warnings, read) => signal(outcome, warnings, read),
     }
 }
 
@@ -109,15 +113,13 @@ pub fn guard_usual(work: impl FnOnce() -> Result<Option<Local>>) -> SEXP {
     }
     options::apply_on_use();
     let outcome = attempt(Some(collect), work);
-    match (options::take_failure().and(outcome), warnings::take(), fallback::take_trace()) {
+    match (options::take_failure().and(outcome), warnings::take(), fallback::take_reading()) {
         (Ok(value), warnings, None) if warnings.is_empty() => {
             value.map_or_else(|| UNUSUAL.with(raw), |own| raw(&own))
         }
-        (outcome, warnings, trace) => raw(&signal(
-            outcome.map(|own| own.map(Robj::from).unwrap_or_default()),
-            warnings,
-            trace,
-        )),
+        (outcome, warnings, read) => {
+            raw(&signal(outcome.map(|own| own.map(Robj::from).unwrap_or_default()), warnings, read))
+        }
     }
 }
 
@@ -132,9 +134,9 @@ pub unsafe fn callback<T: Copy>(may_warn: bool, work: impl FnOnce() -> Result<T>
         let outcome = attempt(None, || read_options().and_then(|()| work()));
         (outcome, if may_warn && threads::is_r_thread() { warnings::take() } else { Vec::new() })
     });
-    let (value, trace) = (outcome.as_ref().ok().copied(), fallback::take_trace());
-    if value.is_none() || !warnings.is_empty() || trace.is_some() {
-        let signal = raw(&signal(outcome.map(|_| ().into()), warnings, trace));
+    let (value, read) = (outcome.as_ref().ok().copied(), fallback::take_reading());
+    if value.is_none() || !warnings.is_empty() || read.is_some() {
+        let signal = raw(&signal(outcome.map(|_| ().into()), warnings, read));
         // SAFETY: nothing has allocated since the signal lost its protection, and all that this
         // frame owned has been moved and dropped.
         unsafe { unwrap_in_r(signal) };

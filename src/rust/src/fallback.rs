@@ -1,40 +1,80 @@
 //! The account of what base R's own code reads.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use mxnd_runtime::Array;
 
 use crate::export::RType;
-use crate::options::TRACING;
+use crate::threads;
+
+/// Whether `mx.profile()` wants to hear of each reading. Other packages' threads read this too.
+static IS_WATCHED: AtomicBool = AtomicBool::new(false);
+
+#[derive(Clone, Copy)]
+pub struct Reading {
+    pub bytes: usize,
+    /// Whether R asked for plain values, which is only a fallback if another package's code did.
+    pub is_conversion: bool,
+}
 
 thread_local! {
-    static BYTES: Cell<usize> = const { Cell::new(0) };
-    static UNTRACED: Cell<Option<usize>> = const { Cell::new(None) };
+    static COPIED: Cell<usize> = const { Cell::new(0) };
+    static UNREPORTED: Cell<Option<Reading>> = const { Cell::new(None) };
+    /// The vectors whose reading has been noted since R last called a function of ours.
+    static NOTED: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
 }
 
 /// The bytes copied so far.
 pub fn total() -> usize {
-    BYTES.get()
+    COPIED.get()
+}
+
+pub fn set_watched(on: bool) {
+    IS_WATCHED.store(on, Relaxed);
+}
+
+pub fn is_watched() -> bool {
+    IS_WATCHED.load(Relaxed)
 }
 
 /// Counts one reading of all of `array`, which is a copy unless R could read it where it lies.
-pub fn note(array: &Array) {
+pub fn note(array: &Array, is_conversion: bool) {
     let dtype = RType::of(array.dtype()).dtype();
-    note_copy(if array.host_view_in_place(dtype).is_some() {
-        0
-    } else {
-        array.len() * dtype.size()
-    });
+    if !is_conversion && array.host_view_in_place(dtype).is_none() {
+        note_copy(array.len() * dtype.size());
+    }
+    note_reading(array.len() * dtype.size(), is_conversion);
 }
 
 pub fn note_copy(bytes: usize) {
-    BYTES.set(total() + bytes);
-    if TRACING.get() {
-        UNTRACED.set(Some(UNTRACED.get().unwrap_or(0) + bytes));
+    COPIED.set(total() + bytes);
+}
+
+fn note_reading(bytes: usize, is_conversion: bool) {
+    if is_watched() {
+        UNREPORTED.set(Some(Reading { bytes, is_conversion }));
     }
 }
 
-/// The bytes of readings that R has yet to report under `options(mxnd.trace = TRUE)`.
-pub fn take_trace() -> Option<usize> {
-    UNTRACED.take()
+/// Notes that C code reads the `bytes` of the vector at `address`, and says whether that is news. Such
+/// code may ask for the data once for each element.
+pub fn is_new_reading(address: usize, bytes: usize) -> bool {
+    let is_new = threads::is_r_thread() && NOTED.with_borrow(|noted| !noted.contains(&address));
+    if is_new {
+        NOTED.with_borrow_mut(|noted| noted.push(address));
+        note_reading(bytes, false);
+    }
+    is_new
+}
+
+pub fn forget_readings() {
+    if is_watched() {
+        NOTED.take();
+    }
+}
+
+/// The reading that R has yet to hear of.
+pub fn take_reading() -> Option<Reading> {
+    UNREPORTED.take()
 }

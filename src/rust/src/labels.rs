@@ -5,6 +5,7 @@ use std::borrow::Borrow;
 use extendr_api::prelude::*;
 use extendr_ffi::{Rf_allocVector, SET_STRING_ELT, STRING_ELT};
 use mxnd_ops::check::quote;
+use mxnd_runtime::Array;
 use mxnd_tensor::{Error, Kind, Result};
 
 use crate::class::set_class;
@@ -127,6 +128,28 @@ pub fn numbers_of(along: &Robj, x: &Robj) -> Result<Vec<f64>> {
         })
     };
     Strings::try_from(along).iter().flat_map(Strings::iter).map(number).collect()
+}
+
+/// `array`, which has the values of the argument `x`, with each of its dimensions where `model` has the
+/// one of that name. It is left as it is unless `model` names some dimension, and `x` all of its own.
+pub fn lined_up(array: &Array, x: &Robj, model: &Robj, arg: &'static str) -> Result<Array> {
+    let (own, theirs) = (of(x), of(model));
+    let names: Option<Vec<_>> = own.iter().map(Label::name).collect();
+    let Some(names) = names.filter(|_| theirs.iter().any(|label| label.name().is_some())) else {
+        return Ok(array.clone());
+    };
+    let places: Vec<_> = theirs
+        .iter()
+        .map(|label| names.iter().position(|&name| label.name() == Some(name)))
+        .collect();
+    let order: Vec<_> = places.iter().flatten().copied().collect();
+    if order.len() != names.len() || !(0..names.len()).all(|axis| order.contains(&axis)) {
+        let names: Vec<_> = names.into_iter().map(quote).collect();
+        let problem = format!("has the dimensions {}, but `data` lacks one.", names.join(", "));
+        return Err(Error::about(Kind::Shape, arg, problem));
+    }
+    let dims: Vec<_> = places.iter().map(|own| own.map_or(1, |axis| array.dims()[axis])).collect();
+    array.permuted(&order)?.reshaped(&dims)
 }
 
 /// Gives `x` a label for each of its axes, unless all are blank, and returns it.

@@ -21,8 +21,8 @@ mod usual;
 mod warnings;
 
 use api::{
-    blocks, create, files, inspect, operators, packer, read, reshape, sharing, statistics, subset,
-    xgboost,
+    blocks, create, files, groups, inspect, linalg, operators, order, packer, read, reshape,
+    sharing, signal, statistics, subset, xgboost,
 };
 use extendr_api::prelude::*;
 
@@ -31,12 +31,16 @@ extendr_module! {
     use blocks;
     use create;
     use files;
+    use groups;
     use inspect;
+    use linalg;
     use operators;
+    use order;
     use packer;
     use read;
     use reshape;
     use sharing;
+    use signal;
     use statistics;
     use subset;
     use usual;

@@ -12,23 +12,16 @@ use crate::args;
 use crate::sexp::{self, R_NilValue, SEXP, Unowned};
 
 const MAX_THREADS: usize = 1024;
-const NAMES: [&CStr; 6] = [
-    c"mxnd.threads",
-    c"mxnd.gpu.threshold",
-    c"mxnd.gpu.memory",
-    c"mxnd.simd",
-    c"mxnd.cublas",
-    c"mxnd.trace",
-];
+const NAMES: [&CStr; 5] =
+    [c"mxnd.threads", c"mxnd.gpu.threshold", c"mxnd.gpu.memory", c"mxnd.simd", c"mxnd.cublas"];
 
 thread_local! {
     static DEFAULTS: Settings = defaults();
     // SAFETY: symbols are never collected.
-    static SYMBOLS: [SEXP; 6] = NAMES.map(|name| unsafe { extendr_ffi::Rf_install(name.as_ptr()) });
+    static SYMBOLS: [SEXP; 5] = NAMES.map(|name| unsafe { extendr_ffi::Rf_install(name.as_ptr()) });
     // SAFETY: as above.
     static LIST: SEXP = unsafe { extendr_ffi::Rf_install(c".Options".as_ptr()) };
     static FAILURE: RefCell<Option<Error>> = const { RefCell::new(None) };
-    pub static TRACING: Cell<bool> = const { Cell::new(false) };
     /// What `mx.ctx.default()` last set.
     pub static PLACEMENT: Cell<Placement> = const { Cell::new(Placement::Auto) };
 }
@@ -49,9 +42,9 @@ pub fn prepare() {
     SYMBOLS.with(|_| ());
 }
 
-/// The values of [`NAMES`], from one walk through R's list. Asking for each would take six.
-fn given() -> [Option<Unowned>; 6] {
-    let (symbols, mut values) = (SYMBOLS.with(|symbols| *symbols), [const { None }; 6]);
+/// The values of [`NAMES`], from one walk through R's list. Asking for each would take five.
+fn given() -> [Option<Unowned>; 5] {
+    let (symbols, mut values) = (SYMBOLS.with(|symbols| *symbols), [const { None }; 5]);
     // SAFETY: `.Options` is always a pairlist in base, and protects each value.
     unsafe {
         let mut cell = sexp::Rf_eval(LIST.with(|list| *list), R_BaseEnv);
@@ -88,7 +81,7 @@ pub fn take_failure() -> Result<()> {
 }
 
 pub fn apply() -> Result<()> {
-    let [threads, threshold, memory, simd, cublas, trace] = given();
+    let [threads, threshold, memory, simd, cublas] = given();
     let share = settings().share;
     let mut new = Settings { share, ..DEFAULTS.with(Settings::clone) };
     new.cpu.threads = (new.cpu.threads / share.count as usize).max(1);
@@ -111,7 +104,6 @@ pub fn apply() -> Result<()> {
         )?;
     }
     new.cublas = cublas.map_or(Ok(true), |cublas| args::flag(&cublas, "mxnd.cublas"))?;
-    TRACING.set(trace.map_or(Ok(false), |trace| args::flag(&trace, "mxnd.trace"))?);
     configure(new);
     crate::threads::publish_settings(new);
     Ok(())

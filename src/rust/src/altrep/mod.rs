@@ -22,7 +22,7 @@ use self::plain::Plain;
 use crate::call::callback;
 use crate::export::RType;
 use crate::sexp::{CLASS, Local, inherits, raw};
-use crate::{import, options};
+use crate::{fallback, import, options};
 
 /// What R's C code wants the data of a vector for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -247,10 +247,28 @@ unsafe fn address<V: Vector>(vector: &V, access: Access, may_warn: bool) -> usiz
     vector.peek(access).unwrap_or_else(|| unsafe { callback(may_warn, || vector.data(access)) })
 }
 
+/// Tells a profile, if there is one, that C code is reading `x`.
+///
+/// # Safety
+/// As for [`payload`] and [`callback`].
+#[inline(always)]
+unsafe fn report<V: Vector>(x: SEXP) {
+    if V::INDEX == NdArray::INDEX && fallback::is_watched() {
+        // SAFETY: the caller's duties, and the class was just checked.
+        unsafe {
+            let vector = payload::<NdArray>(x);
+            if fallback::is_new_reading(x as usize, vector.len() * vector.rtype.dtype().size()) {
+                callback(false, || Ok(()));
+            }
+        }
+    }
+}
+
 unsafe extern "C" fn data<V: Vector>(x: SEXP, writable: Rboolean) -> *mut c_void {
     let access = if writable == Rboolean::TRUE { Access::Write } else { Access::Read };
     // SAFETY: see above. R has switched its collector off, so warnings are safe.
     unsafe {
+        report::<V>(x);
         let vector = payload::<V>(x);
         if vector.peek(access).is_none() {
             // R itself may have set the dim, as `readRDS()` and `attr<-` do.
@@ -262,12 +280,16 @@ unsafe extern "C" fn data<V: Vector>(x: SEXP, writable: Rboolean) -> *mut c_void
 
 unsafe extern "C" fn peek<V: Vector>(x: SEXP) -> *const c_void {
     // SAFETY: see above.
-    unsafe { payload::<V>(x) }.peek(Access::Read).unwrap_or(0) as _
+    unsafe {
+        report::<V>(x);
+        payload::<V>(x).peek(Access::Read).unwrap_or(0) as _
+    }
 }
 
 unsafe extern "C" fn element<V: Vector, T: Copy + Default>(x: SEXP, index: R_xlen_t) -> T {
     // SAFETY: see above. R keeps `index` in range, and `T` is the class's element.
     unsafe {
+        report::<V>(x);
         let vector = payload::<V>(x);
         let at = |address: usize| *(address as *const T).offset(index);
         vector.peek(Access::Region).map(at).unwrap_or_else(|| {
@@ -288,6 +310,7 @@ unsafe extern "C" fn region<V: Vector, T>(
 ) -> R_xlen_t {
     // SAFETY: see above. `out` has room for `most`, and `T` is the class's element.
     unsafe {
+        report::<V>(x);
         let vector = payload::<V>(x);
         let count = most.min(vector.len() as R_xlen_t - start).max(0);
         if count > 0 {

@@ -236,7 +236,6 @@ impl Vector for NdArray {
             self.handle().in_place()?.wait()?;
         }
         if let Some(address) = self.in_place(access)? {
-            fallback::note_copy(0);
             self.shown.set(Shown { address, version, writable, until: None });
             return Ok(address);
         }

@@ -3,9 +3,9 @@
 
 use extendr_api::prelude::*;
 use mxnd_ops::reduce::{self, Reduction};
-use mxnd_ops::{Term, elementwise, index, lines};
+use mxnd_ops::{Term, elementwise, index, lines, recycled};
 use mxnd_runtime::Array;
-use mxnd_tensor::{DType, Dims, Op, Result};
+use mxnd_tensor::{DType, Dims, Op, Order, Result};
 
 use crate::call::guard;
 use crate::sexp::{Attr, SEXPTYPE, type_of};
@@ -118,6 +118,39 @@ fn ffi_stretch(x: Robj, from: &[f64], to: &[f64]) -> Robj {
     })
 }
 
+/// `x`, which is not empty, repeated or cut short to fill an array of `dims`.
+#[extendr]
+fn ffi_recycle(x: Robj, dims: Robj) -> Robj {
+    guard(|| {
+        let dims = args::shape(&dims)?;
+        export::ndarray(recycled(&import::array(&x, "x")?, &dims)?.stretched(&dims)?)
+    })
+}
+
+/// The int32 numbers from 1 of the rows or else the `columns` of a matrix of `dims`, as a matrix with
+/// the other extent 1. They are in the context of `x`, and take no memory.
+#[extendr]
+fn ffi_numbers(x: Robj, dims: &[i32], columns: bool) -> Robj {
+    guard(|| {
+        let (axis, placement) = (usize::from(columns), import::array(&x, "x")?.placement());
+        let mut own = [1, 1];
+        own[axis] = dims[axis] as usize;
+        let numbers = index::from_one(&Array::positions(own[axis], placement), own[axis])?;
+        export::ndarray(numbers.reshaped(&own)?)
+    })
+}
+
+/// Base R's `embed()` of a matrix, for a `width` within its rows.
+#[extendr]
+fn ffi_embed(x: Robj, width: f64) -> Robj {
+    guard(|| {
+        let (x, width) = (import::array(&x, "x")?, width as usize);
+        let lags = Term::from(x.windows(0, width)).reversed(1).then(|all| all.permuted(&[0, 2, 1]));
+        let lags = lags.then(|all| all.contiguous(Order::Column));
+        export::ndarray(lags.reshaped(&[x.dims()[0] - width + 1, width * x.dims()[1]]).get()?)
+    })
+}
+
 extendr_module! {
     mod blocks;
     fn ffi_axes;
@@ -129,5 +162,8 @@ extendr_module! {
     fn ffi_cast;
     fn ffi_shape;
     fn ffi_stretch;
+    fn ffi_recycle;
+    fn ffi_numbers;
+    fn ffi_embed;
     fn ffi_round;
 }

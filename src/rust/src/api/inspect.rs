@@ -2,6 +2,7 @@
 
 use extendr_api::prelude::*;
 use mxnd_runtime::cuda::{self, Gpu};
+use mxnd_runtime::profile::{self, Tally};
 use mxnd_runtime::{Device, KernelReport, Settings, Share, Simd, configure, memory, settings};
 use mxnd_tensor::Result;
 use mxnd_tensor::faults::{self, Site};
@@ -137,6 +138,23 @@ fn ffi_memory(release: Robj) -> Robj {
     })
 }
 
+/// Starts or stops a profile, and gives the totals of all profiles so far. Unless R is `inside` a call
+/// that reads an array, the next reading is news again.
+#[extendr]
+fn ffi_profile(on: bool, inside: bool) -> List {
+    if !inside {
+        fallback::forget_readings();
+    }
+    fallback::set_watched(on);
+    let tallies = profile::set_counting(on);
+    let column = |field: fn(&Tally) -> f64| tallies.iter().map(field).collect::<Vec<_>>();
+    list!(
+        count = column(|own| own.count as f64),
+        seconds = column(|own| own.seconds),
+        bytes = column(|own| own.bytes as f64)
+    )
+}
+
 /// For tests: the fused kernels cached on all GPUs.
 #[extendr]
 fn ffi_kernel_count() -> i32 {
@@ -187,6 +205,7 @@ extendr_module! {
     fn ffi_gpu_count;
     fn ffi_info;
     fn ffi_memory;
+    fn ffi_profile;
     fn ffi_kernel_count;
     fn ffi_has_cublas;
     fn ffi_set_lazy_from;

@@ -4,12 +4,16 @@
 pub mod blocks;
 pub mod create;
 pub mod files;
+pub mod groups;
 pub mod inspect;
+pub mod linalg;
 pub mod operators;
+pub mod order;
 pub mod packer;
 pub mod read;
 pub mod reshape;
 pub mod sharing;
+pub mod signal;
 pub mod statistics;
 pub mod subset;
 pub mod xgboost;

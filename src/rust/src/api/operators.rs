@@ -130,6 +130,11 @@ pub fn invoke(name: &Robj, given: &Robj, stream: &Robj) -> Result<Option<Local>>
         .or(target.as_ref().map(Array::placement))
         .unwrap_or(PLACEMENT.get());
     let value = |(formal, x): (&Formal, &Unowned)| match formal.role {
+        Role::Input if formal.name == "weights" && !x.is_null() => {
+            let weights = operand(x, formal.name, placement)?;
+            let array = labels::lined_up(&weights.array, x, &given[0], formal.name)?;
+            Ok(Value::Arrays(vec![Operand { array, ..weights }]))
+        }
         Role::Input if !x.is_null() => Ok(Value::Arrays(vec![operand(x, formal.name, placement)?])),
         Role::Inputs if !x.is_null() => operands(x, formal.name, placement).map(Value::Arrays),
         Role::Parameter if formal.name == "along" && type_of(x) == SEXPTYPE::STRSXP => {

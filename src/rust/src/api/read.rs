@@ -12,7 +12,10 @@ use crate::{export, fallback, import, labels};
 /// The values alone.
 #[extendr]
 fn ffi_values(x: Robj) -> Robj {
-    guard(|| export::plain(&import::array(&x, "x")?))
+    guard(|| {
+        let array = import::array(&x, "x")?;
+        export::plain(&array).inspect(|_| fallback::note(&array, true))
+    })
 }
 
 /// The values with every attribute but the class; rank 1 loses its `dim` unless `keep_dim`.
@@ -21,9 +24,7 @@ fn ffi_plain(x: Robj, keep_dim: bool, is_fallback: bool) -> Robj {
     guard(|| {
         let array = import::array(&x, "x")?;
         let values = export::plain(&array)?;
-        if is_fallback {
-            fallback::note(&array);
-        }
+        fallback::note(&array, !is_fallback);
         let demote = !keep_dim && array.dims().len() == 1 && Attr::Dim.is_on(&x);
         Ok(if demote { labels::set(values, &labels::of(&x)) } else { labels::copy_all(&x, values) })
     })
@@ -59,7 +60,7 @@ fn ffi_shortest(x: Robj) -> Robj {
                 Ok(())
             })
         })?;
-        fallback::note(&array);
+        fallback::note(&array, false);
         Ok(labels::copy_all(&x, export::plain(&written)?))
     })
 }

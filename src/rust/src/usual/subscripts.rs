@@ -145,12 +145,39 @@ fn positions(subscript: &Robj, extent: usize, label: Option<&Label>) -> Result<O
             });
         }
     }
+    if let Some(list) = scattered(subscript, extent)? {
+        return one(list);
+    }
     let numbers = whole_numbers(subscript);
     if numbers.iter().all(|&number| (-(1 << 52)..0).contains(&number)) {
         return Ok(complement(numbers, extent));
     }
     let is_within = numbers.iter().all(|number| (1..=extent as i64).contains(number));
     is_within.then(|| ranges_or_list(numbers)).transpose()
+}
+
+/// Long plain integers as a list, if they are all within `extent` and their first few are in no order,
+/// as those of `sample()` are. The gather that reads them takes them as they are.
+fn scattered(subscript: &Robj, extent: usize) -> Result<Option<Index>> {
+    const FIRST: usize = 32;
+    if subscript.len() < 8 * FIRST || is_compact(subscript) {
+        return Ok(None);
+    }
+    let Some(numbers) = subscript.as_integer_slice() else { return Ok(None) };
+    let ends = |(low, high): (i32, i32), &own: &i32| (low.min(own), high.max(own));
+    let first: Vec<i64> = numbers[..FIRST].iter().map(|&own| own.into()).collect();
+    if first.iter().any(|&own| own < 1) || as_ranges(&first).is_some() {
+        return Ok(None);
+    }
+    let (low, high) = numbers.iter().fold((i32::MAX, 0), ends);
+    if low < 1 || high as usize > extent {
+        return Ok(None);
+    }
+    let list = Array::filled(&[numbers.len()], DType::I32, |list: &mut [i32]| {
+        list.copy_from_slice(numbers);
+        Ok(())
+    })?;
+    index::list(&list).map(Some)
 }
 
 fn ranges_or_list(positions: Vec<i64>) -> Result<Ranges> {

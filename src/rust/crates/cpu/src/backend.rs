@@ -1,7 +1,8 @@
 //! The CPU as a [`Backend`]. Work is finished when a call returns, so its flags come with it.
 
 use mxnd_tensor::{
-    Backend, Fold, Job, Lane, Product, Reducer, Result, Scan, ScatterAdd, Softmax, Sort, Space,
+    Backend, Fold, Job, Lane, Product, Reducer, Result, Scan, ScatterAdd, Selection, Softmax, Sort,
+    Space,
 };
 
 use crate::Cpu;
@@ -38,6 +39,10 @@ impl Backend for Cpu {
     unsafe fn order(&self, work: &Sort, out: usize) -> Result<u32> {
         // SAFETY: the caller's duties.
         unsafe { Cpu::order(self, work, out) }
+    }
+
+    fn selection(&self) -> Option<&dyn Selection> {
+        Some(self)
     }
 
     unsafe fn scatter_add(&self, work: &ScatterAdd, out: usize) -> Result<u32> {

@@ -1,5 +1,5 @@
 //! The primitives on the CPU: fused map (which also copies, gathers and scatters), fused
-//! map-reduce and scan, sort, softmax, and the matrix product.
+//! map-reduce and scan, sort, selection, softmax, and the matrix product.
 //!
 //! A program runs op by op over tiles that fit the L1 cache, so memory is crossed once and each
 //! op is still a plain vector loop.
@@ -16,6 +16,7 @@ mod memory;
 mod reduce;
 mod runs;
 mod scan;
+mod select;
 mod simd;
 mod softmax;
 mod sort;

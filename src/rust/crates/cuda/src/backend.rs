@@ -1,7 +1,7 @@
 //! A GPU as a [`Backend`]. Work is only queued, so flags come later, from [`Gpu::take_flags`].
 
 use mxnd_tensor::{
-    Backend, Fold, Job, Product, Reducer, Result, Scan, ScatterAdd, Softmax, Sort, Space,
+    Backend, Fold, Job, Product, Reducer, Result, Scan, ScatterAdd, Selection, Softmax, Sort, Space,
 };
 
 use crate::Gpu;
@@ -44,6 +44,11 @@ impl Backend for Cuda {
     unsafe fn order(&self, work: &Sort, out: usize) -> Result<u32> {
         // SAFETY: the caller's duties.
         unsafe { self.gpu.order(work, out) }.map(|()| 0)
+    }
+
+    /// A GPU sorts instead, with its radix sort.
+    fn selection(&self) -> Option<&dyn Selection> {
+        None
     }
 
     unsafe fn scatter_add(&self, work: &ScatterAdd, out: usize) -> Result<u32> {

@@ -26,6 +26,9 @@ pub enum Primitive {
     Scan(Reducer, usize),
     /// The positions that sort dense keys along their first axis.
     Sort,
+    /// `(values, starts, ends, ranks)`: for each stretch of the values, those that have the ranks in
+    /// its column. All four are dense.
+    Select,
     /// The softmax of dense lines along `axis`. `temperature` holds the bits of a double.
     Softmax {
         axis: usize,
@@ -118,6 +121,7 @@ impl Primitive {
             | Primitive::ScatterAdd
             | Primitive::Update(_) => Layout::column_major(&inputs[0].dims),
             Primitive::Gather => Layout::column_major(&inputs[1].dims),
+            Primitive::Select => Layout::column_major(&inputs[3].dims),
             Primitive::Concat(tiling) => Layout::column_major(&tiling.dims),
             Primitive::Input | Primitive::View | Primitive::Copy => panic!("no rule for {self:?}"),
         }
@@ -141,6 +145,7 @@ impl Primitive {
             (Primitive::Map(op), _) => op.cost(),
             (Primitive::Input | Primitive::Constant(_) | Primitive::View, _) => 0,
             (Primitive::Reduce(..), Some(input)) => input.len() / len,
+            (Primitive::Select, Some(input)) => 20 * input.len().div_ceil(len),
             (Primitive::Product, Some(left)) => 1 + left.dims[1] / 2,
             (Primitive::Sort | Primitive::ScatterAdd, _) => 200,
             (Primitive::Softmax { .. }, _) => 20,
@@ -160,6 +165,7 @@ impl Primitive {
             Primitive::Reduce(..) => "reduce",
             Primitive::Scan(..) => "scan",
             Primitive::Sort => "sort",
+            Primitive::Select => "select",
             Primitive::Softmax { .. } => "softmax",
             Primitive::Product => "product",
             Primitive::Gather => "gather",

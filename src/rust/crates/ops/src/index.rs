@@ -3,10 +3,10 @@
 use mxnd_runtime::{Array, Device, Index};
 use mxnd_tensor::{DType, Dims, Op, Result};
 
+use crate::Operand;
 use crate::operand::{holding, storing_type};
 use crate::recycle::recycled;
 use crate::reduce::{Reduction, accumulate, reduce_all};
-use crate::{Operand, Term};
 
 /// R's positions, counted from 1 and perhaps fractional, as a list.
 pub fn list(positions: &Array) -> Result<Index> {
@@ -136,32 +136,6 @@ pub fn which(mask: &Array, keep_na: bool) -> Result<Array> {
         &positions,
         dtype,
     )
-}
-
-/// For each group, the `reduction` of its rows of the matrix `x`. `rows` has a column of int64 row
-/// numbers from 0 for each group, which is padded with NA.
-pub fn reduce_groups(x: &Array, rows: &Array, reduction: Reduction, na_rm: bool) -> Result<Array> {
-    let (groups, columns) = (rows.dims()[1], x.dims()[1]);
-    let indices = [Index::List(rows.reshaped(&[rows.len()])?), Index::all(columns)];
-    let padded = Term::from(take(x, &indices)).reshaped(&[rows.dims()[0], groups, columns]);
-    let needed = match na_rm {
-        true => {
-            Term::number(matches!(reduction, Reduction::Min | Reduction::Max).into(), DType::I64)
-        }
-        false => Term::from(rows).reduce(Reduction::Count, &[0], false),
-    };
-    let totals = padded.reduce(reduction, &[0], true);
-    let absent = Term::na(totals.get()?.dtype());
-    let is_short = padded.reduce(Reduction::Count, &[0], false).is(Op::Lt, needed);
-    is_short.choose(absent, totals).reshaped(&[groups, columns]).get()
-}
-
-/// The float64 sums of the vector `x` by group. `groups` has an int64 number below `count` for each
-/// value, or NA to leave it out.
-pub fn sum_groups(x: &Array, groups: &Array, count: usize, na_rm: bool) -> Result<Array> {
-    let values = Term::from(x).cast(DType::F64);
-    let values = if na_rm { values.or(0.0) } else { values };
-    Array::number(0.0, DType::F64).stretched(&[count])?.add_at(groups, &values.get()?)
 }
 
 /// `parts` side by side along `axis` of an array of `dims`. A part comes with its extent on that

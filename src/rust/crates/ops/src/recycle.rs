@@ -49,7 +49,7 @@ pub fn align(a: Operand, b: Operand) -> Result<Alignment> {
 }
 
 /// `x` repeated, or cut short, in column-major order, as an array that broadcasts to `dims`.
-pub(crate) fn recycled(x: &Array, dims: &[usize]) -> Result<Array> {
+pub fn recycled(x: &Array, dims: &[usize]) -> Result<Array> {
     if x.dims() == dims {
         return Ok(x.clone());
     }

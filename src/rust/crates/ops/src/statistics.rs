@@ -1,4 +1,4 @@
-//! Variances, standardising and quantiles, as base R defines them.
+//! Variances and standardising, as base R defines them.
 //!
 //! All of it is done in float64, which has digits and range to spare for every other type. Only
 //! float64 values themselves need care, and they get it without a branch on what they hold.
@@ -8,7 +8,7 @@ use mxnd_tensor::Op::*;
 use mxnd_tensor::{DType, Dims, Result};
 
 use crate::reduce::Reduction::{Count, Mean, Sum};
-use crate::{Operand, Term, elementwise, lines};
+use crate::{Operand, Term, elementwise};
 
 /// Whether float64 has nothing to spare for values of `dtype`.
 fn is_wide(dtype: DType) -> bool {
@@ -22,7 +22,7 @@ pub fn real_type(dtype: DType) -> DType {
 
 /// For each line, a power of two of `dtype` that keeps the squares of `x` within that type's range.
 /// Multiplying by it loses no digits.
-fn rescaling(x: &Term, axes: &[usize], dtype: DType) -> Term {
+pub(crate) fn rescaling(x: &Term, axes: &[usize], dtype: DType) -> Term {
     let (limit, power) = if dtype == DType::F32 { (1e15, 80) } else { (1e100, 600) };
     let size = x.map(Abs).reduce(Sum, axes, true);
     let shrink = size.is(Le, limit).choose(1.0, Term::number(2f64.powi(-power), dtype));
@@ -78,14 +78,16 @@ pub fn variance(x: &Array, axes: &[usize], na_rm: bool, root: bool) -> Result<Ar
     .get()
 }
 
-/// The covariances of the columns of a matrix.
-pub fn covariances(x: &Array) -> Result<Array> {
-    let dtype = real_type(x.dtype());
-    let scale = rescaling(&Term::from(x).cast(dtype), &[0], dtype);
-    let scaled = (Term::from(x).cast(dtype) * &scale).get()?;
-    let centred = (Term::from(&scaled) - centres(&scaled, &[0], false).cast(dtype)).get()?;
-    let products = Term::from(centred.permuted(&[1, 0])?.matmul(&centred));
-    (products / (x.dims()[0] - 1) / &scale / scale.then(|row| row.permuted(&[1, 0]))).get()
+/// The float64 sums along `axes` of `x` times `weights`, which broadcast to it, or else its `mean`s. As
+/// in base R, a value whose weight is 0 does not count, even if it is missing or infinite.
+pub fn weighted(x: &Term, weights: &Term, axes: &[usize], na_rm: bool, mean: bool) -> Term {
+    let (x, weights) = (x.cast(DType::F64), weights.cast(DType::F64));
+    let used = match na_rm {
+        true => x.test(IsNa).choose(0.0, weights),
+        false => x.then(|x| weights.get()?.stretched(x.dims())),
+    };
+    let sums = used.is(Eq, 0.0).choose(0.0, x * &used).reduce(Sum, axes, false);
+    if mean { sums / used.reduce(Sum, axes, false) } else { sums }
 }
 
 /// What R's `scale()` is given for its `center` or its `scale`.
@@ -155,27 +157,4 @@ pub fn as_lines(x: &Array, axes: &[usize]) -> Result<Array> {
     let (along, across) = order.split_at(axes.len());
     x.permuted(&order)?
         .reshaped(&[along, across].map(|axes| axes.iter().map(|&k| x.dims()[k]).product()))
-}
-
-/// Quantiles of R's default type, as a float64 matrix with a row for each of `probs` and a column for
-/// each line along `axes`.
-pub fn quantiles(x: &Array, axes: &[usize], probs: &[f64], na_rm: bool) -> Result<Array> {
-    let lines = as_lines(x, axes)?;
-    let (len, count, double) = (lines.dims()[0], lines.dims()[1], DType::F64);
-    let probs = Array::filled(&[probs.len(), 1], double, |all: &mut [f64]| {
-        all.copy_from_slice(probs);
-        Ok(())
-    })?;
-    let present = Term::from(&lines).reduce(Count, &[0], false).cast(double);
-    let least = if na_rm { 1 } else { len.max(1) };
-    let usable = present.is(Lt, least).choose(Term::na(double), &present);
-    let place = (usable - 1.0) * Term::from(probs) + 1.0;
-    let starts = Term::positions(1, count, x.placement()) * len;
-    let (values, order) = (Term::from(&lines), Term::from(lines::order(&lines, false)));
-    let ranked = |rank: Term| {
-        values.at(&(order.at(&((rank - 1.0).cast(DType::I64) + &starts)) + &starts)).cast(double)
-    };
-    let (low, high) = (ranked(place.map(Floor)), ranked(place.map(Ceiling)));
-    let weight = &place - place.map(Floor);
-    high.is(Eq, &low).choose(&low, (1.0 - &weight) * &low + &weight * &high).get()
 }

@@ -69,6 +69,27 @@ impl Term {
         Term(Array::positions(len, placement).reshaped(&dims))
     }
 
+    /// A float64 matrix of one column.
+    pub fn column(values: &[f64]) -> Term {
+        Term(Array::filled(&[values.len(), 1], DType::F64, |all: &mut [f64]| {
+            all.copy_from_slice(values);
+            Ok(())
+        }))
+    }
+
+    /// `parts` end to end along `axis`. They agree in type and in their other extents.
+    pub fn joined(parts: &[Term], axis: usize) -> Term {
+        Term(parts.iter().map(Term::get).collect::<Result<Vec<_>>>().and_then(|mut parts| {
+            let (mut dims, dtype) = (Dims::from(parts[0].dims()), parts[0].dtype().widened());
+            dims[axis] = parts.iter().map(|part| part.dims()[axis]).sum();
+            if let Some(whole) = parts.iter().find(|part| part.dims() == &dims[..]) {
+                return Ok(whole.clone());
+            }
+            parts.retain(|part| part.dims()[axis] > 0);
+            Array::joined(&parts, axis, &dims, dtype)
+        }))
+    }
+
     pub fn get(&self) -> Result<Array> {
         self.0.clone()
     }
@@ -85,6 +106,12 @@ impl Term {
     /// An op of two arguments that keeps their type.
     pub fn with(&self, op: Op, other: impl Into<Side>) -> Term {
         apply(op, self.into(), other.into(), None)
+    }
+
+    /// The same for integers that the caller knows will not overflow, such as offsets.
+    pub fn exactly(&self, op: Op, other: impl Into<Side>) -> Term {
+        let sides = pair(self.into(), other.into());
+        Term(sides.and_then(|(a, b, dtype)| Array::apply_exact(op, dtype, &[&a, &b])))
     }
 
     /// A comparison, which is NA where either side is NA or NaN.
@@ -123,6 +150,11 @@ impl Term {
         self.then(|x| x.cast(dtype))
     }
 
+    /// The same for values that the caller knows `dtype` can hold.
+    pub fn cast_exact(&self, dtype: DType) -> Term {
+        self.then(|x| x.cast_exact(dtype))
+    }
+
     /// The values as exactly `dtype`, which refuses in the name of `arg` what it cannot hold.
     pub fn stored_as(&self, dtype: DType, arg: &'static str) -> Term {
         self.then(|x| match x.dtype() {
@@ -140,6 +172,49 @@ impl Term {
 
     pub fn flat(&self) -> Term {
         self.then(|x| x.reshaped(&[x.len()]))
+    }
+
+    /// `count` neighbours along `axis`, from `start` on.
+    pub fn sliced(&self, axis: usize, start: usize, count: usize) -> Term {
+        self.then(|x| x.sliced(axis, if count == 0 { 0 } else { start }, count, 1))
+    }
+
+    pub fn reversed(&self, axis: usize) -> Term {
+        self.then(|x| x.sliced(axis, x.dims()[axis].saturating_sub(1), x.dims()[axis], -1))
+    }
+
+    /// With so many copies of `value` before and after it along `axis`.
+    pub fn padded(&self, axis: usize, counts: [usize; 2], value: f64) -> Term {
+        self.then(|x| {
+            let [before, after] = counts.map(|count| {
+                let mut dims = Dims::from(x.dims());
+                dims[axis] = count;
+                let dtype = x.dtype().widened();
+                let filler = if value.is_nan() {
+                    Term::na(dtype)
+                } else {
+                    Term(Side::Number(value).cast(dtype))
+                };
+                filler.then(|filler| filler.stretched(&dims))
+            });
+            Term::joined(&[before, self.clone(), after], axis).get()
+        })
+    }
+
+    pub fn transposed(&self) -> Term {
+        self.then(|x| x.permuted(&[1, 0]))
+    }
+
+    /// The matrix product, in float32 if both sides compute as that and otherwise in float64.
+    pub fn times(&self, other: &Term) -> Term {
+        let is_narrow = |side: &Term| Side::from(side).dtype() == Some(DType::F32);
+        let dtype = if is_narrow(self) && is_narrow(other) { DType::F32 } else { DType::F64 };
+        self.stored_as(dtype, "x").then(|left| left.matmul(&other.stored_as(dtype, "x").get()?))
+    }
+
+    /// Running totals along `axis`, with the types of [`reduce::reduce`].
+    pub fn running(&self, reduction: Reduction, axis: usize) -> Term {
+        self.then(|x| reduce::accumulate(x, reduction, axis))
     }
 
     /// The elements at these int64 `positions` in column-major order, each in range or NA.

@@ -3,6 +3,7 @@
 use mxnd_cuda::{Cuda, Gpu};
 use mxnd_tensor::{Backend, Job, Lane, Reducer, Result, Scan, Space};
 
+use crate::profile::{Activity, timed};
 use crate::storage::Storage;
 use crate::warnings::raise_from;
 use crate::{Device, Settings, settings};
@@ -23,7 +24,7 @@ impl Device {
         report: usize,
         primitive: impl FnOnce(&dyn Backend) -> Result<u32>,
     ) -> Result<()> {
-        raise_from(report, self.backend(primitive)??)
+        raise_from(report, timed(Activity::Kernel(self), 0, || self.backend(primitive)?)?)
     }
 
     /// # Safety

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use mxnd_graph::{Entry, Item, Primitive};
-use mxnd_tensor::{Job, Matrix, Product, Result, ScatterAdd, Softmax, Sort};
+use mxnd_tensor::{Job, Matrix, Product, Result, ScatterAdd, Select, Softmax, Sort};
 use smallvec::SmallVec;
 
 use crate::array::Graph;
@@ -175,6 +175,11 @@ impl Run {
                 Call::Sort(sort) => {
                     device.run(0, |it| it.order(&Sort { keys: input(0), ..*sort }, out))
                 }
+                Call::Select(work) => device.run(0, |it| {
+                    let [values, starts, ends, ranks] = [0, 1, 2, 3].map(input);
+                    let work = Select { values, starts, ends, ranks, ..*work };
+                    Ok(it.selection().expect("a device that selects").select(&work, out))
+                }),
                 Call::Softmax(work) => {
                     device.run(0, |it| it.softmax(&Softmax { from: input(0), ..*work }, out))
                 }

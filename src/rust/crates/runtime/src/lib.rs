@@ -24,6 +24,7 @@ mod mapped;
 pub mod memory;
 mod moves;
 mod plan;
+pub mod profile;
 mod recycle;
 mod route;
 mod schedule;

@@ -1,4 +1,4 @@
-//! Work along whole lines of an array: totals, running totals, sorting, softmax and the product.
+//! Work along whole lines of an array: totals, running totals, sorting, selection, softmax and the product.
 
 use mxnd_graph::Primitive;
 use mxnd_tensor::{DType, Order, Reducer, Result, Scalar, Space};
@@ -38,6 +38,27 @@ impl Array {
         let len = self.dims()[0];
         assert!(self.dtype() == DType::I64 || (self.dtype() == DType::I32 && len < 1 << 32));
         Array::record(Primitive::Sort, DType::I64, &[&self.contiguous(Order::Column)?])
+    }
+
+    /// For each stretch of this float64 vector from one of `starts` up to one of `ends`, the values that
+    /// have the `ranks` in its column, or NA. Those three are int64. None if the device should sort.
+    pub fn select(&self, starts: &Array, ends: &Array, ranks: &Array) -> Result<Option<Array>> {
+        let lines = ranks.dims()[1..].iter().product();
+        assert!(self.dtype() == DType::F64 && [starts.len(), ends.len()] == [lines; 2]);
+        assert!([starts, ends, ranks].iter().all(|list| list.dtype() == DType::I64));
+        let device = self.device();
+        if self.is_empty() || ranks.is_empty() || !device.backend(|it| it.selection().is_some())? {
+            return Ok(None);
+        }
+        let [values, starts, ends, ranks] =
+            [self, starts, ends, ranks].map(|own| own.contiguous(Order::Column));
+        let result =
+            Array::node(Primitive::Select, DType::F64, &[&values?, &starts?, &ends?, &ranks?])?;
+        if matches!(result.placement(), Placement::Pinned(other) if other != device) {
+            return Ok(None);
+        }
+        result.0.state.device.set(Some(device));
+        result.bounded().map(Some)
     }
 
     /// The softmax of these floats over `temperature` along `axis`, or its log, in one pass. None

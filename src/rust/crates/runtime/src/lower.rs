@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use mxnd_graph::{Block, Item, Primitive, Tiling, coordinates};
 use mxnd_tensor::{
     Builder, DType, Dims, Fold, Job, Layout, Matrix, MemoryOp, Op, Product, Reducer, Reg, Scalar,
-    ScatterAdd, Softmax, Sort, Space, flag,
+    ScatterAdd, Select, Softmax, Sort, Space, flag,
 };
 use smallvec::SmallVec;
 
@@ -30,6 +30,7 @@ pub(crate) enum Call {
     Fused(Box<Fused>),
     ScatterAdd(ScatterAdd),
     Sort(Sort),
+    Select(Select),
     Softmax(Softmax),
     Product(Product),
 }
@@ -77,6 +78,15 @@ impl Schedule<'_> {
             Primitive::Sort => {
                 Call::Sort(Sort { lane, keys: 0, len: dims[0], lines: len / dims[0] })
             }
+            Primitive::Select => Call::Select(Select {
+                values: 0,
+                starts: 0,
+                ends: 0,
+                ranks: 0,
+                len: input(0).layout.len(),
+                lines: len / dims[0],
+                count: dims[0],
+            }),
             Primitive::ScatterAdd => Call::ScatterAdd(ScatterAdd {
                 lane,
                 values: 0,

@@ -9,6 +9,7 @@ use mxnd_tensor::{Builder, DType, Error, Kind, Layout, Order, Result, Space, che
 
 use crate::context::Home;
 use crate::execute::{self, Destination};
+use crate::profile::{Activity, timed};
 use crate::storage::{Pin, Storage, Stored};
 use crate::warnings::{self, raise, take_flags};
 use crate::{Array, Device, Placement, recycle, spill};
@@ -159,12 +160,12 @@ impl Array {
         let source = self.host_view(self.dtype())?;
         let converter = Converter { from: self.dtype(), to: dtype };
         // SAFETY: `source` and `out` have our length, and each stage has room for its range.
-        unsafe {
+        timed(Activity::Upload, self.len() * dtype.size(), || unsafe {
             Gpu::open(id)?.upload(out, self.len() * dtype.size(), |bytes, stage| {
                 let (first, len) = elements(bytes, dtype);
                 converter.run(source.address + first * self.dtype().size(), stage, len)
             })
-        }?;
+        })?;
         Ok(stored)
     }
 
@@ -209,7 +210,7 @@ impl Array {
         };
         let converter = Converter { from: self.dtype(), to: dtype };
         // SAFETY: `dense` and `out` have our length, and each stage holds its range.
-        unsafe {
+        timed(Activity::Download, self.len() * self.dtype().size(), || unsafe {
             Gpu::open(id)?.download(
                 dense.address(Device::Gpu(id))?,
                 self.len() * self.dtype().size(),
@@ -218,7 +219,7 @@ impl Array {
                     converter.run(stage, out + first * dtype.size(), len)
                 },
             )
-        }
+        })
     }
 
     /// The values as `dtype` where they already lie on the host, if they do.

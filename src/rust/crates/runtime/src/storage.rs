@@ -9,6 +9,7 @@ use mxnd_cuda::{DeviceBuffer, Gpu};
 use mxnd_tensor::{DType, Layout, Order, Result};
 
 use crate::context::Home;
+use crate::profile::{Activity, timed};
 use crate::shared::{GpuLoan, LoanTerms, note_live_read};
 use crate::warnings::{self, Suspect};
 use crate::{Device, MappedFile, call, memory, spill};
@@ -246,8 +247,9 @@ impl Storage {
 
     /// Fills the copy at `to` on `device` from one elsewhere.
     fn transfer(self: &Rc<Self>, device: Device, to: usize) -> Result<()> {
+        let activity = if device == Device::Cpu { Activity::Download } else { Activity::Upload };
         // SAFETY: both copies hold `self.bytes`.
-        unsafe {
+        timed(activity, self.bytes, || unsafe {
             match device {
                 Device::Cpu => {
                     let id = self.holder().expect("storage has a copy somewhere");
@@ -264,7 +266,7 @@ impl Storage {
                     Gpu::open(id)?.upload(to, self.bytes, fill)
                 }
             }
-        }
+        })
     }
 
     /// Whether the memory on the host is a buffer of ours.

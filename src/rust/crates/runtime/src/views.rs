@@ -34,6 +34,17 @@ impl Array {
         Ok(self.view(self.layout().sliced(axis, start, count, step)))
     }
 
+    /// Each run of `width` neighbours along `axis`, which must have that many. The runs start along
+    /// `axis`, and their values lie along a new axis after it.
+    pub fn windows(&self, axis: usize, width: usize) -> Result<Array> {
+        let mut layout = self.layout().sliced(axis, 0, self.dims()[axis] - width + 1, 1);
+        layout.dims.insert(axis + 1, width);
+        layout.strides.insert(axis + 1, self.layout().strides[axis]);
+        layout.strides[axis] = self.layout().strides[axis];
+        checked_len(&layout.dims)?;
+        Ok(self.view(layout))
+    }
+
     /// Repeats extents of 1, and the whole array along further axes, to fill `dims`.
     pub fn stretched(&self, dims: &[usize]) -> Result<Array> {
         assert!(mxnd_tensor::broadcast(self.dims(), dims).is_some_and(|both| both[..] == *dims));

@@ -1,6 +1,6 @@
 //! What a device must be able to do. Everything else is composed from these primitives.
 
-use crate::{Fold, Job, Product, Reducer, Result, Scan, ScatterAdd, Softmax, Sort, Space};
+use crate::{Fold, Job, Product, Reducer, Result, Scan, ScatterAdd, Select, Softmax, Sort, Space};
 
 /// The primitives, over addresses in one device's memory.
 ///
@@ -36,6 +36,9 @@ pub trait Backend {
     /// For each line of keys, the int64 positions from 0 that sort it. Ties keep their order.
     unsafe fn order(&self, work: &Sort, out: usize) -> Result<u32>;
 
+    /// How the device finds the values of a few ranks, if it has a quicker way than to sort.
+    fn selection(&self) -> Option<&dyn Selection>;
+
     /// Adds each value to the element of `out` at its offset, which is the one case where `out` has
     /// values already. The same call must always add them in the same order.
     unsafe fn scatter_add(&self, work: &ScatterAdd, out: usize) -> Result<u32>;
@@ -48,4 +51,13 @@ pub trait Backend {
 
     /// The products, one column-major matrix after another.
     unsafe fn matmul(&self, product: &Product, out: usize) -> Result<u32>;
+}
+
+pub trait Selection {
+    /// For each line, the value of each of its ranks. NaN has no rank, and a rank that the line does not
+    /// have gives NA.
+    ///
+    /// # Safety
+    /// As for the primitives of a [`Backend`].
+    unsafe fn select(&self, work: &Select, out: usize) -> u32;
 }

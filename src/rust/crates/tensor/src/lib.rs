@@ -16,12 +16,12 @@ pub mod scalar;
 mod shapes;
 mod space;
 
-pub use backend::Backend;
+pub use backend::{Backend, Selection};
 pub use dtype::{DType, Lane, Scalar};
 pub use error::{Error, Kind, Result};
 pub use layout::{Dims, Layout, MAX_LEN, MAX_RANK, Order, broadcast, checked_len, show_dims};
 pub use pool::{Growth, Pool, Usage, show_bytes};
 pub use program::{Builder, Instr, Job, MemoryOp, Program, Reducer, Reg, Step};
 pub use scalar::{Op, flag};
-pub use shapes::{Matrix, Product, Scan, ScatterAdd, Softmax, Sort};
+pub use shapes::{Matrix, Product, Scan, ScatterAdd, Select, Softmax, Sort};
 pub use space::{Axis, Fold, Space};

@@ -66,6 +66,19 @@ pub struct Sort {
     pub lines: usize,
 }
 
+/// `len` dense doubles, in which each of `lines` lines has an int64 start and end, and `count` int64
+/// ranks from 0. No size is 0.
+#[derive(Clone, Copy, Debug)]
+pub struct Select {
+    pub values: usize,
+    pub starts: usize,
+    pub ends: usize,
+    pub ranks: usize,
+    pub len: usize,
+    pub lines: usize,
+    pub count: usize,
+}
+
 /// `count` dense floats, and as many int64 offsets. An offset that is not below `limit`, taken as
 /// unsigned, is passed over, and so is NA. The count is not 0.
 #[derive(Clone, Copy, Debug)]

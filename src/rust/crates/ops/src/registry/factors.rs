@@ -1,10 +1,7 @@
 //! Factorisations, which faer does on the host in float64.
 
-use faer::linalg::solvers::DenseSolveCore;
-use faer::linalg::triangular_solve::{
-    solve_lower_triangular_in_place, solve_upper_triangular_in_place,
-};
-use faer::{MatMut, MatRef, Par, Side};
+use mxnd_host::factors::{self, Lu};
+use mxnd_host::{MatMut, MatRef};
 use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Error, Kind, Result, interrupt, show_dims};
 
@@ -71,68 +68,33 @@ fn typed_like<const N: usize>(call: &Call, names: [&'static str; N], x: Term) ->
 fn determinants(call: &Call) -> Result<[Term; 3]> {
     side(call, "A")?;
     let all = each(call, [3, 1], None, |matrix, mut out| {
-        let lu = matrix.partial_piv_lu();
-        let mut order = lu.P().arrays().0.to_vec();
-        let (mut sign, mut log, mut size) = (1.0, 0.0, 1.0);
-        for i in 0..order.len() {
-            while order[i] != i {
-                let other = order[i];
-                order.swap(i, other);
-                sign = -sign;
-            }
-            let pivot = lu.U()[(i, i)];
-            // What follows a pivot of zero was divided by it.
-            if pivot == 0.0 {
-                (sign, log, size) = (0.0, f64::NEG_INFINITY, 0.0);
-                break;
-            }
-            (sign, log, size) = (sign * pivot.signum(), log + pivot.abs().ln(), size * pivot.abs());
-        }
-        // The product is the more exact, unless it left the range of doubles on the way.
-        let size = if f64::is_normal(size) { size } else { f64::exp(log) };
-        (out[(0, 0)], out[(1, 0)], out[(2, 0)]) = (sign, log, sign * size);
+        [out[(0, 0)], out[(1, 0)], out[(2, 0)]] = Lu::new(matrix).determinant();
         Ok(())
     })?;
     let (all, batch) = (typed_like(call, ["A"], all)?, &call.dims("A")?[2..]);
     Ok([0, 1, 2].map(|row| all.then(|all| all.sliced(0, row, 1, 1)).reshaped(batch)))
 }
 
-fn has_zero_on_diagonal(matrix: MatRef<f64>) -> bool {
-    matrix.diagonal().column_vector().iter().any(|&value| value == 0.0)
-}
-
 fn inverse(call: &Call) -> Result<Term> {
     let inverse = each(call, [side(call, "A")?; 2], None, |matrix, mut out| {
-        let lu = matrix.partial_piv_lu();
-        (!has_zero_on_diagonal(lu.U())).then(|| out.copy_from(lu.inverse())).ok_or("singular")
+        let lu = Lu::new(matrix);
+        (!lu.is_singular()).then(|| out.copy_from(lu.inverse())).ok_or("singular")
     })?;
     typed_like(call, ["A"], inverse)
 }
 
 fn cholesky(call: &Call) -> Result<Term> {
-    let factor = each(call, [side(call, "A")?; 2], None, |matrix, out| {
-        let factors = matrix.transpose().llt(Side::Lower).map_err(|_| "not positive definite")?;
-        out.transpose_mut().copy_from_triangular_lower(factors.L());
+    let factor = each(call, [side(call, "A")?; 2], None, |matrix, mut out| {
+        out.copy_from(factors::cholesky(matrix).ok_or("not positive definite")?);
         Ok(())
     })?;
     typed_like(call, ["A"], factor)
 }
 
-/// Overwrites `sides` with the solution of a triangular system.
-fn solve(
-    matrix: MatRef<f64>,
-    lower: bool,
-    sides: MatMut<f64>,
-) -> std::result::Result<(), &'static str> {
-    let solve =
-        if lower { solve_lower_triangular_in_place } else { solve_upper_triangular_in_place };
-    (!has_zero_on_diagonal(matrix)).then(|| solve(matrix, sides, Par::Seq)).ok_or("singular")
-}
-
 fn cholesky_inverse(call: &Call) -> Result<Term> {
     let inverse = each(call, [side(call, "A")?; 2], None, |matrix, mut out| {
-        out.as_mut().diagonal_mut().fill(1.0);
-        solve(matrix, false, out)
+        out.copy_from(factors::invert_triangular(matrix, false).ok_or("singular")?);
+        Ok(())
     })?;
     typed_like(call, ["A"], inverse.then(|inverse| batched(inverse, &transposed(inverse, true)?)))
 }
@@ -152,11 +114,12 @@ fn triangular_solve(call: &Call) -> Result<Term> {
     // On MXNet's right, R's view of both is already the usual system. On its left, both turn.
     let solution = each(call, [dims[0], dims[1]], Some(&b), |matrix, out| {
         let turned = flip == right;
-        solve(
+        factors::solve_triangular(
             if turned { matrix.transpose() } else { matrix },
             lower == turned,
             if right { out } else { out.transpose_mut() },
         )
+        .ok_or("singular")
     })?;
     typed_like(call, ["A", "B"], scaled(call, "alpha", solution)?)
 }
@@ -173,9 +136,9 @@ fn lq(call: &Call) -> Result<Vec<Term>> {
         }
     };
     let both = each(call, [rows + columns, columns], None, |matrix, out| {
-        let (factors, (mut q, mut r)) = (matrix.qr(), out.split_at_row_mut(rows));
-        q.copy_from(factors.compute_thin_Q());
-        r.copy_from_triangular_upper(factors.thin_R());
+        let ([q, r], (mut above, mut below)) = (factors::qr(matrix), out.split_at_row_mut(rows));
+        above.copy_from(q);
+        below.copy_from(r);
         Ok(())
     })?;
     let part =

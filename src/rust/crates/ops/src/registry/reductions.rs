@@ -1,7 +1,7 @@
 //! Reductions and running sums.
 
 use mxnd_tensor::Op::*;
-use mxnd_tensor::{DType, Dims, Reducer, Result};
+use mxnd_tensor::{DType, Dims, Reducer, Result, show_dims};
 
 use super::Call;
 use super::call::wrong_dims;
@@ -38,6 +38,9 @@ fn summable(call: &Call, name: &'static str, axes: &[usize]) -> Result<(Term, DT
 
 fn reduce(call: &Call, reduction: Reduction, skip_nan: bool) -> Result<Term> {
     let (axes, na_rm) = (reduced(call, "axis")?, call.flag("na.rm")? || skip_nan);
+    if call.given("weights").is_some() {
+        return weighted(call, reduction, &axes, na_rm);
+    }
     let (x, dtype) = summable(call, "data", if reduction == Reduction::Sum { &axes } else { &[] })?;
     let extreme = matches!(reduction, Reduction::Min | Reduction::Max);
     if extreme {
@@ -58,6 +61,39 @@ fn reduce(call: &Call, reduction: Reduction, skip_nan: bool) -> Result<Term> {
         _ => x.reduce(reduction, &axes, na_rm).cast(dtype),
     };
     call.dropping(&total, &axes)
+}
+
+/// The dims under which the weights broadcast to `data`, when that is reduced along `axes`.
+fn weight_dims(call: &Call, axes: &[usize]) -> Result<Dims> {
+    let (dims, own) = (call.dims("data")?, call.dims("weights")?);
+    let spread = |along: &[usize]| -> Dims {
+        (0..dims.len()).map(|axis| if along.contains(&axis) { dims[axis] } else { 1 }).collect()
+    };
+    let reduced: Dims = axes.iter().map(|&axis| dims[axis]).collect();
+    let as_long: Dims = axes.iter().copied().filter(|&axis| own == [dims[axis]]).collect();
+    let fits = |(own, extent): (&usize, &usize)| own == extent || *own == 1;
+    if own == [1] || (own.len() == dims.len() && own.iter().zip(dims).all(fits)) {
+        Ok(own.into())
+    } else if own == &reduced[..] || own == [reduced.iter().product()] {
+        Ok(spread(axes))
+    } else if as_long.len() == 1 {
+        Ok(spread(&as_long))
+    } else {
+        let wanted = format!(
+            "they must fit the dims {} of `data`, or the reduced dims {}, or be as long as just one of those",
+            show_dims(dims),
+            show_dims(&reduced)
+        );
+        Err(wrong_dims("weights", own, &wanted))
+    }
+}
+
+fn weighted(call: &Call, reduction: Reduction, axes: &[usize], na_rm: bool) -> Result<Term> {
+    let (_, dtype) = call.typed(["data", "weights"], true)?;
+    let [x, weights] = ["data", "weights"].map(|name| Term::from(call.array(name)));
+    let weights = weights.reshaped(&weight_dims(call, axes)?);
+    let total = statistics::weighted(&x, &weights, axes, na_rm, reduction == Reduction::Mean);
+    call.dropping(&total.cast(dtype), axes)
 }
 
 /// MXNet's running correction of this sum turns to NaN once any value follows an infinite one.
@@ -125,6 +161,9 @@ fn cumsum(call: &Call) -> Result<Term> {
 
 const REDUCTION: &str = "&data, axis, keepdims = FALSE, exclude = FALSE; along, na.rm = FALSE";
 
+const WEIGHTED: &str =
+    "&data, axis, keepdims = FALSE, exclude = FALSE; along, na.rm = FALSE, &weights";
+
 operators! {
     name: "reductions",
     title: "Reduce along dimensions",
@@ -136,6 +175,7 @@ operators! {
         axes The same as `axis`.
         exclude Whether to reduce all dimensions but the ones named.
         na.rm Whether to leave out `NA` and `NaN`. An extreme of nothing is then infinite, or `NA` for integers.
+        weights An array to multiply `data` by. A mean is divided by the sum of the weights that it used, and a value whose weight is 0 never counts. Dimensions that have names pair up by those. Otherwise the weights have the dims of `data`, with 1 where they do not vary, or just the dims that are reduced, or the length of exactly one of those. Integers then give float64.
         ord 1 for the sum of absolute values, or 2 for the root of the sum of squares.
         dtype,out_dtype The type of the result.",
     returns: "An [MXNDArray] with the other dims and their names, or `dim` 1 if there are none. Its \
@@ -144,9 +184,9 @@ operators! {
     setup: "m <- mx.nd.array(matrix(1:6, 2))",
     {
         /// The sum.
-        "sum" | "sum.axis" (REDUCTION) "m, along = 1" => |c| reduce(c, Reduction::Sum, false);
+        "sum" | "sum.axis" (WEIGHTED) "m, along = 1" => |c| reduce(c, Reduction::Sum, false);
         /// The mean.
-        "mean" (REDUCTION) "m, along = 2, keepdims = TRUE" => |c| reduce(c, Reduction::Mean, false);
+        "mean" (WEIGHTED) "m, along = 2, keepdims = TRUE" => |c| reduce(c, Reduction::Mean, false);
         /// The product.
         "prod" (REDUCTION) "m" => |c| reduce(c, Reduction::Prod, false);
         /// The sum with `na.rm = TRUE`, but as in MXNet `NaN` if any value follows an infinite one.

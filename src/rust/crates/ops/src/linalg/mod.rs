@@ -1,0 +1,45 @@
+//! Linear algebra as base R has it, in float64.
+//!
+//! Work that grows with the rows of a tall matrix is composed of products, so it runs on the matrix's
+//! device. Square matrices are factorised on the host.
+//!
+//! Base R has its own errors and rules for matrices that are singular or not finite. For those, and
+//! for any that are near enough to leave a doubt, a function here gives None.
+
+pub mod covariance;
+pub mod distance;
+pub mod square;
+pub mod tall;
+
+use mxnd_host::{MatRef, factors};
+use mxnd_runtime::profile::{Activity, timed};
+use mxnd_runtime::{Array, Placement};
+use mxnd_tensor::{DType, Result};
+
+use crate::Term;
+use crate::reduce::{Reduction, reduce_all};
+
+/// What `work` makes of a matrix on the host, unless any of its values is not finite.
+fn on_host<T>(x: &Array, work: impl FnOnce(MatRef<f64>) -> Option<T>) -> Result<Option<T>> {
+    x.read(DType::F64, |values: &[f64]| {
+        let matrix = MatRef::from_column_major_slice(values, x.dims()[0], x.dims()[1]);
+        timed(Activity::Library, 0, || {
+            Ok(factors::is_finite(matrix).then(|| work(matrix)).flatten())
+        })
+    })
+}
+
+fn from_host(matrix: MatRef<f64>, placement: Placement) -> Term {
+    let fill = |values: &mut [f64]| {
+        let (rows, columns) = matrix.shape();
+        mxnd_host::MatMut::from_column_major_slice_mut(values, rows, columns).copy_from(matrix);
+        Ok(())
+    };
+    Term::from(Array::filled(&[matrix.nrows(), matrix.ncols()], DType::F64, fill))
+        .then(|array| array.placed(placement))
+}
+
+/// False may also mean that the values are so large that their sum is not finite.
+fn is_finite(x: &Array) -> Result<bool> {
+    Ok(reduce_all(x, Reduction::Sum, false)?.is_finite())
+}

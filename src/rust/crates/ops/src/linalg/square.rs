@@ -1,0 +1,145 @@
+//! Square matrices that are not empty: solving, determinants, and the Cholesky and eigen decompositions.
+
+use mxnd_host::factors::{self, Lu};
+use mxnd_host::{Mat, MatRef};
+use mxnd_runtime::Array;
+use mxnd_tensor::Result;
+
+use super::{from_host, is_finite, on_host};
+use crate::Term;
+
+/// Base R refuses a matrix whose condition number is above 4.5e15. An estimate may be well short.
+const DOUBTFUL: f64 = 1e13;
+/// Up to this condition number, multiplying by the inverse loses no digits that matter.
+const TAME: f64 = 1e4;
+/// With this many right-hand sides, a product on their device beats solving on the host.
+const MANY_SIDES: usize = 128;
+/// A larger triangle with many right-hand sides is halved.
+const SMALL_TRIANGLE: usize = 128;
+
+/// The solution of `a x = b`, or with no `b` the inverse of `a`.
+pub fn solve(a: &Array, b: Option<&Array>) -> Result<Option<Term>> {
+    let placement = b.map_or(Ok(a.placement()), |b| b.placement().join(a.placement()))?;
+    let factorised = on_host(a, |a| {
+        let lu = Some(Lu::new(a)).filter(|lu| !lu.is_singular())?;
+        let condition = factors::one_norm(a) * lu.inverse_norm();
+        (condition < DOUBTFUL).then_some((lu, condition))
+    })?;
+    let Some((lu, condition)) = factorised else { return Ok(None) };
+    let inverse = || from_host(lu.inverse().as_ref(), placement);
+    match b {
+        None => Ok(Some(inverse())),
+        Some(b) if b.dims()[1] >= MANY_SIDES.max(a.dims()[0]) && condition < TAME => {
+            Ok(Some(inverse().times(&b.into())))
+        }
+        Some(b) => {
+            let solution = on_host(b, |b| {
+                let mut sides = b.to_owned();
+                lu.solve(sides.as_mut());
+                Some(sides)
+            })?;
+            Ok(solution.map(|x| from_host(x.as_ref(), placement)))
+        }
+    }
+}
+
+/// The solution of `a x = b`, reading only the `lower` or upper triangle of `a`.
+pub fn solve_triangular(a: &Array, lower: bool, b: &Array) -> Result<Option<Term>> {
+    if b.dims()[1] >= MANY_SIDES && !is_finite(b)? {
+        return Ok(None);
+    }
+    by_halves(a, lower, b)
+}
+
+fn by_halves(a: &Array, lower: bool, b: &Array) -> Result<Option<Term>> {
+    let (side, has_many) = (a.dims()[0], b.dims()[1] >= MANY_SIDES);
+    if !has_many || side <= SMALL_TRIANGLE {
+        return in_one_piece(a, lower, b, has_many);
+    }
+    // The rows that can be solved on their own, and the others, each as a start and a count.
+    let halves = [(0, side / 2), (side / 2, side - side / 2)];
+    let [first, second] = if lower { halves } else { [halves[1], halves[0]] };
+    let rows = |x: &Array, (start, count)| Term::from(x).sliced(0, start, count);
+    let block = |own, (start, count)| rows(a, own).sliced(1, start, count);
+    let solve = |own, sides: Term| by_halves(&block(own, own).get()?, lower, &sides.get()?);
+    let Some(known) = solve(first, rows(b, first))? else { return Ok(None) };
+    let left = rows(b, second) - block(second, first).times(&known);
+    let Some(rest) = solve(second, left)? else { return Ok(None) };
+    Ok(Some(Term::joined(&if lower { [known, rest] } else { [rest, known] }, 0)))
+}
+
+fn in_one_piece(a: &Array, lower: bool, b: &Array, has_many: bool) -> Result<Option<Term>> {
+    let placement = a.placement().join(b.placement())?;
+    let tame_inverse = |a: MatRef<f64>| {
+        let inverse = factors::invert_triangular(a, lower)?;
+        let condition = factors::one_norm(a) * factors::one_norm(inverse.as_ref());
+        (condition < TAME).then_some(inverse)
+    };
+    if has_many && let Some(inverse) = on_host(a, tame_inverse)? {
+        return Ok(Some(from_host(inverse.as_ref(), placement).times(&b.into())));
+    }
+    let Some(mut sides) = on_host(b, |b| Some(b.to_owned()))? else { return Ok(None) };
+    let solved = on_host(a, |a| factors::solve_triangular(a, lower, sides.as_mut()))?;
+    Ok(solved.map(|()| from_host(sides.as_ref(), placement)))
+}
+
+/// The upper triangle `r` for which `r'r` is `a`, of which only the upper triangle is read.
+pub fn cholesky(a: &Array) -> Result<Option<Term>> {
+    let factor = on_host(a, |a| {
+        let r = factors::cholesky(a)?;
+        // A pivot that is all rounding error may have the other sign in base R.
+        let is_clear = |i: usize| r[(i, i)].powi(2) > 16.0 * f64::EPSILON * a[(i, i)];
+        (0..a.nrows()).all(is_clear).then_some(r)
+    })?;
+    Ok(factor.map(|r| from_host(r.as_ref(), a.placement())))
+}
+
+/// The inverse of `r'r`, for the upper triangle `r`.
+pub fn cholesky_inverse(r: &Array) -> Result<Option<Term>> {
+    let inverse = on_host(r, |r| factors::invert_triangular(r, false))?;
+    Ok(inverse.map(|inverse| {
+        let inverse = from_host(inverse.as_ref(), r.placement());
+        inverse.times(&inverse.transposed())
+    }))
+}
+
+/// The sign of the determinant, and the log of its size.
+pub fn determinant(a: &Array) -> Result<Option<[f64; 2]>> {
+    on_host(a, |a| {
+        let lu = Lu::new(a);
+        let [sign, log, _] = lu.determinant();
+        (sign != 0.0 && factors::one_norm(a) * lu.inverse_norm() < DOUBTFUL).then_some([sign, log])
+    })
+}
+
+/// Whether base R's `isSymmetric()` would surely agree. It allows a hundred times the precision, on
+/// average over the values that differ.
+fn is_symmetric(a: MatRef<f64>) -> bool {
+    let is_near = |i, j| (a[(i, j)] - a[(j, i)]).abs() <= 50.0 * f64::EPSILON * a[(i, j)].abs();
+    (0..a.ncols()).all(|j| (j..a.nrows()).all(|i| is_near(i, j)))
+}
+
+/// The eigenvalues, greatest first, and then the eigenvectors if they are wanted. Unless `a` is
+/// `known` to be symmetric, that is checked.
+pub fn eigen(a: &Array, known: bool, with_vectors: bool) -> Result<Option<Vec<Term>>> {
+    let spectrum = on_host(a, |a| {
+        let scale = unit_scale(a).filter(|_| known || is_symmetric(a))?;
+        let mut spectrum = factors::symmetric_eigen(scaled(a, scale).as_ref(), with_vectors)?;
+        spectrum.values.iter_mut().for_each(|value| *value /= scale);
+        Some(spectrum)
+    })?;
+    Ok(spectrum.map(|own| {
+        let vectors = own.vectors.iter().map(|all| from_host(all.as_ref(), a.placement()));
+        [Term::column(&own.values)].into_iter().chain(vectors).collect()
+    }))
+}
+
+/// A power of two that brings the values near 1, so that iterations on them neither overflow nor stop
+/// too soon. None if they are all zero, or nearly.
+pub(super) fn unit_scale(a: MatRef<f64>) -> Option<f64> {
+    Some((-factors::one_norm(a).log2().round()).exp2()).filter(|scale| scale.is_normal())
+}
+
+pub(super) fn scaled(a: MatRef<f64>, scale: f64) -> Mat<f64> {
+    Mat::from_fn(a.nrows(), a.ncols(), |i, j| a[(i, j)] * scale)
+}

@@ -1,0 +1,179 @@
+//! QR and singular value decompositions, for which a tall matrix stays on its device.
+//!
+//! The Cholesky factor of `x'x` is the `r` of `x = qr`, and so `q` is one more product. That squares the
+//! condition number, but doing it again on the rough `q` mends the loss (Fukaya and others, 2014).
+
+use mxnd_host::factors::{self, Spectrum, product};
+use mxnd_host::{Mat, MatRef};
+use mxnd_runtime::Array;
+use mxnd_tensor::{DType, Result};
+
+use super::square::{scaled, unit_scale};
+use super::{from_host, is_finite, on_host};
+use crate::Term;
+
+/// The condition numbers, for columns of length 1, up to which one round and two rounds will do.
+const ONE_ROUND: f64 = 30.0;
+const TWO_ROUNDS: f64 = 1e4;
+
+/// `x = qr`, where `q` is `basis` times `mixing`. That product is left to merge with the next.
+struct Orthogonal {
+    basis: Term,
+    mixing: Mat<f64>,
+    r: Mat<f64>,
+}
+
+impl Orthogonal {
+    /// One round, and a bound on the condition number that it met.
+    fn rough(basis: Term) -> Result<Option<(Orthogonal, f64)>> {
+        let gram = basis.transposed().times(&basis).get()?;
+        on_host(&gram, |gram| {
+            let lengths = || (0..gram.nrows()).map(|i| gram[(i, i)]);
+            // Squares that are near the least double have lost digits.
+            let r = lengths().all(|own| own > 1e-250).then(|| factors::cholesky(gram))??;
+            let mixing = factors::invert_triangular(r.as_ref(), false)?;
+            let rows = lengths().enumerate().map(|(i, own)| own * mixing.row(i).squared_norm_l2());
+            let condition = rows.sum::<f64>().sqrt();
+            Some((Orthogonal { basis, mixing, r }, condition))
+        })
+    }
+
+    fn new(x: &Array) -> Result<Option<Orthogonal>> {
+        let first = match Orthogonal::rough(Term::from(x).cast(DType::F64))? {
+            Some((first, condition)) if condition <= ONE_ROUND => return Ok(Some(first)),
+            Some((first, condition)) if condition <= TWO_ROUNDS => first,
+            _ => return Ok(None),
+        };
+        let rough = first.basis.times(&from_host(first.mixing.as_ref(), x.placement()));
+        Ok(Orthogonal::rough(rough)?.map(|(second, _)| Orthogonal {
+            r: product(second.r.as_ref(), first.r.as_ref()),
+            ..second
+        }))
+    }
+
+    /// Some rows of `q`, times `right`.
+    fn times(&self, [start, count]: [usize; 2], right: MatRef<f64>) -> Term {
+        let right = product(self.mixing.as_ref(), right);
+        let rows = self.basis.sliced(0, start, count);
+        rows.then(|own| rows.times(&from_host(right.as_ref(), own.placement())).get())
+    }
+}
+
+fn small_svd(matrix: MatRef<f64>, with_vectors: bool) -> Option<Spectrum> {
+    let scale = unit_scale(matrix)?;
+    let mut spectrum = factors::svd(scaled(matrix, scale).as_ref(), with_vectors)?;
+    spectrum.values.iter_mut().for_each(|value| *value /= scale);
+    Some(spectrum)
+}
+
+/// The singular values of a matrix that is not empty, and then its thin `u` and `v` if they are wanted.
+pub fn svd(x: &Array, with_vectors: bool) -> Result<Option<Vec<Term>>> {
+    let (rows, columns) = (x.dims()[0], x.dims()[1]);
+    if columns >= 2 * rows {
+        let turned = svd(&x.permuted(&[1, 0])?, with_vectors)?;
+        return Ok(turned.map(|mut all| {
+            all[1..].reverse();
+            all
+        }));
+    }
+    let orthogonal = if rows >= 2 * columns { Orthogonal::new(x)? } else { None };
+    let spectrum = match &orthogonal {
+        Some(own) => small_svd(own.r.as_ref(), with_vectors),
+        None => on_host(x, |x| small_svd(x, with_vectors))?,
+    };
+    Ok(spectrum.map(|Spectrum { values, vectors }| {
+        let factor = |(k, vectors): (usize, &Mat<f64>)| match &orthogonal {
+            Some(own) if k == 0 => own.times([0, rows], vectors.as_ref()),
+            _ => from_host(vectors.as_ref(), x.placement()),
+        };
+        [Term::column(&values)].into_iter().chain(vectors.iter().enumerate().map(factor)).collect()
+    }))
+}
+
+/// The `qr` and `qraux` of base R's `qr()`, for more rows than columns. The columns are then so far
+/// from dependent that it would move none of them.
+///
+/// Base R keeps reflections in place of `q`. Their vectors are the lower factor of `1 - q`, once each
+/// column of `q` has the sign that makes its pivot the larger (Ballard and others, 2014).
+pub fn qr(x: &Array) -> Result<Option<[Term; 2]>> {
+    /// Base R takes a pivot of zero for positive, and rounding leaves ours about this far from it.
+    const NOISE: f64 = 1e-14;
+    let (rows, side) = (x.dims()[0], x.dims()[1]);
+    let Some(own) = Orthogonal::new(x)? else { return Ok(None) };
+    let top = own.times([0, side], Mat::identity(side, side).as_ref()).get()?;
+    let Some(mut work) = on_host(&top, |top| Some(top.to_owned()))? else { return Ok(None) };
+    // Elimination turns `work` into both factors. `flips` are the signs of the columns.
+    let mut flips = vec![1.0; side];
+    for j in 0..side {
+        flips[j] = if work[(j, j)] < -NOISE { -1.0 } else { 1.0 };
+        (0..side).for_each(|i| work[(i, j)] *= flips[j]);
+        work[(j, j)] += 1.0;
+        for k in j + 1..side {
+            let factor = work[(j, k)] / work[(j, j)];
+            (j + 1..side).for_each(|i| work[(i, k)] -= factor * work[(i, j)]);
+        }
+    }
+    let pivots: Vec<f64> = (0..side).map(|j| work[(j, j)]).collect();
+    let inverse = factors::invert_triangular(work.as_ref(), false).expect("pivots of at least 1");
+    let to_vectors = Mat::from_fn(side, side, |i, j| flips[i] * inverse[(i, j)] * pivots[j]);
+    let packed = |i: usize, j: usize| if i > j { work[(i, j)] } else { -flips[i] * own.r[(i, j)] };
+    let parts = [
+        from_host(Mat::from_fn(side, side, packed).as_ref(), x.placement()),
+        own.times([side, rows - side], to_vectors.as_ref()),
+    ];
+    Ok(Some([Term::joined(&parts, 0), Term::column(&pivots)]))
+}
+
+/// The reflections of a `qr` with more rows than columns, as `q = 1 - v t v'`.
+pub struct Reflections {
+    /// The square top of `v`, and its other rows.
+    vectors: [Term; 2],
+    t: Term,
+    side: usize,
+}
+
+impl Reflections {
+    pub fn new(qr: &Array, qraux: &[f64]) -> Result<Option<Reflections>> {
+        let (rows, side, packed) = (qr.dims()[0], qr.dims()[1], Term::from(qr));
+        let unpack = |top: MatRef<f64>| {
+            let value = |i: usize, j: usize| if i == j { qraux[j] } else { top[(i, j)] };
+            Some(Mat::from_fn(side, side, |i, j| if i < j { 0.0 } else { value(i, j) }))
+        };
+        let Some(top) = on_host(&packed.sliced(0, 0, side).get()?, unpack)? else {
+            return Ok(None);
+        };
+        let vectors =
+            [from_host(top.as_ref(), qr.placement()), packed.sliced(0, side, rows - side)];
+        let [above, below] = vectors.each_ref().map(|own| own.transposed().times(own));
+        let t = on_host(&(above + below).get()?, |gram| {
+            let inverse = |i: usize, j: usize| if i == j { qraux[j] } else { gram[(i, j)] };
+            factors::invert_triangular(Mat::from_fn(side, side, inverse).as_ref(), false)
+        })?;
+        Ok(t.map(|t| Reflections { vectors, t: from_host(t.as_ref(), qr.placement()), side }))
+    }
+
+    /// `q y` or `q'y`, for a `y` in two parts as the vectors are.
+    fn apply(&self, y: &[Term; 2], transposed: bool) -> [Term; 2] {
+        let [above, below] = [0, 1].map(|k| self.vectors[k].transposed().times(&y[k]));
+        let t = if transposed { self.t.transposed() } else { self.t.clone() };
+        let weights = t.times(&(above + below));
+        [0, 1].map(|k| &y[k] - self.vectors[k].times(&weights))
+    }
+
+    /// What base R's `qr.<name>()` gives for the matrix `y`: "qy", "qty", "fitted" or "resid". For
+    /// "coef" it is the first rows of `q'y`, which are still to be solved for.
+    pub fn of(&self, name: &str, y: &Array) -> Result<Option<Term>> {
+        if !is_finite(y)? {
+            return Ok(None);
+        }
+        let (all, rest) = (Term::from(y).cast(DType::F64), y.dims()[0] - self.side);
+        let parts = [all.sliced(0, 0, self.side), all.sliced(0, self.side, rest)];
+        let [above, below] = self.apply(&parts, name != "qy");
+        Ok(Some(match name {
+            "coef" => above,
+            "resid" => Term::joined(&self.apply(&[above * 0.0, below], false), 0),
+            "fitted" => Term::joined(&self.apply(&[above, &parts[1] * 0.0], false), 0),
+            _ => Term::joined(&[above, below], 0),
+        }))
+    }
+}

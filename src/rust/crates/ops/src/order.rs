@@ -1,0 +1,193 @@
+//! Order statistics: sorting by several keys, ranks and quantiles, as base R defines them.
+
+use mxnd_runtime::{Array, Index};
+use mxnd_tensor::Op::*;
+use mxnd_tensor::{DType, Result};
+
+use crate::reduce::Reduction::{self, Count};
+use crate::statistics::as_lines;
+use crate::{Term, lines};
+
+/// The offset of the first value of each column of a matrix, as a row.
+pub(crate) fn column_starts(x: &Array) -> Term {
+    Term::positions(1, x.dims()[1], x.placement()).exactly(Mul, x.dims()[0])
+}
+
+/// The offsets within a matrix that put each of its columns in order.
+pub(crate) fn sorting_offsets(x: &Array, decreasing: bool) -> Term {
+    let order = Term::from(lines::order(x, decreasing));
+    if x.dims()[1] == 1 { order } else { order.exactly(Add, column_starts(x)) }
+}
+
+/// Each column of a matrix in order, with NA and NaN last.
+pub fn sorted(x: &Array, decreasing: bool) -> Result<Array> {
+    Term::from(x).at(&sorting_offsets(x, decreasing)).get()
+}
+
+/// The int64 positions from 0 that sort by the first of some vectors, with ties broken by the next.
+/// Each comes with whether it is to decrease.
+pub fn order_by(keys: &[(Array, bool)], na_last: bool) -> Result<Array> {
+    // A stable sort by each key in turn, from the one that matters least.
+    let mut order: Option<Term> = None;
+    for (key, decreasing) in keys.iter().rev() {
+        let key = Term::from(key).flat();
+        let missing_first = (!na_last).then(|| (key.test(IsNa), true));
+        for (key, decreasing) in [(key, *decreasing)].into_iter().chain(missing_first) {
+            let key = order.as_ref().map_or(key.clone(), |order| key.at(order));
+            let next = key.then(|key| lines::order(key, decreasing));
+            order = Some(order.map_or(next.clone(), |order| order.at(&next)));
+        }
+    }
+    order.expect("a key").get()
+}
+
+/// For each value in a column, whether it differs from the one before or else from the one `after`.
+/// That is so at the ends, and for NA and NaN.
+pub(crate) fn differs(x: &Array, after: bool) -> Term {
+    let rest = |start| Term::from(x).sliced(0, start, x.dims()[0] - 1);
+    let changes = rest(0).is(Ne, rest(1)).or(1.0);
+    changes.padded(0, [usize::from(!after), usize::from(after)], 1.0)
+}
+
+/// An array of the dims of `offsets`, with each of `values` at its offset. Those must fill it.
+pub(crate) fn placed_at(values: &Term, offsets: &Term) -> Result<Array> {
+    let (values, offsets) = (values.flat().get()?, offsets.get()?);
+    let dtype = values.dtype().widened();
+    let list = [Index::List(offsets.reshaped(&[offsets.len()])?)];
+    let blank = Array::number(0.0, dtype).stretched(&[offsets.len()])?;
+    blank.put(&list, &values, dtype)?.reshaped(offsets.dims())
+}
+
+/// Which rank equal values get.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ties {
+    Average,
+    First,
+    Last,
+    Min,
+    Max,
+}
+
+/// The ranks from 1 within each column of a matrix that is not empty. NA and NaN come last, in turn.
+/// Averages are float64, and the others int32.
+pub fn ranks(x: &Array, ties: Ties) -> Result<Array> {
+    let (len, offsets) = (x.dims()[0], sorting_offsets(x, false));
+    let sorted = Term::from(x).at(&offsets).get()?;
+    let place = Term::positions(0, len, x.placement()).cast_exact(DType::I32).exactly(Add, 1.0);
+    // The places at which each run of equal values starts and ends.
+    let first = || differs(&sorted, false).choose(&place, 0.0).running(Reduction::Max, 0);
+    let last = || {
+        let ends = differs(&sorted, true).choose(&place, len);
+        ends.reversed(0).running(Reduction::Min, 0).reversed(0)
+    };
+    let ranks = match ties {
+        Ties::Average => (first().cast(DType::F64) + last()) * 0.5,
+        Ties::First => place.then(|place| place.stretched(x.dims())),
+        Ties::Last => last().exactly(Sub, &place).exactly(Add, first()),
+        Ties::Min => first(),
+        Ties::Max => last(),
+    };
+    placed_at(&ranks, &offsets)
+}
+
+/// Stretches of the columns of a matrix, once its rows have been put in some order.
+pub(crate) struct Stretches<'a> {
+    pub values: &'a Array,
+    /// The int64 key of each row, in whose order the rows are taken.
+    pub keys: Option<Term>,
+    /// The int64 offset at which each stretch starts, and its length, as rows.
+    pub starts: Term,
+    pub lengths: Term,
+}
+
+impl Stretches<'_> {
+    /// The values that have the int64 `ranks` from 0, which has a column for each stretch. They are
+    /// float64, unless that cannot hold them. A rank must be NA, or that of a value which is present.
+    pub fn ranked(&self, ranks: &Term) -> Result<Term> {
+        let (x, order_of) = (self.values, |keys: &Term| keys.then(|all| lines::order(all, false)));
+        let is_long = x.dtype().widened() == DType::I64;
+        if !is_long {
+            let rows = self.keys.as_ref().map(|keys| order_of(keys).get()).transpose()?;
+            let in_order = |rows| x.take(&[Index::List(rows), Index::all(x.dims()[1])]);
+            let values = Term::from(rows.map_or(Ok(x.clone()), in_order)).cast(DType::F64).flat();
+            let (starts, ends) = (self.starts.get()?, self.starts.exactly(Add, &self.lengths));
+            if let Some(found) = values.get()?.select(&starts, &ends.get()?, &ranks.get()?)? {
+                return Ok(found.into());
+            }
+        }
+        let mut rows = Term::from(lines::order(x, false));
+        if let Some(keys) = &self.keys {
+            rows = rows.at(&order_of(&keys.at(&rows)).exactly(Add, column_starts(x)));
+        }
+        let offsets = rows.exactly(Add, column_starts(x)).at(&ranks.exactly(Add, &self.starts));
+        let values = Term::from(x).then(|x| x.cast(if is_long { DType::I64 } else { DType::F64 }));
+        Ok(values.at(&offsets))
+    }
+
+    /// The float64 quantiles of each stretch, of which `usable` says how many values count. It is NA
+    /// for a stretch that has no quantiles.
+    pub fn quantiles(&self, usable: &Term, wanted: &Quantiles) -> Result<Array> {
+        let count = wanted.probs.len();
+        let place = wanted.places(usable);
+        let ends = [Floor, Ceiling].map(|op| (place.map(op) - 1.0).cast_exact(DType::I64));
+        let found = self.ranked(&Term::joined(&ends, 0))?.cast(DType::F64);
+        let [low, high] = [0, count].map(|start| found.sliced(0, start, count));
+        let weight = &place - place.map(Floor);
+        high.is(Eq, &low).choose(&low, (1.0 - &weight) * &low + &weight * &high).get()
+    }
+}
+
+#[derive(Clone)]
+pub struct Quantiles {
+    /// From 0 to 1.
+    pub probs: Vec<f64>,
+    /// The definition, from 1 to 9 as Hyndman and Fan (1996) number them.
+    pub kind: u8,
+}
+
+impl Quantiles {
+    /// The place from 1 of each quantile among `n` sorted values. A fraction lies between two.
+    fn places(&self, n: &Term) -> Term {
+        /// A place this near to a whole number is taken for it.
+        const FUZZ: f64 = 4.0 * f64::EPSILON;
+        let p = Term::column(&self.probs);
+        let whole = |place: &Term| (place * (1.0 + FUZZ)).map(Floor);
+        let place = match self.kind {
+            7 => return (n - 1.0) * p + 1.0,
+            1 => (n * p).map(Ceiling),
+            2 => {
+                let (place, below) = (n * &p, whole(&(n * &p)));
+                place.is(Le, &below).choose(&below + 0.5, &below + 1.0)
+            }
+            3 => {
+                let place = n * p - 0.5;
+                let below = whole(&place);
+                let stays = place.is(Eq, &below).with(And, below.with(Mod, 2.0).is(Eq, 0.0));
+                stays.choose(&below, &below + 1.0)
+            }
+            kind => {
+                let [a, b] = match kind {
+                    4 => [0.0, 1.0],
+                    5 => [0.5; 2],
+                    6 => [0.0; 2],
+                    8 => [1.0 / 3.0; 2],
+                    _ => [3.0 / 8.0; 2],
+                };
+                let place = a + p * (n + 1.0 - a - b);
+                let below = whole(&place);
+                (&place - &below).is(Lt, FUZZ).choose(&below, &place)
+            }
+        };
+        place.with(Max, 1.0).with(Min, n)
+    }
+}
+
+/// A float64 matrix with a row for each quantile and a column for each line along `axes`.
+pub fn quantiles(x: &Array, axes: &[usize], wanted: &Quantiles, na_rm: bool) -> Result<Array> {
+    let values = &as_lines(x, axes)?;
+    let len = values.dims()[0];
+    let present = Term::from(values).reduce(Count, &[0], false).cast(DType::F64);
+    let usable = present.is(Lt, if na_rm { 1 } else { len.max(1) }).choose(f64::NAN, &present);
+    let (starts, lengths) = (column_starts(values), Term::number(len as f64, DType::I64));
+    Stretches { values, keys: None, starts, lengths }.quantiles(&usable, wanted)
+}

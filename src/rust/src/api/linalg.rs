@@ -1,0 +1,166 @@
+//! Linear algebra. R has checked the shapes, and adds the names. NULL leaves a call to base R.
+
+use extendr_api::prelude::*;
+use mxnd_ops::linalg::covariance::{self, Association};
+use mxnd_ops::linalg::tall::{self, Reflections};
+use mxnd_ops::linalg::{distance, square};
+use mxnd_ops::statistics::real_type;
+use mxnd_ops::{Operand, Term};
+use mxnd_runtime::Array;
+use mxnd_tensor::{DType, Result};
+
+use crate::call::guard;
+use crate::{export, import};
+
+/// A vector is one column.
+fn as_matrix(x: &Array) -> Result<Array> {
+    if x.dims().len() == 2 { Ok(x.clone()) } else { x.reshaped(&[x.len(), 1]) }
+}
+
+fn matrix(x: &Robj) -> Result<Array> {
+    as_matrix(&import::array(x, "x")?)
+}
+
+/// Two matrices, of which the second may be NULL, and the float type of a result from them.
+fn pair(a: &Robj, b: &Robj) -> Result<(Array, Option<Array>, DType)> {
+    if b.is_null() {
+        return matrix(a).map(|a| (a.clone(), None, real_type(a.dtype())));
+    }
+    let [a, b]: [Operand; 2] = import::operands([(a, "x"), (b, "y")])?;
+    Ok((as_matrix(&a.array)?, Some(as_matrix(&b.array)?), real_type(a.common_type(&b)?)))
+}
+
+fn ndarray(result: Option<Term>, dtype: DType) -> Result<Robj> {
+    result.map_or(Ok(().into()), |own| export::ndarray(own.cast(dtype).get()?))
+}
+
+/// A plain matrix, which is backed by our array if it is large.
+fn plain(result: &Term) -> Result<Robj> {
+    let array = result.get()?;
+    let values = export::plain(&array)?;
+    export::set_dims(&values, Some(array.dims()));
+    Ok(values)
+}
+
+fn plain_list(results: Option<impl AsRef<[Term]>>) -> Result<Robj> {
+    let Some(results) = results else { return Ok(().into()) };
+    Ok(List::from_values(results.as_ref().iter().map(plain).collect::<Result<Vec<_>>>()?).into())
+}
+
+#[extendr]
+fn ffi_solve(a: Robj, b: Robj) -> Robj {
+    guard(|| {
+        let (a, b, dtype) = pair(&a, &b)?;
+        ndarray(square::solve(&a, b.as_ref())?, dtype)
+    })
+}
+
+/// This uses the first `side` rows of each, and as many columns of `a`.
+#[extendr]
+fn ffi_solve_triangular(a: Robj, b: Robj, side: f64, lower: bool, transpose: bool) -> Robj {
+    guard(|| {
+        let ((a, b, dtype), side) = (pair(&a, &b)?, side as usize);
+        let a = Term::from(a).sliced(0, 0, side).sliced(1, 0, side);
+        let a = if transpose { a.transposed() } else { a };
+        let b = b.expect("sides").sliced(0, 0, side, 1)?;
+        ndarray(square::solve_triangular(&a.get()?, lower != transpose, &b)?, dtype)
+    })
+}
+
+/// The Cholesky factor, or for `invert` the inverse of the matrix whose factor `x` is.
+#[extendr]
+fn ffi_cholesky(x: Robj, invert: bool) -> Robj {
+    guard(|| {
+        let (x, work) =
+            (matrix(&x)?, if invert { square::cholesky_inverse } else { square::cholesky });
+        ndarray(work(&x)?, real_type(x.dtype()))
+    })
+}
+
+#[extendr]
+fn ffi_determinant(x: Robj) -> Robj {
+    guard(|| Ok(square::determinant(&matrix(&x)?)?.map_or(Robj::from(()), Robj::from)))
+}
+
+#[extendr]
+fn ffi_eigen(x: Robj, known: bool, with_vectors: bool) -> Robj {
+    guard(|| plain_list(square::eigen(&matrix(&x)?, known, with_vectors)?))
+}
+
+/// A list of the singular values, then `v` if `factors` is at least 1, and then `u` if it is 2.
+#[extendr]
+fn ffi_svd(x: Robj, factors: i32) -> Robj {
+    guard(|| {
+        plain_list(tall::svd(&matrix(&x)?, factors > 0)?.map(|mut all| {
+            all[1..].reverse();
+            all.truncate(1 + factors as usize);
+            all
+        }))
+    })
+}
+
+#[extendr]
+fn ffi_qr(x: Robj) -> Robj {
+    guard(|| plain_list(tall::qr(&matrix(&x)?)?))
+}
+
+/// What base R's `qr.<name>()` gives, for the fields of a decomposition of full rank.
+#[extendr]
+fn ffi_qr_apply(name: &str, qr: Robj, qraux: &[f64], y: Robj) -> Robj {
+    guard(|| {
+        let (y, qr, dtype) = pair(&y, &qr)?;
+        let (qr, side) = (qr.expect("a decomposition"), qraux.len());
+        let Some(reflections) = Reflections::new(&qr, qraux)? else { return Ok(().into()) };
+        let result = match reflections.of(name, &y)? {
+            Some(top) if name == "coef" => {
+                square::solve_triangular(&qr.sliced(0, 0, side, 1)?, false, &top.get()?)?
+            }
+            result => result,
+        };
+        ndarray(result, dtype)
+    })
+}
+
+/// The covariances of the columns of `x` in its own float type.
+#[extendr]
+fn ffi_covariances(x: Robj) -> Robj {
+    guard(|| {
+        let x = matrix(&x)?;
+        export::ndarray(covariance::covariances(&x, None, real_type(x.dtype()))?)
+    })
+}
+
+/// A plain matrix of covariances or correlations. `y` may be NULL.
+#[extendr]
+fn ffi_association(x: Robj, y: Robj, correlate: bool, pairwise: bool) -> Robj {
+    guard(|| {
+        let (x, y, _) = pair(&x, &y)?;
+        let Association { values, is_doubtful } = match (pairwise, correlate) {
+            (true, _) => covariance::pairwise(&x, y.as_ref(), correlate)?,
+            (false, true) => covariance::correlations(&x, y.as_ref())?,
+            _ => return plain(&covariance::covariances(&x, y.as_ref(), DType::F64).into()),
+        };
+        let values = plain(&values)?;
+        Ok(if is_doubtful.anywhere()? { ().into() } else { values })
+    })
+}
+
+#[extendr]
+fn ffi_distances(x: Robj, power: f64) -> Robj {
+    guard(|| export::plain(&distance::distances(&matrix(&x)?, power)?))
+}
+
+extendr_module! {
+    mod linalg;
+    fn ffi_solve;
+    fn ffi_solve_triangular;
+    fn ffi_cholesky;
+    fn ffi_determinant;
+    fn ffi_eigen;
+    fn ffi_svd;
+    fn ffi_qr;
+    fn ffi_qr_apply;
+    fn ffi_covariances;
+    fn ffi_association;
+    fn ffi_distances;
+}
