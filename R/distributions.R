@@ -1,10 +1,67 @@
-native_pnorm <- function(q, mean = 0, sd = 1, lower.tail = TRUE, log.p = FALSE) {
-  is_number <- function(x) is.numeric(x) && length(attributes(x)) == 0 && is_count(x, -Inf)
-  usual <- nargs() == 1 ||
-    (is_number(mean) && is_number(sd) && sd > 0 && is_flag(lower.tail) && is_flag(log.p))
-  if (!usual || is_foreign(q) || length(q) == 0) {
-    return(on_host(q, stats::pnorm, plain(mean), plain(sd), lower.tail, log.p))
+# Densities, distribution functions and quantiles, and the special functions that take their
+# arguments in the same way. Each method is made from the formals of base R's function. That of
+# dpois() comes to this:
+#
+#   function(x, lambda, log = FALSE) {
+#     result <- if (!missing(lambda)) {
+#       unwrap(.Call(wrap__ffi_distribution, "dpois", list(x, lambda), TRUE, log))
+#     }
+#     if (is.null(result)) by_base(stats::dpois, array = TRUE) else result
+#   }
+
+# The parameter that may be given in place of the one before it.
+other_parameters <- c(dgamma = "scale", pgamma = "scale", dnbinom = "mu", pnbinom = "mu")
+
+# Code that calls Rust's formula `name` on `operands`, if the arguments `needed` are given and those
+# that are `barred` are not. Otherwise it runs `fallback`.
+distribution_call <- function(name, formals, operands, needed, barred, fallback = NULL) {
+  option <- function(names, default) {
+    c(lapply(intersect(names, names(formals)), as.name), default)[[1]]
   }
-  z <- if (mean == 0 && sd == 1 && is.double(q)) q else (q - as.double(mean)) / sd
-  elementwise(if (log.p) "log_pnorm" else "pnorm", if (lower.tail) z else -z)
+  work <- bquote(unwrap(.Call(
+    wrap__ffi_distribution,
+    .(name),
+    .(as.call(lapply(c("list", operands), as.name))),
+    .(option("lower.tail", TRUE)),
+    .(option(c("log", "log.p"), FALSE))
+  )))
+  tests <- c(
+    lapply(needed, function(arg) bquote(!missing(.(as.name(arg))))),
+    lapply(barred, function(arg) bquote(missing(.(as.name(arg)))))
+  )
+  test <- Reduce(function(a, b) call("&&", a, b), tests)
+  if (is.null(test)) work else call("if", test, work, fallback)
 }
+
+distribution_method <- function(name, package) {
+  base <- call("::", as.name(package), as.name(name))
+  formals <- formals(eval(base))
+  other <- unname(other_parameters[names(other_parameters) == name])
+  barred <- c(intersect("ncp", names(formals)), other)
+  operands <- setdiff(names(formals), c(barred, "lower.tail", "log", "log.p"))
+  needed <- Filter(function(arg) !nzchar(deparse(formals[[arg]])), operands[-1])
+  fallback <- if (length(other) > 0) {
+    own <- c(operands[1:2], other)
+    distribution_call(paste0(name, "_", other), formals, own, own[-1], operands[[3]])
+  }
+  body <- bquote({
+    result <- .(distribution_call(name, formals, operands, needed, barred, fallback))
+    if (is.null(result)) by_base(.(base), array = TRUE) else result
+  })
+  as.function(c(formals, body), topenv())
+}
+
+# These are the "Distributions" of `natives`, which is not yet defined when this file is read.
+local({
+  with_quantiles <- c("norm", "logis", "exp", "unif", "cauchy", "lnorm", "weibull")
+  families <- c(with_quantiles, "binom", "pois", "nbinom", "gamma", "chisq", "beta", "t")
+  functions <- list(
+    stats = c(paste0("d", families), paste0("p", families), paste0("q", with_quantiles)),
+    base = c("atan2", "lchoose", "lbeta")
+  )
+  for (package in names(functions)) {
+    for (name in functions[[package]]) {
+      assign(paste0("native_", name), distribution_method(name, package), topenv())
+    }
+  }
+})

@@ -78,6 +78,7 @@ ffi_join <- function(parts, extents, axis, dims) .Call(wrap__ffi_join, parts, ex
 ffi_binary <- function(name, e1, e2) .Call(wrap__ffi_binary, name, e1, e2)
 ffi_unary <- function(name, x) .Call(wrap__ffi_unary, name, x)
 ffi_parallel_extreme <- function(name, parts, na_rm) .Call(wrap__ffi_parallel_extreme, name, parts, na_rm)
+ffi_distribution <- function(name, args, lower, log) .Call(wrap__ffi_distribution, name, args, lower, log)
 ffi_sweep <- function(x, margin, stats, fun) .Call(wrap__ffi_sweep, x, margin, stats, fun)
 ffi_outer <- function(x, y, fun) .Call(wrap__ffi_outer, x, y, fun)
 ffi_product <- function(x, y, flip, caller) .Call(wrap__ffi_product, x, y, flip, caller)

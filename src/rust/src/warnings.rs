@@ -29,6 +29,8 @@ fn message(raised: u32) -> Option<&'static str> {
     Some(match raised {
         flag::OVERFLOW => "NAs produced by integer overflow",
         flag::NAN => "NaNs produced",
+        flag::FRACTION => "non-integer x",
+        flag::ROUNDED => "'k' must be integer, rounded",
         flag::RANGE => "NAs introduced by coercion to integer range",
         flag::INFINITE => "Inf introduced by coercion to a narrower float type",
         flag::INEXACT => {

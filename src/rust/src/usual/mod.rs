@@ -6,6 +6,7 @@
 
 mod arithmetic;
 mod choice;
+mod distributions;
 mod shapes;
 mod subscripts;
 mod totals;
@@ -60,6 +61,7 @@ entry_points! {
     ffi_binary(name, e1, e2) = arithmetic::binary;
     ffi_unary(name, x) = arithmetic::unary;
     ffi_parallel_extreme(name, parts, na_rm) = arithmetic::parallel_extreme;
+    ffi_distribution(name, args, lower, log) = distributions::evaluate;
     ffi_sweep(x, margin, stats, fun) = arithmetic::sweep;
     ffi_outer(x, y, fun) = arithmetic::outer;
     ffi_product(x, y, flip, caller) = arithmetic::product;

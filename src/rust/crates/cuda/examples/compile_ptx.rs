@@ -132,7 +132,7 @@ fn main() -> Result<()> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("kernels");
     let read = |name: &str| std::fs::read_to_string(folder.join(name));
     let sources = [
-        ("scalar.ptx", read("scalar.cuh")? + &rows()?),
+        ("scalar.ptx", read("scalar.cuh")? + &read("distributions.cuh")? + &rows()?),
         ("fused.ptx", read("fused.cu")?),
         ("matmul.ptx", read("matmul.cu")?),
         ("segments.ptx", read("segments.cu")?),

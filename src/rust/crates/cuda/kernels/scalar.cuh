@@ -6,7 +6,10 @@ typedef unsigned long long u64;
 
 #define INLINE static __device__ __forceinline__
 
-enum Flag { OVERFLOW = 1, MADE_NAN = 2, RANGE = 4, LOST_NA = 8, INEXACT = 16, INFINITE = 32 };
+enum Flag {
+    OVERFLOW = 1, MADE_NAN = 2, RANGE = 4, LOST_NA = 8, INEXACT = 16, INFINITE = 32, FRACTION = 64,
+    ROUNDED = 128
+};
 
 template <class T> INLINE T raise(unsigned &flags, bool condition, Flag flag, T value) {
     flags |= condition ? flag : 0;
@@ -39,6 +42,11 @@ template <class T> INLINE int logical(bool value, T a, T b) {
 
 template <class T> INLINE T extreme(T a, T b, bool wins) {
     return wins || is_na(a) || (missing(a) && !missing(b)) ? a : b;
+}
+
+INLINE double check_domain(double value, double a, double b, unsigned &flags) {
+    if (missing(a) || missing(b)) return is_na(a) || is_na(b) ? na<double>() : not_a_number();
+    return raise(flags, missing(value), MADE_NAN, missing(value) ? not_a_number() : value);
 }
 
 // Integers
@@ -238,26 +246,6 @@ INLINE double poisson_draw(double mean, double seed) {
     double hat = v * (1.1239 + 1.1328 / (b - 3.4)) / (a / (edge * edge) + b);
     if (count >= 0 && log(hat) <= log_chance(count, mean)) return count;
   }
-}
-
-// The normal distribution
-
-INLINE double normal_cdf(double z) {
-    constexpr double HALF_ROOT = 0.7071067811865476, REST = -4.833646656726457e-17;
-    double t = -z * HALF_ROOT, value = 0.5 * erfc(t);
-    if (!(t >= 1 && t < 30)) return value;
-    double lost = fma(-z, HALF_ROOT, -t) - z * REST;
-    return value - value * lost * (2 * t + 1 / t);
-}
-
-INLINE double normal_log_cdf(double z) {
-    if (z > -35) {
-        double tail = normal_cdf(-fabs(z));
-        return z > 0 ? log1p(-tail) : log(tail);
-    }
-    double r = 1 / (z * z);
-    double series = r * (-1 + r * (3 + r * (-15 + r * (105 + r * (-945 + r * 10395)))));
-    return -0.5 * z * z - log(-z) - 0.9189385332046728 + log1p(series);
 }
 
 // Casts

@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod create;
+pub mod distributions;
 pub mod elementwise;
 pub mod extremes;
 pub mod index;

@@ -65,7 +65,9 @@ pub(crate) fn of(primitive: &Primitive, from: DType, dtype: DType) -> Option<u32
         Primitive::Map(Op::Add | Op::Sub | Op::Mul | Op::JoinHalves) if !dtype.is_float() => {
             Some(flag::OVERFLOW)
         }
-        Primitive::Map(Op::CheckNan) => Some(flag::NAN),
+        Primitive::Map(Op::CheckNan | Op::CheckDomain) => Some(flag::NAN),
+        Primitive::Map(Op::Count) => Some(flag::FRACTION),
+        Primitive::Map(Op::RoundedCount) => Some(flag::ROUNDED),
         _ => None,
     }
 }

@@ -152,3 +152,12 @@ pub fn short_sort_key(x: f32) -> i32 {
     let size = x.abs().to_bits().cast_signed();
     if x.is_nan() { i32::MAX } else { size * (1 - 2 * i32::from(x < 0.0)) }
 }
+
+/// NA if an argument is NA, and NaN if one is NaN. Otherwise `value`, flagged if it is missing.
+#[inline(always)]
+pub fn check_domain(value: f64, a: f64, b: f64) -> (f64, u32) {
+    let is_missing = a.nan() | b.nan();
+    let value = if is_missing | value.nan() { f64::NAN } else { value };
+    let flags = flag::when(value.nan() & !is_missing, flag::NAN);
+    (if a.is_na() | b.is_na() { f64::NA } else { value }, flags)
+}

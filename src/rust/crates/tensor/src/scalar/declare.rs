@@ -25,6 +25,14 @@ pub trait Mode {
     const CAREFUL: bool;
 }
 
+/// The mode of code that is compiled only once, and runs on one value at a time.
+pub(super) struct Portable;
+
+impl Mode for Portable {
+    const FMA: bool = false;
+    const CAREFUL: bool = true;
+}
+
 /// The body of one row. Arguments that the row lacks are `u8` and unused.
 pub trait ScalarFn {
     const OP: Op;

@@ -165,6 +165,14 @@ pub fn log<M: Mode, T: Exponential>(x: T) -> T {
     log_domain(x, k.mad::<M>(T::LN2[0], k.mad::<M>(T::LN2[1], l)))
 }
 
+/// `log(x / y)` for finite positive numbers, whose quotient may be out of range.
+#[inline(always)]
+pub fn log_ratio<M: Mode>(x: f64, y: f64) -> f64 {
+    let ((top, high), (bottom, low)) = (log_parts::<M, f64>(x), log_parts::<M, f64>(y));
+    let k = high - low;
+    k.mad::<M>(f64::LN2[0], k.mad::<M>(f64::LN2[1], top - bottom))
+}
+
 #[inline(always)]
 pub fn log2<M: Mode, T: Exponential>(x: T) -> T {
     let (l, k) = log_parts::<M, T>(x);

@@ -3,12 +3,15 @@
 mod arith;
 mod declare;
 mod draws;
+mod evaluate;
 mod exp;
 mod normal;
 mod number;
 mod philox;
+mod saddle;
 mod special;
 mod table;
+mod tails;
 mod trig;
 
 pub use declare::{Element, Mode, Row, ScalarFn, Visitor};
@@ -30,8 +33,12 @@ pub mod flag {
     pub const INEXACT: u32 = 16;
     /// A cast made a finite number infinite.
     pub const INFINITE: u32 = 32;
+    /// A discrete density was asked for at a fraction.
+    pub const FRACTION: u32 = 64;
+    /// `lchoose()` had to round its `k`.
+    pub const ROUNDED: u32 = 128;
     /// The bits that a step can raise in place of its own flags; see [`crate::Step::tag`].
-    pub const TAGS: std::ops::Range<u8> = 6..30;
+    pub const TAGS: std::ops::Range<u8> = 8..30;
     /// The flags above, without the tags.
     pub const UNTAGGED: u32 = (1 << TAGS.start) - 1;
     /// The flags and the tags take this many bits. `kernels/fused.cu` repeats the number.

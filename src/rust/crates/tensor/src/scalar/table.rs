@@ -3,8 +3,8 @@
 //! An entry gives the op's name (R's, where it has one), its cost in additions, and rows of the
 //! form `[types of T] (arguments) -> result = Rust, "CUDA C";`. The type of the first argument
 //! selects the row. A Rust body gives a value or `(value, flags)`, and may name the kernel's
-//! [`Mode`] `M`. A CUDA body may raise `flags` and call `crates/cuda/kernels/scalar.cuh`; after
-//! changing one, run `tools/generate`.
+//! [`Mode`] `M`. A CUDA body may raise `flags` and call the headers in `crates/cuda/kernels`;
+//! after changing one, run `tools/generate`.
 //!
 //! Logicals are `i32` here: 0, 1 or NA.
 
@@ -15,7 +15,8 @@ use super::declare::{Outcome, scalar_ops};
 use super::exp::{self, keep_nan};
 use super::number::{self, lengthen, narrow, widen};
 use super::{
-    Element, Int, Mode, Real, Row, ScalarFn, Visitor, draws, flag, normal, philox, special, trig,
+    Element, Int, Mode, Real, Row, ScalarFn, Visitor, draws, flag, normal, philox, saddle, special,
+    tails, trig,
 };
 use crate::Lane;
 
@@ -140,6 +141,10 @@ scalar_ops! {
         [f32, f64] (a: T, b: T) -> T = (a, flag::when(a.nan() & !b.nan(), flag::NAN)),
             "raise(flags, missing(a) && !missing(b), MADE_NAN, a)";
     }
+    /// The same for an `a` that was computed from `b` and `c`, but may not have kept their NA or NaN.
+    CheckDomain "check_domain" cost 2 {
+        [f64] (a: T, b: T, c: T) -> T = arith::check_domain(a, b, c), "check_domain(a, b, c, flags)";
+    }
 
     // R's Math group.
     Abs "abs" cost 1 {
@@ -186,6 +191,7 @@ scalar_ops! {
     Asin "asin" cost 40 { [f32, f64] (a: T) -> T = keep_nan(a, a.asin()), "asin(a)"; }
     Acos "acos" cost 40 { [f32, f64] (a: T) -> T = keep_nan(a, a.acos()), "acos(a)"; }
     Atan "atan" cost 40 { [f32, f64] (a: T) -> T = keep_nan(a, a.atan()), "atan(a)"; }
+    Atan2 "atan2" cost 20 { [f64] (a: T, b: T) -> T = trig::atan2::<M>(a, b), "atan2(a, b)"; }
     Asinh "asinh" cost 60 { [f32, f64] (a: T) -> T = exp::asinh::<M, T>(a), "asinh(a)"; }
     Acosh "acosh" cost 60 { [f32, f64] (a: T) -> T = exp::acosh::<M, T>(a), "acosh(a)"; }
     Atanh "atanh" cost 60 { [f32, f64] (a: T) -> T = exp::atanh::<M, T>(a), "atanh(a)"; }
@@ -203,8 +209,33 @@ scalar_ops! {
     Signif "signif" cost 100 { [f64] (a: T, b: T) -> T = special::signif(a, b), "signif(a, b)"; }
 
     // Distributions.
-    NormalCdf "pnorm" cost 30 { [f32, f64] (a: T) -> T = keep_nan(a, T::of(normal::cdf::<M>(a.wide()))), "normal_cdf(a)"; }
-    NormalLogCdf "log_pnorm" cost 70 { [f32, f64] (a: T) -> T = via_f64(a, normal::log_cdf::<M>), "normal_log_cdf(a)"; }
+    NormalDensity "normal_density" cost 14 { [f64] (a: T) -> T = normal::density::<M>(a), "normal_density(a)"; }
+    NormalCdf "normal_cdf" cost 30 { [f64] (a: T) -> T = keep_nan(a, normal::cdf::<M>(a)), "normal_cdf(a)"; }
+    NormalLogCdf "normal_log_cdf" cost 55 { [f64] (a: T) -> T = keep_nan(a, normal::log_cdf::<M>(a)), "normal_log_cdf(a)"; }
+    /// The quantile at `1 / 2 + a`, where `b` is the log of the smaller tail.
+    NormalQuantile "normal_quantile" cost 30 {
+        [f64] (a: T, b: T) -> T = normal::quantile::<M>(a, b), "normal_quantile(a, b)";
+    }
+    /// `lgamma(a + 1) - a log(a) + a`.
+    StirlingRest "stirling_rest" cost 25 { [f64] (a: T) -> T = saddle::stirling_rest::<M>(a), "stirling_rest(a)"; }
+    /// `a log(a / b) - c`, where `c` is `a - b`.
+    Deviance "deviance" cost 25 {
+        [f64] (a: T, b: T, c: T) -> T = saddle::deviance::<M>(a, b, c), "deviance(a, b, c)";
+    }
+    /// A tail of the gamma distribution of shape `a` at `b`, over the Poisson density of `a` with mean
+    /// `b`. It is the lower tail if it is positive, and otherwise minus the upper.
+    GammaRatio "gamma_ratio" cost 150 { [f64] (a: T, b: T) -> T = tails::gamma_ratio(a, b), "gamma_ratio(a, b)"; }
+    /// The same for the beta distribution of shapes `b` and `c` at the odds `a`, over the binomial
+    /// density of `b` successes and `c` failures.
+    BetaRatio "beta_ratio" cost 150 {
+        [f64] (a: T, b: T, c: T) -> T = tails::beta_ratio(a, b, c), "beta_ratio(a, b, c)";
+    }
+    /// The count that `a` stands for, or else -1. A fraction is flagged where the logical `b` is true.
+    Count "count" cost 3 { [f64] (a: T, b: i32) -> T = saddle::count(a, b == 1), "count(a, b == 1, flags)"; }
+    /// The nearest whole number, flagged in the same way.
+    RoundedCount "rounded_count" cost 3 {
+        [f64] (a: T, b: i32) -> T = saddle::rounded_count(a, b == 1), "raise(flags, is_fraction(a) && b == 1, ROUNDED, rint(a))";
+    }
 
     // What MXNet has and R lacks.
     /// C's `pow`.
@@ -272,6 +303,8 @@ scalar_ops! {
             "raise(flags, isfinite(a) && isinf(float(a)), INFINITE, is_na(a) ? na<float>() : float(a))";
         [i32, i64] (a: T) -> f32 = if a.is_na() { f32::NA } else { a as f32 }, "missing(a) ? na<float>() : float(a)";
     }
+    /// Rounds a result that was computed in float64. It overflows silently, as arithmetic does.
+    Narrow "narrow" cost 1 { [f64] (a: T) -> f32 = narrow(a), "is_na(a) ? na<float>() : float(a)"; }
     ToF64 "to_float64" cost 1 {
         [f32] (a: T) -> f64 = widen(a), "is_na(a) ? na<double>() : double(a)";
         [i32, i64] (a: T) -> f64 = if a.is_na() { f64::NA } else { a as f64 }, "missing(a) ? na<double>() : double(a)";
@@ -349,6 +382,7 @@ impl Op {
     /// Whether a row may raise [`flag::RETRY`], for which the CPU compiles a careful loop.
     pub const fn retries(self) -> bool {
         matches!(self, Op::Pow | Op::CheckPow | Op::Power | Op::Mod | Op::Sin | Op::Cos | Op::Tan)
+            || matches!(self, Op::Atan2 | Op::NormalQuantile)
     }
 
     /// Whether some numbers are outside the function's domain, so that R warns of NaNs.

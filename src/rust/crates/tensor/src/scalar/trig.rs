@@ -1,6 +1,6 @@
 //! Sines, cosines and tangents without branches. float32 goes through these too.
 
-use std::f64::consts::{FRAC_2_PI, PI};
+use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, FRAC_PI_4, PI, SQRT_2};
 
 use super::arith::unless;
 use super::exp::keep_nan;
@@ -25,6 +25,21 @@ const COS: [f64; 7] = [
     -0.0013888888888880734,
     0.04166666666666664,
     -0.5,
+];
+
+/// `(atan(t) - t) / t^3` in `t^2` for `|t| <= tan(pi / 8)`, with error 3.2e-17.
+const ATAN: [f64; 11] = [
+    -0.019174543572021332,
+    0.03922974453661223,
+    -0.05085383488842831,
+    0.058581362519061465,
+    -0.06664509989818045,
+    0.07692183087342026,
+    -0.0909090457366906,
+    0.11111111015146714,
+    -0.1428571428466518,
+    0.19999999999995513,
+    -0.3333333333333333,
 ];
 
 /// pi / 2 in parts. The first three have 33 bits, so multiples up to 2^20 are exact.
@@ -78,4 +93,21 @@ pub fn tanpi<M: Mode>(x: f64) -> f64 {
     let (sin, cos) = sincospi::<M>(x);
     let ratio = if cos == 0.0 { f64::NAN } else { sin / cos + 0.0 };
     if half_turns(x).0.abs() == 0.25 { 1f64.copysign(ratio) } else { ratio }
+}
+
+/// The angle of the point `(x, y)`. Symmetry takes it to within a sixteenth of a turn of an axis or
+/// a diagonal.
+#[inline(always)]
+pub fn atan2<M: Mode>(y: f64, x: f64) -> (f64, u32) {
+    let is_steep = y.abs() > x.abs();
+    let (low, high) = if is_steep { (x.abs(), y.abs()) } else { (y.abs(), x.abs()) };
+    let is_diagonal = low > (SQRT_2 - 1.0) * high;
+    let t =
+        if is_diagonal { low - high } else { low } / if is_diagonal { low + high } else { high };
+    let angle = (t * (t * t)).mad::<M>((t * t).poly::<M>(&ATAN), t);
+    let angle = if is_diagonal { FRAC_PI_4 + angle } else { angle };
+    let angle = if is_steep { FRAC_PI_2 - angle } else { angle };
+    let angle = if x.is_sign_negative() { PI - angle } else { angle };
+    let is_hard = ((high == 0.0) | (high > 1e307)) & !x.nan() & !y.nan();
+    unless::<M, _>(is_hard, keep_nan(y, keep_nan(x, angle.copysign(y))), || y.atan2(x))
 }
