@@ -1,13 +1,6 @@
 # Densities, distribution functions and quantiles, and the special functions that take their
-# arguments in the same way. Each method is made from the formals of base R's function. That of
-# dpois() comes to this:
-#
-#   function(x, lambda, log = FALSE) {
-#     result <- if (!missing(lambda)) {
-#       unwrap(.Call(wrap__ffi_distribution, "dpois", list(x, lambda), TRUE, log))
-#     }
-#     if (is.null(result)) by_base(stats::dpois, array = TRUE) else result
-#   }
+# arguments in the same way. Each method is made from the formals of base R's function. It is one
+# call of Rust, and leaves to base R whatever Rust declines, or has `ncp`, or lacks a parameter.
 
 # The parameter that may be given in place of the one before it.
 other_parameters <- c(dgamma = "scale", pgamma = "scale", dnbinom = "mu", pnbinom = "mu")

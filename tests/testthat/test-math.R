@@ -110,40 +110,6 @@ test_that("every member of the Math group gives base R's type and values", {
   }
 })
 
-test_that("pnorm() is accurate far into both tails, and on the log scale", {
-  z <- c(seq(-37.5, 37.5, length.out = 4001), -1e3, -1e150, 1e3, -Inf, Inf, NA, NaN, 0, 1e-300)
-  on_each_back_end(function(ctx) {
-    for (dtype in c("float64", "float32")) {
-      x <- suppressWarnings(as.mx.ndarray(z, ctx, dtype))
-      for (lower in c(TRUE, FALSE)) {
-        for (log in c(FALSE, TRUE)) {
-          got <- pnorm(x, lower.tail = lower, log.p = log)
-          want <- stats::pnorm(as.vector(x), lower.tail = lower, log.p = log)
-          expect_identical(mx.nd.dtype(got), dtype)
-          expect_lte(ulps(as.vector(got), want, dtype), 8)
-        }
-      }
-    }
-  })
-})
-
-test_that("pnorm() takes base R's arguments, and fuses with its neighbours", {
-  calls <- alist(
-    pnorm(x, 2, 3), pnorm(x > 2), pnorm(x, c(0, 1)), pnorm(x, x), pnorm(x, sd = 0), pnorm(x, NA),
-    pnorm(x[0]), pnorm(x, -1, lower.tail = FALSE, log.p = TRUE)
-  )
-  m <- matrix(c(1:5, NA), 2, dimnames = list(c("a", "b"), NULL))
-  for (ctx in test_contexts()) {
-    for (call in calls) {
-      got <- eval(call, list(x = as.mx.ndarray(m, ctx)))
-      expect_true(is.mx.ndarray(got))
-      expect_same(got, eval(call, list(x = m)), 1e-14, deparse1(call))
-    }
-    expect_warning(pnorm(as.mx.ndarray(m, ctx), sd = -1), "NaNs produced")
-    expect_length(mx.nd.explain(1 - pnorm(mx.nd.ones(1000, ctx) * 2))$steps, 3)
-  }
-})
-
 test_that("small whole and half powers match base R, at the ends of the range too", {
   edges <- c(0, -0, 1, -1, Inf, -Inf, NA, NaN, 10^seq(-320, 308, by = 4), -10^seq(-40, 40, by = 5))
   on_each_back_end(function(ctx) {

@@ -98,6 +98,56 @@ fn float64_functions() {
 }
 
 #[test]
+fn angles() {
+    let (mut rng, y) = (fastrand::Rng::with_seed(5), arguments());
+    let edges = y[..7].iter().flat_map(|&a| y[..7].iter().map(move |&b| (a, b)));
+    let pair = |&own: &f64| [(own, y[rng.usize(..y.len())]), (own, own * (6.0 * rng.f64() - 3.0))];
+    let (y, x): (Vec<f64>, Vec<f64>) = y.iter().flat_map(pair).chain(edges).unzip();
+    for simd in Simd::available() {
+        for (i, got) in apply(Op::Atan2, &[&y, &x], simd).into_iter().enumerate() {
+            assert!(ulps(got, y[i].atan2(x[i])) <= 4.0, "atan2({:e}, {:e})", y[i], x[i]);
+        }
+    }
+}
+
+#[test]
+fn normal_quantiles_invert_the_log_of_the_tail() {
+    let z: Vec<f64> = (0..40_000).map(|k| -(f64::from(k) * 5e-4).powi(2).exp()).collect();
+    let z = &z[..z.partition_point(|&z| z > -1e150)];
+    for simd in Simd::available() {
+        let log = apply(Op::NormalLogCdf, &[z], simd);
+        let offset: Vec<f64> = log.iter().map(|log| log.exp() - 0.5).collect();
+        for (got, &want) in apply(Op::NormalQuantile, &[&offset, &log], simd).into_iter().zip(z) {
+            assert!(ulps(got, want) <= 12.0, "{want:e} came back as {got:e}");
+        }
+    }
+}
+
+/// A ratio for the lower tail is 1 more than a multiple of that for the next shape (DLMF 8.8.5 and
+/// 8.17.20), and one for the upper tail is 1 less. The shapes cross each change of method.
+#[test]
+fn ratios_of_tails_follow_their_recurrences() {
+    let mut rng = fastrand::Rng::with_seed(6);
+    let ratio = |op: Op, args| op.evaluate(args).unwrap().0;
+    for _ in 0..100_000 {
+        let mut shape = || [10f64.powf(9.0 * rng.f64() - 3.0), 99.0 + rng.f64()][rng.usize(..2)];
+        let (a, b) = (shape(), shape());
+        let x = (a + (12.0 * rng.f64() - 6.0) * (a + 1.0).sqrt()).abs();
+        let odds = x / b;
+        let gamma = [a, a + 1.0].map(|a| ratio(Op::GammaRatio, [a, x, 0.0]));
+        let beta = [a, a + 1.0].map(|a| ratio(Op::BetaRatio, [odds, a, b]));
+        for ([own, next], step, growth) in [
+            (gamma, 1.0, x / (a + 1.0)),
+            (beta, b / (a + b), odds / (1.0 + odds) * (a + b + 1.0) / (a + 1.0)),
+        ] {
+            let error = (own - step - growth * next).abs() / (own.abs() + step);
+            let allowed = 1e-14 * (10.0 + a.min(b).sqrt());
+            assert!(own * next < 0.0 || error < allowed, "{a} {b} {x}: {error:e}");
+        }
+    }
+}
+
+#[test]
 fn float32_powers() {
     let mut rng = fastrand::Rng::with_seed(3);
     let x: Vec<f32> =

@@ -77,8 +77,9 @@ pub fn punif(q: &Value, min: &Value, max: &Value, form: Form) -> Value {
 
 pub fn qunif(p: &Value, min: &Value, max: &Value, form: Form) -> Value {
     let (own, other) = form.both_tails(p);
-    let is_valid = own.ge(0.0) & other.ge(0.0) & min.le(max);
-    (min + if form.lower { own } else { other } * (max - min)).given(is_valid)
+    let width = max - min;
+    let is_valid = own.ge(0.0) & other.ge(0.0) & width.ge(0.0) & width.lt(INF);
+    (min + if form.lower { own } else { other } * width).given(is_valid)
 }
 
 /// A distribution function from the cumulative hazard, which is minus the log of the upper tail.
@@ -138,5 +139,6 @@ pub fn qweibull(p: &Value, shape: &Value, scale: &Value, form: Form) -> Value {
 /// Unlike the op for powers this vectorises, at the price of an error that grows with the log of
 /// the result.
 fn power(x: &Value, y: &Value) -> Value {
-    (y * x.log()).exp()
+    let log = x.log();
+    y.is(INF).branch(|| (y * &log).or(0.0), || y * &log).exp()
 }

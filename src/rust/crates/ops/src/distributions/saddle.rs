@@ -1,7 +1,7 @@
 //! Loader's saddle-point densities (2000), and the tails and logs of binomial coefficients that are
 //! built on them. Their counts need not be whole, and a negative one gives NaN.
 
-use std::f64::consts::PI;
+use std::f64::consts::{LN_2, PI};
 
 use mxnd_tensor::Op;
 
@@ -41,7 +41,23 @@ fn tail(log_density: Value, ratio: Value, form: Form) -> Value {
 
 /// The regularised incomplete gamma function.
 pub fn gamma_tail(shape: &Value, x: &Value, form: Form) -> Value {
+    if shape.known() == Some(0.5) {
+        return half_gamma_tail(x, form);
+    }
     tail(log_poisson(shape, x), shape.with(Op::GammaRatio, x), form)
+}
+
+/// The same for a shape of a half, as in a chi-squared test with one degree of freedom. That is the
+/// square of a normal, whose tails need no iteration.
+fn half_gamma_tail(x: &Value, form: Form) -> Value {
+    let z = || -(2.0 * x).map(Op::Sqrt);
+    let (lower, upper) = (|| x.map(Op::Sqrt).map(Op::Erf), || 2.0 * z().map(Op::NormalCdf));
+    match (form.lower, form.log) {
+        (true, false) => lower(),
+        (false, false) => upper(),
+        (true, true) => x.lt(0.25).choose(lower().log(), (-upper()).log1p()),
+        (false, true) => x.lt(0.25).choose((-lower()).log1p(), z().map(Op::NormalLogCdf) + LN_2),
+    }
 }
 
 /// The regularised incomplete beta function at `p`, for positive, finite shapes whose sum is `n`.
@@ -49,18 +65,18 @@ pub fn beta_tail(n: &Value, [a, b]: [&Value; 2], [p, q]: [&Value; 2], form: Form
     tail(log_binomial(n, [a, b], [p, q]), Value::apply(Op::BetaRatio, &[&(p / q), a, b]), form)
 }
 
-/// The log of `(a + b)! / (a! b!)`, and `log((a + b) / max(a, b))`, given `min(a, b)` too.
-fn log_arrangements(a: &Value, b: &Value, least: &Value) -> (Value, Value) {
-    let (most, n) = (a.with(Op::Max, b), a + b);
-    let ratio = least / &most;
+/// The log of `n! / (least! most!)` and that of `n / most`, where `n` is the sum of the two.
+fn log_arrangements(least: &Value, most: &Value) -> (Value, Value) {
+    let (n, ratio) = (least + most, least / most);
     let growth = ratio.log1p();
+    // A ratio that has underflowed belongs to a `least` that is too small to matter.
     let entropy = &n * &growth - least * ratio.with(Op::Max, f64::from_bits(1)).log();
-    (rest(&n) - rest(&most) - rest(least) + entropy, growth)
+    (rest(&n) - rest(most) - rest(least) + entropy, growth)
 }
 
 pub fn lbeta(a: &Value, b: &Value) -> Value {
     let least = a.with(Op::Min, b);
-    let (arrangements, growth) = log_arrangements(a, b, &least);
+    let (arrangements, growth) = log_arrangements(&least, &a.with(Op::Max, b));
     let value = (growth - least.log() - arrangements).or(-INF);
     value.except(least.is(0.0), INF).given(least.ge(0.0))
 }
@@ -75,7 +91,7 @@ pub fn lchoose(n: &Value, k: &Value) -> Value {
     let (is_negative, is_short, gap) = (n.lt(0.0), n.lt(&k), (&n - &k).abs());
     let a = is_negative.branch(|| k.clone(), || n.with(Op::Min, &k));
     let b = is_negative.branch(|| -&n, || gap.clone());
-    let (log, _) = log_arrangements(&a, &b, &a.with(Op::Min, &b));
+    let (log, _) = log_arrangements(&a.with(Op::Min, &b), &a.with(Op::Max, &b));
     let reflected = || (n.map(Op::Sinpi).abs() / PI / &gap).log() - &log;
     let positive =
         || is_short.branch(|| is_count.branch(|| (-INF).into(), reflected), || log.clone());
