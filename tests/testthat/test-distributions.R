@@ -196,7 +196,8 @@ is_accident <- function(name, x, a, b) {
     pgamma = a == Inf,
     dnbinom = a == Inf | (a == 0 & b == 0),
     pnbinom = a == Inf,
-    pbeta = x <= 0 & (a == 0 | b == Inf),
+    dbinom = a == Inf,
+    pbeta = (x <= 0 | x >= 1) & (a %in% c(0, Inf) | b %in% c(0, Inf)),
     FALSE
   )
 }
