@@ -37,7 +37,7 @@ reference:
   - title: Draw random numbers
     contents: [mx.runif, mx.nd-samplers, mx.nd-densities]
   - title: Choose devices, and watch the work
-    contents: [mx.cpu, mx.nd.copyto, mx.nd.wait, mx.info, mx.memory]
+    contents: [mx.cpu, mx.nd.copyto, mx.nd.wait, mx.profile, mx.info, mx.memory]
   - title: Save, load and work on large data
     contents: [mx.nd.save, mx.nd.map.blocks]
   - title: Share with other libraries

@@ -10,32 +10,34 @@
 #' it. Test for one with [is.mx.ndarray()].
 #'
 #' @section What is native:
-#' These run on the array's device, and follow base R in types, `NA`, recycling and dimnames:
-#' * the `Ops`, `Math` and `Summary` groups, [mean()], [is.na()], [is.nan()], [is.finite()],
-#'   [is.infinite()] and [anyNA()];
-#' * `[`, `[[`, `[<-` and `[[<-`. A regular range is a view, unless it is so small a part that a
-#'   copy is better than keeping the whole alive. An assignment takes time in proportion to what
-#'   it changes;
-#' * [t()], [aperm()], [c()], [cbind()], [rbind()], [rep()], [rev()], `head()`, `tail()`, `dim<-`,
-#'   `dimnames<-` and `names<-`;
-#' * [sort()], [median()] of doubles, [diff()] and [base::scale()];
-#' * `%*%` from R 4.3, and [crossprod()] and [tcrossprod()] from R 4.4;
-#' * the [functions that are not generic][base-methods], such as `apply()` and `ifelse()`.
+#' These run on the array's device, and follow base R in their arguments, types, `NA` rules, names,
+#' warnings and errors. `Ops`, `Math` and `Summary` are R's [groups of functions][groupGeneric].
+#' `%*%` is native from R 4.3, and `crossprod()` and `tcrossprod()` from R 4.4.
 #'
-#' All of these are lazy, and elementwise steps are fused with their neighbours; see [mx.nd.wait()].
+#' `r natives_as_table()`
+#'
+#' A result that is about as large as its input is an NDArray if any argument is one, as those of
+#' `dnorm()`, `order()` and `chol()` are. It is lazy, and elementwise steps are fused with their
+#' neighbours; see [mx.nd.wait()]. A summary, or a result with a class of its own, is plain, as those
+#' of `cor()`, `table()`, `rowsum()` and `svd()` are. [base-methods] has notes on single functions.
+#'
+#' A subscript that is a regular range gives a view, unless it is so small a part that a copy is
+#' better than keeping the whole alive. An assignment takes time in proportion to what it changes.
 #'
 #' @section What falls back:
+#' [mx.profile()] shows which calls of a program fall back, and how long they take.
+#'
 #' Base R does these on the host, and the result is an NDArray again: an assignment that grows an
-#' array, [unique()], [duplicated()], `solve()`, `rank()`, `sort()` with `partial` or `method`, and
-#' rounding of integers or to a vector of digits. It also works out what a negative, zero or
-#' character subscript means, without reading the array.
+#' array, [unique()], [duplicated()], `sort()` with `partial` or `method`, rounding of integers or
+#' to a vector of digits, and the rare cases of native functions that [base-methods] lists. It also
+#' works out what a negative, zero or character subscript means, without reading the array.
 #'
 #' All other code, such as `lm()`, `summary()`, `split()` or `image()`, reads an NDArray as the R
 #' vector that it is, and gives the answer for the plain values. That includes vctrs (and so tibble,
 #' dplyr and ggplot2), data.table, collapse, Matrix, jsonlite and Arrow. Such reading copies the
 #' values unless they are dense float64 or int32 on the CPU. It copies those too if another array
 #' shares them and the code asks for a pointer that it could write through. [mx.memory()] counts
-#' what is copied, and `options(mxnd.trace = TRUE)` names each call.
+#' what is copied.
 #'
 #' [mx.nd.array()] and the `mx.nd.*` operators give a 1-d array where base R has a vector, and some
 #' functions of dplyr and data.table refuse any 1-d array. `c(x)` or [as.mx.ndarray()] of a vector
@@ -50,8 +52,9 @@
 #' * Those that report the class or the attributes: `class()`, `oldClass()`, `data.class()`,
 #'   `attributes()`, `attr.all.equal()`, `is.object()`, `is.vector()`, `identical()`, `deparse()`,
 #'   `deparse1()`, and collapse's `descr()` and `vclasses()`.
-#' * Those that are not generic and insist on `is.vector()`: `rle()`, `embed()`, `PP.test()`,
-#'   `toeplitz()`, `toeplitz2()`, `dotchart()`, `stack()`, `writeBin()`, and matrixStats' `count()`.
+#' * Those that are not generic and insist on `is.vector()`: `rle()`, `PP.test()`, `toeplitz()`,
+#'   `toeplitz2()`, `dotchart()`, `stack()`, `writeBin()`, matrixStats' `count()`, and `embed()`
+#'   inside another package.
 #' * `as.array()` gives a vector for one dimension, as in MXNet.
 #' * `attr(x, "dim") <-`, and `drop()` inside another package, keep the old class. Another package's
 #'   methods may then take a matrix for a vector, or the reverse. `dim(x) <-` sets the class.
@@ -75,7 +78,12 @@
 #' * `ifelse()` of a long test that is all `NA` may have the type of its branches, and not be
 #'   logical.
 #' * `[[` and summaries of a whole array give plain values.
-#' * Ctrl-C returns within a second, but a kernel that is already on a GPU runs to its end.
+#' * The warnings of distributions about numbers that are not whole come once for a call, and do not
+#'   give the number.
+#' * Eigenvectors and singular vectors of a matrix with more than 256 rows and columns may have other
+#'   signs than in base R.
+#' * Ctrl-C returns within a second, but a factorisation, a Fourier transform, or a kernel that is
+#'   already on a GPU runs to its end.
 #'
 #' @section Warnings:
 #' A warning about `NaN`s or integer overflow comes at once for fewer than 256 values on the CPU.
@@ -87,11 +95,16 @@
 #' @section Accuracy:
 #' `+ - * /`, `sqrt`, `%%`, `%/%`, comparisons and integer results have the same bits whatever the
 #' fusion, the threads or the device. Other functions are within 4 units in the last place, but for
-#' these: float64 `gamma()` may be 10 off, `signif()` and `pnorm()` 8, and `lgamma()`, `digamma()`
-#' and `trigamma()` have only an absolute bound near their zeros. A reduction or a matrix product
+#' these: float64 `gamma()` may be 10 off, `signif()` and the normal distribution 8, and `lgamma()`,
+#' `digamma()` and `trigamma()` have only an absolute bound near their zeros. A reduction or a matrix product
 #' has the same bits for any number of threads. Sums add in float64, where base R adds in long
 #' double. So that it cannot overflow, a mean first scales its values down, which costs digits if
 #' they are below about 1e-300.
+#'
+#' The other distributions have a relative error of about 1e-14, which grows with the size of the
+#' result's logarithm to about 1e-12 far out in the tails. For the beta, binomial and negative
+#' binomial it reaches 1e-7 when parameters are near 1e15. A logarithm near zero has only an absolute
+#' bound.
 #'
 #' @section Who may write:
 #' `x[i] <- v` never changes another variable. Only `out =` writes. It gives the array a new value,

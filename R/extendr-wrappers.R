@@ -56,7 +56,7 @@ ffi_solve_triangular <- function(a, b, side, lower, transpose) .Call(wrap__ffi_s
 ffi_cholesky <- function(x, invert) .Call(wrap__ffi_cholesky, x, invert)
 ffi_determinant <- function(x) .Call(wrap__ffi_determinant, x)
 ffi_eigen <- function(x, known, with_vectors) .Call(wrap__ffi_eigen, x, known, with_vectors)
-ffi_svd <- function(x, factors) .Call(wrap__ffi_svd, x, factors)
+ffi_svd <- function(x, factors, by_lapack) .Call(wrap__ffi_svd, x, factors, by_lapack)
 ffi_qr <- function(x) .Call(wrap__ffi_qr, x)
 ffi_qr_apply <- function(name, qr, qraux, y) .Call(wrap__ffi_qr_apply, name, qr, qraux, y)
 ffi_covariances <- function(x) .Call(wrap__ffi_covariances, x)

@@ -69,11 +69,25 @@ determinant.MXNDArray <- function(x, logarithm = TRUE, ...) {
   structure(list(modulus = modulus, sign = as.integer(found[[1]])), class = "det")
 }
 
+# The signs of eigenvectors and singular vectors are arbitrary, but a user's plots and tables show
+# them. So a small matrix goes to R's own LAPACK, which is as quick for it and gives base R's signs.
+has_few_vectors <- function(x) {
+  min(dim(x)) <= 256
+}
+
+# Rust calls this by name.
+lapack_svd <- function(x) {
+  tryCatch(base::svd(x), error = function(cnd) NULL)
+}
+
 # The arguments below are named by base R.
 # nolint start: object_name_linter.
 
 native_eigen <- function(x, symmetric, only.values = FALSE, EISPACK = FALSE) {
   is_usual <- is_square(x) && (missing(symmetric) || isTRUE(symmetric)) && is_flag(only.values)
+  if (is_usual && !only.values && has_few_vectors(x)) {
+    return(via_base(base::eigen(plain(x), symmetric), "argument"))
+  }
   parts <- if (is_usual) unwrap(ffi_eigen(x, !missing(symmetric), !only.values))
   if (is.null(parts)) {
     return(by_base(base::eigen))
@@ -84,7 +98,8 @@ native_eigen <- function(x, symmetric, only.values = FALSE, EISPACK = FALSE) {
 
 # As svd(), for counts of vectors that the thin decomposition has, or NULL.
 thin_svd <- function(x, nu, nv, call = sys.call(sys.parent())) {
-  parts <- unwrap(ffi_svd(x, if (nu > 0) 2L else as.integer(nv > 0)), call)
+  factors <- if (nu > 0) 2L else as.integer(nv > 0)
+  parts <- unwrap(ffi_svd(x, factors, factors > 0 && has_few_vectors(x)), call)
   first <- function(k, count) {
     if (count == ncol(parts[[k]])) parts[[k]] else parts[[k]][, seq_len(count), drop = FALSE]
   }
@@ -141,11 +156,24 @@ native_qr.coef <- function(qr, y) {
   or_else(with_qr("coef", qr, y), by_base(base::qr.coef, array = TRUE))
 }
 
-native_qr.qy <- function(qr, y) {
+# These two are not S4 generics, since merely loading the float package would replace their default
+# methods with others that give other answers.
+
+#' @rdname base-methods
+#' @export
+qr.qy <- function(qr, y) {
+  if (!inherits(y, "MXNDArray")) {
+    return(base::qr.qy(qr, y))
+  }
   or_else(with_qr("qy", qr, y), by_base(base::qr.qy, array = TRUE))
 }
 
-native_qr.qty <- function(qr, y) {
+#' @rdname base-methods
+#' @export
+qr.qty <- function(qr, y) {
+  if (!inherits(y, "MXNDArray")) {
+    return(base::qr.qty(qr, y))
+  }
   or_else(with_qr("qty", qr, y), by_base(base::qr.qty, array = TRUE))
 }
 

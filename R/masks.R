@@ -97,6 +97,8 @@ make_masks <- function(where) {
       methods::setMethod(name, "mxnd_beside", method, where = where)
     }
   }
+  # S4 has a method of its own for a missing `type`, which would be as near as ours.
+  methods::setMethod("norm", c("MXNDArray", "missing"), native_norm, where = where)
 }
 
 # The lines of NAMESPACE and of the help page that go with those methods.
@@ -106,8 +108,25 @@ mask_exports <- function() {
 
 mask_aliases <- function() {
   names <- made_masks()
-  classes <- c(rep("MXNDArray", length(names)), rep("mxnd_beside", sum(mask_arguments[names] > 1)))
-  sprintf("\\alias{%s,%s-method}", c(names, names[mask_arguments[names] > 1]), classes)
+  signatures <- c(
+    paste0(names, ",MXNDArray"),
+    paste0(names[mask_arguments[names] > 1], ",mxnd_beside"),
+    "norm,MXNDArray,missing"
+  )
+  sprintf("\\alias{%s-method}", signatures)
+}
+
+# The table in ?MXNDArray, in Markdown. A help page cannot wrap a cell, so a topic has several rows.
+natives_as_table <- function() {
+  rows <- Map(
+    function(topic, names) {
+      lines <- strwrap(toString(paste0("`", names, "`")), 70)
+      sprintf("| %s | %s |", c(topic, character(length(lines) - 1)), lines)
+    },
+    names(natives),
+    lapply(natives, names)
+  )
+  paste(c("| | |", "| --- | --- |", unlist(rows)), collapse = "\n")
 }
 
 # The S4 generic, but looking at the deciding arguments before it dispatches. That also keeps the

@@ -1,28 +1,52 @@
-#' Base R functions that are not generic
+#' Base R's functions on NDArrays
 #'
 #' Scripts spend most of their time in functions that have no S3 dispatch. So mxnd has its own
 #' versions of these, with base R's arguments and answers. Most are S4 generics, as in the Matrix
 #' package. They work as before on everything else, and with Matrix, float or bit64 attached in any
-#' order.
+#' order. [MXNDArray] lists all that are native.
 #'
-#' * `apply()` runs on the device when `FUN` is `sum`, `mean`, `min`, `max`, `prod`, `sd`, `var`,
-#'   `median`, `any`, `all`, `cumsum`, `which.max` or `which.min`, with no argument but `na.rm`.
-#'   Any other `FUN` gets plain vectors, from base R.
-#' * `sweep()` and `outer()` broadcast when `FUN` is an operator. Any other `FUN` gets NDArrays.
-#' * `max.col()` sends only the rows with near ties to base R, to break them at random as it does.
-#' * `sd()` and the `var()` of a vector give plain numbers. A `var()` with `use`, or of matrices
-#'   with `na.rm`, is base R's.
+#' Code in another package does not see our versions, and neither does a call such as
+#' `stats::filter()`. It gets base R's answer at base R's speed.
+#'
+#' @section Functions that take a function:
+#' * `apply()` runs once over all slices when `FUN` is `sum`, `mean`, `min`, `max`, `prod`, `any`,
+#'   `all`, `sd`, `var`, `median`, `quantile`, `IQR`, `mad`, `range`, `weighted.mean`, `which.max`,
+#'   `which.min`, `sort`, `rank`, `rev`, `diff`, or `cumsum` and its kin. So it does for your own
+#'   function, if that has only those, arithmetic, distributions, `ifelse()`, `pmin()`, `pmax()`,
+#'   `c()`, `length()`, assignments to variables, and subscripts that are the same for every slice.
+#'   A warning then comes once, and not once for each slice. Any other `FUN` gets plain vectors, one
+#'   at a time.
+#' * `tapply()` and `ave()` are native for `sum`, `mean`, `min`, `max`, `length`, `sd`, `var` and
+#'   `median`, and for a function that only calls one of those.
+#' * `sweep()`, `outer()` and `kronecker()` broadcast when `FUN` is an operator. In the first two,
+#'   any other `FUN` gets NDArrays.
+#'
+#' @section Linear algebra:
+#' The work is in float64. That which grows with the rows of a tall matrix stays on its device, in
+#' `cor()`, `cov()`, `dist()`, `mahalanobis()`, `qr()` and its helpers, `svd()` and `prcomp()`, and so
+#' does solving for many right-hand sides. Square matrices are factorised on the host. So are tall
+#' ones whose columns are nearly dependent, with a condition number above 10,000.
+#'
+#' `fft()`, `mvfft()`, `convolve()` and a recursive `filter()` also run on the host.
+#'
+#' @section What is left to base R:
+#' * Empty input, bad input, and matrices that are singular or not finite.
+#' * Distributions with `ncp`, and `rank()` with random ties.
+#' * Kendall's correlation, Spearman's with `NA`, and the Canberra and binary distances.
+#' * `eigen()` of a matrix that is not symmetric, `chol()` with pivoting, and `qr()` with `LAPACK`
+#'   or with no more rows than columns.
+#' * `hist()` with a rule for its breaks other than Sturges', and `table()` with a count of `NA`.
+#' * `pmin()` and `pmax()` if a length does not divide the longest.
+#' * `var()` with `use`, or of matrices with `na.rm`.
+#' * The rows with near ties in `max.col()`, so that they are broken at random as in base R.
+#'
+#' @section Other notes:
 #' * `match()` and `%in%` agree with `==`: beside a float32 array, plain numbers count as float32.
-#' * `pmin()` and `pmax()` are native and fuse, unless a length does not divide the longest.
-#' * `pnorm()` is native, and fuses, for a single `mean` and `sd`.
-#' * `rank()` is base R's, but gives an NDArray.
+#'   `match()` gives plain integers.
 #' * `all.equal()` compares the values of an NDArray with a plain `target`.
 #'
-#' Code in another package that calls these does not see the generics, and gets base R's answer at
-#' base R's speed.
-#'
-#' @param x,X,Y,table,target,current An NDArray, or plain values beside one.
-#' @param na.rm,FUN,make.dimnames,na.last,decreasing,method,nomatch,incomparables,... As in base R.
+#' @param x,X,Y,y,table,target,current An NDArray, or plain values beside one.
+#' @param qr,na.rm,FUN,make.dimnames,na.last,decreasing,method,nomatch,incomparables,... As in base R.
 #' @returns What base R gives, as an [MXNDArray] where that is an array of numbers.
 #' @examples
 #' x <- as.mx.ndarray(volcano)

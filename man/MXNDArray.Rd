@@ -16,36 +16,61 @@ it. Test for one with \code{\link[=is.mx.ndarray]{is.mx.ndarray()}}.
 }
 \section{What is native}{
 
-These run on the array's device, and follow base R in types, \code{NA}, recycling and dimnames:
-\itemize{
-\item the \code{Ops}, \code{Math} and \code{Summary} groups, \code{\link[=mean]{mean()}}, \code{\link[=is.na]{is.na()}}, \code{\link[=is.nan]{is.nan()}}, \code{\link[=is.finite]{is.finite()}},
-\code{\link[=is.infinite]{is.infinite()}} and \code{\link[=anyNA]{anyNA()}};
-\item \code{[}, \code{[[}, \verb{[<-} and \verb{[[<-}. A regular range is a view, unless it is so small a part that a
-copy is better than keeping the whole alive. An assignment takes time in proportion to what
-it changes;
-\item \code{\link[=t]{t()}}, \code{\link[=aperm]{aperm()}}, \code{\link[=c]{c()}}, \code{\link[=cbind]{cbind()}}, \code{\link[=rbind]{rbind()}}, \code{\link[=rep]{rep()}}, \code{\link[=rev]{rev()}}, \code{head()}, \code{tail()}, \verb{dim<-},
-\verb{dimnames<-} and \verb{names<-};
-\item \code{\link[=sort]{sort()}}, \code{\link[=median]{median()}} of doubles, \code{\link[=diff]{diff()}} and \code{\link[base:scale]{base::scale()}};
-\item \code{\%*\%} from R 4.3, and \code{\link[=crossprod]{crossprod()}} and \code{\link[=tcrossprod]{tcrossprod()}} from R 4.4;
-\item the \link[=base-methods]{functions that are not generic}, such as \code{apply()} and \code{ifelse()}.
+These run on the array's device, and follow base R in their arguments, types, \code{NA} rules, names,
+warnings and errors. \code{Ops}, \code{Math} and \code{Summary} are R's \link[=groupGeneric]{groups of functions}.
+\code{\%*\%} is native from R 4.3, and \code{crossprod()} and \code{tcrossprod()} from R 4.4.\tabular{ll}{
+    \tab  \cr
+   Elementwise \tab \code{Ops}, \code{Math}, \code{lfactorial}, \code{is.na}, \code{is.nan}, \code{is.finite}, \cr
+    \tab \code{is.infinite}, \code{ifelse}, \code{pmin}, \code{pmax}, \code{atan2}, \code{lchoose}, \code{lbeta}, \cr
+    \tab \code{sweep}, \code{outer} \cr
+   Summaries \tab \code{Summary}, \code{mean}, \code{weighted.mean}, \code{anyNA}, \code{diff}, \code{scale}, \code{sd}, \cr
+    \tab \code{var}, \code{rowSums}, \code{colSums}, \code{rowMeans}, \code{colMeans}, \code{apply}, \cr
+    \tab \code{all.equal} \cr
+   Subscripts and shapes \tab \code{[}, \code{[[}, \verb{[<-}, \verb{[[<-}, \code{t}, \code{aperm}, \code{c}, \code{cbind}, \code{rbind}, \code{rep}, \cr
+    \tab \code{rev}, \code{head}, \code{tail}, \verb{dim<-}, \verb{dimnames<-}, \verb{names<-}, \code{rep_len}, \cr
+    \tab \code{which}, \code{drop}, \code{matrix}, \code{array}, \code{diag}, \code{row}, \code{col}, \cr
+    \tab \code{upper.tri}, \code{lower.tri}, \code{embed}, \verb{diag<-}, \code{replace} \cr
+   Order statistics \tab \code{sort}, \code{median}, \code{quantile}, \code{mad}, \code{IQR}, \code{rank}, \code{ecdf}, \cr
+    \tab \code{which.max}, \code{which.min}, \code{max.col}, \code{order} \cr
+   Groups and bins \tab \code{rowsum}, \code{cut}, \code{hist}, \code{tapply}, \code{ave}, \code{tabulate}, \code{findInterval}, \cr
+    \tab \code{match}, \code{\%in\%}, \code{table} \cr
+   Distributions \tab \code{dexp}, \code{pexp}, \code{qexp}, \code{dpois}, \code{ppois}, \code{dnorm}, \code{pnorm}, \code{qnorm}, \cr
+    \tab \code{dlogis}, \code{plogis}, \code{qlogis}, \code{dunif}, \code{punif}, \code{qunif}, \code{dcauchy}, \cr
+    \tab \code{pcauchy}, \code{qcauchy}, \code{dlnorm}, \code{plnorm}, \code{qlnorm}, \code{dweibull}, \cr
+    \tab \code{pweibull}, \code{qweibull}, \code{dbinom}, \code{pbinom}, \code{dchisq}, \code{pchisq}, \code{dt}, \cr
+    \tab \code{pt}, \code{dnbinom}, \code{pnbinom}, \code{dgamma}, \code{pgamma}, \code{dbeta}, \code{pbeta} \cr
+   Linear algebra \tab \code{\%*\%}, \code{crossprod}, \code{tcrossprod}, \code{chol}, \code{qr}, \code{determinant}, \code{det}, \cr
+    \tab \code{prcomp}, \code{dist}, \code{chol2inv}, \code{svd}, \code{eigen}, \code{norm}, \code{cor}, \code{cov}, \cr
+    \tab \code{solve}, \code{backsolve}, \code{forwardsolve}, \code{kronecker}, \code{qr.coef}, \cr
+    \tab \code{qr.qy}, \code{qr.qty}, \code{qr.fitted}, \code{qr.resid}, \code{qr.solve}, \code{mahalanobis} \cr
+   Signals \tab \code{fft}, \code{mvfft}, \code{filter}, \code{convolve} \cr
 }
 
-All of these are lazy, and elementwise steps are fused with their neighbours; see \code{\link[=mx.nd.wait]{mx.nd.wait()}}.
+
+A result that is about as large as its input is an NDArray if any argument is one, as those of
+\code{dnorm()}, \code{order()} and \code{chol()} are. It is lazy, and elementwise steps are fused with their
+neighbours; see \code{\link[=mx.nd.wait]{mx.nd.wait()}}. A summary, or a result with a class of its own, is plain, as those
+of \code{cor()}, \code{table()}, \code{rowsum()} and \code{svd()} are. \link{base-methods} has notes on single functions.
+
+A subscript that is a regular range gives a view, unless it is so small a part that a copy is
+better than keeping the whole alive. An assignment takes time in proportion to what it changes.
 }
 
 \section{What falls back}{
 
+\code{\link[=mx.profile]{mx.profile()}} shows which calls of a program fall back, and how long they take.
+
 Base R does these on the host, and the result is an NDArray again: an assignment that grows an
-array, \code{\link[=unique]{unique()}}, \code{\link[=duplicated]{duplicated()}}, \code{solve()}, \code{rank()}, \code{sort()} with \code{partial} or \code{method}, and
-rounding of integers or to a vector of digits. It also works out what a negative, zero or
-character subscript means, without reading the array.
+array, \code{\link[=unique]{unique()}}, \code{\link[=duplicated]{duplicated()}}, \code{sort()} with \code{partial} or \code{method}, rounding of integers or
+to a vector of digits, and the rare cases of native functions that \link{base-methods} lists. It also
+works out what a negative, zero or character subscript means, without reading the array.
 
 All other code, such as \code{lm()}, \code{summary()}, \code{split()} or \code{image()}, reads an NDArray as the R
 vector that it is, and gives the answer for the plain values. That includes vctrs (and so tibble,
 dplyr and ggplot2), data.table, collapse, Matrix, jsonlite and Arrow. Such reading copies the
 values unless they are dense float64 or int32 on the CPU. It copies those too if another array
 shares them and the code asks for a pointer that it could write through. \code{\link[=mx.memory]{mx.memory()}} counts
-what is copied, and \code{options(mxnd.trace = TRUE)} names each call.
+what is copied.
 
 \code{\link[=mx.nd.array]{mx.nd.array()}} and the \verb{mx.nd.*} operators give a 1-d array where base R has a vector, and some
 functions of dplyr and data.table refuse any 1-d array. \code{c(x)} or \code{\link[=as.mx.ndarray]{as.mx.ndarray()}} of a vector
@@ -63,8 +88,9 @@ Give them \code{as.vector(x)} or \code{as.array(x)}.
 \item Those that report the class or the attributes: \code{class()}, \code{oldClass()}, \code{data.class()},
 \code{attributes()}, \code{attr.all.equal()}, \code{is.object()}, \code{is.vector()}, \code{identical()}, \code{deparse()},
 \code{deparse1()}, and collapse's \code{descr()} and \code{vclasses()}.
-\item Those that are not generic and insist on \code{is.vector()}: \code{rle()}, \code{embed()}, \code{PP.test()},
-\code{toeplitz()}, \code{toeplitz2()}, \code{dotchart()}, \code{stack()}, \code{writeBin()}, and matrixStats' \code{count()}.
+\item Those that are not generic and insist on \code{is.vector()}: \code{rle()}, \code{PP.test()}, \code{toeplitz()},
+\code{toeplitz2()}, \code{dotchart()}, \code{stack()}, \code{writeBin()}, matrixStats' \code{count()}, and \code{embed()}
+inside another package.
 \item \code{as.array()} gives a vector for one dimension, as in MXNet.
 \item \verb{attr(x, "dim") <-}, and \code{drop()} inside another package, keep the old class. Another package's
 methods may then take a matrix for a vector, or the reverse. \verb{dim(x) <-} sets the class.
@@ -92,7 +118,12 @@ copies and casts keep \code{NA}.
 \item \code{ifelse()} of a long test that is all \code{NA} may have the type of its branches, and not be
 logical.
 \item \code{[[} and summaries of a whole array give plain values.
-\item Ctrl-C returns within a second, but a kernel that is already on a GPU runs to its end.
+\item The warnings of distributions about numbers that are not whole come once for a call, and do not
+give the number.
+\item Eigenvectors and singular vectors of a matrix with more than 256 rows and columns may have other
+signs than in base R.
+\item Ctrl-C returns within a second, but a factorisation, a Fourier transform, or a kernel that is
+already on a GPU runs to its end.
 }
 }
 
@@ -109,11 +140,16 @@ computed at once.
 
 \verb{+ - * /}, \code{sqrt}, \code{\%\%}, \code{\%/\%}, comparisons and integer results have the same bits whatever the
 fusion, the threads or the device. Other functions are within 4 units in the last place, but for
-these: float64 \code{gamma()} may be 10 off, \code{signif()} and \code{pnorm()} 8, and \code{lgamma()}, \code{digamma()}
-and \code{trigamma()} have only an absolute bound near their zeros. A reduction or a matrix product
+these: float64 \code{gamma()} may be 10 off, \code{signif()} and the normal distribution 8, and \code{lgamma()},
+\code{digamma()} and \code{trigamma()} have only an absolute bound near their zeros. A reduction or a matrix product
 has the same bits for any number of threads. Sums add in float64, where base R adds in long
 double. So that it cannot overflow, a mean first scales its values down, which costs digits if
 they are below about 1e-300.
+
+The other distributions have a relative error of about 1e-14, which grows with the size of the
+result's logarithm to about 1e-12 far out in the tails. For the beta, binomial and negative
+binomial it reaches 1e-7 when parameters are near 1e15. A logarithm near zero has only an absolute
+bound.
 }
 
 \section{Who may write}{

@@ -80,13 +80,13 @@ test_that("matching and cutting agree with == on float32", {
       expect_identical(match(x, other), seq_along(numbers))
       expect_identical(match(other, x), seq_along(numbers))
     }
-    expect_identical(x %in% c(1e20, 16777217L), c(FALSE, TRUE, FALSE, FALSE, FALSE, TRUE))
-    expect_identical(c(0.1, 0.1 + 1e-12, 0.2) %in% x, c(TRUE, TRUE, FALSE))
-    expect_identical(
+    expect_same(x %in% c(1e20, 16777217L), c(FALSE, TRUE, FALSE, FALSE, FALSE, TRUE))
+    expect_same(c(0.1, 0.1 + 1e-12, 0.2) %in% x, c(TRUE, TRUE, FALSE))
+    expect_same(
       x %in% as.mx.ndarray(numbers, ctx),
       as.vector(x == as.mx.ndarray(numbers, ctx))
     )
-    expect_false(mx.nd.array(Inf, ctx) %in% 1e39)
+    expect_same(mx.nd.array(Inf, ctx) %in% 1e39, FALSE)
     expect_identical(match("0.1", x), 4L)
     tenths <- seq(0.1, 0.9, 0.1)
     for (right in c(TRUE, FALSE)) {

@@ -4,13 +4,13 @@ positive_definite <- function(side) {
 
 test_that("solutions, determinants and Cholesky factors match base R", {
   on_each_device(function(ctx) {
-    for (side in c(1, 5, 150)) {
+    for (side in c(1, 5, 150, 260)) {
       values <- list(
         a = labelled_matrix(side, side) + diag(3, side),
         s = positive_definite(side),
         v = stats::rnorm(side),
         b = labelled_matrix(side, 2),
-        many = matrix(stats::rnorm(side * 200), side),
+        many = matrix(stats::rnorm(side * 300), side),
         i = matrix(sample(9L, side^2, TRUE), side)
       )
       values$r <- chol(values$s)
@@ -25,7 +25,8 @@ test_that("solutions, determinants and Cholesky factors match base R", {
       plain <- c(
         alist(det(a), det(-s), determinant(i), determinant(a, FALSE), norm(a), eigen(s)$values),
         lapply(c("1", "i", "F", "M", "2"), function(type) bquote(norm(many, .(type)))),
-        alist(eigen(a, TRUE, TRUE), abs(eigen(s)$vectors), class(eigen(s)))
+        alist(eigen(a, TRUE, TRUE), svd(a)$d),
+        if (side < 256) alist(eigen(s), svd(a)) else alist(abs(eigen(s)$vectors), abs(svd(a)$u))
       )
       expect_base_answers(plain, values, ctx, arrays = FALSE, tolerance = 1e-9)
     }
@@ -57,14 +58,11 @@ test_that("tall matrices are decomposed as in base R, however well they are cond
         x <- x * rep(10^(seq_len(ncol(x)) %% 3), each = nrow(x))
         values <- list(x = x, y = stats::rnorm(nrow(x)), ys = labelled_matrix(nrow(x), 2))
         given <- qr(x)
-        restored <- function(s) s$u %*% (s$d * t(s$v))
-        unsigned <- function(fit) rapply(unclass(fit), abs, "matrix", how = "replace")
         calls <- alist(
           qr(x), qr.Q(qr(x)), qr.coef(qr(x), y), qr.coef(given, ys), qr.solve(x, y), qr.qy(given, ys),
           qr.qty(given, y), qr.resid(qr(x), ys), qr.fitted(given, y), qr.solve(given, ys),
-          restored(svd(x)), restored(svd(t(x))), svd(x, 0, 0), crossprod(svd(x)$u),
-          lapply(svd(x, 1, 0), abs), unsigned(prcomp(x, rank. = 1)), prcomp(x, scale. = TRUE)$sdev,
-          unsigned(prcomp(x, FALSE, FALSE, tol = 0.5))
+          svd(x), svd(t(x)), svd(x, 0, 0), svd(x, 1, 0), prcomp(x, rank. = 1), prcomp(x, scale. = TRUE),
+          prcomp(x, FALSE, FALSE, tol = 0.5)
         )
         expect_base_answers(calls, values, ctx, overlap == 0, tolerance = 1e-12 * (100 + 10 * overlap))
       }

@@ -1,6 +1,8 @@
 //! Linear algebra. R has checked the shapes, and adds the names. NULL leaves a call to base R.
 
 use extendr_api::prelude::*;
+use mxnd_host::MatRef;
+use mxnd_host::factors::Spectrum;
 use mxnd_ops::linalg::covariance::{self, Association};
 use mxnd_ops::linalg::tall::{self, Reflections};
 use mxnd_ops::linalg::{distance, square};
@@ -9,7 +11,7 @@ use mxnd_ops::{Operand, Term};
 use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Result};
 
-use crate::call::guard;
+use crate::call::{ask, guard};
 use crate::{export, import};
 
 /// A vector is one column.
@@ -87,11 +89,29 @@ fn ffi_eigen(x: Robj, known: bool, with_vectors: bool) -> Robj {
     guard(|| plain_list(square::eigen(&matrix(&x)?, known, with_vectors)?))
 }
 
+/// The singular values and vectors by R's own LAPACK, which chooses the signs that base R gives.
+fn svd_in_r(matrix: MatRef<f64>) -> Option<Spectrum> {
+    let (rows, columns) = matrix.shape();
+    let given = RMatrix::new_matrix(rows, columns, |i, j| matrix[(i, j)]);
+    let parts = ask(c"lapack_svd", Some(&given.into()));
+    let parts: Vec<Robj> = parts.as_list()?.values().collect();
+    let vectors = |part: &Robj| {
+        let dims = import::dims(part);
+        Some(MatRef::from_column_major_slice(part.as_real_slice()?, dims[0], dims[1]).to_owned())
+    };
+    let values = parts[0].as_real_slice()?.to_vec();
+    Some(Spectrum { values, vectors: vec![vectors(&parts[1])?, vectors(&parts[2])?] })
+}
+
 /// A list of the singular values, then `v` if `factors` is at least 1, and then `u` if it is 2.
 #[extendr]
-fn ffi_svd(x: Robj, factors: i32) -> Robj {
+fn ffi_svd(x: Robj, factors: i32, by_lapack: bool) -> Robj {
     guard(|| {
-        plain_list(tall::svd(&matrix(&x)?, factors > 0)?.map(|mut all| {
+        let decompose = |matrix: MatRef<f64>| match by_lapack {
+            true => svd_in_r(matrix),
+            false => tall::host_svd(matrix, factors > 0),
+        };
+        plain_list(tall::svd(&matrix(&x)?, decompose)?.map(|mut all| {
             all[1..].reverse();
             all.truncate(1 + factors as usize);
             all

@@ -59,67 +59,96 @@ impl Orthogonal {
     }
 }
 
-fn small_svd(matrix: MatRef<f64>, with_vectors: bool) -> Option<Spectrum> {
+/// The singular values of a matrix on the host, with its thin `u` and `v` if they are wanted.
+pub fn host_svd(matrix: MatRef<f64>, with_vectors: bool) -> Option<Spectrum> {
     let scale = unit_scale(matrix)?;
     let mut spectrum = factors::svd(scaled(matrix, scale).as_ref(), with_vectors)?;
     spectrum.values.iter_mut().for_each(|value| *value /= scale);
     Some(spectrum)
 }
 
-/// The singular values of a matrix that is not empty, and then its thin `u` and `v` if they are wanted.
-pub fn svd(x: &Array, with_vectors: bool) -> Result<Option<Vec<Term>>> {
-    let (rows, columns) = (x.dims()[0], x.dims()[1]);
-    if columns >= 2 * rows {
-        let turned = svd(&x.permuted(&[1, 0])?, with_vectors)?;
-        return Ok(turned.map(|mut all| {
-            all[1..].reverse();
-            all
-        }));
-    }
-    let orthogonal = if rows >= 2 * columns { Orthogonal::new(x)? } else { None };
-    let spectrum = match &orthogonal {
-        Some(own) => small_svd(own.r.as_ref(), with_vectors),
-        None => on_host(x, |x| small_svd(x, with_vectors))?,
+/// The singular values of a matrix that is not empty, and then the thin `u` and `v` if `decompose`
+/// gives those. That does the work on the host, as [`host_svd`] does.
+///
+/// A long matrix is first cut down to the triangle that LAPACK would make of it. So if `decompose` is
+/// LAPACK's, the vectors have the signs that it would have given those of the whole matrix.
+pub fn svd(
+    x: &Array,
+    decompose: impl Fn(MatRef<f64>) -> Option<Spectrum>,
+) -> Result<Option<Vec<Term>>> {
+    let is_wide = x.dims()[1] > x.dims()[0];
+    let tall = if is_wide { x.permuted(&[1, 0])? } else { x.clone() };
+    let (rows, side) = (tall.dims()[0], tall.dims()[1]);
+    let reduced = if rows >= 2 * side { Householder::new(&tall)? } else { None };
+    let spectrum = match &reduced {
+        Some(own) if is_wide => decompose(own.r.transpose()),
+        Some(own) => decompose(own.r.as_ref()),
+        None => on_host(x, decompose)?,
     };
     Ok(spectrum.map(|Spectrum { values, vectors }| {
-        let factor = |(k, vectors): (usize, &Mat<f64>)| match &orthogonal {
-            Some(own) if k == 0 => own.times([0, rows], vectors.as_ref()),
+        let factor = |(k, vectors): (usize, &Mat<f64>)| match &reduced {
+            Some(own) if k == usize::from(is_wide) => {
+                let signed = Mat::from_fn(side, side, |i, j| -own.flips[i] * vectors[(i, j)]);
+                own.factors.times([0, rows], signed.as_ref())
+            }
             _ => from_host(vectors.as_ref(), x.placement()),
         };
         [Term::column(&values)].into_iter().chain(vectors.iter().enumerate().map(factor)).collect()
     }))
 }
 
+/// What a decomposition by reflections would have given. Their vectors are the lower factor of `1 + q`,
+/// once each column of `q` has the sign that makes its pivot the larger (Ballard and others, 2014).
+struct Householder {
+    factors: Orthogonal,
+    flips: Vec<f64>,
+    /// Both factors of the square top of that sum. The lower one is not yet divided by the pivots.
+    eliminated: Mat<f64>,
+    /// The triangle, in the signs that the reflections give it.
+    r: Mat<f64>,
+}
+
+impl Householder {
+    fn new(x: &Array) -> Result<Option<Householder>> {
+        /// A pivot of zero counts as positive, and rounding leaves ours about this far from it.
+        const NOISE: f64 = 1e-14;
+        let side = x.dims()[1];
+        let Some(factors) = Orthogonal::new(x)? else { return Ok(None) };
+        let top = factors.times([0, side], Mat::identity(side, side).as_ref()).get()?;
+        let Some(mut work) = on_host(&top, |top| Some(top.to_owned()))? else { return Ok(None) };
+        let mut flips = vec![1.0; side];
+        for j in 0..side {
+            flips[j] = if work[(j, j)] < -NOISE { -1.0 } else { 1.0 };
+            work.col_as_slice_mut(j).iter_mut().for_each(|value| *value *= flips[j]);
+            work[(j, j)] += 1.0;
+            let column = work.col_as_slice(j)[j..].to_vec();
+            for k in j + 1..side {
+                let other = &mut work.col_as_slice_mut(k)[j..];
+                let factor = other[0] / column[0];
+                other.iter_mut().zip(&column).skip(1).for_each(|(own, by)| *own -= factor * by);
+            }
+        }
+        let r = Mat::from_fn(side, side, |i, j| -flips[i] * factors.r[(i, j)]);
+        Ok(Some(Householder { factors, flips, eliminated: work, r }))
+    }
+}
+
 /// The `qr` and `qraux` of base R's `qr()`, for more rows than columns. The columns are then so far
 /// from dependent that it would move none of them.
-///
-/// Base R keeps reflections in place of `q`. Their vectors are the lower factor of `1 - q`, once each
-/// column of `q` has the sign that makes its pivot the larger (Ballard and others, 2014).
 pub fn qr(x: &Array) -> Result<Option<[Term; 2]>> {
-    /// Base R takes a pivot of zero for positive, and rounding leaves ours about this far from it.
-    const NOISE: f64 = 1e-14;
     let (rows, side) = (x.dims()[0], x.dims()[1]);
-    let Some(own) = Orthogonal::new(x)? else { return Ok(None) };
-    let top = own.times([0, side], Mat::identity(side, side).as_ref()).get()?;
-    let Some(mut work) = on_host(&top, |top| Some(top.to_owned()))? else { return Ok(None) };
-    // Elimination turns `work` into both factors. `flips` are the signs of the columns.
-    let mut flips = vec![1.0; side];
-    for j in 0..side {
-        flips[j] = if work[(j, j)] < -NOISE { -1.0 } else { 1.0 };
-        (0..side).for_each(|i| work[(i, j)] *= flips[j]);
-        work[(j, j)] += 1.0;
-        for k in j + 1..side {
-            let factor = work[(j, k)] / work[(j, j)];
-            (j + 1..side).for_each(|i| work[(i, k)] -= factor * work[(i, j)]);
-        }
-    }
-    let pivots: Vec<f64> = (0..side).map(|j| work[(j, j)]).collect();
-    let inverse = factors::invert_triangular(work.as_ref(), false).expect("pivots of at least 1");
+    let Some(Householder { factors, flips, eliminated, r }) = Householder::new(x)? else {
+        return Ok(None);
+    };
+    let pivots: Vec<f64> = (0..side).map(|j| eliminated[(j, j)]).collect();
+    let inverse =
+        factors::invert_triangular(eliminated.as_ref(), false).expect("pivots from 1 to 2");
     let to_vectors = Mat::from_fn(side, side, |i, j| flips[i] * inverse[(i, j)] * pivots[j]);
-    let packed = |i: usize, j: usize| if i > j { work[(i, j)] } else { -flips[i] * own.r[(i, j)] };
+    let packed =
+        Mat::from_fn(side, side, |i, j| if i > j { eliminated[(i, j)] } else { r[(i, j)] });
     let parts = [
-        from_host(Mat::from_fn(side, side, packed).as_ref(), x.placement()),
-        own.times([side, rows - side], to_vectors.as_ref()),
+        from_host(packed.as_ref(), x.placement()),
+        factors.times([side, rows - side], to_vectors.as_ref()),
     ];
     Ok(Some([Term::joined(&parts, 0), Term::column(&pivots)]))
 }
