@@ -1,7 +1,7 @@
 # The function that `fun` is a mask or an S4 generic for, or else itself.
 unmasked <- function(fun) {
   fun <- or_else(attr(fun, "mxnd_mask"), fun)
-  if (isS4(fun) && methods::is(fun, "genericFunction")) {
+  if (isS4(fun) && !is.null(attr(fun, "generic")) && !is.null(attr(fun, "default"))) {
     fun <- fun@default
   }
   if (isS4(fun)) fun@.Data else fun
@@ -18,9 +18,8 @@ is_standard <- function(fun, name) {
 # The name of `fun` if it is a standard function that has a rule for slices.
 known_function <- function(fun) {
   fun <- unmasked(fun)
-  standard <- mget(names(slice_rules), asNamespace("stats"), inherits = TRUE)
-  for (name in names(standard)) {
-    if (identical(fun, standard[[name]])) {
+  for (name in names(slice_rules)) {
+    if (identical(fun, the$standard[[name]])) {
       return(name)
     }
   }
@@ -59,7 +58,8 @@ apply_natively <- function(x, kept, fun, extra) {
   # These need not bring the values of a slice together first.
   result <- reduce_like_base(x, name, axes, isTRUE(extra$na.rm))
   if (!is.null(result)) {
-    over_kept(permuted(shaped(result, dim(x)[sort(kept)]), match(kept, sort(kept))), x, kept)
+    in_order <- other_axes(x, axes)
+    over_kept(permuted(shaped(result, dim(x)[in_order]), base::match(kept, in_order)), x, kept)
   }
 }
 

@@ -57,7 +57,7 @@ is_float <- function(x) {
 
 # The type of a result that R would give as double.
 real_type <- function(x) {
-  if (mx.nd.dtype(x) %in% c("float32", "float16", "bfloat16")) "float32" else "float64"
+  switch(mx.nd.dtype(x), float32 = , float16 = , bfloat16 = "float32", "float64")
 }
 
 # Reduces `axes` to extent 1. Sums and counts come as float64 or int64.
@@ -79,7 +79,8 @@ permuted <- function(x, perm) {
 }
 
 other_axes <- function(x, axes) {
-  setdiff(seq_along(dims_of(x)), axes)
+  all <- seq_along(dims_of(x))
+  if (length(axes) > 0) all[-axes] else all
 }
 
 # A reduction of `x` with the dims and names of the `kept` axes; a vector if that is one axis.

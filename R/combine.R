@@ -172,3 +172,27 @@ tail.MXNDArray <- function(x, n = 6L, ...) {
 implicit_method <- function(generic, x) {
   utils::getS3method(generic, if (is.array(x)) "array" else "default", envir = asNamespace("utils"))
 }
+
+#' @rdname base-methods
+#' @export
+sapply <- function(X, FUN, ..., simplify = TRUE, USE.NAMES = TRUE) { # nolint: object_name_linter.
+  # Going through base R's sapply() would put one more frame between `FUN` and its caller.
+  fun <- match.fun(FUN)
+  names_itself <- is.character(X) && USE.NAMES && is.null(names(X))
+  results <- lapply(if (names_itself) stats::setNames(nm = X) else X, fun, ...)
+  if (isFALSE(simplify) || length(results) == 0) {
+    return(results)
+  }
+  columns <- if (is.object(results[[1]]) && isTRUE(simplify)) as_columns(results)
+  or_else(columns, simplify2array(results, higher = simplify == "array"))
+}
+
+# The matrix of `parts` if they are NDArrays of one length, which is more than 1. Otherwise NULL.
+as_columns <- function(parts) {
+  rows <- length(parts[[1]])
+  if (rows > 1 && all(vapply(parts, is.mx.ndarray, NA)) && all(lengths(parts) == rows)) {
+    labels <- list(names(parts[[1]]), names(parts))
+    joined <- do.call(cbind, lapply(unname(parts), shaped))
+    shaped(joined, c(rows, length(parts)), if (any(lengths(labels) > 0)) labels)
+  }
+}

@@ -162,6 +162,7 @@ native_qr.coef <- function(qr, y) {
 #' @rdname base-methods
 #' @export
 qr.qy <- function(qr, y) {
+  force(qr)
   if (!inherits(y, "MXNDArray")) {
     return(base::qr.qy(qr, y))
   }
@@ -171,6 +172,7 @@ qr.qy <- function(qr, y) {
 #' @rdname base-methods
 #' @export
 qr.qty <- function(qr, y) {
+  force(qr)
   if (!inherits(y, "MXNDArray")) {
     return(base::qr.qty(qr, y))
   }

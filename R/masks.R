@@ -21,6 +21,7 @@ natives <- list(
   "Summaries" = c(
     with_arguments(0, "Summary", "mean", "weighted.mean", "anyNA", "diff", "scale"),
     with_arguments(1, "sd", "var", "rowSums", "colSums", "rowMeans", "colMeans", "apply"),
+    sapply = 1,
     all.equal = 2
   ),
   "Subscripts and shapes" = c(

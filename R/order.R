@@ -14,7 +14,14 @@ is_quantile_type <- function(type) {
 }
 
 quantile_names <- function(probs, ...) {
-  names(stats::quantile(0, probs, ...))
+  percents <- 100 * probs
+  # Base R takes longer to format the others than we take to find a few quantiles.
+  is_whole <- ...length() == 0 && length(probs) < 100 && all(abs(percents - round(percents)) < 1e-12)
+  if (is_whole && !any(probs > 0 & percents < 0.5)) {
+    sprintf("%.0f%%", percents)
+  } else {
+    names(stats::quantile(0, probs, ...))
+  }
 }
 
 #' @exportS3Method stats::quantile
@@ -29,7 +36,8 @@ quantile.MXNDArray <- function(
   refuse_along("quantile", ...)
   usual <- is_numbers(x) && are_probabilities(probs) && is_flag(na.rm) && is_flag(names)
   result <- if (usual && is_quantile_type(type) && all(...names() == "digits")) {
-    values(quantiles(x, seq_along(dims_of(x)), na.rm, probs, type))
+    known <- if (type == 7) unwrap(.Call(wrap__ffi_quantiles_now, x, probs, na.rm))
+    or_else(known, values(quantiles(x, seq_along(dims_of(x)), na.rm, probs, type)))
   }
   # Base R refuses missing values unless it is to leave them out.
   if (is.null(result) || (anyNA(result) && !na.rm && anyNA(x))) {
@@ -40,6 +48,10 @@ quantile.MXNDArray <- function(
 
 #' @exportS3Method stats::median
 median.MXNDArray <- function(x, na.rm = FALSE, ...) {
+  result <- if (is.double(x) && ...length() == 0L) .Call(wrap__ffi_quantiles_now, x, 0.5, na.rm)
+  if (is.double(result) || !is.null(result <- unwrap(result))) {
+    return(result)
+  }
   refuse_along("median", ...)
   if (!is_numbers(x) || !is_flag(na.rm) || length(x) == 0) {
     return(by_base(stats::median))
@@ -78,7 +90,25 @@ native_ecdf <- function(x) {
   result <- stats::ecdf(0)
   steps <- list(x = as.double(found$keys), y = totals / count, nobs = count)
   list2env(steps, environment(result))
+  # The function's body stays base R's, and calls this in place of the function of that name in stats.
+  lookup <- new.env(parent = parent.env(environment(result)))
+  lookup$.approxfun <- `environment<-`(step_lookup, parent.env(lookup))
+  parent.env(environment(result)) <- lookup
   structure(result, call = sys.call())
+}
+
+# This is saved with the function, which must go on working where mxnd is not installed.
+step_lookup <- function(x, y, v, ...) {
+  if (inherits(v, "MXNDArray") && is.numeric(v) && length(v) > 0) {
+    asNamespace("mxnd")$step_values(x, y, v)
+  } else {
+    asNamespace("stats")$.approxfun(x, y, v, ...)
+  }
+}
+
+# The value at `v` of a function that starts at 0, and steps to `y` at each of `x`.
+step_values <- function(x, y, v) {
+  at(like(c(0, y), v, narrow = FALSE), intervals(v, x, FALSE, FALSE, FALSE) + 1L)
 }
 
 #' @rdname base-methods

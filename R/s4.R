@@ -18,6 +18,7 @@
 #'   at a time.
 #' * `tapply()` and `ave()` are native for `sum`, `mean`, `min`, `max`, `length`, `sd`, `var` and
 #'   `median`, and for a function that only calls one of those.
+#' * `sapply()` joins results that are NDArrays of one length into an NDArray, unless that is 1.
 #' * `sweep()`, `outer()` and `kronecker()` broadcast when `FUN` is an operator. In the first two,
 #'   any other `FUN` gets NDArrays.
 #'
@@ -43,10 +44,11 @@
 #' @section Other notes:
 #' * `match()` and `%in%` agree with `==`: beside a float32 array, plain numbers count as float32.
 #'   `match()` gives plain integers.
+#' * The function that `ecdf()` gives for an NDArray is native in turn.
 #' * `all.equal()` compares the values of an NDArray with a plain `target`.
 #'
 #' @param x,X,Y,y,table,target,current An NDArray, or plain values beside one.
-#' @param qr,na.rm,FUN,make.dimnames,na.last,decreasing,method,nomatch,incomparables,... As in base R.
+#' @param qr,na.rm,FUN,simplify,USE.NAMES,make.dimnames,na.last,decreasing,method,nomatch,incomparables,... As in base R.
 #' @returns What base R gives, as an [MXNDArray] where that is an array of numbers.
 #' @examples
 #' x <- as.mx.ndarray(volcano)
@@ -234,6 +236,10 @@ native_max.col <- function(m, ties.method = c("random", "first", "last")) {
 }
 
 native_sd <- function(x, na.rm = FALSE) {
+  result <- if (missing(na.rm)) .Call(wrap__ffi_variance_now, x, TRUE)
+  if (is.double(result) || !is.null(result <- unwrap(result))) {
+    return(result)
+  }
   if (!is_flag(na.rm) || is_foreign(x)) {
     return(via_base(stats::sd(fallback(x), na.rm), "argument"))
   }
@@ -241,6 +247,10 @@ native_sd <- function(x, na.rm = FALSE) {
 }
 
 native_var <- function(x, y = NULL, na.rm = FALSE, use) {
+  result <- if (nargs() == 1L && !is.matrix(x)) .Call(wrap__ffi_variance_now, x, FALSE)
+  if (is.double(result) || !is.null(result <- unwrap(result))) {
+    return(result)
+  }
   force_all(y, na.rm)
   simple <- missing(use) && is.null(y) && is_flag(na.rm) && !is_foreign(x) && length(x) > 0
   if (simple && !is.matrix(x)) {

@@ -160,13 +160,13 @@ slice_rules <- c(
 # These treat a slice that is a matrix otherwise than one that is a vector.
 shape_dependent <- c("var", "diff", "ifelse")
 
-elementwise_names <- function() {
+elementwise_names <- local({
   math <- c("abs", "sign", "sqrt", "floor", "ceiling", "trunc", "round", "signif", "exp", "expm1")
   logs <- c("log", "log1p", "log2", "log10", "gamma", "lgamma", "digamma", "trigamma")
-  angles <- c(outer(c("", "a"), outer(c("sin", "cos", "tan"), c("", "h"), paste0), paste0))
+  angles <- paste0(rep(c("", "a"), each = 6), c("sin", "cos", "tan"), rep(c("", "h"), each = 3))
   tests <- c("!", "is.na", "is.nan", "is.finite", "is.infinite")
   c(operator_names, math, logs, angles, tests, names(natives$Distributions), "atan2", "lfactorial")
-}
+})
 
 # These are only called on values that are the same for every slice.
 constant_makers <- c(":", "$", "seq", "seq_len", "rep", "nrow", "ncol", "&&", "||")
@@ -175,14 +175,14 @@ constant_makers <- c(":", "$", "seq", "seq_len", "rep", "nrow", "ncol", "&&", "|
 call_on_slices <- function(name, args, is_flat) {
   are_slices <- vapply(args, is_slices, NA)
   if (!any(are_slices)) {
-    known <- c(names(slice_rules), elementwise_names(), "c", "pmin", "pmax", "ifelse")
+    known <- c(names(slice_rules), elementwise_names, "c", "pmin", "pmax", "ifelse")
     require_that(name %in% c(known, constant_makers))
     return(constant(do.call(name, args, envir = asNamespace("stats"))))
   }
   require_that(is_flat || !name %in% shape_dependent)
   if (name %in% c("pmin", "pmax", "ifelse")) {
     elementwise_rule(get(name), args, 1)
-  } else if (name %in% elementwise_names()) {
+  } else if (name %in% elementwise_names) {
     elementwise_rule(get(name), args)
   } else if (name == "c") {
     do.call(join_rule, args)

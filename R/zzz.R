@@ -1,5 +1,6 @@
 .onLoad <- function(libname, pkgname) {
   ffi_set_namespace(topenv())
+  the$standard <- mget(names(slice_rules), asNamespace("stats"), inherits = TRUE)
 }
 
 .onAttach <- function(libname, pkgname) {

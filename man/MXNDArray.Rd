@@ -25,7 +25,7 @@ warnings and errors. \code{Ops}, \code{Math} and \code{Summary} are R's \link[=g
     \tab \code{sweep}, \code{outer} \cr
    Summaries \tab \code{Summary}, \code{mean}, \code{weighted.mean}, \code{anyNA}, \code{diff}, \code{scale}, \code{sd}, \cr
     \tab \code{var}, \code{rowSums}, \code{colSums}, \code{rowMeans}, \code{colMeans}, \code{apply}, \cr
-    \tab \code{all.equal} \cr
+    \tab \code{sapply}, \code{all.equal} \cr
    Subscripts and shapes \tab \code{[}, \code{[[}, \verb{[<-}, \verb{[[<-}, \code{t}, \code{aperm}, \code{c}, \code{cbind}, \code{rbind}, \code{rep}, \cr
     \tab \code{rev}, \code{head}, \code{tail}, \verb{dim<-}, \verb{dimnames<-}, \verb{names<-}, \code{rep_len}, \cr
     \tab \code{which}, \code{drop}, \code{matrix}, \code{array}, \code{diag}, \code{row}, \code{col}, \cr

@@ -11,7 +11,9 @@ test_that("the masks leave calls on plain values as they are, whatever else is l
       order(ranks, na.last = NA), dgamma(1, 2, scale = 3), dgamma(1, 2, 3, 4), dnorm(1, sd = -1),
       dnbinom(1, 2, mu = 3), tapply(1:4, ranks, "sum"), qr.qty(qr(m), 1:4), qr.qy(qr(m), 1:4),
       svd(m, 0), eigen(crossprod(m)), solve(m), solve(m[1:3, ]), backsolve(m[1:3, ], 1:3),
-      matrix(1:3, 2), cor(m, method = "k"), filter(1:5, 1:2), tabulate(ranks), replace(ranks, 1, 0)
+      matrix(1:3, 2), cor(m, method = "k"), filter(1:5, 1:2), tabulate(ranks), replace(ranks, 1, 0),
+      sapply(c("a", "b"), rep, 2), sapply(list(), sum), sapply(1:2, diag, 2, simplify = "array"),
+      sapply(1:2, function(k) length(parent.frame(3)$ranks)), sapply(1:2, factor), sapply(1, "none")
     )
     describe <- function(cnd) list(conditionMessage(cnd), conditionCall(cnd))
     lapply(calls, function(call) tryCatch(eval(call), condition = describe))

@@ -42,7 +42,8 @@ test_that("quantiles of every type match base R", {
         alist(
           quantile(u), quantile(u, 1 / 3, names = FALSE), quantile(i, 0:100 / 100), median(u),
           median(x), median(x, TRUE), median(i), median(i[-1] > 0), IQR(u), IQR(x, TRUE, 6), mad(u),
-          mad(i, 0, 1), mad(x, na.rm = TRUE), environment(ecdf(u))$y, ecdf(i)(-21:21 / 1.5)
+          mad(i, 0, 1), mad(x, na.rm = TRUE), environment(ecdf(u))$y, ecdf(i)(-21:21 / 1.5),
+          as.vector(ecdf(u)(c(x, u)))
         )
       )
       expect_base_answers(calls, values, ctx, native = n > 1, arrays = FALSE)
@@ -51,7 +52,8 @@ test_that("quantiles of every type match base R", {
     calls <- alist(
       quantile(v), quantile(v, 2, TRUE), quantile(v, c(0.5, NA), TRUE), quantile(v[0]), IQR(v),
       quantile(v, numeric(), TRUE), quantile(v[2], na.rm = TRUE), median(v[0]), mad(v), ecdf(v[2]),
-      quantile(same), quantile(wild), quantile(rep(wild, 2000), 1:7 / 8), ecdf(v), ecdf(wild)(0),
+      quantile(same), quantile(wild), quantile(rep(wild, 2000), 1:7 / 8), capture.output(ecdf(v)),
+      ecdf(wild)(0),
       summary(ecdf(same))
     )
     expect_base_answers(calls, values, ctx, native = FALSE)

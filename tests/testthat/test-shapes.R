@@ -21,7 +21,10 @@ test_that("matrices are made, reshaped and picked from as in base R", {
       `diag<-`(m, 0), `diag<-`(s, l), `diag<-`(s, one), `diag<-`(diag(3), l),
       replace(v, 2:3, 0), replace(m, m > 0, NA), replace(1:3, 2, one), replace(i, is.na(i), 0L),
       embed(v), embed(i, 4), embed(v, 6), embed(m, 2), embed(s, 3),
-      kronecker(m, s), kronecker(s, s), kronecker(diag(2), m), kronecker(l, s), kronecker(s, s, "+")
+      kronecker(m, s), kronecker(s, s), kronecker(diag(2), m), kronecker(l, s), kronecker(s, s, "+"),
+      sapply(1:3, function(k) v * k), sapply(c("a", "b"), function(k) s), sapply(list(i, m), `-`),
+      m[c(TRUE, FALSE, TRUE), ], s[, c(FALSE, TRUE, FALSE)], `[<-`(i, 1:12 %% 5 < 2, value = 5:1),
+      sweep(array(i, c(2, 3, 2)), c(1, 3), s[1:2, 1:2])
     )
     expect_base_answers(native, values, ctx, arrays = TRUE)
     odd <- alist(

@@ -270,11 +270,12 @@ unsafe extern "C" fn data<V: Vector>(x: SEXP, writable: Rboolean) -> *mut c_void
     unsafe {
         report::<V>(x);
         let vector = payload::<V>(x);
-        if vector.peek(access).is_none() {
+        let fetch = || {
             // R itself may have set the dim, as `readRDS()` and `attr<-` do.
             crate::lone_dim::pad(x);
-        }
-        address(vector, access, true) as _
+            address(vector, access, true)
+        };
+        vector.peek(access).unwrap_or_else(fetch) as _
     }
 }
 

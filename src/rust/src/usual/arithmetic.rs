@@ -6,11 +6,11 @@ use mxnd_ops::{Operand, align, elementwise, lines};
 use mxnd_runtime::Handle;
 use mxnd_tensor::{DType, Dims, Op, Result};
 
-use super::{Reply, count, flag, is_numbers, is_watched};
+use super::{Reply, flag, is_numbers, is_watched};
 use crate::class::set_class;
 use crate::sexp::{self, Attr, CLASS, Local, SEXPTYPE, inherits, type_of, word};
 use crate::warnings::warn;
-use crate::{altrep, export, import, labels};
+use crate::{altrep, args, export, import, labels};
 
 /// Whether base R must do an operator's work: for complex numbers, for comparing text, or for a
 /// class with operators of its own.
@@ -119,18 +119,22 @@ fn with_dims(operand: Operand, dims: &[usize]) -> Result<Operand> {
     Ok(Operand { array: operand.array.reshaped(dims)?, number: None, ..operand })
 }
 
-/// `sweep()` along one dimension, with an infix operator.
+/// `sweep()` along dimensions that are in order, with an infix operator.
 pub fn sweep(x: &Robj, margin: &Robj, stats: &Robj, fun: &Robj) -> Reply {
     let dims = sexp::dim(x).unwrap_or_default();
-    let is_vector = is_numbers(stats) && sexp::dim(stats).is_none_or(|own| own.len() == 1);
-    let axis = count(margin, dims.len())
-        .map(|number| number - 1)
-        .filter(|&axis| is_vector && dims[axis] == stats.len());
-    let (Some(axis), Some(name), true) = (axis, operator(fun), is_numbers(x)) else {
+    let numbers = args::numbers(margin, dims.len()).unwrap_or_default();
+    let axes: Dims =
+        (0..dims.len()).filter(|&axis| numbers.contains(&(axis as f64 + 1.0))).collect();
+    let extents: Dims = axes.iter().map(|&axis| dims[axis]).collect();
+    let fits = is_numbers(stats)
+        && (!axes.is_empty() && axes.len() == numbers.len() && numbers.is_sorted())
+        && import::dims(stats) == extents;
+    let (Some(name), true) = (operator(fun), fits && is_numbers(x)) else {
         return Ok(None);
     };
     let [a, b] = import::operands([(x, "x"), (stats, "STATS")])?;
-    let spread: Dims = (0..=axis).map(|k| if k == axis { dims[axis] } else { 1 }).collect();
+    let spread: Dims =
+        (0..=axes[axes.len() - 1]).map(|k| if axes.contains(&k) { dims[k] } else { 1 }).collect();
     let value = elementwise::binary(name, &a, &with_dims(b, &spread)?)?;
     let copy = if value.dtype() == DType::Bool { labels::copy } else { labels::copy_all };
     Ok(Some(copy(x, export::local(value, false)?)))

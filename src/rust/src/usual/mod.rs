@@ -67,6 +67,8 @@ entry_points! {
     ffi_product(x, y, flip, caller) = arithmetic::product;
     ffi_wait(x) = arithmetic::wait;
     ffi_summary(name, x, na_rm) = totals::summary;
+    ffi_variance_now(x, root) = totals::variance;
+    ffi_quantiles_now(x, probs, na_rm) = totals::quantiles;
     ffi_totals(name, x, rows, dims, na_rm) = totals::margins;
     ffi_max_col(m, ties) = totals::max_col;
     ffi_outcomes(test, yes, no, caller) = choice::outcomes;

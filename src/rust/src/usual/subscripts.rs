@@ -9,7 +9,7 @@ use mxnd_tensor::{DType, Dims, Op, Result};
 use super::{Reply, flag, is_numbers, is_watched};
 use crate::api::subset::{is_compact, position};
 use crate::labels::Label;
-use crate::sexp::{self, Attr, CLASS, SEXPTYPE, inherits, raw, type_of};
+use crate::sexp::{self, Attr, CLASS, SEXPTYPE, Unowned, inherits, raw, type_of};
 use crate::{altrep, export, import, labels};
 
 /// A subscript of up to this many ranges is read as views, and a more broken one by a gather.
@@ -21,8 +21,7 @@ const MOST_NAMES: usize = 8;
 fn is_empty_subscript(subscript: &Robj) -> bool {
     // SAFETY: a call protects its function.
     type_of(subscript) == SEXPTYPE::LANGSXP
-        && sexp::word(&*unsafe { sexp::Unowned::new(extendr_ffi::CAR(raw(subscript))) })
-            == "everything"
+        && sexp::word(&*unsafe { Unowned::new(extendr_ffi::CAR(raw(subscript))) }) == "everything"
 }
 
 fn is_plain_numbers(subscript: &Robj) -> bool {
@@ -115,7 +114,20 @@ fn named(subscript: &Robj, label: &Label) -> Option<Vec<i64>> {
     names.iter().map(|name| Some(label.position(name)? as i64 + 1)).collect()
 }
 
-/// The positions of an empty subscript, of an NDArray, of names in `label`, or of plain numbers that
+/// The positions from 1 that a plain mask for `extent` values picks, if there are any and it has no NA.
+fn chosen(mask: &Robj, extent: usize) -> Option<Vec<i64>> {
+    let is_usable = mask.len() == extent && !Attr::Class.is_on(mask) && !Attr::Dim.is_on(mask);
+    let flags = is_usable.then(|| mask.as_logical_slice())??;
+    let (mut positions, mut found, mut has_na) = (vec![0; extent], 0, false);
+    for (flag, position) in flags.iter().zip(1..) {
+        positions[found] = position;
+        (found, has_na) = (found + usize::from(!flag.is_false()), has_na | flag.is_na());
+    }
+    positions.truncate(found);
+    (found > 0 && !has_na).then_some(positions)
+}
+
+/// The positions of an empty subscript, of an NDArray, of names in `label`, of a plain mask, or of plain numbers that
 /// are all positive and within `extent` or all negative. They are a few ranges or else one list.
 fn positions(subscript: &Robj, extent: usize, label: Option<&Label>) -> Result<Option<Ranges>> {
     let one = |index: Index| Ok(Some([index].into()));
@@ -130,6 +142,9 @@ fn positions(subscript: &Robj, extent: usize, label: Option<&Label>) -> Result<O
     }
     if type_of(subscript) == SEXPTYPE::STRSXP {
         return label.and_then(|label| named(subscript, label)).map(ranges_or_list).transpose();
+    }
+    if type_of(subscript) == SEXPTYPE::LGLSXP {
+        return chosen(subscript, extent).map(ranges_or_list).transpose();
     }
     if !is_plain_numbers(subscript) || subscript.is_empty() {
         return Ok(None);
@@ -319,9 +334,13 @@ pub fn assign(x: &Robj, subscripts: &Robj, value: &Robj) -> Reply {
             return Ok(None);
         };
         let indices: Vec<_> = axes.iter().flatten().cloned().collect();
-        // Positions in a list may repeat, and R then keeps the last value.
-        let count = |index: &Index| matches!(index, Index::Range { .. }).then(|| index.count());
-        let fills = indices.iter().map(count).product::<Option<usize>>() == Some(value.len());
+        // Positions in a list may repeat unless they are from a mask, and R then keeps the last value.
+        let count = |(index, subscript): (&Index, Unowned)| {
+            let is_mask = type_of(&subscript) == SEXPTYPE::LGLSXP;
+            (is_mask || matches!(index, Index::Range { .. })).then(|| index.count())
+        };
+        let counts = indices.iter().zip(sexp::elements(subscripts)).map(count);
+        let fills = counts.product::<Option<usize>>() == Some(value.len());
         if indices.len() != axes.len() || !(value.len() == 1 || fills) {
             return Ok(None);
         }

@@ -2,9 +2,9 @@
 
 use extendr_api::prelude::*;
 use extendr_ffi::Rf_ScalarInteger;
-use mxnd_ops::extremes;
 use mxnd_ops::reduce::{self, Reduction, reduce_all};
-use mxnd_ops::statistics::real_type;
+use mxnd_ops::statistics::{self, real_type};
+use mxnd_ops::{extremes, order};
 use mxnd_runtime::Array;
 use mxnd_tensor::{Dims, Result};
 
@@ -42,6 +42,28 @@ pub fn summary(name: &Robj, x: &Robj, na_rm: &Robj) -> Reply {
             _ => Rf_ScalarReal(if is_na { f64::na() } else { value }),
         })
     }))
+}
+
+/// The variance of all values as a plain number, or for `root` their standard deviation.
+pub fn variance(x: &Robj, root: &Robj) -> Reply {
+    if !is_numbers(x) || x.len() < 2 {
+        return Ok(None);
+    }
+    let found = statistics::variance_now(&import::array(x, "x")?)?;
+    let value = |variance: f64| if flag(root) == Some(true) { variance.sqrt() } else { variance };
+    // SAFETY: the value is new.
+    Ok(found.map(|variance| unsafe { Local::new(Rf_ScalarReal(value(variance))) }))
+}
+
+/// The plain quantiles of all values, of R's default type and without names.
+pub fn quantiles(x: &Robj, probs: &Robj, na_rm: &Robj) -> Reply {
+    let probs = args::numbers(probs, 1 << 16)
+        .filter(|all| !all.is_empty() && all.iter().all(|p| (0.0..=1.0).contains(p)));
+    let (Some(probs), Some(na_rm), true) = (probs, flag(na_rm), is_numbers(x)) else {
+        return Ok(None);
+    };
+    let found = order::quantiles_now(&import::array(x, "x")?, &probs, na_rm)?;
+    Ok(found.map(|values| Local::of(&values.into())))
 }
 
 /// Whether an `extreme` is only the value that its reduction started from.

@@ -88,17 +88,16 @@ impl Groups {
     }
 
     fn stretches<'a>(&self, values: &'a Array, sizes: &Term) -> Stretches<'a> {
-        let columns = values.dims()[1];
-        let as_row = |all: Term| {
-            let all = all.then(|all| all.stretched(&[self.count, columns]));
-            all.reshaped(&[1, self.count * columns])
+        let as_offsets = |rows: &Term| {
+            let offsets = rows.cast_exact(DType::I64).exactly(Add, column_starts(values));
+            offsets.reshaped(&[1, self.count * values.dims()[1]])
         };
-        let starts = (sizes.running(Reduction::Sum, 0) - sizes).cast_exact(DType::I64);
+        let (ends, keys) = (sizes.running(Reduction::Sum, 0), self.codes.cast_exact(DType::I32));
         Stretches {
             values,
-            keys: Some(self.codes.cast_exact(DType::I32).flat()),
-            starts: as_row(starts.exactly(Add, column_starts(values))),
-            lengths: as_row(sizes.cast_exact(DType::I64)),
+            keys: Some(keys.flat()),
+            starts: as_offsets(&(&ends - sizes)),
+            ends: as_offsets(&ends),
         }
     }
 

@@ -8,6 +8,9 @@ use crate::operand::{holding, storing_type};
 use crate::recycle::recycled;
 use crate::reduce::{Reduction, accumulate, reduce_all};
 
+/// A longer mask is not stored just to be looked through.
+const MOST_STORED: usize = 1 << 27;
+
 /// R's positions, counted from 1 and perhaps fractional, as a list.
 pub fn list(positions: &Array) -> Result<Index> {
     let positions = positions.reshaped(&[positions.len()])?.cast_exact(DType::I64)?;
@@ -92,8 +95,6 @@ pub fn select(test: &Array, yes: &Operand, no: &Operand) -> Result<Array> {
 
 /// Whether `test` is true anywhere, and whether it is false anywhere. This waits for the device.
 pub fn outcomes(test: &Array) -> Result<[bool; 2]> {
-    /// A longer mask is not stored just for this.
-    const MOST_STORED: usize = 1 << 27;
     let mask = test.cast(DType::Bool)?;
     if mask.device() != Device::Cpu || mask.len() > MOST_STORED {
         let [any, all] = [Reduction::Any, Reduction::All].map(|each| reduce_all(&mask, each, true));
@@ -111,6 +112,9 @@ pub fn outcomes(test: &Array) -> Result<[bool; 2]> {
 pub fn which(mask: &Array, keep_na: bool) -> Result<Array> {
     let (long, mask) = (DType::I64, mask.reshaped(&[mask.len()])?);
     let dtype = if mask.len() > i32::MAX as usize { DType::F64 } else { DType::I32 };
+    if mask.len() <= MOST_STORED && mask.dtype() == DType::Bool && mask.device() == Device::Cpu {
+        return which_on_host(&mask, keep_na)?.placed(mask.placement());
+    }
     let number = |value: f64| Array::number(value, long);
     let chosen = Array::apply(
         Op::Coalesce,
@@ -136,6 +140,27 @@ pub fn which(mask: &Array, keep_na: bool) -> Result<Array> {
         &positions,
         dtype,
     )
+}
+
+/// The same in one pass. The mask has to be read in any case, to learn the length of the result.
+fn which_on_host(mask: &Array, keep_na: bool) -> Result<Array> {
+    mask.wait()?;
+    // A logical is stored as a byte, of which 0x80 is NA.
+    let wanted = if keep_na { 0xFF } else { 0x7F };
+    mask.read(DType::Bool, |bytes: &[u8]| {
+        let count_in = |part: &[u8]| part.iter().map(|own| u8::from(own & wanted != 0)).sum::<u8>();
+        let count = bytes.chunks(128).map(|part| usize::from(count_in(part))).sum();
+        Array::filled(&[count], DType::I32, |positions: &mut [i32]| {
+            let mut found = 0;
+            // Writing every position and keeping only some has no branch to mispredict.
+            for (&byte, position) in bytes.iter().zip(1..) {
+                let Some(slot) = positions.get_mut(found) else { break };
+                *slot = if byte == 0x80 { i32::MIN } else { position };
+                found += usize::from(byte & wanted != 0);
+            }
+            Ok(())
+        })
+    })
 }
 
 /// `parts` side by side along `axis` of an array of `dims`. A part comes with its extent on that

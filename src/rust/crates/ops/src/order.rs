@@ -5,6 +5,7 @@ use mxnd_tensor::Op::*;
 use mxnd_tensor::{DType, Result};
 
 use crate::reduce::Reduction::{self, Count};
+use crate::reduce::reduce_all;
 use crate::statistics::as_lines;
 use crate::{Term, lines};
 
@@ -95,9 +96,9 @@ pub(crate) struct Stretches<'a> {
     pub values: &'a Array,
     /// The int64 key of each row, in whose order the rows are taken.
     pub keys: Option<Term>,
-    /// The int64 offset at which each stretch starts, and its length, as rows.
+    /// The int64 offset at which each stretch starts, and the one after its end, as rows.
     pub starts: Term,
-    pub lengths: Term,
+    pub ends: Term,
 }
 
 impl Stretches<'_> {
@@ -110,8 +111,8 @@ impl Stretches<'_> {
             let rows = self.keys.as_ref().map(|keys| order_of(keys).get()).transpose()?;
             let in_order = |rows| x.take(&[Index::List(rows), Index::all(x.dims()[1])]);
             let values = Term::from(rows.map_or(Ok(x.clone()), in_order)).cast(DType::F64).flat();
-            let (starts, ends) = (self.starts.get()?, self.starts.exactly(Add, &self.lengths));
-            if let Some(found) = values.get()?.select(&starts, &ends.get()?, &ranks.get()?)? {
+            let (starts, ends) = (self.starts.get()?, self.ends.get()?);
+            if let Some(found) = values.get()?.select(&starts, &ends, &ranks.get()?)? {
                 return Ok(found.into());
             }
         }
@@ -188,6 +189,36 @@ pub fn quantiles(x: &Array, axes: &[usize], wanted: &Quantiles, na_rm: bool) -> 
     let len = values.dims()[0];
     let present = Term::from(values).reduce(Count, &[0], false).cast(DType::F64);
     let usable = present.is(Lt, if na_rm { 1 } else { len.max(1) }).choose(f64::NAN, &present);
-    let (starts, lengths) = (column_starts(values), Term::number(len as f64, DType::I64));
-    Stretches { values, keys: None, starts, lengths }.quantiles(&usable, wanted)
+    let starts = column_starts(values);
+    Stretches { values, keys: None, ends: starts.exactly(Add, len), starts }
+        .quantiles(&usable, wanted)
+}
+
+/// The quantiles of R's default type of all values, as plain numbers. None if there are no values, or
+/// if any is missing and is not to be left out.
+///
+/// The caller is about to read the result, so the count is read too. That saves the dozen small
+/// kernels with which [`quantiles`] works out the places, which take longer than a short selection.
+pub fn quantiles_now(x: &Array, probs: &[f64], na_rm: bool) -> Result<Option<Vec<f64>>> {
+    let (values, present) = (&x.reshaped(&[x.len(), 1])?, reduce_all(x, Count, false)?);
+    if present == 0.0 || (!na_rm && present < x.len() as f64) {
+        return Ok(None);
+    }
+    let places: Vec<f64> = probs.iter().map(|p| (present - 1.0) * p + 1.0).collect();
+    let long = |values: &[f64]| {
+        Term::from(Array::filled(&[values.len(), 1], DType::I64, |all: &mut [i64]| {
+            all.iter_mut().zip(values).for_each(|(own, &value)| *own = value as i64);
+            Ok(())
+        }))
+    };
+    let ranks: Vec<f64> =
+        places.iter().flat_map(|own| [own.floor() - 1.0, own.ceil() - 1.0]).collect();
+    let all = Stretches { values, keys: None, starts: long(&[0.0]), ends: long(&[x.len() as f64]) };
+    let between = |(ends, place): (&[f64], &f64)| match (ends[0], ends[1], place.fract()) {
+        (low, high, _) if low == high => low,
+        (low, high, weight) => (1.0 - weight) * low + weight * high,
+    };
+    all.ranked(&long(&ranks))?.get()?.read(DType::F64, |found: &[f64]| {
+        Ok(Some(found.chunks(2).zip(&places).map(between).collect()))
+    })
 }

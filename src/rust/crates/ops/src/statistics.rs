@@ -8,6 +8,7 @@ use mxnd_tensor::Op::*;
 use mxnd_tensor::{DType, Dims, Result};
 
 use crate::reduce::Reduction::{Count, Mean, Sum};
+use crate::reduce::reduce_all;
 use crate::{Operand, Term, elementwise};
 
 /// Whether float64 has nothing to spare for values of `dtype`.
@@ -76,6 +77,17 @@ pub fn variance(x: &Array, axes: &[usize], na_rm: bool, root: bool) -> Result<Ar
         (None, false) => result,
     }
     .get()
+}
+
+/// The variance of all values as a plain number, by two passes and no scaling. None where that might
+/// have lost range or digits, or met NA, which leaves it to [`variance`].
+pub fn variance_now(x: &Array) -> Result<Option<f64>> {
+    let (mean, count) = (reduce_all(x, Mean, false)?, x.len() as f64);
+    let squares = (Term::from(x).cast(DType::F64) - mean).square();
+    let total = reduce_all(&squares.get()?, Sum, false)?;
+    // Above this, the rounding of the mean does not show in the total.
+    let least = (1e-13 * count * mean * mean).max(1e-200);
+    Ok((least..f64::INFINITY).contains(&total).then(|| total / (count - 1.0)))
 }
 
 /// The float64 sums along `axes` of `x` times `weights`, which broadcast to it, or else its `mean`s. As
