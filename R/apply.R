@@ -165,7 +165,12 @@ operator_names <- c(
 )
 
 is_operator <- function(fun) {
-  is.primitive(fun) && any(vapply(mget(operator_names, baseenv()), identical, NA, fun))
+  for (name in if (is.primitive(fun)) operator_names) {
+    if (identical(fun, baseenv()[[name]])) {
+      return(TRUE)
+    }
+  }
+  FALSE
 }
 
 # `stats` with extents of 1 for the dimensions of `x` outside `axes`, if it fills those exactly.

@@ -52,7 +52,7 @@ cast <- function(x, dtype) {
 }
 
 is_float <- function(x) {
-  grepl("float", mx.nd.dtype(x), fixed = TRUE)
+  switch(mx.nd.dtype(x), float64 = , float32 = , float16 = , bfloat16 = TRUE, FALSE)
 }
 
 # The type of a result that R would give as double.

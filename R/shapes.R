@@ -84,7 +84,7 @@ native_lower.tri <- function(x, diag = FALSE) {
 }
 
 diagonal_positions <- function(dims) {
-  seq(1, by = dims[[1]] + 1, length.out = min(dims))
+  seq_len(min(dims)) * (dims[[1]] + 1) - dims[[1]]
 }
 
 native_diag <- function(x = 1, nrow, ncol, names = TRUE) {

@@ -100,6 +100,21 @@ test_that("groups of int64 keep every digit", {
   }
 })
 
+# int64 is sorted on every device, as all types are on a GPU.
+test_that("quantiles are the same by sorting as by selection", {
+  on_each_device(function(ctx) {
+    a <- random_array(c(200, 3), "integer")
+    group <- sample(c(1:5, NA), 200, TRUE)
+    results <- lapply(c("int32", "int64"), function(dtype) {
+      x <- as.mx.ndarray(a, ctx, dtype)
+      by_group <- mx.nd.group(x, group, "quantile", na.rm = TRUE)
+      lapply(list(by_group, mx.nd.quantile(x, along = 2), quantile(x, na.rm = TRUE)), plain)
+    })
+    expect_same(results[[2]][[1]], results[[1]][[1]])
+    expect_equal(results[[2]][-1], results[[1]][-1])
+  })
+})
+
 test_that("rolling summaries match those of each window", {
   on_each_device(function(ctx) {
     for (width in c(1, 3, 12, 40, 41)) {

@@ -15,7 +15,7 @@ use crate::sort::sample_positions;
 /// A line of more values than this is counted into bins.
 const LONG: usize = 1 << 11;
 /// The values of one task in a line that the threads share.
-const PIECE: usize = 1 << 16;
+const PIECE: usize = 1 << 14;
 const BINS: usize = 1024;
 /// The work for each value, in additions.
 const COST: usize = 20;

@@ -15,6 +15,22 @@ const MOST_DIGIT_BITS: u32 = 13;
 /// The work of sorting one key, in additions.
 const COST: usize = 100;
 
+trait Key: Copy + Ord + Into<i64> + Sync {
+    const LEAST: Self;
+    /// The key of NA and NaN.
+    const MISSING: Self;
+}
+
+impl Key for i32 {
+    const LEAST: i32 = i32::MIN;
+    const MISSING: i32 = i32::MAX;
+}
+
+impl Key for i64 {
+    const LEAST: i64 = i64::MIN;
+    const MISSING: i64 = i64::MAX;
+}
+
 #[derive(Clone, Copy, Default)]
 struct Item {
     key: i64,
@@ -84,40 +100,57 @@ unsafe fn write_order(items: &mut [Item], spare: &mut Vec<Item>, out: *mut i64) 
     }
 }
 
-/// Keys from a sample of a line, which cut it into buckets of about one size.
-struct Splitters {
-    /// A binary tree, in which the children of entry `k` are entries `2k` and `2k + 1`.
-    tree: [i64; 256],
-    depth: u32,
+/// How the keys of a long line are dealt into 256 buckets, each of greater keys than the one before.
+enum Buckets {
+    /// Each key has its own, counted from this least one. The last is for keys that are missing.
+    ByKey(i64),
+    /// A binary tree of keys from a sample, which cut the line into parts of about one size. The
+    /// children of entry `k` are entries `2k` and `2k + 1`.
+    BySplitters { tree: Box<[i64; 256]>, depth: u32 },
 }
 
-impl Splitters {
-    fn new<K: Copy + Into<i64>>(keys: &[K]) -> Splitters {
+impl Buckets {
+    fn new<K: Key>(keys: &[K]) -> Buckets {
         const PER_BUCKET: usize = 8;
         let depth = (keys.len() >> 12).ilog2().min(8);
-        let mut sample: Vec<i64> =
-            sample_positions(keys.len(), PER_BUCKET << depth).map(|at| keys[at].into()).collect();
+        let mut sample: Vec<K> =
+            sample_positions(keys.len(), PER_BUCKET << depth).map(|at| keys[at]).collect();
+        let narrow_from = |keys: &[K]| {
+            let present = |&key: &K| if key == K::MISSING { K::LEAST } else { key };
+            let (low, high) = (*keys.iter().min()?, keys.iter().map(present).max()?);
+            (low <= high && high.into().abs_diff(low.into()) < 255).then_some(low.into())
+        };
+        if let Some(low) = narrow_from(&sample).and_then(|_| narrow_from(keys)) {
+            return Buckets::ByKey(low);
+        }
         sample.sort_unstable();
-        let mut tree = [0; 256];
+        let mut tree = Box::new([0; 256]);
         for (k, splitter) in tree.iter_mut().enumerate().take(1 << depth).skip(1) {
             let level = k.ilog2();
-            *splitter = sample[((2 * (k - (1 << level)) + 1) * sample.len()) >> (level + 1)];
+            *splitter = sample[((2 * (k - (1 << level)) + 1) * sample.len()) >> (level + 1)].into();
         }
-        Splitters { tree, depth }
+        Buckets::BySplitters { tree, depth }
     }
 
-    /// Walks the tree for several keys at once, so that their loads overlap.
-    fn classify<K: Copy + Into<i64>>(&self, keys: &[K], buckets: &mut [u8]) {
+    fn classify<K: Key>(&self, keys: &[K], buckets: &mut [u8]) {
+        let (tree, depth) = match self {
+            Buckets::BySplitters { tree, depth } => (tree, *depth),
+            Buckets::ByKey(low) => {
+                let own = |key: K| if key == K::MISSING { 255 } else { (key.into() - low) as u8 };
+                return buckets.iter_mut().zip(keys).for_each(|(bucket, &key)| *bucket = own(key));
+            }
+        };
+        // Several keys walk the tree at once, so that their loads overlap.
         for (keys, buckets) in keys.chunks(8).zip(buckets.chunks_mut(8)) {
             let keys: [i64; 8] = std::array::from_fn(|i| keys[i.min(keys.len() - 1)].into());
             let mut nodes = [1; 8];
-            for _ in 0..self.depth {
+            for _ in 0..depth {
                 for (node, key) in nodes.iter_mut().zip(keys) {
-                    *node = 2 * *node + usize::from(key > self.tree[*node & 255]);
+                    *node = 2 * *node + usize::from(key > tree[*node & 255]);
                 }
             }
             for (bucket, node) in buckets.iter_mut().zip(nodes) {
-                *bucket = (node - (1 << self.depth)) as u8;
+                *bucket = (node - (1 << depth)) as u8;
             }
         }
     }
@@ -141,7 +174,7 @@ impl Cpu {
         unsafe { order(self, work, out) }
     }
 
-    unsafe fn order_as<K: Copy + Into<i64> + Sync>(&self, work: &Sort, out: usize) -> Result<u32> {
+    unsafe fn order_as<K: Key>(&self, work: &Sort, out: usize) -> Result<u32> {
         let &Sort { keys, len, lines, .. } = work;
         // SAFETY: the caller's duties.
         let keys = unsafe { from_raw_parts(keys as *const K, len * lines) };
@@ -168,11 +201,16 @@ impl Cpu {
         }))
     }
 
-    unsafe fn order_long<K: Copy + Into<i64> + Sync>(&self, keys: &[K], out: usize) -> Result<u32> {
-        let (len, splitters) = (keys.len(), Splitters::new(keys));
+    unsafe fn order_long<K: Key>(&self, keys: &[K], out: usize) -> Result<u32> {
+        let (len, dealer) = (keys.len(), Buckets::new(keys));
+        // Keys that share a bucket are then equal, so dealing them is all that there is to do.
+        let is_final = matches!(dealer, Buckets::ByKey(_));
         let piece = len.div_ceil(256).max(LONG / 2);
         let pieces = len.div_ceil(piece);
-        let rooms = [HostBuffer::new(len)?, HostBuffer::new(len * size_of::<Item>())?];
+        let rooms = [
+            HostBuffer::new(len)?,
+            HostBuffer::new(if is_final { 0 } else { len * size_of::<Item>() })?,
+        ];
         let [buckets, items] = rooms.each_ref().map(HostBuffer::address);
         let part = |k: usize| {
             let own = &keys[k * piece..len.min((k + 1) * piece)];
@@ -186,7 +224,7 @@ impl Cpu {
         let mut flags = self.share(pieces, len * COST / 4, &|queue| {
             for k in queue.flatten() {
                 let (keys, buckets) = part(k);
-                splitters.classify(keys, buckets);
+                dealer.classify(keys, buckets);
                 // SAFETY: each task has its own row.
                 let counts = unsafe { &mut *(table as *mut [usize; 256]).add(k) };
                 buckets.iter().for_each(|&bucket| counts[usize::from(bucket)] += 1);
@@ -209,18 +247,24 @@ impl Cpu {
                 for (i, (&key, &bucket)) in keys.iter().zip(&*buckets).enumerate() {
                     let place = &mut places[usize::from(bucket)];
                     let item = Item { key: key.into(), position: (k * piece + i) as i64 };
-                    // SAFETY: the counts gave each key a place of its own among the items.
-                    unsafe { (items as *mut Item).add(*place).write(item) };
+                    // SAFETY: the counts gave each key a place of its own among the items or in `out`.
+                    unsafe {
+                        match is_final {
+                            true => (out as *mut i64).add(*place).write(item.position),
+                            false => (items as *mut Item).add(*place).write(item),
+                        }
+                    }
                     *place += 1;
                 }
             }
             0
         });
-        if flags & flag::INTERRUPTED != 0 {
+        if is_final || flags & flag::INTERRUPTED != 0 {
             return Ok(flags);
         }
 
-        Ok(self.share(1 << splitters.depth, len * COST, &|queue| {
+        let used = starts.partition_point(|&start| start < len);
+        Ok(self.share(used, len * COST, &|queue| {
             let mut spare = Vec::new();
             for bucket in queue.flatten() {
                 let (start, count) = (starts[bucket], starts[bucket + 1] - starts[bucket]);

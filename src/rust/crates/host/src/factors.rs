@@ -24,10 +24,17 @@ pub fn one_norm(matrix: MatRef<f64>) -> f64 {
     sums.fold(0.0, |most, sum| if sum > most || sum.is_nan() { sum } else { most })
 }
 
-/// The upper triangle `R` for which `R'R` is the matrix, of which only the upper triangle is read.
-/// None unless it is positive definite.
+/// Shows `read` the lower triangle `L` for which `LL'` is the matrix, of which only the lower triangle
+/// is read. None unless it is positive definite.
+pub fn with_cholesky(matrix: MatRef<f64>, read: &mut dyn FnMut(MatRef<f64>)) -> Option<()> {
+    matrix.llt(Side::Lower).ok().map(|factors| read(factors.L()))
+}
+
+/// The same for the upper triangles, as R has them.
 pub fn cholesky(matrix: MatRef<f64>) -> Option<Mat<f64>> {
-    Some(matrix.transpose().llt(Side::Lower).ok()?.L().transpose().to_owned())
+    let mut upper = Mat::new();
+    with_cholesky(matrix.transpose(), &mut |lower| upper = lower.transpose().to_owned())?;
+    Some(upper)
 }
 
 /// Overwrites `sides` with the solution of a triangular system, unless that is singular.

@@ -3,7 +3,7 @@
 use mxnd_host::factors::{self, Lu};
 use mxnd_host::{Mat, MatRef};
 use mxnd_runtime::Array;
-use mxnd_tensor::Result;
+use mxnd_tensor::{Order, Result};
 
 use super::{from_host, is_finite, on_host};
 use crate::Term;
@@ -85,13 +85,16 @@ fn in_one_piece(a: &Array, lower: bool, b: &Array, has_many: bool) -> Result<Opt
 
 /// The upper triangle `r` for which `r'r` is `a`, of which only the upper triangle is read.
 pub fn cholesky(a: &Array) -> Result<Option<Term>> {
-    let factor = on_host(a, |a| {
-        let r = factors::cholesky(a)?;
-        // A pivot that is all rounding error may have the other sign in base R.
-        let is_clear = |i: usize| r[(i, i)].powi(2) > 16.0 * f64::EPSILON * a[(i, i)];
-        (0..a.nrows()).all(is_clear).then_some(r)
+    // faer works on lower triangles, and our kernels transpose several times as fast as it does.
+    let (placement, mut factor) = (a.placement(), None);
+    on_host(&a.permuted(&[1, 0])?, |a| {
+        factors::with_cholesky(a, &mut |lower| {
+            // A pivot that is all rounding error may have the other sign in base R.
+            let is_clear = |i: usize| lower[(i, i)].powi(2) > 16.0 * f64::EPSILON * a[(i, i)];
+            factor = (0..a.nrows()).all(is_clear).then(|| from_host(lower, placement));
+        })
     })?;
-    Ok(factor.map(|r| from_host(r.as_ref(), a.placement())))
+    Ok(factor.map(|lower| lower.transposed().then(|upper| upper.contiguous(Order::Column))))
 }
 
 /// The inverse of `r'r`, for the upper triangle `r`.
