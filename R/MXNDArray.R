@@ -18,8 +18,9 @@
 #'
 #' A result that is about as large as its input is an NDArray if any argument is one, as those of
 #' `dnorm()`, `order()` and `chol()` are. It is lazy, and elementwise steps are fused with their
-#' neighbours; see [mx.nd.wait()]. A summary, or a result with a class of its own, is plain, as those
-#' of `cor()`, `table()`, `rowsum()` and `svd()` are. [base-methods] has notes on single functions.
+#' neighbours; see [mx.nd.wait()]. A summary, or a result with a class of its own, is plain, as
+#' those of `cor()`, `table()`, `rowsum()` and `svd()` are. [base-methods] has notes on single
+#' functions.
 #'
 #' A subscript that is a regular range gives a view, unless it is so small a part that a copy is
 #' better than keeping the whole alive. An assignment takes time in proportion to what it changes.
@@ -80,8 +81,8 @@
 #' * `[[` and summaries of a whole array give plain values.
 #' * The warnings of distributions about numbers that are not whole come once for a call, and do not
 #'   give the number.
-#' * Eigenvectors and singular vectors of a matrix with more than 256 rows and columns may have other
-#'   signs than in base R.
+#' * Eigenvectors and singular vectors of a matrix with more than 256 rows and columns may have
+#'   other signs than in base R.
 #' * Ctrl-C returns within a second, but a factorisation, a Fourier transform, or a kernel that is
 #'   already on a GPU runs to its end.
 #'
@@ -96,15 +97,15 @@
 #' `+ - * /`, `sqrt`, `%%`, `%/%`, comparisons and integer results have the same bits whatever the
 #' fusion, the threads or the device. Other functions are within 4 units in the last place, but for
 #' these: float64 `gamma()` may be 10 off, `signif()` and the normal distribution 8, and `lgamma()`,
-#' `digamma()` and `trigamma()` have only an absolute bound near their zeros. A reduction or a matrix product
-#' has the same bits for any number of threads. Sums add in float64, where base R adds in long
-#' double. So that it cannot overflow, a mean first scales its values down, which costs digits if
-#' they are below about 1e-300.
+#' `digamma()` and `trigamma()` have only an absolute bound near their zeros. A reduction or a
+#' matrix product has the same bits for any number of threads. Sums add in float64, where base R
+#' adds in long double. So that it cannot overflow, a mean first scales its values down, which costs
+#' digits if they are below about 1e-300.
 #'
 #' The other distributions have a relative error of about 1e-14, which grows with the size of the
 #' result's logarithm to about 1e-12 far out in the tails. For the beta, binomial and negative
-#' binomial it reaches 1e-7 when parameters are near 1e15. A logarithm near zero has only an absolute
-#' bound.
+#' binomial it reaches 1e-7 when parameters are near 1e15. A logarithm near zero has only an
+#' absolute bound.
 #'
 #' @section Who may write:
 #' `x[i] <- v` never changes another variable. Only `out =` writes. It gives the array a new value,

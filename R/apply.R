@@ -111,7 +111,10 @@ reduce_like_base <- function(x, name, axes, na.rm) {
     sd = real(variance(x, axes, na.rm, root = TRUE)),
     # The variance of a matrix is its covariance.
     var = if (length(axes) == 1) real(variance(x, axes, na.rm)),
-    median = if (is.double(x)) real(quantiles(x, axes, na.rm)) else median_like_base(x, axes, na.rm),
+    median = {
+      medians <- median_like_base(x, axes, na.rm)
+      if (is.double(x)) real(medians) else medians
+    },
     {
       positions <- which_extreme(x, sub("which.", "", name, fixed = TRUE), axes)
       if (!anyNA(positions)) positions

@@ -9,7 +9,7 @@ is_ascending <- function(x) {
   !anyNA(x) && (length(x) == 1 || !any(x[-1] < x[-length(x)]))
 }
 
-native_findInterval <- function( # nolint: object_name_linter.
+native_findInterval <- function(
   x,
   vec,
   rightmost.closed = FALSE,
@@ -36,6 +36,7 @@ cut.MXNDArray <- function(x, breaks, labels = NULL, include.lowest = FALSE, righ
   refuse_along("cut", ...)
   force_all(labels, include.lowest, right, ...)
   breaks <- plain(breaks)
+  are_given <- length(breaks) > 1
   is_usual <- is.numeric(x) && length(x) > 0 && is_flag(include.lowest) && is_flag(right)
   if (is_usual && is_count(breaks, 2) && all(is.finite(limits <- finite_limits(x)))) {
     breaks <- if (limits[[1]] < limits[[2]]) even_breaks(as.double(limits), breaks) else breaks
@@ -48,7 +49,7 @@ cut.MXNDArray <- function(x, breaks, labels = NULL, include.lowest = FALSE, righ
   # Base R checks the arguments and words the levels. Intervals with one label share a level.
   model <- via_base(cut_plain(if (right) sorted[-1] else sorted[-length(sorted)]), "argument")
   # A float32 that `==` finds equal to a break lies exactly on it.
-  edges <- if (is_narrow(x)) as_float32(sorted) else sorted
+  edges <- if (are_given && is_narrow(x)) as_float32(sorted) else sorted
   bins <- intervals(x, edges, right, include.lowest, TRUE)
   if (!is.factor(model)) {
     return(bins)
@@ -86,7 +87,8 @@ hist.MXNDArray <- function(
     # Base R names the histogram after its argument.
     settings <- list(plain(breaks), include.lowest = include.lowest, right = right, plot = plot)
     call <- bquote(graphics::hist(.(as.name(name)), ..(settings), ...), splice = TRUE)
-    result <- via_base(eval(call, stats::setNames(list(fallback(x)), name), environment()), "argument")
+    named <- stats::setNames(list(fallback(x)), name)
+    result <- via_base(eval(call, named, environment()), "argument")
     result$xname <- name
   } else {
     result$xname <- name

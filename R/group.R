@@ -114,11 +114,16 @@ after_quantiles <- function(result, summary, dims, labels) {
 # A vector with the summary of each group in each of the `columns` of `x`. Groups are a list of
 # `levels`, and of `codes` that give each row a number among those, or NA.
 summarise_groups <- function(x, groups, summary, columns = 1, call = sys.call(sys.parent())) {
-  count <- length(groups$levels)
-  unwrap(
-    ffi_summarise_groups(x, groups$codes, count, columns, summary$name, summary$probs, summary$na.rm),
-    call
+  result <- ffi_summarise_groups(
+    x,
+    groups$codes,
+    length(groups$levels),
+    columns,
+    summary$name,
+    summary$probs,
+    summary$na.rm
   )
+  unwrap(result, call)
 }
 
 group_sizes <- function(groups) {

@@ -39,8 +39,17 @@ solve_triangular <- function(r, x, k, upper, transpose, call = sys.call(sys.pare
   }
 }
 
-native_backsolve <- function(r, x, k = ncol(r), upper.tri = TRUE, transpose = FALSE, ...) {
-  or_else(solve_triangular(r, x, k, upper.tri, transpose), by_base(base::backsolve, array = TRUE))
+# S4's own generic for this would refuse a plain vector for `r`, which base R takes.
+#' @rdname base-methods
+#' @export
+backsolve <- function(r, x, k = ncol(r), upper.tri = TRUE, transpose = FALSE) {
+  if (inherits(r, "MXNDArray") || inherits(x, "MXNDArray")) {
+    or_else(solve_triangular(r, x, k, upper.tri, transpose), by_base(base::backsolve, array = TRUE))
+  } else if (missing(k)) {
+    base::backsolve(r, x, upper.tri = upper.tri, transpose = transpose)
+  } else {
+    base::backsolve(r, x, k, upper.tri, transpose)
+  }
 }
 
 native_forwardsolve <- function(l, x, k = ncol(l), upper.tri = FALSE, transpose = FALSE) {
@@ -189,7 +198,9 @@ native_qr.fitted <- function(qr, y, k = qr$rank) {
 
 native_qr.solve <- function(a, b, tol = 1e-07) {
   is_tall <- is_filled_matrix(a) && nrow(a) > ncol(a)
-  result <- if (!missing(b)) with_qr("coef", if (is_tall) qr(beside_ours(a, b), tol = tol) else a, b)
+  result <- if (!missing(b)) {
+    with_qr("coef", if (is_tall) qr(beside_ours(a, b), tol = tol) else a, b)
+  }
   or_else(result, by_base(base::qr.solve, array = TRUE))
 }
 

@@ -1,17 +1,28 @@
 # Statistics of the columns of a matrix, and distances between its rows.
 
-native_cor <- function(x, y = NULL, use = "everything", method = c("pearson", "kendall", "spearman")) {
+native_cor <- function(
+  x,
+  y = NULL,
+  use = "everything",
+  method = c("pearson", "kendall", "spearman")
+) {
   or_else(association(x, y, use, method, TRUE), by_base(stats::cor))
 }
 
-native_cov <- function(x, y = NULL, use = "everything", method = c("pearson", "kendall", "spearman")) {
+native_cov <- function(
+  x,
+  y = NULL,
+  use = "everything",
+  method = c("pearson", "kendall", "spearman")
+) {
   or_else(association(x, y, use, method, FALSE), by_base(stats::cov))
 }
 
 # The one of `choices` that `x` abbreviates, or the first if it is all of them, or else "".
 chosen <- function(x, choices) {
   is_word <- is.character(x) && (length(x) == 1 || identical(x, choices))
-  c(choices, "")[[if (is_word) pmatch(x[[1]], choices, length(choices) + 1) else length(choices) + 1]]
+  place <- if (is_word) pmatch(x[[1]], choices) else NA
+  if (is.na(place)) "" else choices[[place]]
 }
 
 # What cor() or cov() gives, or NULL where only base R can tell.

@@ -2,7 +2,8 @@
 
 # A float64 matrix with a row for each of `probs` and a column for each line along `axes`.
 quantiles <- function(x, axes, na.rm, probs = 0.5, type = 7, call = sys.call(sys.parent())) {
-  unwrap(ffi_quantiles(x, as.integer(axes), as.double(probs), as.integer(type), isTRUE(na.rm)), call)
+  result <- ffi_quantiles(x, as.integer(axes), as.double(probs), as.integer(type), isTRUE(na.rm))
+  unwrap(result, call)
 }
 
 are_probabilities <- function(probs) {
@@ -16,8 +17,8 @@ is_quantile_type <- function(type) {
 quantile_names <- function(probs, ...) {
   percents <- 100 * probs
   # Base R takes longer to format the others than we take to find a few quantiles.
-  is_whole <- ...length() == 0 && length(probs) < 100 && all(abs(percents - round(percents)) < 1e-12)
-  if (is_whole && !any(probs > 0 & percents < 0.5)) {
+  is_whole <- all(abs(percents - round(percents)) <= 1e-14 * percents)
+  if (is_whole && ...length() == 0 && length(probs) < 100) {
     sprintf("%.0f%%", percents)
   } else {
     names(stats::quantile(0, probs, ...))
@@ -70,7 +71,7 @@ median_like_base <- function(x, axes, na.rm) {
   }
 }
 
-native_IQR <- function(x, na.rm = FALSE, type = 7) { # nolint: object_name_linter.
+native_IQR <- function(x, na.rm = FALSE, type = 7) {
   diff(stats::quantile(x, c(0.25, 0.75), na.rm = na.rm, names = FALSE, type = type))
 }
 
@@ -90,7 +91,8 @@ native_ecdf <- function(x) {
   result <- stats::ecdf(0)
   steps <- list(x = as.double(found$keys), y = totals / count, nobs = count)
   list2env(steps, environment(result))
-  # The function's body stays base R's, and calls this in place of the function of that name in stats.
+  # The function's body stays base R's, and calls this in place of the function of that name in
+  # stats.
   lookup <- new.env(parent = parent.env(environment(result)))
   lookup$.approxfun <- `environment<-`(step_lookup, parent.env(lookup))
   parent.env(environment(result)) <- lookup

@@ -50,8 +50,8 @@ mx.profile <- function(expr) {
   ))
   calls <- do.call(rbind, unname(lapply(own$fallbacks, list2DF)))
   rows <- rbind(work[work$count > 0, ], calls[order(-as.double(calls$seconds)), ])
-  rest <- max(elapsed - sum(rows$seconds), 0)
-  rows <- rbind(rows, data.frame(kind = "R", what = "all else", count = NA, seconds = rest, bytes = NA))
+  seconds <- max(elapsed - sum(rows$seconds), 0)
+  rows <- rbind(rows, data.frame(kind = "R", what = "all else", count = NA, seconds, bytes = NA))
   structure(rows, row.names = seq_len(nrow(rows)), class = c("mxnd_profile", "data.frame"))
 }
 
@@ -64,8 +64,8 @@ clock_of_r <- function(inside) {
   clock() - sum(ffi_profile(TRUE, inside)$seconds)
 }
 
-# The number of the frame that the user's code called on the way to frame `k`, or 0 if that is itself
-# the user's.
+# The number of the frame that the user's code called on the way to frame `k`, or 0 if that is
+# itself the user's.
 called_by_user <- function(k, caller) {
   parents <- sys.parents()
   is_users <- function(k) {

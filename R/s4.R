@@ -24,9 +24,9 @@
 #'
 #' @section Linear algebra:
 #' The work is in float64. That which grows with the rows of a tall matrix stays on its device, in
-#' `cor()`, `cov()`, `dist()`, `mahalanobis()`, `qr()` and its helpers, `svd()` and `prcomp()`, and so
-#' does solving for many right-hand sides. Square matrices are factorised on the host. So are tall
-#' ones whose columns are nearly dependent, with a condition number above 10,000.
+#' `cor()`, `cov()`, `dist()`, `mahalanobis()`, `qr()` and its helpers, `svd()` and `prcomp()`, and
+#' so does solving for many right-hand sides. Square matrices are factorised on the host. So are
+#' tall ones whose columns are nearly dependent, with a condition number above 10,000.
 #'
 #' `fft()`, `mvfft()`, `convolve()` and a recursive `filter()` also run on the host.
 #'
@@ -47,8 +47,9 @@
 #' * The function that `ecdf()` gives for an NDArray is native in turn.
 #' * `all.equal()` compares the values of an NDArray with a plain `target`.
 #'
-#' @param x,X,Y,y,table,target,current An NDArray, or plain values beside one.
-#' @param qr,na.rm,FUN,simplify,USE.NAMES,make.dimnames,na.last,decreasing,method,nomatch,incomparables,... As in base R.
+#' @param x,X,Y,y,r,table,target,current An NDArray, or plain values beside one.
+#' @param FUN,simplify,USE.NAMES,make.dimnames,qr,k,upper.tri,transpose As in base R.
+#' @param na.rm,na.last,decreasing,method,nomatch,incomparables,... As in base R.
 #' @returns What base R gives, as an [MXNDArray] where that is an array of numbers.
 #' @examples
 #' x <- as.mx.ndarray(volcano)

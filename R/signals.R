@@ -16,12 +16,16 @@ native_fft <- function(z, inverse = FALSE) {
 }
 
 native_mvfft <- function(z, inverse = FALSE) {
+  if (length(dim(z)) == 1) {
+    # Base R would take this for a matrix, and write past its end.
+    abort("shape", "vector-valued (multivariate) series required", "z")
+  }
   is_usual <- is_filled_matrix(z) && is_flag(inverse)
   or_else(if (is_usual) fourier(z, 1L, inverse), by_base(stats::mvfft))
 }
 
 is_series <- function(x) {
-  is_numbers(x) && length(x) > 0 && is.null(attributes(unclass(x)))
+  is.numeric(x) && length(x) > 0 && is.null(attributes(unclass(x)))
 }
 
 native_convolve <- function(x, y, conj = TRUE, type = c("circular", "open", "filter")) {
@@ -74,7 +78,8 @@ native_filter <- function(
 
 convolution <- function(x, weights, sides, circular, call = sys.call(sys.parent())) {
   if (length(weights) <= NROW(x) && is_count(sides) && sides %in% 1:2 && is_flag(circular)) {
-    unwrap(ffi_convolution(x, weights, if (sides == 2) length(weights) %/% 2 else 0, circular), call)
+    ahead <- if (sides == 2) length(weights) %/% 2 else 0
+    unwrap(ffi_convolution(x, weights, ahead, circular), call)
   }
 }
 

@@ -54,13 +54,11 @@ elementwise_rule <- function(fun, args, namers = seq_along(args)) {
   are_usual <- vapply(args, function(x) is_slices(x) || is_numbers(x), NA)
   require_that(are_usual, rows %in% c(1, max(rows)), !are_settings | !vapply(args, is_slices, NA))
   require_that(!are_settings | rows == 1, max(rows[namers]) == max(rows))
-  values <- Map(
-    function(x, own) if (own == 1 && !is_slices(x)) unname(c(x)) else filled_out(x, max(rows), first),
-    args,
-    rows
-  )
+  operand <- function(x) {
+    if (!is_slices(x) && length(x) == 1) unname(c(x)) else filled_out(x, max(rows), first)
+  }
   named <- Filter(Negate(is.null), lapply(args[namers][rows[namers] == max(rows)], names_of))
-  as_slices(do.call(fun, values), first, if (length(named) > 0) named[[1]])
+  as_slices(do.call(fun, lapply(args, operand)), first, if (length(named) > 0) named[[1]])
 }
 
 summary_rule <- function(name) {
@@ -246,7 +244,8 @@ calls_standard <- function(expr, names, home) {
     !is.null(standard_name(expr[[1]], home))
 }
 
-# What the closure `fun` gives for `slices`, each of which has `dims`, and the list of arguments `extra`.
+# What the closure `fun` gives for `slices`, each of which has `dims`, and the list of arguments
+# `extra`.
 closure_on_slices <- function(fun, slices, dims, extra) {
   require_that(!is.primitive(fun), !isS4(fun), !"..." %in% names(formals(fun)))
   given <- as.list(match.call(fun, as.call(c(list(fun, slices), lapply(extra, constant)))))[-1]
@@ -272,7 +271,8 @@ only_call <- function(fun) {
   is_simple <- !is.primitive(fun) && length(formals(fun)) == 1 && length(statements(fun)) == 1
   call <- if (is_simple) statements(fun)[[1]]
   passes <- is.call(call) && length(call) > 1 && identical(call[[2]], as.name(names(formals(fun))))
-  name <- if (passes && !nzchar(or_else(names(call)[2], ""))) standard_name(call[[1]], environment(fun))
+  is_first <- passes && !nzchar(or_else(names(call)[2], ""))
+  name <- if (is_first) standard_name(call[[1]], environment(fun))
   extra <- as.list(call)[-(1:2)]
   if (!is.null(name) && name %in% names(slice_rules) && !any(vapply(extra, is.language, NA))) {
     list(fun = get(name, asNamespace("stats")), extra = extra)

@@ -108,7 +108,8 @@ rowsum.MXNDArray <- function(x, group, reorder = TRUE, na.rm = FALSE, ...) {
   rows <- if (is.matrix(x)) nrow(x) else length(x)
   is_usual <- is.numeric(x) && length(x) > 0 && length(dim(x)) <= 2 && isTRUE(reorder)
   is_key <- (is_numbers(group) || is.factor(group) || is.character(group)) && length(group) == rows
-  if (!is_usual || !is_key || !is_flag(na.rm) || anyNA(group) || anyNA(levels(group))) {
+  is_key <- is_key && !is.matrix(group) && !anyNA(group) && !anyNA(levels(group))
+  if (!is_usual || !is_key || !is_flag(na.rm)) {
     return(by_base(base::rowsum))
   }
   groups <- exact_groups(group, x)
@@ -174,7 +175,9 @@ weighted.mean.MXNDArray <- function(x, w, ..., na.rm = FALSE) {
   if (missing(w) && is_numbers(x) && is_flag(na.rm)) {
     return(mean(x, na.rm = na.rm))
   }
-  if (missing(w) || !is_numbers(x) || !is_numbers(w) || length(w) != length(x) || !is_flag(na.rm)) {
+  fits <- !missing(w) && is_numbers(w) && length(w) == length(x)
+  conforms <- fits && (is.null(dim(w)) || is.null(dim(x)) || identical(dim(w), dim(x)))
+  if (!conforms || !is_numbers(x) || !is_flag(na.rm)) {
     return(by_base(stats::weighted.mean))
   }
   weights <- with_dims(w, dims_of(x))

@@ -3,6 +3,7 @@
 %   R/order.R, R/parallel-extremes.R, R/s4.R, R/tables.R
 \name{sapply}
 \alias{sapply}
+\alias{backsolve}
 \alias{qr.qy}
 \alias{qr.qty}
 \alias{match}
@@ -26,6 +27,8 @@
 \title{Base R's functions on NDArrays}
 \usage{
 sapply(X, FUN, ..., simplify = TRUE, USE.NAMES = TRUE)
+
+backsolve(r, x, k = ncol(r), upper.tri = TRUE, transpose = FALSE)
 
 \method{qr}{qy}(qr, y)
 
@@ -63,9 +66,11 @@ pmax(..., na.rm = FALSE)
 table(...)
 }
 \arguments{
-\item{qr, na.rm, FUN, simplify, USE.NAMES, make.dimnames, na.last, decreasing, method, nomatch, incomparables, ...}{As in base R.}
+\item{FUN, simplify, USE.NAMES, make.dimnames, qr, k, upper.tri, transpose}{As in base R.}
 
-\item{x, X, Y, y, table, target, current}{An NDArray, or plain values beside one.}
+\item{x, X, Y, y, r, table, target, current}{An NDArray, or plain values beside one.}
+
+\item{na.rm, na.last, decreasing, method, nomatch, incomparables, ...}{As in base R.}
 }
 \value{
 What base R gives, as an \link{MXNDArray} where that is an array of numbers.
@@ -101,9 +106,9 @@ any other \code{FUN} gets NDArrays.
 \section{Linear algebra}{
 
 The work is in float64. That which grows with the rows of a tall matrix stays on its device, in
-\code{cor()}, \code{cov()}, \code{dist()}, \code{mahalanobis()}, \code{qr()} and its helpers, \code{svd()} and \code{prcomp()}, and so
-does solving for many right-hand sides. Square matrices are factorised on the host. So are tall
-ones whose columns are nearly dependent, with a condition number above 10,000.
+\code{cor()}, \code{cov()}, \code{dist()}, \code{mahalanobis()}, \code{qr()} and its helpers, \code{svd()} and \code{prcomp()}, and
+so does solving for many right-hand sides. Square matrices are factorised on the host. So are
+tall ones whose columns are nearly dependent, with a condition number above 10,000.
 
 \code{fft()}, \code{mvfft()}, \code{convolve()} and a recursive \code{filter()} also run on the host.
 }
@@ -215,7 +220,6 @@ head(apply(ifelse(anomaly > 0, anomaly, 0), 2, max))
 \alias{cor,MXNDArray-method}
 \alias{cov,MXNDArray-method}
 \alias{solve,MXNDArray-method}
-\alias{backsolve,MXNDArray-method}
 \alias{forwardsolve,MXNDArray-method}
 \alias{qr.coef,MXNDArray-method}
 \alias{qr.fitted,MXNDArray-method}
@@ -270,7 +274,6 @@ head(apply(ifelse(anomaly > 0, anomaly, 0), 2, max))
 \alias{cor,mxnd_beside-method}
 \alias{cov,mxnd_beside-method}
 \alias{solve,mxnd_beside-method}
-\alias{backsolve,mxnd_beside-method}
 \alias{forwardsolve,mxnd_beside-method}
 \alias{qr.coef,mxnd_beside-method}
 \alias{qr.fitted,mxnd_beside-method}

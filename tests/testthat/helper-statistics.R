@@ -1,3 +1,5 @@
+# nolint start: object_usage_linter. It cannot see the other helpers.
+
 # The plain value of `call`, or its error, with its warnings and the calls in it that fell back.
 outcome_of <- function(call, values, home) {
   result <- new.env()
@@ -42,7 +44,8 @@ expect_base_answers <- function(
       testthat::expect_true(inherits(got$error, "mxnd_error"), info = info)
       next
     }
-    testthat::expect_equal(blurred(got$value), blurred(want$value), tolerance = tolerance, info = info)
+    sides <- list(blurred(got$value), blurred(want$value))
+    testthat::expect_equal(sides[[1]], sides[[2]], tolerance = tolerance, info = info)
     if (native) {
       testthat::expect_identical(got$fallbacks, character(), info = info)
     }
@@ -83,3 +86,15 @@ on_each_device <- function(check, seed = 1) {
 labelled_matrix <- function(rows, columns, values = stats::rnorm(rows * columns)) {
   matrix(values, rows, columns, dimnames = list(paste0("r", 1:rows), paste0("c", 1:columns)))
 }
+
+positive_definite <- function(side) {
+  crossprod(labelled_matrix(2 * side, side)) / side
+}
+
+# Values with many ties, of which some may be missing, infinite, tiny or huge.
+tied <- function(n, type = "double", na = 0.1) {
+  x <- c(random_array(n, type, na))
+  if (type == "double") x * sample(c(1, 0, Inf, 1e-300, 1e300), n, TRUE, c(80, 10, 1, 1, 1)) else x
+}
+
+# nolint end

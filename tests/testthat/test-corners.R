@@ -64,8 +64,8 @@ test_that("an error in an argument keeps its class", {
     sweep(x, 1, no()), rank(x, no()), var(x, no()), which(x > 0, no()), max.col(x, no()), x[no()],
     head(x, no()), solve(x, no()), quantile(x, no()), rep(x, no()), `dim<-`(x, no()), 1 %in% no()
   )
-  # The generic for kronecker() is that of the methods package.
-  masks <- setdiff(names(mask_arguments), "kronecker")
+  # The generic for kronecker() is that of the methods package, and sapply() starts with `FUN`.
+  masks <- setdiff(names(mask_arguments), c("kronecker", "sapply"))
   first <- lapply(masks, function(name) as.call(list(as.name(name), quote(no()))))
   for (call in c(calls, first)) {
     expect_identical(tryCatch(eval(call), error = identity), theirs, info = deparse1(call))

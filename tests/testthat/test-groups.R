@@ -21,10 +21,11 @@ test_that("summaries by group match base R", {
       expect_base_answers(unlist(lapply(funs, by_each)), values, ctx, native = n > 12)
       summaries <- alist(
         tapply(x, text, "mean", na.rm = TRUE), tapply(l, g, sum, na.rm = TRUE),
-        tapply(x, f, function(v) median(v, na.rm = TRUE)), rowsum(m, g), rowsum(i, text, na.rm = TRUE),
-        rowsum(x, factor(text, c("z", "w", "Y", "x"))), tabulate(g), tabulate(i, 4), tabulate(x - 1e6, 9),
-        table(g), table(gaps), table(l, f), table(a = g, i > 0, text), table(g, dnn = "key"),
-        table(g, useNA = "ifany"), weighted.mean(x, g), weighted.mean(i, m[, 1] > 0, na.rm = TRUE),
+        tapply(x, f, function(v) median(v, na.rm = TRUE)), rowsum(m, g),
+        rowsum(i, text, na.rm = TRUE), rowsum(x, factor(text, c("z", "w", "Y", "x"))), tabulate(g),
+        tabulate(i, 4), tabulate(x - 1e6, 9), table(g), table(gaps), table(l, f),
+        table(a = g, i > 0, text), table(g, dnn = "key"), table(g, useNA = "ifany"),
+        weighted.mean(x, g), weighted.mean(i, m[, 1] > 0, na.rm = TRUE),
         weighted.mean(x, na.rm = TRUE), weighted.mean(m, seq_along(m), na.rm = TRUE)
       )
       expect_base_answers(summaries, values, ctx, arrays = FALSE)
@@ -40,9 +41,10 @@ test_that("summaries by group match base R", {
       tapply(v, near, max), tapply(v, g), tapply(v, g, sum, default = 0), tapply(v[0], g[0], sum),
       tapply(big, c(1, 1, 2, 2), sum), ave(v), ave(v, g), ave(v, g, FUN = cumsum), rowsum(v, g),
       rowsum(big, c(1, 1, 2, 2)), rowsum(v, 1:3), rowsum(v > 1, g), rowsum(v, c(2, 1, 2, 1), FALSE),
-      tabulate(v[0]), tabulate(v > 1), tabulate(g, -1), table(g), table(near), table(v, useNA = "ifany"),
-      table(v, 1:3), table(v[0]), table(v, exclude = 1), weighted.mean(v, c(1, 0, 0, 2)),
-      weighted.mean(v, 1:3), weighted.mean(v[0], numeric()), weighted.mean(v[-2], c(NA, 0, 1))
+      tabulate(v[0]), tabulate(v > 1), tabulate(g, -1), table(g), table(near),
+      table(v, useNA = "ifany"), table(v, 1:3), table(v[0]), table(v, exclude = 1),
+      weighted.mean(v, c(1, 0, 0, 2)), weighted.mean(v, 1:3), weighted.mean(v[0], numeric()),
+      weighted.mean(v[-2], c(NA, 0, 1))
     )
     expect_base_answers(odd, values, ctx, native = FALSE)
   })
@@ -75,7 +77,8 @@ test_that("groups of any size are summarised along any dimension", {
         }
       }
       got <- mx.nd.group(scrambled(a, ctx), group, quantile, 2, TRUE, c(0.1, 0.7))
-      expect_same(got[, 3, , 2], sapply(split(a[3, , 2], group), quantile, c(0.1, 0.7), TRUE), 1e-12)
+      want <- sapply(split(a[3, , 2], group), quantile, c(0.1, 0.7), TRUE)
+      expect_same(got[, 3, , 2], want, 1e-12)
     }
   })
   expect_equal(
@@ -93,7 +96,8 @@ test_that("groups of int64 keep every digit", {
   long <- bit64::as.integer64(2)^c(60, 0, 61, 60, 0) + c(1L, NA, 3L, 7L, -9L)
   for (ctx in test_contexts()) {
     by_group <- function(...) {
-      unname(as.character(bit64::as.integer64(mx.nd.group(as.mx.ndarray(long, ctx), c(1, 2, 1, 1, 2), ...))))
+      result <- mx.nd.group(as.mx.ndarray(long, ctx), c(1, 2, 1, 1, 2), ...)
+      unname(as.character(bit64::as.integer64(result)))
     }
     expect_identical(by_group("sum"), as.character(c(sum(long[c(1, 3, 4)]), NA)))
     expect_identical(by_group("min", na.rm = TRUE), as.character(long[c(1, 5)]))
@@ -123,7 +127,8 @@ test_that("rolling summaries match those of each window", {
       for (name in setdiff(summary_names, "quantile")) {
         for (na.rm in c(FALSE, TRUE)) {
           window <- function(i, v) {
-            if (i < width) summary_by_hand(v, name, TRUE)[NA] else summary_by_hand(v[i - 1:width + 1], name, na.rm)
+            summary <- summary_by_hand(v[max(i - width + 1, 1):i], name, na.rm)
+            if (i < width) summary[NA] else summary
           }
           want <- aperm(apply(a, c(1, 3), function(v) sapply(1:40, window, v)), c(2, 1, 3))
           got <- mx.nd.rolling(scrambled(a, ctx), width, name, 2, na.rm)
@@ -140,11 +145,13 @@ test_that("rolling summaries do not drift, keep labels, and can be aligned", {
     x <- as.mx.ndarray(v, ctx)
     expect_identical(unique(as.vector(mx.nd.rolling(x, 30, "mean")[-(1:31)])), 1e9 + 0.5)
     expect_equal(range(mx.nd.rolling(x, 30, sd)[-(1:31)]), rep(sd(v[3:32]), 2), tolerance = 1e-13)
-    expect_equal(as.vector(mx.nd.rolling(x, 101, "median", align = "center"))[51:59952], stats::runmed(v, 101)[51:59952])
+    medians <- as.vector(mx.nd.rolling(x, 101, "median", align = "center"))
+    expect_equal(medians[51:59952], stats::runmed(v, 101)[51:59952], tolerance = 1e-15)
     cube <- array(1:12 / 2, c(2, 6), list(site = c("a", "b"), day = 1:6))
     got <- mx.nd.rolling(mx.nd.array(cube, ctx), 2, "quantile", "day", probs = 0:1, align = "left")
     expect_identical(dimnames(got), c(list(c("0%", "100%")), dimnames(cube)))
-    expect_identical(list(mx.nd.dtype(got), as.vector(got[2, "b", ])), list("float32", c(2:6, NA) + 0))
+    expect_identical(mx.nd.dtype(got), "float32")
+    expect_identical(as.vector(got[2, "b", ]), c(2, 3, 4, 5, 6, NA))
   }
   expect_refused(mx.nd.rolling(1:3, 0), "argument", "width")
   expect_refused(mx.nd.rolling(1:3, 2, align = "up"), "argument", "align")
@@ -164,7 +171,8 @@ test_that("sums and means take weights, and every reduction keeps dims if asked"
       got <- mx.nd.mean(x, along = c("lon", "lat"), na.rm = TRUE, weights = weights)
       expect_equal(as.vector(got), want)
     }
-    expect_same(mx.nd.sum(x, along = 2, weights = w), apply(a, c(1, 3), function(v) sum(v * w)), 1e-12)
+    sums <- apply(a, c(1, 3), function(v) sum(v * w))
+    expect_same(mx.nd.sum(x, along = 2, weights = w), sums, 1e-12)
     expect_refused(mx.nd.mean(x, along = 1, weights = w), "shape", "weights")
     expect_refused(mx.nd.sum(x, weights = array(1:3, 3, list(depth = NULL))), "shape", "depth")
     reductions <- list(mx.nd.var, mx.nd.sd, mx.nd.median, mx.nd.which.max, mx.nd.which.min)

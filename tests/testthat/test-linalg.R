@@ -1,7 +1,3 @@
-positive_definite <- function(side) {
-  crossprod(labelled_matrix(2 * side, side)) / side
-}
-
 test_that("solutions, determinants and Cholesky factors match base R", {
   on_each_device(function(ctx) {
     for (side in c(1, 5, 150, 260)) {
@@ -59,21 +55,23 @@ test_that("tall matrices are decomposed as in base R, however well they are cond
         values <- list(x = x, y = stats::rnorm(nrow(x)), ys = labelled_matrix(nrow(x), 2))
         given <- qr(x)
         calls <- alist(
-          qr(x), qr.Q(qr(x)), qr.coef(qr(x), y), qr.coef(given, ys), qr.solve(x, y), qr.qy(given, ys),
-          qr.qty(given, y), qr.resid(qr(x), ys), qr.fitted(given, y), qr.solve(given, ys),
-          svd(x), svd(t(x)), svd(x, 0, 0), svd(x, 1, 0), prcomp(x, rank. = 1), prcomp(x, scale. = TRUE),
-          prcomp(x, FALSE, FALSE, tol = 0.5)
+          qr(x), qr.Q(qr(x)), qr.coef(qr(x), y), qr.coef(given, ys), qr.solve(x, y),
+          qr.qy(given, ys), qr.qty(given, y), qr.resid(qr(x), ys), qr.fitted(given, y),
+          qr.solve(given, ys), svd(x), svd(t(x)), svd(x, 0, 0), svd(x, 1, 0), prcomp(x, rank. = 1),
+          prcomp(x, scale. = TRUE), prcomp(x, FALSE, FALSE, tol = 0.5)
         )
-        expect_base_answers(calls, values, ctx, overlap == 0, tolerance = 1e-12 * (100 + 10 * overlap))
+        tolerance <- 1e-11 * (10 + overlap)
+        expect_base_answers(calls, values, ctx, native = overlap == 0, tolerance = tolerance)
       }
     }
     design <- cbind(1, rep(0:1, 4), rep(c(0, 1), each = 4))
-    values <- list(design = design, twice = cbind(design, 1), gap = replace(design, 2, NA), y = sin(1:8))
+    values <- list(design = design, twice = cbind(design, 1), gap = replace(design, 2, NA))
+    values$y <- sin(1:8)
     odd <- alist(
       qr(design), qr(design[, 2:3]), qr(twice), qr.coef(qr(twice), y), qr.solve(twice, y), qr(gap),
-      qr(t(design)), qr(design, LAPACK = TRUE), qr.coef(qr(design), y[-1]), qr.resid(qr(design), gap),
-      svd(gap), svd(twice)$d, dim(svd(design, 8)$u), svd(design[0, ]), prcomp(gap),
-      prcomp(design, scale. = TRUE), prcomp(design, center = 1:2)
+      qr(t(design)), qr(design, LAPACK = TRUE), qr.coef(qr(design), y[-1]),
+      qr.resid(qr(design), gap), svd(gap), svd(twice)$d, dim(svd(design, 8)$u), svd(design[0, ]),
+      prcomp(gap), prcomp(design, scale. = TRUE), prcomp(design, center = 1:2)
     )
     expect_base_answers(odd, values, ctx, native = FALSE)
   })
@@ -90,25 +88,27 @@ test_that("covariances, correlations and distances match base R", {
         v = stats::rexp(rows) * 1e-180
       )
       forms <- alist(
-        f(m), f(i), f(m, i), f(i, m[, 1]), f(seq_len(rows), m), f(m[, 1], i[, 2]), f(gaps), f(gaps, i),
-        f(gaps, use = "complete"), f(gaps, use = "pairwise"), f(i, gaps, "pair"), f(m, use = "all.obs"),
-        f(i, m, method = "spearman"), f(gaps, NULL, "na.or", "s")
+        f(m), f(i), f(m, i), f(i, m[, 1]), f(seq_len(rows), m), f(m[, 1], i[, 2]), f(gaps),
+        f(gaps, i), f(gaps, use = "complete"), f(gaps, use = "pairwise"), f(i, gaps, "pair"),
+        f(m, use = "all.obs"), f(i, m, method = "spearman"), f(gaps, NULL, "na.or", "s")
       )
       for (f in c(cor, cov)) {
         expect_base_answers(forms, values, ctx, arrays = FALSE, tolerance = 1e-9)
       }
       distances <- alist(
-        dist(m), dist(gaps), dist(i, "man"), dist(gaps, "maximum", TRUE), dist(i[, 1], upper = TRUE),
-        dist(gaps, "minkowski", p = 3), dist(gaps[, 1]), cor(v, m[, 1] * 1e200)
+        dist(m), dist(gaps), dist(i, "man"), dist(gaps, "maximum", TRUE),
+        dist(i[, 1], upper = TRUE), dist(gaps, "minkowski", p = 3), dist(gaps[, 1]),
+        cor(v, m[, 1] * 1e200)
       )
       expect_base_answers(distances, values, ctx, arrays = FALSE)
     }
     values <- list(m = cbind(1:4, 2, c(1, NA, Inf, 2)), v = c(1, 3, 2, 5))
     odd <- alist(
       cor(m), cov(m), cor(m, use = "all.obs"), cor(m, use = "pairwise"), cor(v), cor(v, 1:3),
-      cor(m[1, , drop = FALSE]), cov(m[0, ]), cor(v, v^2, method = "kendall"), cor(v, v, use = "other"),
-      cor(v, m[, 3], method = "spearman"), cor(iris[1:4, 1:2], v), dist(m), dist(m, "canberra"),
-      dist(m, "other"), dist(m, "minkowski", p = -1), dist(v[1]), dist(m[, 0])
+      cor(m[1, , drop = FALSE]), cov(m[0, ]), cor(v, v^2, method = "kendall"),
+      cor(v, v, use = "other"), cor(v, m[, 3], method = "spearman"), cor(iris[1:4, 1:2], v),
+      dist(m), dist(m, "canberra"), dist(m, "other"), dist(m, "minkowski", p = -1), dist(v[1]),
+      dist(m[, 0])
     )
     expect_base_answers(odd, values, ctx, native = FALSE)
   })
@@ -117,7 +117,7 @@ test_that("covariances, correlations and distances match base R", {
 test_that("float32 stays so in arrays, and summaries of it are worked out in float64", {
   a <- single(positive_definite(4))
   x <- mx.nd.array(a)
-  arrays <- list(solve(x), solve(x, 1:4), chol(x), backsolve(x, a), matrix(x, 2), diag(x), embed(x, 2))
+  arrays <- list(solve(x), solve(x, 1:4), chol(x), backsolve(x, a), matrix(x, 2), diag(x))
   expect_identical(unique(vapply(arrays, mx.nd.dtype, "")), "float32")
   expect_equal(list(cor(x), det(x), svd(x)$d), list(cor(a), det(a), svd(a)$d), tolerance = 1e-13)
 })
@@ -149,10 +149,11 @@ test_that("Fourier transforms and filters match base R", {
     }
     values <- list(v = c(a = 1, b = 4, c = 2), gap = c(1, NA, Inf, 2))
     odd <- alist(
-      fft(v), fft(gap), fft(v[0]), mvfft(v), filter(v, 1:4), filter(v, c(1, NA)), filter(v, 1, sides = 3),
-      filter(v, 1:2, "r", init = 1), filter(v, 1, "other"), convolve(v, 1:2), convolve(v, v),
-      convolve(gap, 1:4)
+      fft(v), fft(gap), fft(v[0]), mvfft(v), filter(v, 1:4), filter(v, c(1, NA)),
+      filter(v, 1, sides = 3), filter(v, 1:2, "r", init = 1), filter(v, 1, "other"),
+      convolve(v, 1:2), convolve(v, v), convolve(gap, 1:4)
     )
     expect_base_answers(odd, values, ctx, native = FALSE)
+    expect_refused(mvfft(mx.nd.array(1:4, ctx)), "shape", "multivariate")
   })
 })

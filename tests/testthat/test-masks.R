@@ -6,13 +6,14 @@ test_that("the masks leave calls on plain values as they are, whatever else is l
     m <- matrix(sin(1:12), 4)
     ranks <- c(2, 1, 2, NA)
     calls <- alist(
-      matrix(1:6, ncol = 2), matrix(nrow = 2), diag(2), diag(nrow = 3), diag(2, 3), array(), norm(m),
-      dist(m), ecdf(ranks)(2), attr(ecdf(ranks), "call"), table(ranks, useNA = "always"),
+      matrix(1:6, ncol = 2), matrix(nrow = 2), diag(2), diag(nrow = 3), diag(2, 3), array(),
+      norm(m), dist(m), ecdf(ranks)(2), attr(ecdf(ranks), "call"), table(ranks, useNA = "always"),
       order(ranks, na.last = NA), dgamma(1, 2, scale = 3), dgamma(1, 2, 3, 4), dnorm(1, sd = -1),
       dnbinom(1, 2, mu = 3), tapply(1:4, ranks, "sum"), qr.qty(qr(m), 1:4), qr.qy(qr(m), 1:4),
       svd(m, 0), eigen(crossprod(m)), solve(m), solve(m[1:3, ]), backsolve(m[1:3, ], 1:3),
-      matrix(1:3, 2), cor(m, method = "k"), filter(1:5, 1:2), tabulate(ranks), replace(ranks, 1, 0),
-      sapply(c("a", "b"), rep, 2), sapply(list(), sum), sapply(1:2, diag, 2, simplify = "array"),
+      backsolve(2, 4), matrix(1:3, 2), cor(m, method = "k"), filter(1:5, 1:2), tabulate(ranks),
+      replace(ranks, 1, 0), sapply(c("a", "b"), rep, 2), sapply(list(), sum),
+      sapply(1:2, diag, 2, simplify = "array"),
       sapply(1:2, function(k) length(parent.frame(3)$ranks)), sapply(1:2, factor), sapply(1, "none")
     )
     describe <- function(cnd) list(conditionMessage(cnd), conditionCall(cnd))
@@ -22,7 +23,8 @@ test_that("the masks leave calls on plain values as they are, whatever else is l
 })
 
 test_that("attaching mxnd says nothing, and every mask has base R's arguments", {
-  expect_identical(in_new_process(quote(capture.output(library(mxnd), type = "message")), attach = NULL), character())
+  attaching <- quote(capture.output(library(mxnd), type = "message"))
+  expect_identical(in_new_process(attaching, attach = NULL), character())
   for (name in setdiff(names(mask_arguments), "table")) {
     theirs <- names(formals(get(name, asNamespace("stats"))))
     ours <- names(formals(get(name)))

@@ -1,14 +1,7 @@
-# Values with many ties, of which some may be missing or infinite.
-tied <- function(n, type = "double", na = 0.1) {
-  x <- random_array(n, type, na)
-  dim(x) <- NULL
-  if (type == "double") x * sample(c(1, 0, Inf, 1e-300, 1e300), n, TRUE, c(80, 10, 1, 1, 1)) else x
-}
-
 test_that("order, rank and the positions of extremes match base R", {
   on_each_device(function(ctx) {
     for (n in c(2, 30, 900, 70000)) {
-      values <- list(x = tied(n), i = tied(n, "integer"), l = tied(n, "logical"), u = stats::rnorm(n))
+      values <- list(x = tied(n), i = tied(n, "integer"), l = tied(n, "logical"), u = rnorm(n))
       values$x[is.nan(values$x)] <- NA
       calls <- alist(
         order(x), order(u), order(i, decreasing = TRUE), order(l, i, x), order(x, na.last = FALSE),
@@ -24,8 +17,9 @@ test_that("order, rank and the positions of extremes match base R", {
     values <- list(v = c(a = 2, b = NA, c = 2, d = 1), none = c(NA, NaN), m = labelled_matrix(3, 2))
     calls <- alist(
       rank(v), rank(v, NA), rank(m), rank(none), order(none), order(m), which.max(v), which.min(m),
-      which.max(none), which.min(v[0]), order(v[0]), rank(v[0]), order(v, 1:2), order(v, letters[1:4]),
-      rank(v, ties.method = "random"), rank(v, ties.method = "other"), order(v, method = "other")
+      which.max(none), which.min(v[0]), order(v[0]), rank(v[0]), order(v, 1:2),
+      order(v, letters[1:4]), rank(v, ties.method = "random"), rank(v, ties.method = "other"),
+      order(v, method = "other")
     )
     expect_base_answers(calls, values, ctx, native = FALSE)
   })
@@ -64,20 +58,21 @@ test_that("intervals, bins and matches are those of base R", {
   on_each_device(function(ctx) {
     for (count in c(2, 7, 300)) {
       breaks <- sort(sample(-200:200, count)) / 8
-      values <- list(x = tied(5000), i = tied(5000, "integer"), given = breaks, u = stats::rexp(500))
+      values <- list(x = tied(5000), i = tied(5000, "integer"), given = breaks, u = rexp(500))
       twice <- rep(breaks, each = 2)
       arrays <- alist(
         findInterval(x, breaks), findInterval(x, given, TRUE), findInterval(i, twice, FALSE, TRUE),
-        findInterval(x, twice, TRUE, left.open = TRUE), findInterval(breaks, given, left.open = TRUE),
-        cut(x, breaks, FALSE), x %in% breaks, i %in% c(NA, 1:count), x %in% c(given, NaN), i %in% x,
-        breaks %in% i, x %in% NA
+        findInterval(x, twice, TRUE, left.open = TRUE),
+        findInterval(breaks, given, left.open = TRUE), cut(x, breaks, FALSE), x %in% breaks,
+        i %in% c(NA, 1:count), x %in% c(given, NaN), i %in% x, breaks %in% i, x %in% c(NA, NA)
       )
       expect_base_answers(arrays, values, ctx, arrays = TRUE)
       plain <- alist(
         cut(x, breaks), cut(i, rev(breaks), right = FALSE, include.lowest = TRUE), cut(u, count),
-        cut(x, breaks, seq_len(count - 1) %% 2, TRUE), cut(i, 4, dig.lab = 1, ordered_result = TRUE),
-        match(i, count:1), match(x, c(NA, twice), 0L), match(i, x), 3 %in% i, 0.3 %in% i,
-        hist(u, plot = FALSE), hist(i, count, plot = FALSE), hist(i, -20:20, right = FALSE, plot = FALSE),
+        cut(x, breaks, seq_len(count - 1) %% 2, TRUE),
+        cut(i, 4, dig.lab = 1, ordered_result = TRUE), match(i, count:1),
+        match(x, c(NA, twice), 0L), match(i, x), 3 %in% i, 0.3 %in% i, hist(u, plot = FALSE),
+        hist(i, count, plot = FALSE), hist(i, -20:20, right = FALSE, plot = FALSE),
         hist(i / 10, c(-3, 0.3, 2), plot = FALSE), hist(i / 10, c(-3, -1.1, 0.3, 2), plot = FALSE)
       )
       expect_base_answers(plain, values, ctx, arrays = FALSE)

@@ -15,7 +15,8 @@ test_that("a profile counts kernels, and names each call that falls back", {
     expect_s3_class(profile, "data.frame")
     calls <- profile[profile$kind == "fallback", ]
     rownames(calls) <- calls$what
-    expect_identical(calls[c("base::colSums(x)", "summary(x)", "base::colSums(values)"), "count"], c(3, 1, 1))
+    named <- c("base::colSums(x)", "summary(x)", "base::colSums(values)")
+    expect_identical(calls[named, "count"], c(3, 1, 1))
     expect_identical(calls["base::colSums(x)", "bytes"], 3 * 8 * length(volcano))
     # The call is timed until it returns, which is after its sleeps.
     expect_gte(calls$seconds[startsWith(calls$what, "base::apply")], 0.08)

@@ -14,7 +14,7 @@ test_that("apply() runs known functions and arithmetic closures once over all sl
       function(v, k = 2) {
         top <- max(v)
         v <- exp(k * (v - top))
-        return(if (k > 1) v / sum(v) else v)
+        return(if (k > 1) v / sum(v) else v) # nolint: return_linter.
       }
     )
     places <- alist(m ~ 1, m ~ 2, cube ~ c(3, 1), cube ~ c("b", "c"))
@@ -27,10 +27,12 @@ test_that("apply() runs known functions and arithmetic closures once over all sl
     }
     others <- alist(
       apply(m, 2, weighted.mean, w), apply(i, 1, quantile, c(0.1, 0.5), na.rm = TRUE, type = 6),
-      apply(i, 2, range, na.rm = TRUE), apply(i, 2, rank, ties.method = "min"), apply(i, 1, mad, na.rm = TRUE),
-      apply(m, 2, function(v, w) sum(v * w), w = w), apply(unname(m), 2, sort, decreasing = TRUE),
+      apply(i, 2, range, na.rm = TRUE), apply(i, 2, rank, ties.method = "min"),
+      apply(i, 1, mad, na.rm = TRUE), apply(m, 2, function(v, w) sum(v * w), w = w),
+      apply(unname(m), 2, sort, decreasing = TRUE),
       apply(m, 1, function(v) mean(v[settings$group == 1]) - mean(v[settings$group == 2])),
-      apply(i, 2, function(v) sum(is.na(v))), apply(i, 1, function(v) v %/% 2L - max(v, na.rm = TRUE)),
+      apply(i, 2, function(v) sum(is.na(v))),
+      apply(i, 1, function(v) v %/% 2L - max(v, na.rm = TRUE)),
       apply(cube, 3, function(s) s / sum(s)), apply(cube, 1, range), apply(cube, 2, cumsum)
     )
     expect_base_answers(others, values, ctx, arrays = TRUE)
@@ -39,7 +41,8 @@ test_that("apply() runs known functions and arithmetic closures once over all sl
 
 test_that("any other closure gets plain slices, one at a time", {
   on_each_device(function(ctx) {
-    values <- list(m = labelled_matrix(4, 3), cube = array(1:24 + 0, 2:4), gap = matrix(c(1, NA, 3:6), 2))
+    values <- list(m = labelled_matrix(4, 3), cube = array(1:24 + 0, 2:4))
+    values$gap <- matrix(c(1, NA, 3:6), 2)
     mean <- function(x) 42
     day <- as.Date("2020-01-01")
     calls <- alist(
