@@ -51,7 +51,8 @@ apply_natively <- function(x, kept, fun, extra) {
   }
   name <- known_function(fun)
   has_na_rm <- identical(names(extra), "na.rm") && is_flag(extra[[1]])
-  if (!isTRUE(name %in% reduction_names) || !(length(extra) == 0 || has_na_rm)) {
+  is_reduction <- isTRUE(name %in% reduction_names) && (length(extra) == 0 || has_na_rm)
+  if (!is_reduction && !(isTRUE(name %in% c("which.max", "which.min")) && length(extra) == 0)) {
     # Whatever goes wrong, base R will find it too, and give its own error.
     return(tryCatch(apply_to_slices(x, kept, axes, fun, name, extra), error = function(cnd) NULL))
   }

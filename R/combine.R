@@ -139,6 +139,12 @@ rep.MXNDArray <- function(x, times = 1, length.out = NA, each = 1, ...) {
   if (length(whole) == total) whole else at(whole, seq_len(total))
 }
 
+# The default method does the same, but a subscript from base R's code takes the slow way.
+#' @export
+rev.MXNDArray <- function(x) {
+  if (length(x) > 0) x[seq.int(length(x), 1L)] else x
+}
+
 #' @export
 diff.MXNDArray <- function(x, lag = 1L, differences = 1L, ...) {
   refuse_along("diff", ...)

@@ -10,6 +10,7 @@
 #' @param axes The same as `axis`.
 #' @param exclude Whether to reduce all dimensions but the ones named.
 #' @param na.rm Whether to leave out `NA` and `NaN`. An extreme of nothing is then infinite, or `NA` for integers.
+#' @param weights An array to multiply `data` by. A mean is divided by the sum of the weights that it used, and a value whose weight is 0 never counts. Dimensions that have names pair up by those. Otherwise the weights have the dims of `data`, with 1 where they do not vary, or just the dims that are reduced, or the length of exactly one of those. Integers then give float64.
 #' @param ord 1 for the sum of absolute values, or 2 for the root of the sum of squares.
 #' @param dtype,out_dtype The type of the result.
 #' @param data An NDArray or a plain R value.

@@ -38,7 +38,6 @@
 #'   or with no more rows than columns.
 #' * `hist()` with a rule for its breaks other than Sturges', and `table()` with a count of `NA`.
 #' * `pmin()` and `pmax()` if a length does not divide the longest.
-#' * `var()` with `use`, or of matrices with `na.rm`.
 #' * The rows with near ties in `max.col()`, so that they are broken at random as in base R.
 #'
 #' @section Other notes:
@@ -262,11 +261,9 @@ native_var <- function(x, y = NULL, na.rm = FALSE, use) {
     result <- unwrap(ffi_covariances(x))
     return(shaped(result, dim(result), if (!is.null(names)) list(names, names)))
   }
-  extra <- if (!missing(use)) list(use = use)
-  result <- via_base(
-    do.call(function(...) stats::var(fallback(x), fallback(y), na.rm, ...), as.list(extra)),
-    "argument"
-  )
+  rule <- if (!missing(use)) use else if (isTRUE(na.rm)) "na.or.complete" else "everything"
+  result <- if (is_flag(na.rm)) association(x, y, rule, "pearson", FALSE)
+  result <- or_else(result, by_base(stats::var))
   if (is.matrix(result)) like(result, x) else result
 }
 

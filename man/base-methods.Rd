@@ -123,7 +123,6 @@ tall ones whose columns are nearly dependent, with a condition number above 10,0
 or with no more rows than columns.
 \item \code{hist()} with a rule for its breaks other than Sturges', and \code{table()} with a count of \code{NA}.
 \item \code{pmin()} and \code{pmax()} if a length does not divide the longest.
-\item \code{var()} with \code{use}, or of matrices with \code{na.rm}.
 \item The rows with near ties in \code{max.col()}, so that they are broken at random as in base R.
 }
 }

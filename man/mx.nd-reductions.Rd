@@ -158,6 +158,8 @@ mx.nd.cumsum(a = NULL, axis = NULL, dtype = NULL, out = NULL, along = NULL)
 
 \item{na.rm}{Whether to leave out \code{NA} and \code{NaN}. An extreme of nothing is then infinite, or \code{NA} for integers.}
 
+\item{weights}{An array to multiply \code{data} by. A mean is divided by the sum of the weights that it used, and a value whose weight is 0 never counts. Dimensions that have names pair up by those. Otherwise the weights have the dims of \code{data}, with 1 where they do not vary, or just the dims that are reduced, or the length of exactly one of those. Integers then give float64.}
+
 \item{ord}{1 for the sum of absolute values, or 2 for the root of the sum of squares.}
 
 \item{...}{Any argument above that has an underscore, spelled with a dot instead.}

@@ -95,6 +95,8 @@ test_that("covariances, correlations and distances match base R", {
       for (f in c(cor, cov)) {
         expect_base_answers(forms, values, ctx, arrays = FALSE, tolerance = 1e-9)
       }
+      variances <- alist(var(m[, 1], i[, 1]), var(gaps, na.rm = TRUE), var(gaps, use = "p"))
+      expect_base_answers(variances, values, ctx, tolerance = 1e-9)
       distances <- alist(
         dist(m), dist(gaps), dist(i, "man"), dist(gaps, "maximum", TRUE),
         dist(i[, 1], upper = TRUE), dist(gaps, "minkowski", p = 3), dist(gaps[, 1]),
@@ -112,6 +114,10 @@ test_that("covariances, correlations and distances match base R", {
     )
     expect_base_answers(odd, values, ctx, native = FALSE)
   })
+})
+
+test_that("distances that cannot fit in memory are refused at once", {
+  expect_refused(dist(mx.nd.ones(c(1e7, 1), mx.cpu())), "memory")
 })
 
 test_that("float32 stays so in arrays, and summaries of it are worked out in float64", {

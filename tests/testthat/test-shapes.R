@@ -25,6 +25,10 @@ test_that("matrices are made, reshaped and picked from as in base R", {
       `[<-`(i, 1:12 %% 5 < 2, value = 5:1), sweep(array(i, c(2, 3, 2)), c(1, 3), s[1:2, 1:2])
     )
     expect_base_answers(native, values, ctx, arrays = TRUE)
+    others <- alist(outer(v, l, "-"), outer(l, v), rev(v), rev(m), cummax(m), cumsum(unname(v)))
+    expect_base_answers(others, values, ctx, arrays = TRUE)
+    products <- alist(m %*% t(m), crossprod(s, m), tcrossprod(unname(m), m), 1:3 %*% m, m %*% 1:4)
+    expect_base_answers(products, values, ctx, native = getRversion() >= "4.4.0")
     odd <- alist(
       matrix(v, 4), matrix(i, 5, 5), matrix(v, -1), matrix(v, 2, 2), matrix(v[0], 2, 2),
       matrix(v, 2, dimnames = list(1:3, NULL)), matrix(v, "a"), matrix(v, 0, 0),

@@ -76,6 +76,11 @@ impl Label {
         Label { names: None, ..self.clone() }
     }
 
+    /// The label without any name for the axis itself.
+    pub fn names_alone(&self) -> Label {
+        Label { names: self.names.clone(), ..Label::default() }
+    }
+
     pub fn has_names(&self) -> bool {
         self.names.is_some()
     }

@@ -1,14 +1,16 @@
 //! Elementwise operators, the functions that only line up their operands, and products.
 
 use extendr_api::prelude::*;
+use mxnd_ops::reduce::Reduction;
 use mxnd_ops::statistics::real_type;
-use mxnd_ops::{Operand, align, elementwise, lines};
+use mxnd_ops::{Operand, Term, align, elementwise, lines};
 use mxnd_runtime::Handle;
 use mxnd_tensor::{DType, Dims, Op, Result};
 
 use super::{Reply, flag, is_numbers, is_watched};
 use crate::class::set_class;
-use crate::sexp::{self, Attr, CLASS, Local, SEXPTYPE, inherits, type_of, word};
+use crate::labels::Label;
+use crate::sexp::{self, Attr, CLASS, Local, SEXPTYPE, Unowned, inherits, type_of, word};
 use crate::warnings::warn;
 use crate::{altrep, args, export, import, labels};
 
@@ -62,10 +64,18 @@ pub fn binary(name: &Robj, e1: &Robj, e2: &Robj) -> Reply {
 
 pub fn unary(name: &Robj, x: &Robj) -> Reply {
     let name = word(name);
-    if !is_numbers(x) || name.starts_with("cum") || name == "signif" {
+    if !is_numbers(x) || name == "signif" {
         return Ok(None);
     }
     let array = import::array(x, "x")?;
+    if let Some(reduction) = name.strip_prefix("cum").and_then(Reduction::from_name) {
+        // Integers may overflow, which base R has its own warning for.
+        if !array.dtype().is_float() || labels::has_any(x) {
+            return Ok(None);
+        }
+        let totals = Term::from(&array).flat().running(reduction, 0);
+        return export::local(totals.cast(real_type(array.dtype())).get()?, false).map(Some);
+    }
     let value = elementwise::unary(name, &array)?;
     // As in R, other attributes go when a value turns logical or stops being so under a sign.
     let changes = (array.dtype() == DType::Bool) != (value.dtype() == DType::Bool);
@@ -140,14 +150,10 @@ pub fn sweep(x: &Robj, margin: &Robj, stats: &Robj, fun: &Robj) -> Reply {
     Ok(Some(copy(x, export::local(value, false)?)))
 }
 
-/// `outer()` of two vectors without names, with an infix operator.
+/// `outer()` of two vectors, with an infix operator.
 pub fn outer(x: &Robj, y: &Robj, fun: &Robj) -> Reply {
-    let is_plain = |side: &Robj| {
-        is_numbers(side)
-            && !Attr::Dim.is_on(side)
-            && !labels::has_any(side)
-            && side.len() <= i32::MAX as usize
-    };
+    let is_plain =
+        |side: &Robj| is_numbers(side) && !Attr::Dim.is_on(side) && side.len() <= i32::MAX as usize;
     let Some(name) = operator(fun).filter(|_| is_plain(x) && is_plain(y)) else { return Ok(None) };
     let [a, b] = import::operands([(x, "X"), (y, "Y")])?;
     let (mut a, b) = (with_dims(a, &[x.len(), 1])?, with_dims(b, &[1, y.len()])?);
@@ -155,14 +161,17 @@ pub fn outer(x: &Robj, y: &Robj, fun: &Robj) -> Reply {
     if word(fun) == "*" && !a.common_type(&b)?.is_float() {
         a.array = a.array.cast(real_type(a.array.dtype()))?;
     }
-    export::local(elementwise::binary(name, &a, &b)?, true).map(Some)
+    let result = export::local(elementwise::binary(name, &a, &b)?, true)?;
+    Ok(Some(labels::set(result, &[x, y].map(|side| labels::of(side).remove(0)))))
 }
 
-/// The product of `x` and `y`, which `flip` says whether to transpose first, if neither has dimnames.
+/// The product of `x` and `y`, which `flip` says whether to transpose first, if no dimension has a name.
 /// A vector is taken for a row on the left and a column on the right, if that conforms.
 pub fn product(x: &Robj, y: &Robj, flip: &Robj, caller: &Robj) -> Reply {
-    let is_plain =
-        |side: &Robj| is_numbers(side) && !side.is_empty() && !Attr::Dimnames.is_on(side);
+    let is_plain = |side: &Robj| {
+        let is_usual = |all: Unowned| all.len() == 2 && !Attr::Names.is_on(&all);
+        is_numbers(side) && !side.is_empty() && Attr::Dimnames.peek(side).is_none_or(is_usual)
+    };
     if !is_plain(x) || !is_plain(y) || is_watched(caller) {
         return Ok(None);
     }
@@ -179,7 +188,16 @@ pub fn product(x: &Robj, y: &Robj, flip: &Robj, caller: &Robj) -> Reply {
         };
     }
     let conform = sides[0].array.dims()[1] == sides[1].array.dims()[0];
-    conform.then(|| export::local(lines::matmul(&sides[0], &sides[1])?, true)).transpose()
+    if !conform {
+        return Ok(None);
+    }
+    // The result has the names of the left side's rows, and those of the right side's columns.
+    let label = |k: usize| match Attr::Dimnames.is_on([x, y][k]) {
+        true => labels::of([x, y][k])[k ^ usize::from(flip[k].is_true())].names_alone(),
+        false => Label::default(),
+    };
+    let result = export::local(lines::matmul(&sides[0], &sides[1])?, true)?;
+    Ok(Some(labels::set(result, &[0, 1].map(label))))
 }
 
 /// Gives NULL.

@@ -1,8 +1,8 @@
 //! The distances between the rows of a matrix.
 
-use mxnd_runtime::Array;
+use mxnd_runtime::{Array, memory};
 use mxnd_tensor::Op::*;
-use mxnd_tensor::{DType, Order, Result};
+use mxnd_tensor::{DType, Order, Result, checked_len};
 
 use super::is_finite;
 use crate::Term;
@@ -53,6 +53,8 @@ fn below_diagonal(matrix: &Term, rows: usize, columns: usize) -> Term {
 /// least two rows and one column.
 pub fn distances(x: &Array, power: f64) -> Result<Array> {
     let (x, len) = (x.cast(DType::F64)?.contiguous(Order::Column)?, x.dims()[0]);
+    // R will need them all on the host. If they cannot fit, that should be known before any work.
+    memory::on_host(checked_len(&[len, len - 1])? / 2 * DType::F64.size())?;
     let (has_gaps, mut parts, mut start) = (!is_finite(&x)?, Vec::new(), 0);
     // Narrow blocks leave out most of the upper triangle.
     let widest = len.div_ceil(8).max(64);
