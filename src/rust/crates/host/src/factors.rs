@@ -11,7 +11,12 @@ pub fn product(left: MatRef<f64>, right: MatRef<f64>) -> Mat<f64> {
 }
 
 pub fn is_finite(matrix: MatRef<f64>) -> bool {
-    matrix.is_all_finite()
+    let by_columns = if matrix.row_stride() == 1 { matrix } else { matrix.transpose() };
+    // Looking at all of a column without stopping early lets the loop vectorise.
+    by_columns.col_iter().all(|column| match column.try_as_col_major() {
+        Some(dense) => dense.as_slice().iter().fold(true, |all, value| all & value.is_finite()),
+        None => column.is_all_finite(),
+    })
 }
 
 fn has_zero_on_diagonal(matrix: MatRef<f64>) -> bool {

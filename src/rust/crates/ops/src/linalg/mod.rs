@@ -14,15 +14,22 @@ pub mod tall;
 use mxnd_host::{MatRef, factors};
 use mxnd_runtime::profile::{Activity, timed};
 use mxnd_runtime::{Array, Placement};
-use mxnd_tensor::{DType, Result};
+use mxnd_tensor::{DType, Order, Result};
 
 use crate::Term;
 use crate::reduce::{Reduction, reduce_all};
 
 /// What `work` makes of a matrix on the host, unless any of its values is not finite.
 fn on_host<T>(x: &Array, work: impl FnOnce(MatRef<f64>) -> Option<T>) -> Result<Option<T>> {
-    x.read(DType::F64, |values: &[f64]| {
-        let matrix = MatRef::from_column_major_slice(values, x.dims()[0], x.dims()[1]);
+    // faer takes either order, so a transposed matrix is read where it lies.
+    let by_rows = !x.is_laid_out(Order::Column) && x.is_laid_out(Order::Row);
+    let dense = if by_rows { x.permuted(&[1, 0])? } else { x.clone() };
+    if dense.is_laid_out(Order::Column) {
+        dense.wait()?;
+    }
+    dense.read(DType::F64, |values: &[f64]| {
+        let matrix = MatRef::from_column_major_slice(values, dense.dims()[0], dense.dims()[1]);
+        let matrix = if by_rows { matrix.transpose() } else { matrix };
         timed(Activity::Library, 0, || {
             Ok(factors::is_finite(matrix).then(|| work(matrix)).flatten())
         })

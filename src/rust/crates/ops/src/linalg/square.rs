@@ -87,7 +87,7 @@ fn in_one_piece(a: &Array, lower: bool, b: &Array, has_many: bool) -> Result<Opt
 pub fn cholesky(a: &Array) -> Result<Option<Term>> {
     // faer works on lower triangles, and our kernels transpose several times as fast as it does.
     let (placement, mut factor) = (a.placement(), None);
-    on_host(&a.permuted(&[1, 0])?, |a| {
+    on_host(&a.permuted(&[1, 0])?.contiguous(Order::Column)?, |a| {
         factors::with_cholesky(a, &mut |lower| {
             // A pivot that is all rounding error may have the other sign in base R.
             let is_clear = |i: usize| lower[(i, i)].powi(2) > 16.0 * f64::EPSILON * a[(i, i)];
