@@ -160,12 +160,12 @@ test_that("a file that is cut short never ends R, whatever has happened to it be
       file <- tempfile(fileext = ".npy")
       read <- mapped(file)
       unread <- mx.nd.load(file, mmap = TRUE)[[1]]
-      which.max(read)
+      base::which.max(read)
       if (rename) {
         file.rename(file, file <- tempfile())
       }
       file.create(file)
-      c(outcome(which.max(read)), outcome(sum(read)), outcome(which.max(unread)))
+      c(outcome(base::which.max(read)), outcome(sum(read)), outcome(base::which.max(unread)))
     }
     few <- c(cut(FALSE), cut(TRUE))
     # With this many mapped, a further file is not kept open.
