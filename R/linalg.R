@@ -28,7 +28,7 @@ native_solve <- function(a, b, ...) {
   like_sides(result, if (missing(b)) t(a) else b, dimnames(a)[[2]])
 }
 
-#' @export
+#' @exportS3Method base::solve
 solve.MXNDArray <- native_solve
 
 solve_triangular <- function(r, x, k, upper, transpose, call = sys.call(sys.parent())) {
@@ -169,7 +169,8 @@ native_qr.coef <- function(qr, y) {
 # methods with others that give other answers.
 
 #' @rdname base-methods
-#' @export
+#' @usage NULL
+#' @export qr.qy
 qr.qy <- function(qr, y) {
   force(qr)
   if (!inherits(y, "MXNDArray")) {
@@ -179,7 +180,8 @@ qr.qy <- function(qr, y) {
 }
 
 #' @rdname base-methods
-#' @export
+#' @usage NULL
+#' @export qr.qty
 qr.qty <- function(qr, y) {
   force(qr)
   if (!inherits(y, "MXNDArray")) {
@@ -211,7 +213,7 @@ native_norm <- function(x, type, ...) {
   }
   wide <- cast(x, "float64")
   switch(
-    kind,
+    EXPR = kind,
     I = max(rowSums(abs(wide))),
     M = max(abs(wide)),
     E = ,

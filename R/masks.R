@@ -112,7 +112,7 @@ mask_aliases <- function() {
   signatures <- c(
     paste0(names, ",MXNDArray"),
     paste0(names[mask_arguments[names] > 1], ",mxnd_beside"),
-    "norm,MXNDArray,missing"
+    paste0("norm,MXNDArray,", c("ANY", "missing"))
   )
   sprintf("\\alias{%s-method}", signatures)
 }

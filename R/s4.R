@@ -46,8 +46,8 @@
 #' * The function that `ecdf()` gives for an NDArray is native in turn.
 #' * `all.equal()` compares the values of an NDArray with a plain `target`.
 #'
-#' @param x,X,Y,y,r,table,target,current An NDArray, or plain values beside one.
-#' @param FUN,simplify,USE.NAMES,make.dimnames,qr,k,upper.tri,transpose As in base R.
+#' @param x,X,Y,r,table,target,current An NDArray, or plain values beside one.
+#' @param FUN,simplify,USE.NAMES,make.dimnames,k,upper.tri,transpose As in base R.
 #' @param na.rm,na.last,decreasing,method,nomatch,incomparables,... As in base R.
 #' @returns What base R gives, as an [MXNDArray] where that is an array of numbers.
 #' @examples

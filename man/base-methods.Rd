@@ -30,10 +30,6 @@ sapply(X, FUN, ..., simplify = TRUE, USE.NAMES = TRUE)
 
 backsolve(r, x, k = ncol(r), upper.tri = TRUE, transpose = FALSE)
 
-\method{qr}{qy}(qr, y)
-
-\method{qr}{qty}(qr, y)
-
 match(x, table, nomatch = NA_integer_, incomparables = NULL)
 
 x \%in\% table
@@ -66,9 +62,9 @@ pmax(..., na.rm = FALSE)
 table(...)
 }
 \arguments{
-\item{FUN, simplify, USE.NAMES, make.dimnames, qr, k, upper.tri, transpose}{As in base R.}
+\item{FUN, simplify, USE.NAMES, make.dimnames, k, upper.tri, transpose}{As in base R.}
 
-\item{x, X, Y, y, r, table, target, current}{An NDArray, or plain values beside one.}
+\item{x, X, Y, r, table, target, current}{An NDArray, or plain values beside one.}
 
 \item{na.rm, na.last, decreasing, method, nomatch, incomparables, ...}{As in base R.}
 }
@@ -280,4 +276,5 @@ head(apply(ifelse(anomaly > 0, anomaly, 0), 2, max))
 \alias{qr.solve,mxnd_beside-method}
 \alias{mahalanobis,mxnd_beside-method}
 \alias{convolve,mxnd_beside-method}
+\alias{norm,MXNDArray,ANY-method}
 \alias{norm,MXNDArray,missing-method}

@@ -14,7 +14,7 @@ test_that("summaries by group match base R", {
       by_each <- function(fun) {
         list(
           bquote(tapply(x, g, .(fun))), bquote(tapply(i, list(a = f, b = gaps), .(fun))),
-          bquote(ave(x, gaps, FUN = .(fun))), bquote(ave(i, g, l, FUN = .(fun)))
+          bquote(ave(x, gaps, FUN = .(fun))), bquote(ave(i, l, FUN = .(fun)))
         )
       }
       funs <- alist(sum, mean, min, max, length, sd, var, median)
@@ -37,6 +37,7 @@ test_that("summaries by group match base R", {
       near = 0.1 + c(0, 1e-17, 0, 1) * 2
     )
     odd <- alist(
+      ave(big, g, c("a", "b", "a", "a")),
       tapply(v, g, sum), tapply(v, 1:3, sum), tapply(v, g, range), tapply(v, g, min, na.rm = TRUE),
       tapply(v, near, max), tapply(v, g), tapply(v, g, sum, default = 0), tapply(v[0], g[0], sum),
       tapply(big, c(1, 1, 2, 2), sum), ave(v), ave(v, g), ave(v, g, FUN = cumsum), rowsum(v, g),

@@ -25,6 +25,7 @@ test_that("the masks leave calls on plain values as they are, whatever else is l
 test_that("attaching mxnd says nothing, and every mask has base R's arguments", {
   attaching <- quote(capture.output(library(mxnd), type = "message"))
   expect_identical(in_new_process(attaching, attach = NULL), character())
+  expect_identical(setdiff(names(mask_arguments), ls("package:mxnd")), character())
   for (name in setdiff(names(mask_arguments), "table")) {
     theirs <- names(formals(get(name, asNamespace("stats"))))
     ours <- names(formals(get(name)))
