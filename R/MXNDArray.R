@@ -12,7 +12,9 @@
 #' @section What is native:
 #' These run on the array's device, and follow base R in their arguments, types, `NA` rules, names,
 #' warnings and errors. `Ops`, `Math` and `Summary` are R's [groups of functions][groupGeneric].
-#' `%*%` is native from R 4.3, and `crossprod()` and `tcrossprod()` from R 4.4.
+#' The exceptions, which work on the host, are `all.equal()`, Fourier transforms, recursive filters
+#' and the factorisations of square matrices. `%*%` is native from R 4.3,
+#' and `crossprod()` and `tcrossprod()` from R 4.4.
 #'
 #' `r natives_as_table()`
 #'

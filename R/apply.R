@@ -43,6 +43,11 @@ margin_axes <- function(x, margin) {
   if (length(axes) > 0 && !anyNA(axes) && anyDuplicated(axes) == 0) axes
 }
 
+# Whether the list of arguments `extra` is empty, or has nothing but a flag for `na.rm`.
+has_only_na_rm <- function(extra) {
+  length(extra) == 0 || (identical(names(extra), "na.rm") && is_flag(extra[[1]]))
+}
+
 # What base R's apply() gives, or NULL where only it can tell.
 apply_natively <- function(x, kept, fun, extra) {
   axes <- other_axes(x, kept)
@@ -50,8 +55,7 @@ apply_natively <- function(x, kept, fun, extra) {
     return(NULL)
   }
   name <- known_function(fun)
-  has_na_rm <- identical(names(extra), "na.rm") && is_flag(extra[[1]])
-  is_reduction <- isTRUE(name %in% reduction_names) && (length(extra) == 0 || has_na_rm)
+  is_reduction <- isTRUE(name %in% reduction_names) && has_only_na_rm(extra)
   if (!is_reduction && !(isTRUE(name %in% c("which.max", "which.min")) && length(extra) == 0)) {
     # Whatever goes wrong, base R will find it too, and give its own error.
     return(tryCatch(apply_to_slices(x, kept, axes, fun, name, extra), error = function(cnd) NULL))

@@ -6,7 +6,7 @@ intervals <- function(x, breaks, left_open, closed, bins, call = sys.call(sys.pa
 }
 
 is_ascending <- function(x) {
-  !anyNA(x) && (length(x) == 1 || !any(x[-1] < x[-length(x)]))
+  !anyNA(x) && !any(x[-1] < x[-length(x)])
 }
 
 native_findInterval <- function(

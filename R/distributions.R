@@ -44,17 +44,12 @@ distribution_method <- function(name, package) {
   as.function(c(formals, body), topenv())
 }
 
-# These are the "Distributions" of `natives`, which is not yet defined when this file is read.
-local({
-  with_quantiles <- c("norm", "logis", "exp", "unif", "cauchy", "lnorm", "weibull")
-  families <- c(with_quantiles, "binom", "pois", "nbinom", "gamma", "chisq", "beta", "t")
-  functions <- list(
-    stats = c(paste0("d", families), paste0("p", families), paste0("q", with_quantiles)),
-    base = c("atan2", "lchoose", "lbeta")
-  )
+# Runs when the package is installed, before the masks are made.
+define_distributions <- function(where) {
+  functions <- list(stats = names(natives$Distributions), base = c("atan2", "lchoose", "lbeta"))
   for (package in names(functions)) {
     for (name in functions[[package]]) {
-      assign(paste0("native_", name), distribution_method(name, package), topenv())
+      assign(paste0("native_", name), distribution_method(name, package), where)
     }
   }
-})
+}

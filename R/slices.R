@@ -14,12 +14,9 @@ is_slices <- function(x) {
   inherits(x, "mxnd_slices")
 }
 
-decline <- function() {
-  stop("This needs base R's apply().")
-}
-
+# Declines the whole function unless all of these are true.
 require_that <- function(...) {
-  if (!all(...)) decline()
+  if (!all(...)) stop("This needs base R's apply().")
 }
 
 # `result` has as many values for each of the `like` slices.

@@ -12,9 +12,10 @@ as_groups <- function(x, beside) {
   factor_groups(as.factor(x))
 }
 
-# The cells of a table of the factors in the list `by`, which have `count` entries each, as groups.
+# The cells of a table of the factors in the list `by`, each as long as `beside`, as groups.
 # `labels` are its dimnames. NULL if there is anything unusual about them.
-cells <- function(by, beside, count = length(beside)) {
+cells <- function(by, beside) {
+  count <- length(beside)
   is_usual <- function(x) is.atomic(x) && length(x) == count && !is_foreign(x)
   if (count == 0 || length(by) == 0 || !all(vapply(by, is_usual, NA))) {
     return(NULL)
@@ -40,9 +41,9 @@ summary_of <- function(fun, extra = list()) {
     inner <- if (length(extra) == 0) only_call(fun)
     return(if (!is.null(inner)) summary_of(inner$fun, inner$extra))
   }
-  has_na_rm <- name != "length" && identical(names(extra), "na.rm") && is_flag(extra[[1]])
+  takes_extra <- if (name == "length") length(extra) == 0 else has_only_na_rm(extra)
   name <- if (name == "length") "count" else name
-  if (name %in% summary_names && name != "quantile" && (length(extra) == 0 || has_na_rm)) {
+  if (name %in% summary_names && name != "quantile" && takes_extra) {
     new_summary(name, isTRUE(extra$na.rm))
   }
 }

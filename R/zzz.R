@@ -14,6 +14,7 @@
   Map(forget_hook, names(registrations()), registrations())
 }
 
+define_distributions(topenv())
 make_masks(topenv())
 
 # This runs at the end of loading, after S4 has set up our generics and methods.

@@ -18,7 +18,9 @@ it. Test for one with \code{\link[=is.mx.ndarray]{is.mx.ndarray()}}.
 
 These run on the array's device, and follow base R in their arguments, types, \code{NA} rules, names,
 warnings and errors. \code{Ops}, \code{Math} and \code{Summary} are R's \link[=groupGeneric]{groups of functions}.
-\code{\%*\%} is native from R 4.3, and \code{crossprod()} and \code{tcrossprod()} from R 4.4.\tabular{ll}{
+The exceptions, which work on the host, are \code{all.equal()}, Fourier transforms, recursive filters
+and the factorisations of square matrices. \code{\%*\%} is native from R 4.3,
+and \code{crossprod()} and \code{tcrossprod()} from R 4.4.\tabular{ll}{
     \tab  \cr
    Elementwise \tab \code{Ops}, \code{Math}, \code{lfactorial}, \code{is.na}, \code{is.nan}, \code{is.finite}, \cr
     \tab \code{is.infinite}, \code{ifelse}, \code{pmin}, \code{pmax}, \code{atan2}, \code{lchoose}, \code{lbeta}, \cr
