@@ -6,7 +6,7 @@ template:
 articles:
   - title: Guides
     navbar: ~
-    contents: [gpu, large, mxnet, xgboost, mxnd]
+    contents: [gradients, gpu, large, mxnet, xgboost, mxnd]
 
 reference:
   - title: Start here
@@ -21,6 +21,8 @@ reference:
       - mx.nd.arraypacker
   - title: Compute
     contents: [mx.nd-unary, mx.nd-binary, mx.nd-activations]
+  - title: Differentiate and compile
+    contents: [mx.grad, mx.compile]
   - title: Summarise and sort
     contents: [mx.nd-reductions, mx.nd.var, mx.nd.group, mx.nd.order, mx.nd-ordering]
   - title: Reshape, select and join

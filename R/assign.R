@@ -51,6 +51,9 @@
 }
 
 assign_on_host <- function(fun, x, subscripts, value, call) {
+  if (any_traced(list(x, value)) && is_numbers(x) && is_numbers(value)) {
+    return(assign_by_positions(fun, x, subscripts, value, call))
+  }
   on_host(
     x,
     function(x) call_with(fun, x, subscripts, value = plain(value)),
@@ -58,6 +61,16 @@ assign_on_host <- function(fun, x, subscripts, value, call) {
     narrow = !is_narrow(x) || !is_numbers(value) || is_narrow(assigned_nowhere(x, value)),
     call = call
   )
+}
+
+# Traced values cannot visit the host. So base R assigns their positions instead, and one gather
+# picks the values.
+assign_by_positions <- function(fun, x, subscripts, value, call) {
+  places <- length(x) + seq_along(value)
+  model <- stand_in(attributes(x), length(x))
+  model <- via_base(call_with(fun, model, subscripts, value = places), "index", call = call)
+  all <- c(shaped(x), if (is.object(value)) shaped(value) else as.vector(value))
+  unwrap(ffi_relabel(at(all, as.vector(model)), model), call)
 }
 
 # An empty array of the type that `x` would have with `value` in it.

@@ -6,11 +6,14 @@ warning_policy <- function() {
   policy <- NULL
   outer <- NULL
   count <- 0L
+  # A compiled function will be replayed under other handlers, so only its own count.
+  first <- or_else(the$trace$frame, 0L)
   # The innermost frame that has a say decides.
   for (frame in sys.frames()) {
     count <- count + 1L
     # Of base R's functions, only tryCatch() and withCallingHandlers() have this variable.
-    if (!is.null(frame$parentenv) && identical(parent.env(frame), .BaseNamespaceEnv)) {
+    is_base <- !is.null(frame$parentenv) && identical(parent.env(frame), .BaseNamespaceEnv)
+    if (is_base && count > first) {
       suppressing <- count > 1L && identical(sys.function(count - 1L), suppressWarnings)
       policy <- or_else(handler_policy(frame, if (suppressing) outer), policy)
     }
@@ -18,8 +21,10 @@ warning_policy <- function() {
   }
   if (!is.null(policy)) {
     policy
-  } else if (getOption("warn") >= 2) {
+  } else if (first == 0L && getOption("warn") >= 2) {
     "now"
+  } else if (is_tracing()) {
+    as_written_by_user(or_else(users_call(count - 1L), user_call(count - 1L)))
   } else {
     user_call(count - 1L)
   }
@@ -107,6 +112,9 @@ has_loops <- function(home) {
 leaving_loop <- function(x, repeated, caller) {
   home <- topenv(caller)
   if (!inherits(x, "MXNDArray") || identical(home, .GlobalEnv) || !has_loops(home)) {
+    return(x)
+  }
+  if (is_traced(x)) {
     return(x)
   }
   allowance <- loop_allowance[[environmentName(home)]]

@@ -17,6 +17,9 @@
 #' as.vector(x)
 #' @export
 as.array.MXNDArray <- function(x, ...) {
+  if (is_traced(x)) {
+    return(plain_or_proxy(if (length(dim(x)) == 1) shaped(x, NULL, names(x)) else x))
+  }
   if (length(dim(x)) < 2 && is_called_by_r("as.array")) {
     # R's own code, such as kronecker(), relies on getting an array.
     return(as.array(plain(x)))
@@ -27,6 +30,10 @@ as.array.MXNDArray <- function(x, ...) {
 #' @rdname as.array.MXNDArray
 #' @export
 as.matrix.MXNDArray <- function(x, ...) {
+  if (is_traced(x)) {
+    labels <- if (!is.null(names(x))) list(names(x), NULL)
+    return(plain_or_proxy(if (is.matrix(x)) x else shaped(x, c(length(x), 1), labels)))
+  }
   # mahalanobis() takes a vector for one row, but only if is.vector() says that it is one.
   is_row <- length(dim(x)) < 2 && is_called_from(list(stats::mahalanobis))
   if (is_row) matrix(values(x), 1) else as.matrix(plain(x), ...)
@@ -35,27 +42,41 @@ as.matrix.MXNDArray <- function(x, ...) {
 #' @rdname as.array.MXNDArray
 #' @export
 as.vector.MXNDArray <- function(x, mode = "any") {
+  if (is_traced(x)) {
+    return(traced_as_vector(x, mode))
+  }
   as.vector(if (mode %in% c("list", "expression", "pairlist")) plain(x) else values(x), mode)
 }
 
 #' @export
 as.double.MXNDArray <- function(x, ...) {
-  as.double(values(x))
+  if (is_traced(x)) traced_as_vector(x, "double") else as.double(values(x))
 }
 
 #' @export
 as.integer.MXNDArray <- function(x, ...) {
-  as.integer(values(x))
+  if (is_traced(x)) traced_as_vector(x, "integer") else as.integer(values(x))
 }
 
 #' @export
 as.logical.MXNDArray <- function(x, ...) {
-  as.logical(values(x))
+  if (is_traced(x)) traced_as_vector(x, "logical") else as.logical(values(x))
 }
 
 #' @exportS3Method bit64::as.integer64
 as.integer64.MXNDArray <- function(x, ...) {
   unwrap(ffi_integer64(x))
+}
+
+traced_as_vector <- function(x, mode) {
+  dtype <- switch(mode, numeric = , double = "float64", integer = "int32", logical = "bool")
+  if (mode == "list") {
+    stats::setNames(loop_values(x), names(x))
+  } else if (mode == "any" || !is.null(dtype)) {
+    values(if (is.null(dtype)) x else cast(x, dtype))
+  } else {
+    as.vector(plain(x), mode)
+  }
 }
 
 # `x` as base R would have it: the same but for the class.

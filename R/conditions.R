@@ -8,8 +8,14 @@ unwrap <- function(result, call = sys.call(sys.parent()), frame = sys.parent()) 
     # The interrupt is still pending, and R acts on it here.
     Sys.sleep(0)
   }
+  if (identical(result$kind, "trace")) {
+    leave_trace(result$message, frame)
+  }
   if (!is.null(result$kind)) {
     abort(result$kind, result$message, result$arg, call)
+  }
+  if (result$is_traced) {
+    settle_reading(frame)
   }
   for (k in seq_along(result$warnings)) {
     # The warning of pending work comes with the earlier call that it belongs to.

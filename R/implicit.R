@@ -34,7 +34,7 @@ as.Date.MXNDArray <- function(x, ...) {
 
 #' @export
 as.list.MXNDArray <- function(x, ...) {
-  as.list(fallback(x), ...)
+  if (is_traced(x)) traced_as_vector(x, "list") else as.list(fallback(x), ...)
 }
 
 #' @export

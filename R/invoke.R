@@ -1,5 +1,5 @@
 # What the generated functions in op-*.R call. `values` has an entry for each formal.
-invoke <- function(name, values, stream = c(0, 0), call = sys.call(sys.parent())) {
+invoke <- function(name, values, stream = NULL, call = sys.call(sys.parent())) {
   result <- .Call(wrap__ffi_invoke, name, values, stream)
   if (is.list(result)) unwrap(result, call) else result
 }

@@ -37,7 +37,10 @@ mx.nd.wait <- function(x) {
 #' @rdname mx.nd.wait
 #' @export
 mx.nd.explain <- function(x) {
-  plan <- unwrap(ffi_explain(as_input(x, "x")))
+  as_explanation(unwrap(ffi_explain(as_input(x, "x"))))
+}
+
+as_explanation <- function(plan) {
   plan$ctx <- do.call(new_context, plan$ctx)
   plan$kernels <- list2DF(append(plan$kernels, list(fuses = lengths(plan$steps)), 3))
   plan$steps <- as.character(unlist(plan$steps))
@@ -48,10 +51,13 @@ mx.nd.explain <- function(x) {
 format.mxnd_explanation <- function(x, ...) {
   counted <- function(count, noun) paste(count, ngettext(count, noun, paste0(noun, "s")))
   kernels <- x$kernels
-  what <- if (nrow(kernels) == 0) {
+  # The plan of a compiled function has no reason for its device.
+  is_compiled <- !nzchar(x$reason)
+  what <- if (nrow(kernels) == 0 && !is_compiled) {
     "Computed already. Further work would run"
   } else {
-    paste(counted(length(x$steps), "step"), "would run in", counted(nrow(kernels), "kernel"))
+    verb <- if (is_compiled) "in" else "would run in"
+    paste(counted(length(x$steps), "step"), verb, counted(nrow(kernels), "kernel"))
   }
   kernel_of_step <- rep(seq_len(nrow(kernels)), kernels$fuses)
   describe <- function(k) {
@@ -62,7 +68,7 @@ format.mxnd_explanation <- function(x, ...) {
     )
   }
   c(
-    paste0(what, " on ", format(x$ctx), ": ", x$reason, "."),
+    paste0(what, " on ", format(x$ctx), if (!is_compiled) ": ", x$reason, "."),
     sprintf("  %s", x$inputs),
     unlist(lapply(seq_len(nrow(kernels)), describe))
   )

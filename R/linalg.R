@@ -94,6 +94,9 @@ lapack_svd <- function(x) {
 
 native_eigen <- function(x, symmetric, only.values = FALSE, EISPACK = FALSE) {
   is_usual <- is_square(x) && (missing(symmetric) || isTRUE(symmetric)) && is_flag(only.values)
+  if (is_usual && is_traced(x)) {
+    return(or_else(traced_eigen(x, !missing(symmetric), only.values), by_base(base::eigen)))
+  }
   if (is_usual && !only.values && has_few_vectors(x)) {
     return(via_base(base::eigen(plain(x), symmetric), "argument"))
   }
@@ -108,7 +111,11 @@ native_eigen <- function(x, symmetric, only.values = FALSE, EISPACK = FALSE) {
 # As svd(), for counts of vectors that the thin decomposition has, or NULL.
 thin_svd <- function(x, nu, nv, call = sys.call(sys.parent())) {
   factors <- if (nu > 0) 2L else as.integer(nv > 0)
-  parts <- unwrap(ffi_svd(x, factors, factors > 0 && has_few_vectors(x)), call)
+  parts <- if (is_traced(x)) {
+    traced_svd(x, factors)
+  } else {
+    unwrap(ffi_svd(x, factors, factors > 0 && has_few_vectors(x)), call)
+  }
   first <- function(k, count) {
     if (count == ncol(parts[[k]])) parts[[k]] else parts[[k]][, seq_len(count), drop = FALSE]
   }
@@ -200,7 +207,10 @@ native_qr.fitted <- function(qr, y, k = qr$rank) {
 
 native_qr.solve <- function(a, b, tol = 1e-07) {
   is_tall <- is_filled_matrix(a) && nrow(a) > ncol(a)
-  result <- if (!missing(b)) {
+  fits <- !missing(b) && is_filled_matrix(a) && nrow(a) >= ncol(a) && are_sides(b, nrow(a))
+  result <- if (fits && (is_traced(a) || is_traced(b))) {
+    traced_qr_solve(a, b, tol)
+  } else if (!missing(b)) {
     with_qr("coef", if (is_tall) qr(beside_ours(a, b), tol = tol) else a, b)
   }
   or_else(result, by_base(base::qr.solve, array = TRUE))

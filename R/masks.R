@@ -159,7 +159,10 @@ by_base <- function(fun, array = FALSE, narrow = TRUE, kind = "argument") {
   is_given <- function(name) !eval(call("missing", as.name(name)), frame)
   names <- Filter(is_given, setdiff(formals, "..."))
   given <- c(mget(names, frame), if ("..." %in% formals) eval(quote(list(...)), frame))
-  values <- lapply(given, fallback, call)
+  # An error of base R's loses no gradient, and a traced function may be waiting to catch it.
+  traced <- Filter(is_traced, given)
+  held <- function(x) if (is_traced(x)) unwrap(ffi_without_gradient(x), call) else x
+  values <- lapply(if (length(traced) > 0) lapply(given, held) else given, fallback, call)
   # Named arguments go by symbol, since some functions record or deparse their call.
   args <- lapply(values, function(value) if (is.language(value)) enquote(value) else value)
   args[seq_along(names)] <- lapply(names, as.name)
@@ -171,6 +174,9 @@ by_base <- function(fun, array = FALSE, narrow = TRUE, kind = "argument") {
       tryInvokeRestart("muffleWarning")
     }
   )
+  for (x in traced) {
+    unwrap(ffi_note_read(x, TRUE), call)
+  }
   ours <- if (array) Find(function(x) inherits(x, "MXNDArray"), given)
   if (is.null(ours)) result else like(result, ours, call, narrow)
 }

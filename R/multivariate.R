@@ -122,7 +122,7 @@ prcomp.MXNDArray <- function(
     center = or_else(attr(scaled, "scaled:center"), FALSE),
     scale = or_else(attr(scaled, "scaled:scale"), FALSE)
   )
-  result$x <- if (retx) plain(multiply(scaled, rotation, c(FALSE, FALSE), `%*%`))
+  result$x <- if (retx) plain_or_proxy(multiply(scaled, rotation, c(FALSE, FALSE), `%*%`))
   structure(result, class = "prcomp")
 }
 

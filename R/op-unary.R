@@ -57,6 +57,7 @@
 #' mx.nd.gammaln(x)
 #' mx.nd.cast(x * 4, "int32")
 #' mx.nd.identity(x)
+#' mx.nd.stop.gradient(x)
 #' @name mx.nd-unary
 NULL
 
@@ -319,5 +320,15 @@ mx.nd.Cast <- mx.nd.cast
 mx.nd.identity <- function(data = NULL, out = NULL) {
   invoke("identity", list(data = as_input(data, "data"), out = out))
 }
+
+#' @describeIn mx.nd-unary The same values, which `mx.grad()` takes for constants.
+#' @export
+mx.nd.stop.gradient <- function(data = NULL, out = NULL) {
+  invoke("stop.gradient", list(data = as_input(data, "data"), out = out))
+}
+
+#' @describeIn mx.nd-unary The same as `mx.nd.stop.gradient()`.
+#' @export
+mx.nd.BlockGrad <- mx.nd.stop.gradient
 
 # nolint end

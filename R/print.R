@@ -3,6 +3,11 @@ print_limit <- 1000
 
 #' @export
 print.MXNDArray <- function(x, ...) {
+  if (is_traced(x)) {
+    # The copy has no part in the trace, so its single values come back plain.
+    print(unwatched(if (is_proxy(x)) plain(x) else like(plain(x), x)), ...)
+    return(invisible(x))
+  }
   if (!is.mx.ndarray(x)) {
     print(plain(x), ...)
     return(invisible(x))

@@ -33,6 +33,7 @@ mx.rnorm <- function(shape, mean = 0, sd = 1, ctx = NULL, dtype = "float32") {
 #' @rdname mx.runif
 #' @export
 mx.set.seed <- function(seed) {
+  leave_trace("seed", sys.nframe())
   the$stream <- c(unwrap(ffi_check_seed(seed)), 0)
   the$stream_process <- Sys.getpid()
   invisible()
@@ -49,7 +50,15 @@ current_stream <- function() {
   if (!is.null(the$stream) && the$stream_process != Sys.getpid()) {
     the$stream <- NULL
   }
-  or_else(the$stream, floor(stats::runif(2) * 2^32))
+  # A compiled function is given its streams, so these numbers of R's do not rule out a replay.
+  trace <- if (isTRUE(the$trace$compiles)) the$trace
+  is_undrawn <- !is.null(trace) && identical(globalenv()$.Random.seed, trace$seed)
+  stream <- or_else(the$stream, floor(stats::runif(2) * 2^32))
+  if (is_undrawn) {
+    trace$seed <- globalenv()$.Random.seed
+    trace$draws <- trace$draws + 1L
+  }
+  stream
 }
 
 # Moves on to the next stream, once `sample` has been drawn without an error.

@@ -28,6 +28,9 @@ Summary.MXNDArray <- function(..., na.rm = FALSE) {
     args <- lapply(args, function(x) if (inherits(x, "MXNDArray")) cast(x, "bool") else x)
   }
   reductions <- if (.Generic == "range") c("min", "max") else .Generic
+  if (any_traced(args) && (length(args) > 1 || .Generic == "range")) {
+    return(traced_summary(reductions, args, na.rm))
+  }
   # Each argument drops its own NAs: a NaN that only a sum made must stay.
   parts <- lapply(args, function(x) {
     if (inherits(x, "MXNDArray")) {
@@ -59,4 +62,19 @@ mean.MXNDArray <- function(x, trim = 0, na.rm = FALSE, ...) {
     unwrap(result),
     via_base(mean(fallback(x), trim = trim, na.rm = na.rm), "argument", "trim")
   )
+}
+
+# The summaries `names` of all of `args` together, without reading any.
+traced_summary <- function(names, args, na.rm) {
+  summarise <- function(name) {
+    summary <- function(x, na.rm) get(name, baseenv())(as_proxy(x), na.rm = na.rm)
+    is_extreme <- name %in% c("min", "max")
+    # A plain number needs no kernel of its own.
+    parts <- lapply(args[lengths(args) > 0], function(x) {
+      if (length(x) == 1 && (is_extreme || !isTRUE(na.rm))) as.vector(x) else summary(x, na.rm)
+    })
+    join <- switch(name, min = pmin, max = pmax, sum = `+`, prod = `*`, any = `|`, all = `&`)
+    as_proxy(Reduce(if (is_extreme) function(a, b) join(a, b, na.rm = na.rm) else join, parts))
+  }
+  values(do.call(c, lapply(names, summarise)))
 }

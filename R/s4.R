@@ -103,6 +103,9 @@ native_apply <- function(X, MARGIN, FUN, ..., simplify = TRUE) {
   result <- if (isTRUE(simplify) && !is_foreign(X)) {
     apply_natively(X, kept, FUN, list(...))
   }
+  if (is.null(result) && is_traced(X)) {
+    return(in_our_scope(base::apply)(X, kept, FUN, ..., simplify = simplify))
+  }
   # An error from FUN is the user's own, and keeps its class.
   or_else(
     result,

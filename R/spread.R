@@ -20,7 +20,7 @@ scale.MXNDArray <- function(x, center = TRUE, scale = TRUE) {
     if (isTRUE(given)) {
       stats::setNames(measured, colnames(x))
     } else if (!isFALSE(given)) {
-      plain(given)
+      plain_or_proxy(given)
     }
   }
   model <- unclass(x)

@@ -46,6 +46,8 @@
 \alias{mx.nd.cast}
 \alias{mx.nd.Cast}
 \alias{mx.nd.identity}
+\alias{mx.nd.stop.gradient}
+\alias{mx.nd.BlockGrad}
 \title{MXNet's functions of one array}
 \usage{
 mx.nd.abs(data = NULL, out = NULL)
@@ -135,6 +137,10 @@ mx.nd.cast(data = NULL, dtype = NULL, out = NULL)
 mx.nd.Cast(data = NULL, dtype = NULL, out = NULL)
 
 mx.nd.identity(data = NULL, out = NULL)
+
+mx.nd.stop.gradient(data = NULL, out = NULL)
+
+mx.nd.BlockGrad(data = NULL, out = NULL)
 }
 \arguments{
 \item{data}{An NDArray or a plain R value.}
@@ -243,6 +249,10 @@ These work value by value, and are fused like R's operators. Unlike R's function
 
 \item \code{mx.nd.identity()}: The same values, in an array that \verb{out =} on \code{data} does not change.
 
+\item \code{mx.nd.stop.gradient()}: The same values, which \code{mx.grad()} takes for constants.
+
+\item \code{mx.nd.BlockGrad()}: The same as \code{mx.nd.stop.gradient()}.
+
 }}
 \examples{
 x <- mx.nd.array(c(0.25, 0.5, 0.75))
@@ -288,6 +298,7 @@ mx.nd.gamma(x)
 mx.nd.gammaln(x)
 mx.nd.cast(x * 4, "int32")
 mx.nd.identity(x)
+mx.nd.stop.gradient(x)
 }
 \seealso{
 \code{vignette("mxnet")} for MXNet's conventions.

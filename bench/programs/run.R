@@ -1,7 +1,7 @@
 # Usage: Rscript run.R FOLDER WHO N [PROGRAM...]
 # Prints "who program n ms checksum" for each program in FOLDER/programs.R.
 args <- commandArgs(trailingOnly = TRUE)
-peers <- c("base", "mxnd-cpu", "mxnd-gpu")
+peers <- c("base", "mxnd-cpu", "mxnd-gpu", "mxnd-compiled-cpu", "mxnd-compiled-gpu")
 if (length(args) < 3 || !args[2] %in% peers) {
   stop("usage: run.R FOLDER WHO N [PROGRAM...], where WHO is one of ", toString(peers))
 }
@@ -21,6 +21,9 @@ if (who != "base") {
 measure <- function(program) {
   inputs <- lapply(program$make(n), wrap)
   step <- program[["step"]]
+  if (grepl("compiled", who) && !is.null(step)) {
+    step <- mx.compile(step)
+  }
   steps <- program$steps(n)
   repeats <- if (is.null(step)) steps else 1
   loop <- function(state) {

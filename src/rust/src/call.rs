@@ -10,17 +10,19 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use extendr_api::prelude::*;
 use extendr_ffi::{Rf_install, Rf_protect, Rf_unprotect};
 use mxnd_runtime::memory::{Collector, set_collector};
-use mxnd_runtime::{Call, Policy};
+use mxnd_runtime::{Call, Policy, tape};
 use mxnd_tensor::{Error, Kind, Result};
 
 use crate::collect::collect;
 use crate::sexp::{self, Attr, Local, SEXP, raw};
 use crate::warnings::{self, Warning};
-use crate::{fallback, options, threads};
+use crate::{fallback, options, threads, trace};
 
 thread_local! {
     /// How often R has called us, by which the tests tell that a function does so for each element.
     pub static CALLS: Cell<u64> = const { Cell::new(0) };
+    /// How many of those calls are running. One may read an ALTREP vector, or run a finalizer.
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
     /// The package's namespace, in which we call R's side.
     pub static NAMESPACE: RefCell<Robj> = RefCell::default();
 }
@@ -52,11 +54,18 @@ fn attempt<T>(collector: Option<Collector>, work: impl FnOnce() -> Result<T>) ->
     if collector.is_some() {
         fallback::forget_readings();
     }
-    let call = Call::begin();
-    let outcome = catch_unwind(AssertUnwindSafe(work));
+    let (call, account) = (Call::begin(), trace::swap_account(None));
+    // R is asked who is reading through an ALTREP method. Other reads are our own.
+    let settles = DEPTH.replace(DEPTH.get() + 1) == 0 && collector.is_some();
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        let outcome = work();
+        if settles { trace::settle_reads(true).and(outcome) } else { outcome }
+    }));
     let policy = || if collector.is_some() { warnings::policy() } else { Policy::Now };
     let ended = catch_unwind(AssertUnwindSafe(|| call.end(policy)));
     let outcome = outcome.and_then(|value| Ok(ended?.and(value)));
+    DEPTH.set(DEPTH.get() - 1);
+    trace::swap_account(account);
     set_collector(outer);
     threads::publish_devices();
     outcome.unwrap_or_else(|panic| {
@@ -72,6 +81,11 @@ fn attempt<T>(collector: Option<Collector>, work: impl FnOnce() -> Result<T>) ->
     })
 }
 
+/// Whether an ALTREP method has read traced values, and R can be told of it now.
+fn has_traced_reads() -> bool {
+    tape::has_reads() && DEPTH.get() == 0 && threads::is_r_thread()
+}
+
 fn signal(outcome: Result<Robj>, warnings: Vec<Warning>, read: Option<fallback::Reading>) -> Robj {
     let signal = Robj::from(match outcome {
         Ok(value) => list!(
@@ -79,7 +93,8 @@ fn signal(outcome: Result<Robj>, warnings: Vec<Warning>, read: Option<fallback::
             warnings = Vec::from_iter(warnings.iter().map(|warning| warning.message)),
             calls = List::from_values(warnings.iter().map(|warning| &warning.call)),
             read = Vec::from_iter(read.map(|own| own.bytes as f64)),
-            is_conversion = read.is_some_and(|own| own.is_conversion)
+            is_conversion = read.is_some_and(|own| own.is_conversion),
+            is_traced = has_traced_reads()
         ),
         Err(Error { kind, arg, message }) => {
             list!(
@@ -135,7 +150,7 @@ pub unsafe fn callback<T: Copy>(may_warn: bool, work: impl FnOnce() -> Result<T>
         (outcome, if may_warn && threads::is_r_thread() { warnings::take() } else { Vec::new() })
     });
     let (value, read) = (outcome.as_ref().ok().copied(), fallback::take_reading());
-    if value.is_none() || !warnings.is_empty() || read.is_some() {
+    if value.is_none() || !warnings.is_empty() || read.is_some() || has_traced_reads() {
         let signal = raw(&signal(outcome.map(|_| ().into()), warnings, read));
         // SAFETY: nothing has allocated since the signal lost its protection, and all that this
         // frame owned has been moved and dropped.

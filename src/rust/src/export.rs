@@ -108,6 +108,31 @@ pub fn plain_as(array: &Array, dtype: DType, rtype: RType) -> Result<Robj> {
     in_new_vector(array, dtype, rtype).map(Robj::from)
 }
 
+/// An NDArray without `dim` that stands in for [`plain`]'s vector.
+pub fn proxy(array: &Array) -> Result<Local> {
+    let values = array.cast(if RType::of(array.dtype()) == RType::Double {
+        DType::F64
+    } else {
+        array.dtype().widened()
+    })?;
+    let values = match values.dtype() == values.dtype().widened() {
+        true => values,
+        false => values.converted(values.dtype().widened(), values.placement(), "x")?,
+    };
+    let x = local(values.reshaped(&[values.len()])?, false)?;
+    altrep::set_proxy(&x, true);
+    Ok(x)
+}
+
+/// A summary without attributes: a plain vector, or a proxy for one if it is traced.
+pub fn summary(array: &Array) -> Result<Local> {
+    match array.len() {
+        _ if array.is_traced() => proxy(array),
+        1 => single(array),
+        _ => plain(array).map(|own| Local::of(&own)),
+    }
+}
+
 /// A plain vector of one value.
 pub fn single(array: &Array) -> Result<Local> {
     let rtype = RType::of(array.dtype());

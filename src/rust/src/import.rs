@@ -3,7 +3,7 @@
 use extendr_api::prelude::*;
 use extendr_ffi::{ALTREP, DATAPTR_OR_NULL, R_altrep_data1, R_altrep_data2};
 use mxnd_ops::Operand;
-use mxnd_runtime::{Array, Borrowed, Device, Loan, LoanTerms, Placement, memory};
+use mxnd_runtime::{Array, Borrowed, Device, Loan, LoanTerms, Placement, memory, tape};
 use mxnd_tensor::{DType, Dims, Error, Kind, Layout, Result, checked_len};
 
 use crate::altrep;
@@ -152,7 +152,8 @@ pub fn operand(
 ) -> Result<Operand> {
     let shaped = Attr::Dim.is_on(x);
     if let Some(array) = known {
-        return Ok(Operand { array, plain: false, shaped, number: None });
+        let plain = tape::is_tracing() && altrep::is_proxy(x);
+        return Ok(Operand { array, plain, shaped, number: None });
     }
     // R's operators take NULL for an empty vector.
     let x = if x.is_null() { &Robj::from(Logicals::new(0)) } else { x };

@@ -9,6 +9,7 @@ mod args;
 mod call;
 mod class;
 mod collect;
+mod compiled;
 mod export;
 mod fallback;
 mod import;
@@ -17,20 +18,23 @@ mod lone_dim;
 mod options;
 mod sexp;
 mod threads;
+mod trace;
 mod usual;
 mod warnings;
 
 use api::{
-    blocks, create, files, groups, inspect, linalg, operators, order, packer, read, reshape,
-    sharing, signal, statistics, subset, xgboost,
+    blocks, create, files, gradient, groups, inspect, linalg, operators, order, packer, read,
+    reshape, sharing, signal, statistics, subset, xgboost,
 };
 use extendr_api::prelude::*;
 
 extendr_module! {
     mod mxnd;
     use blocks;
+    use compiled;
     use create;
     use files;
+    use gradient;
     use groups;
     use inspect;
     use linalg;

@@ -22,7 +22,7 @@ use self::plain::Plain;
 use crate::call::callback;
 use crate::export::RType;
 use crate::sexp::{CLASS, Local, inherits, raw};
-use crate::{fallback, import, options};
+use crate::{fallback, import, options, trace};
 
 /// What R's C code wants the data of a vector for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -175,6 +175,19 @@ pub fn value(x: &Robj) -> Result<Option<Array>> {
     }
 }
 
+/// Whether `x` is an NDArray that stands in for a plain vector, or did in a trace that has ended.
+pub fn is_proxy(x: &Robj) -> bool {
+    let inner = unwrapped(x);
+    // SAFETY: `x` protects what it wraps, and the class is checked before use.
+    unsafe { is_of(inner, classes::<NdArray>()) && payload::<NdArray>(inner).is_proxy.get() }
+}
+
+pub fn set_proxy(x: &Robj, on: bool) {
+    assert!(is_ndarray(x));
+    // SAFETY: the class was just checked, and `x` is protected.
+    unsafe { payload::<NdArray>(raw(x)) }.is_proxy.set(on);
+}
+
 /// The handle of `x`, with the dims that R shows, if `x` is an NDArray.
 pub fn handle(x: &Robj) -> Result<Option<Handle>> {
     // SAFETY: the class was just checked, and `x` is protected.
@@ -228,6 +241,7 @@ unsafe fn up_to_date<'a>(x: SEXP) -> Result<&'a NdArray> {
         let vector = payload::<NdArray>(x);
         MARK_NOT_MUTABLE(x);
         vector.adopt_writes()?;
+        trace::note_operand(vector.is_proxy.get());
         Ok(vector)
     }
 }

@@ -7,13 +7,13 @@
 use std::cell::{Cell, OnceCell, RefCell};
 
 use mxnd_ops::checked;
-use mxnd_runtime::{Array, Device, Export, Handle, HostView, Lending, without_flags};
+use mxnd_runtime::{Array, Device, Export, Handle, HostView, Lending, tape, without_flags};
 use mxnd_tensor::{DType, Dims, Error, Kind, Result, checked_len};
 
 use super::moment::Moment;
 use super::{Access, Vector};
 use crate::export::RType;
-use crate::{fallback, threads};
+use crate::{fallback, threads, trace};
 
 /// Reading this many single elements is always cheaper than copying the array.
 const FREE_READS: usize = 64;
@@ -48,6 +48,8 @@ enum Check {
 
 pub struct NdArray {
     pub rtype: RType,
+    /// Whether it stands in for a plain vector; see [`crate::trace`].
+    pub is_proxy: Cell<bool>,
     len: usize,
     handle: RefCell<Handle>,
     shown: Cell<Shown>,
@@ -69,6 +71,7 @@ impl NdArray {
         let value = handle.in_place()?;
         Ok(NdArray {
             rtype: RType::of(value.dtype()),
+            is_proxy: trace::gives_proxies().into(),
             len: value.len(),
             handle: handle.into(),
             shown: Cell::default(),
@@ -117,6 +120,14 @@ impl NdArray {
         if self.image.get().is_none() && !self.shown.get().writable {
             return Ok(());
         }
+        // A trace has already heard of the read that let C code write.
+        let watched = tape::set_unwatched(true);
+        let outcome = self.compare_image();
+        tape::set_unwatched(watched);
+        outcome
+    }
+
+    fn compare_image(&self) -> Result<()> {
         let (check, dtype) = (self.check.borrow().clone(), self.rtype.dtype());
         let mut clean = match (check, self.image.get()) {
             (Check::Compare(old), Some(image)) if self.holds(image, &old)? => Some(old),
@@ -186,6 +197,34 @@ impl NdArray {
         Ok((self.shared.get_or_init(|| view).address == address).then_some(address))
     }
 
+    /// Gets the data ready for `access`, and gives its address.
+    fn show(&self, access: Access) -> Result<usize> {
+        if self.peek(Access::Read).is_none() {
+            self.adopt_writes()?;
+        }
+        let (version, writable) = (self.handle().version(), access == Access::Write);
+        if !writable && self.handle().in_place()?.dtype() == self.rtype.dtype() {
+            // R can then read the result where it lies.
+            self.handle().in_place()?.wait()?;
+        }
+        if let Some(address) = self.in_place(access)? {
+            self.shown.set(Shown { address, version, writable, until: None });
+            return Ok(address);
+        }
+        let live = self.handle().in_place()?.is_live();
+        let values = if live { self.value()?.detached()? } else { self.value()? };
+        let address = self.fill(&values)?;
+        if writable && matches!(*self.check.borrow(), Check::Nothing) {
+            self.check.replace(Check::Compare(values));
+        }
+        // Byte code does arithmetic without ending a moment, through a read-only pointer.
+        self.shown.set(match live && (access == Access::Read || !threads::is_r_thread()) {
+            true => Shown::default(),
+            false => Shown { address, version, writable, until: live.then(Moment::now) },
+        });
+        Ok(address)
+    }
+
     /// Fills the image with `values`, unless it has them already.
     fn fill(&self, values: &Array) -> Result<usize> {
         let dtype = self.rtype.dtype();
@@ -227,29 +266,13 @@ impl Vector for NdArray {
     }
 
     fn data(&self, access: Access) -> Result<usize> {
-        if self.peek(Access::Read).is_none() {
-            self.adopt_writes()?;
+        let address = self.show(access)?;
+        // Every read of traced values must come back here to be noted.
+        let value = self.handle().in_place()?;
+        if value.is_traced() {
+            value.note_read();
+            self.shown.take();
         }
-        let (version, writable) = (self.handle().version(), access == Access::Write);
-        if !writable && self.handle().in_place()?.dtype() == self.rtype.dtype() {
-            // R can then read the result where it lies.
-            self.handle().in_place()?.wait()?;
-        }
-        if let Some(address) = self.in_place(access)? {
-            self.shown.set(Shown { address, version, writable, until: None });
-            return Ok(address);
-        }
-        let live = self.handle().in_place()?.is_live();
-        let values = if live { self.value()?.detached()? } else { self.value()? };
-        let address = self.fill(&values)?;
-        if writable && matches!(*self.check.borrow(), Check::Nothing) {
-            self.check.replace(Check::Compare(values));
-        }
-        // Byte code does arithmetic without ending a moment, through a read-only pointer.
-        self.shown.set(match live && (access == Access::Read || !threads::is_r_thread()) {
-            true => Shown::default(),
-            false => Shown { address, version, writable, until: live.then(Moment::now) },
-        });
         Ok(address)
     }
 

@@ -1,14 +1,14 @@
 //! Making arrays, and copying them between types and devices.
 
 use extendr_api::prelude::*;
-use mxnd_ops::create::{self, Stream};
+use mxnd_ops::create;
 use mxnd_runtime::{Array, Device, Placement};
 use mxnd_tensor::{DType, Kind};
 
 use crate::call::guard;
 use crate::import::Owner;
 use crate::options::PLACEMENT;
-use crate::{altrep, args, export, import, labels};
+use crate::{altrep, args, export, import, labels, trace};
 
 /// The largest whole number below which doubles have no gaps.
 const MAX_SEED: i64 = 1 << 53;
@@ -18,6 +18,7 @@ fn ffi_array(x: Robj, ctx: Robj, dtype: Robj) -> Robj {
     guard(|| {
         let (placement, dtype) =
             (args::placement(&ctx, "ctx")?, args::dtype(&dtype)?.unwrap_or(DType::F32));
+        trace::note_operand(false);
         let array = import::source(&x, "src.array")?.converted(dtype, placement, "src.array")?;
         Ok(labels::set(export::ndarray(array)?, &labels::of(&x)))
     })
@@ -26,6 +27,7 @@ fn ffi_array(x: Robj, ctx: Robj, dtype: Robj) -> Robj {
 #[extendr]
 fn ffi_as_ndarray(x: Robj, ctx: Robj, dtype: Robj, copy: bool) -> Robj {
     guard(|| {
+        trace::note_operand(false);
         let known = altrep::value(&x)?;
         let own = known.as_ref().map(Array::placement);
         let placement =
@@ -41,7 +43,11 @@ fn ffi_as_ndarray(x: Robj, ctx: Robj, dtype: Robj, copy: bool) -> Robj {
                 let own = if shares { array.detached()? } else { array };
                 return Ok(labels::copy_all(&x, export::vector(own)?));
             }
-            _ if same_type && own == Some(placement) && altrep::is_ndarray(&x) => {
+            _ if same_type
+                && own == Some(placement)
+                && altrep::is_ndarray(&x)
+                && !altrep::is_proxy(&x) =>
+            {
                 return Ok(x.clone());
             }
             // The values stay where they are until work on them is routed elsewhere.
@@ -56,6 +62,7 @@ fn ffi_as_ndarray(x: Robj, ctx: Robj, dtype: Robj, copy: bool) -> Robj {
 #[extendr]
 fn ffi_copy_to(src: Robj, ctx: Robj) -> Robj {
     guard(|| {
+        trace::note_operand(false);
         let (placement, array) = (args::placement(&ctx, "ctx")?, import::source(&src, "src")?);
         Ok(labels::copy(&src, export::vector(array.converted(array.dtype(), placement, "src")?)?))
     })
@@ -101,10 +108,8 @@ fn ffi_random(
 ) -> Robj {
     guard(|| {
         let (dims, dtype) = (args::shape(&shape)?, args::dtype(&dtype)?.unwrap_or(DType::F32));
-        let (placement, stream) = (
-            args::placement(&ctx, "ctx")?,
-            Stream { key: stream[0] as i64, number: stream[1] as i64 },
-        );
+        let (placement, stream) = (args::placement(&ctx, "ctx")?, &trace::stream(stream)?);
+        trace::note_operand(false);
         export::ndarray(match normal {
             true => create::normal(
                 &dims,

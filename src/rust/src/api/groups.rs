@@ -28,7 +28,7 @@ fn ffi_distinct(x: Robj, beside: Robj) -> Robj {
 fn ffi_tabulate(codes: Robj, count: f64) -> Robj {
     guard(|| {
         let sizes = Groups::new(&import::array(&codes, "bin")?, count as usize).sizes();
-        export::plain(&sizes.cast(DType::I32).get()?)
+        export::summary(&sizes.cast(DType::I32).get()?)
     })
 }
 

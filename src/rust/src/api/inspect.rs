@@ -3,7 +3,9 @@
 use extendr_api::prelude::*;
 use mxnd_runtime::cuda::{self, Gpu};
 use mxnd_runtime::profile::{self, Tally};
-use mxnd_runtime::{Device, KernelReport, Settings, Share, Simd, configure, memory, settings};
+use mxnd_runtime::{
+    Device, Explanation, KernelReport, Settings, Share, Simd, configure, memory, settings,
+};
 use mxnd_tensor::Result;
 use mxnd_tensor::faults::{self, Site};
 
@@ -63,24 +65,25 @@ fn ffi_share_machine(rank: i32, count: i32) {
 
 #[extendr]
 fn ffi_explain(x: Robj) -> Robj {
-    guard(|| {
-        let plan = import::array(&x, "x")?.explain();
-        let column =
-            |field: fn(&KernelReport) -> String| plan.kernels.iter().map(field).collect::<Vec<_>>();
-        Ok(list!(
-            ctx = device_fields(plan.device),
-            reason = plan.reason.clone(),
-            inputs = plan.inputs.clone(),
-            steps = List::from_values(plan.kernels.iter().map(|kernel| kernel.steps.clone())),
-            kernels = list!(
-                kind = column(|kernel| kernel.kind.into()),
-                dims = column(|kernel| kernel.dims.clone()),
-                device = column(|kernel| kernel.device.to_string()),
-                stores = column(|kernel| kernel.stores.clone())
-            ),
-            buffers = plan.buffers.iter().map(|&bytes| bytes as f64).collect::<Vec<_>>()
-        ))
-    })
+    guard(|| Ok(explanation(&import::array(&x, "x")?.explain())))
+}
+
+pub fn explanation(plan: &Explanation) -> List {
+    let column =
+        |field: fn(&KernelReport) -> String| plan.kernels.iter().map(field).collect::<Vec<_>>();
+    list!(
+        ctx = device_fields(plan.device),
+        reason = plan.reason.clone(),
+        inputs = plan.inputs.clone(),
+        steps = List::from_values(plan.kernels.iter().map(|kernel| kernel.steps.clone())),
+        kernels = list!(
+            kind = column(|kernel| kernel.kind.into()),
+            dims = column(|kernel| kernel.dims.clone()),
+            device = column(|kernel| kernel.device.to_string()),
+            stores = column(|kernel| kernel.stores.clone())
+        ),
+        buffers = plan.buffers.iter().map(|&bytes| bytes as f64).collect::<Vec<_>>()
+    )
 }
 
 #[extendr]

@@ -4,14 +4,17 @@ use extendr_api::prelude::*;
 use mxnd_host::MatRef;
 use mxnd_host::factors::Spectrum;
 use mxnd_ops::linalg::covariance::{self, Association};
+use mxnd_ops::linalg::factored::Factored;
 use mxnd_ops::linalg::tall::{self, Reflections};
 use mxnd_ops::linalg::{distance, square};
 use mxnd_ops::statistics::real_type;
 use mxnd_ops::{Operand, Term};
 use mxnd_runtime::Array;
-use mxnd_tensor::{DType, Result};
+use mxnd_tensor::{DType, Factorisation, Result};
 
+use super::gradient::argument;
 use crate::call::{ask, guard};
+use crate::class::set_class;
 use crate::{export, import};
 
 /// A vector is one column.
@@ -36,11 +39,14 @@ fn ndarray(result: Option<Term>, dtype: DType) -> Result<Robj> {
     result.map_or(Ok(().into()), |own| export::ndarray(own.cast(dtype).get()?))
 }
 
-/// A plain matrix, which is backed by our array if it is large.
+/// A plain matrix, which is backed by our array if it is large, or a proxy for one.
 fn plain(result: &Term) -> Result<Robj> {
     let array = result.get()?;
-    let values = export::plain(&array)?;
+    let values = Robj::from(export::summary(&array)?);
     export::set_dims(&values, Some(array.dims()));
+    if array.is_traced() {
+        set_class(&values);
+    }
     Ok(values)
 }
 
@@ -81,7 +87,7 @@ fn ffi_cholesky(x: Robj, invert: bool) -> Robj {
 
 #[extendr]
 fn ffi_determinant(x: Robj) -> Robj {
-    guard(|| Ok(square::determinant(&matrix(&x)?)?.map_or(Robj::from(()), Robj::from)))
+    guard(|| square::determinant(&matrix(&x)?)?.map_or(Ok(().into()), |own| plain(&own)))
 }
 
 #[extendr]
@@ -117,6 +123,24 @@ fn ffi_svd(x: Robj, factors: i32, by_lapack: bool) -> Robj {
             all
         }))
     })
+}
+
+/// The results of "eigen", "svd" or "qr" as nodes of the graph, for a traced matrix. The last two need
+/// one with no more columns than rows.
+#[extendr]
+fn ffi_factorise(x: Robj, name: &str) -> Robj {
+    let kind = match name {
+        "eigen" => Factorisation::Eigen,
+        "svd" => Factorisation::Svd,
+        _ => Factorisation::Qr,
+    };
+    guard(|| plain_list(Factored::if_sound(kind, &matrix(&x)?, None)?))
+}
+
+/// A proxy for the plain `values`, which base R has worked out from those of `x`.
+#[extendr]
+fn ffi_made_from(values: Robj, x: Robj) -> Robj {
+    guard(|| export::proxy(&argument(&values)?.made_from(&import::array(&x, "x")?)?))
 }
 
 #[extendr]
@@ -167,7 +191,7 @@ fn ffi_association(x: Robj, y: Robj, correlate: bool, pairwise: bool) -> Robj {
 
 #[extendr]
 fn ffi_distances(x: Robj, power: f64) -> Robj {
-    guard(|| export::plain(&distance::distances(&matrix(&x)?, power)?))
+    guard(|| export::summary(&distance::distances(&matrix(&x)?, power)?))
 }
 
 extendr_module! {
@@ -178,6 +202,8 @@ extendr_module! {
     fn ffi_determinant;
     fn ffi_eigen;
     fn ffi_svd;
+    fn ffi_factorise;
+    fn ffi_made_from;
     fn ffi_qr;
     fn ffi_qr_apply;
     fn ffi_covariances;

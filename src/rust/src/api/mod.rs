@@ -4,6 +4,7 @@
 pub mod blocks;
 pub mod create;
 pub mod files;
+pub mod gradient;
 pub mod groups;
 pub mod inspect;
 pub mod linalg;

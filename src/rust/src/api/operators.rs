@@ -4,13 +4,13 @@ use extendr_api::prelude::*;
 use mxnd_ops::Operand;
 use mxnd_ops::create::Stream;
 use mxnd_ops::registry::{self, Call, Formal, Names, Role, Value};
-use mxnd_runtime::{Array, Handle, Placement};
+use mxnd_runtime::{Array, Handle, Placement, tape};
 use mxnd_tensor::{Error, Kind, MAX_RANK, Result};
 
 use crate::labels::Label;
 use crate::options::PLACEMENT;
 use crate::sexp::{self, Local, SEXPTYPE, Unowned, describe, inherits, text, type_of};
-use crate::{altrep, args, export, import, labels};
+use crate::{altrep, args, export, import, labels, trace};
 
 /// Reshape's codes can take three numbers for one dimension.
 const MOST_NUMBERS: usize = 4 * MAX_RANK;
@@ -118,13 +118,19 @@ fn labelled(array: Array, k: usize, axes: &[Names], input: &Robj) -> Result<Loca
     Ok(labels::set(result, &all))
 }
 
-/// `given` has a value for each of the operator's formals. `stream` is as for `ffi_random`.
+/// `given` has a value for each of the operator's formals. `stream` is as for `ffi_random`, or NULL.
 pub fn invoke(name: &Robj, given: &Robj, stream: &Robj) -> Result<Option<Local>> {
     let (operator, formals) = registry::find(sexp::word(name)).expect("an operator");
-    let (given, stream): (Vec<_>, _) =
-        (sexp::elements(given).collect(), stream.as_real_slice().expect("a stream"));
+    let given: Vec<_> = sexp::elements(given).collect();
+    let stream =
+        stream.as_real_slice().map_or(Ok(Stream::Known { key: 0, number: 0 }), trace::stream)?;
+    // These give NDArrays for plain arguments too.
+    trace::note_operand(false);
     let out = &given[formals.iter().position(|formal| formal.role == Role::Out).expect("`out`")];
     let targets = targets(out)?;
+    if !targets.is_empty() && tape::is_compiling() {
+        return Err(trace::escape("out"));
+    }
     let target = targets.first().map(Handle::value).transpose()?;
     let placement = shared_placement(formals, &given)?
         .or(target.as_ref().map(Array::placement))
@@ -149,7 +155,7 @@ pub fn invoke(name: &Robj, given: &Robj, stream: &Robj) -> Result<Option<Local>>
         values: formals.iter().zip(&given).map(value).collect::<Result<_>>()?,
         placement,
         target,
-        stream: Stream { key: stream[0] as i64, number: stream[1] as i64 },
+        stream,
         labels: Default::default(),
         checks: Default::default(),
     };

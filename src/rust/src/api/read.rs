@@ -9,12 +9,15 @@ use crate::export::RType;
 use crate::sexp::Attr;
 use crate::{export, fallback, import, labels};
 
-/// The values alone.
+/// The values alone, or a proxy for them.
 #[extendr]
 fn ffi_values(x: Robj) -> Robj {
     guard(|| {
         let array = import::array(&x, "x")?;
-        export::plain(&array).inspect(|_| fallback::note(&array, true))
+        match array.is_traced() {
+            true => export::proxy(&array).map(Robj::from),
+            false => export::plain(&array).inspect(|_| fallback::note(&array, true)),
+        }
     })
 }
 
@@ -83,7 +86,7 @@ fn ffi_length(x: Robj) -> Robj {
 /// One element, by its position from 1, without reading the others.
 #[extendr]
 fn ffi_element(x: Robj, position: f64) -> Robj {
-    guard(|| export::plain(&import::array(&x, "x")?.element(position as usize - 1)?))
+    guard(|| export::summary(&import::array(&x, "x")?.element(position as usize - 1)?))
 }
 
 extendr_module! {

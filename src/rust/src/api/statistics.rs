@@ -52,8 +52,8 @@ fn ffi_standardise(x: Robj, center: Robj, scale: Robj) -> Robj {
             adjustment(&center, "center")?,
             adjustment(&scale, "scale")?,
         )?;
-        let [center, scale] =
-            measured.map(|row| row.map_or(Ok(().into()), |row| export::plain(&row)));
+        let [center, scale] = measured
+            .map(|row| row.map_or(Ok(().into()), |row| export::summary(&row).map(Robj::from)));
         Ok(list!(center = center?, scale = scale?, values = export::ndarray(result)?))
     })
 }

@@ -56,12 +56,15 @@ pub fn outcomes(test: &Robj, yes: &Robj, no: &Robj, caller: &Robj) -> Reply {
     }
     let mask = import::array(test, "test")?;
     let is_slow = || {
-        (mask.is_pending() && mask.len() >= LEAST_UNSEEN)
+        mask.is_compiled()
+            || (mask.is_pending() && mask.len() >= LEAST_UNSEEN)
             || (mask.len() >= 256 && mask.device() != Device::Cpu)
     };
+    // A replay may take either branch. But one test may be what ends a recursion.
+    let takes_both = mask.is_compiled() && mask.len() > 1;
     let skips = !caller.is_null()
         && is_slow()
-        && [yes, no].iter().all(|expr| is_arithmetic(expr, Some(caller), 0));
+        && (takes_both || [yes, no].iter().all(|expr| is_arithmetic(expr, Some(caller), 0)));
     let outcomes = if skips { [i32::MIN; 2] } else { index::outcomes(&mask)?.map(i32::from) };
     // SAFETY: the vector is new, and has room for both.
     unsafe {

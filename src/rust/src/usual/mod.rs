@@ -83,6 +83,7 @@ entry_points! {
     ffi_combine(parts) = shapes::combine;
     ffi_packer_push(to, x) = packer::push;
     ffi_invoke(name, given, stream) = operators::invoke;
+    ffi_replay(cache, args, streams) = crate::compiled::replay;
 }
 
 /// Whether `x` is an NDArray or plain numbers, with no other class to honour.

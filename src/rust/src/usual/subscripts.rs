@@ -308,7 +308,7 @@ pub fn extract_one(x: &Robj, subscripts: &Robj, caller: &Robj) -> Reply {
         let Some(at) = single(&subscript, extent) else { return Ok(None) };
         (offset, stride) = (offset + at * stride, stride * extent);
     }
-    (subscripts.len() == dims.len()).then(|| export::single(&array.element(offset)?)).transpose()
+    (subscripts.len() == dims.len()).then(|| export::summary(&array.element(offset)?)).transpose()
 }
 
 /// `x[...] <- value`, for a single value, or for one that exactly fills a range along each dimension.

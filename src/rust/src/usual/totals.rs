@@ -4,9 +4,9 @@ use extendr_api::prelude::*;
 use extendr_ffi::Rf_ScalarInteger;
 use mxnd_ops::reduce::{self, Reduction, reduce_all};
 use mxnd_ops::statistics::{self, real_type};
-use mxnd_ops::{extremes, order};
+use mxnd_ops::{Term, extremes, order};
 use mxnd_runtime::Array;
-use mxnd_tensor::{Dims, Result};
+use mxnd_tensor::{DType, Dims, Op, Order, Result};
 
 use super::{Reply, count, flag, is_numbers};
 use crate::export::RType;
@@ -24,6 +24,9 @@ pub fn summary(name: &Robj, x: &Robj, na_rm: &Robj) -> Reply {
     }
     let (array, na_rm) =
         (import::array(x, "x")?, flag(na_rm).map_or_else(|| args::flag(na_rm, "na.rm"), Ok)?);
+    if array.is_traced() {
+        return traced_summary(&array, reduction, na_rm);
+    }
     let value = reduce_all(&array, reduction, na_rm)?;
     let integer = RType::of(array.dtype()) != RType::Double;
     let whole = if value.is_nan() { i32::MIN } else { value as i32 };
@@ -44,12 +47,46 @@ pub fn summary(name: &Robj, x: &Robj, na_rm: &Robj) -> Reply {
     }))
 }
 
+/// The same as a proxy, unless no trace follows it. What the type depends on becomes a check.
+fn traced_summary(array: &Array, reduction: Reduction, na_rm: bool) -> Reply {
+    let all = |reduction| {
+        Term::from(array).reduce(reduction, &Order::Column.axes(array.dims().len()), na_rm)
+    };
+    let (total, is_integer) = (all(reduction), RType::of(array.dtype()) != RType::Double);
+    let is_short = || match array.dtype() {
+        DType::Bool if array.len() <= i32::MAX as usize => Ok(true),
+        _ => total
+            .map(Op::Abs)
+            .is(Op::Le, f64::from(i32::MAX))
+            .test(Op::Not)
+            .anywhere()
+            .map(|long| !long),
+    };
+    let total = match reduction {
+        Reduction::Min | Reduction::Max
+            if na_rm && all(Reduction::Count).is(Op::Eq, 0.0).anywhere()? =>
+        {
+            return Ok(None);
+        }
+        Reduction::Any | Reduction::All => total.cast(DType::Bool),
+        Reduction::Sum if is_integer && is_short()? => total.cast_exact(DType::I32),
+        _ => total.clone(),
+    };
+    export::summary(&total.get()?).map(Some)
+}
+
+/// The values of `x`, if a shortcut may look at them.
+fn untraced(x: &Robj) -> Result<Option<Array>> {
+    Ok(Some(import::array(x, "x")?).filter(|array| !array.is_traced()))
+}
+
 /// The variance of all values as a plain number, or for `root` their standard deviation.
 pub fn variance(x: &Robj, root: &Robj) -> Reply {
     if !is_numbers(x) || x.len() < 2 {
         return Ok(None);
     }
-    let found = statistics::variance_now(&import::array(x, "x")?)?;
+    let Some(array) = untraced(x)? else { return Ok(None) };
+    let found = statistics::variance_now(&array)?;
     let value = |variance: f64| if flag(root) == Some(true) { variance.sqrt() } else { variance };
     // SAFETY: the value is new.
     Ok(found.map(|variance| unsafe { Local::new(Rf_ScalarReal(value(variance))) }))
@@ -62,7 +99,8 @@ pub fn quantiles(x: &Robj, probs: &Robj, na_rm: &Robj) -> Reply {
     let (Some(probs), Some(na_rm), true) = (probs, flag(na_rm), is_numbers(x)) else {
         return Ok(None);
     };
-    let found = order::quantiles_now(&import::array(x, "x")?, &probs, na_rm)?;
+    let Some(array) = untraced(x)? else { return Ok(None) };
+    let found = order::quantiles_now(&array, &probs, na_rm)?;
     Ok(found.map(|values| Local::of(&values.into())))
 }
 
@@ -108,5 +146,5 @@ pub fn max_col(m: &Robj, ties: &Robj) -> Reply {
         return Ok(None);
     }
     let columns = extremes::max_col(&import::array(m, "m")?, word(ties) == "last")?;
-    export::local(columns.cast_exact(mxnd_tensor::DType::I32)?, false).map(Some)
+    export::local(columns.cast_exact(DType::I32)?, false).map(Some)
 }

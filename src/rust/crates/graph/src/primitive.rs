@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mxnd_tensor::{Dims, Layout, Op, Reducer, Scalar, Space, broadcast};
+use mxnd_tensor::{Dims, Factorisation, Layout, Op, Reducer, Scalar, Space, broadcast};
 
 /// What a node computes from its inputs.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -37,6 +37,9 @@ pub enum Primitive {
     },
     /// The product of two matrices, or of each pair along a third axis.
     Product,
+    /// `(a)` or `(a, b)`, which are dense float64 with a batch along their third axis. The result has a
+    /// column of [`Factorisation::width`] for each matrix.
+    Factor(Factorisation),
     /// `(table, offsets)`: the elements of a dense vector at int64 offsets. NA gives NA, or else 0.
     Gather,
     /// `(array, values, offsets)`: the array, with values at offsets in column-major order.
@@ -81,6 +84,11 @@ impl Block {
     }
 }
 
+/// The rows and columns of a factorisation's `a`, and the columns of its `b`.
+pub fn matrix_sizes(inputs: &[&Layout]) -> [usize; 3] {
+    [inputs[0].dims[0], inputs[0].dims[1], inputs.get(1).map_or(0, |b| b.dims[1])]
+}
+
 impl Primitive {
     /// The shape rule: the dims of the result, and the order that it will have in memory.
     ///
@@ -115,6 +123,9 @@ impl Primitive {
                 let dims: Dims = [left[0]].into_iter().chain(right[1..].iter().copied()).collect();
                 Layout::column_major(&dims)
             }
+            Primitive::Factor(kind) => {
+                Layout::column_major(&[kind.width(matrix_sizes(inputs)), inputs[0].dims[2]])
+            }
             Primitive::Scan(..)
             | Primitive::Sort
             | Primitive::Scatter
@@ -147,7 +158,7 @@ impl Primitive {
             (Primitive::Reduce(..), Some(input)) => input.len() / len,
             (Primitive::Select, Some(input)) => 20 * input.len().div_ceil(len),
             (Primitive::Product, Some(left)) => 1 + left.dims[1] / 2,
-            (Primitive::Sort | Primitive::ScatterAdd, _) => 200,
+            (Primitive::Sort | Primitive::ScatterAdd | Primitive::Factor(_), _) => 200,
             (Primitive::Softmax { .. }, _) => 20,
             (Primitive::Scan(..) | Primitive::Gather | Primitive::Scatter, _) => 6,
             _ => 1,
@@ -168,6 +179,7 @@ impl Primitive {
             Primitive::Select => "select",
             Primitive::Softmax { .. } => "softmax",
             Primitive::Product => "product",
+            Primitive::Factor(_) => "factorise",
             Primitive::Gather => "gather",
             Primitive::Scatter => "scatter",
             Primitive::ScatterAdd => "scatter_add",

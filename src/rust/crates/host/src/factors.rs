@@ -6,6 +6,9 @@ use faer::linalg::triangular_solve::{
 };
 use faer::{Mat, MatMut, MatRef, Par, Side};
 
+/// Base R refuses a matrix whose condition number is above 4.5e15. An estimate may be well short.
+pub const DOUBTFUL: f64 = 1e13;
+
 pub fn product(left: MatRef<f64>, right: MatRef<f64>) -> Mat<f64> {
     left * right
 }
@@ -27,6 +30,21 @@ fn has_zero_on_diagonal(matrix: MatRef<f64>) -> bool {
 pub fn one_norm(matrix: MatRef<f64>) -> f64 {
     let sums = matrix.col_iter().map(|column| column.norm_l1());
     sums.fold(0.0, |most, sum| if sum > most || sum.is_nan() { sum } else { most })
+}
+
+/// A power of two that brings the values near 1, so that iterations on them neither overflow nor stop
+/// too soon. None if they are all zero, or nearly.
+pub fn unit_scale(matrix: MatRef<f64>) -> Option<f64> {
+    Some((-one_norm(matrix).log2().round()).exp2()).filter(|scale| scale.is_normal())
+}
+
+pub fn scaled(matrix: MatRef<f64>, scale: f64) -> Mat<f64> {
+    Mat::from_fn(matrix.nrows(), matrix.ncols(), |i, j| matrix[(i, j)] * scale)
+}
+
+/// Whether no pivot of a Cholesky factor is all rounding error, which may have the other sign in base R.
+pub fn has_clear_pivots(matrix: MatRef<f64>, factor: MatRef<f64>) -> bool {
+    (0..matrix.nrows()).all(|i| factor[(i, i)].powi(2) > 16.0 * f64::EPSILON * matrix[(i, i)])
 }
 
 /// Shows `read` the lower triangle `L` for which `LL'` is the matrix, of which only the lower triangle

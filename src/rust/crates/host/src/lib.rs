@@ -4,7 +4,9 @@
 //! Both are generic and slow to compile. No function here is, so they are compiled once, beside the
 //! crates that the operators have to wait for.
 
+mod batch;
 pub mod factors;
 pub mod fourier;
 
+pub use batch::factorise;
 pub use faer::{Mat, MatMut, MatRef};

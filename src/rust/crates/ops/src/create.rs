@@ -12,20 +12,35 @@ pub fn full(dims: &[usize], value: f64, dtype: DType, placement: Placement) -> R
 }
 
 /// Names a sequence of draws. Element `i` of a sample depends only on this and `i`.
-#[derive(Clone, Copy, Default)]
-pub struct Stream {
-    pub key: i64,
-    pub number: i64,
+#[derive(Clone)]
+pub enum Stream {
+    /// The key, and the number of the sample under it.
+    Known { key: i64, number: i64 },
+    /// The same two as an int64 argument of a compiled function, so that each replay draws afresh.
+    Traced(Array),
 }
 
 impl Stream {
+    /// `words` has the key and the number, and becomes the next argument of the trace.
+    pub fn parameter(words: &Array) -> Result<Stream> {
+        words.parameter(false)?.cast_exact(DType::I64).map(Stream::Traced)
+    }
+
     /// Two independent float64 uniforms for each of `len` elements, strictly between 0 and 1.
-    pub(crate) fn uniforms(self, len: usize, placement: Placement) -> [Term; 2] {
-        let long = |value: i64| Array::constant(value.into(), DType::I64);
+    pub(crate) fn uniforms(&self, len: usize, placement: Placement) -> [Term; 2] {
+        let long = |value: i64| Term::from(Array::constant(value.into(), DType::I64));
         let positions = Array::positions(len, placement);
         [0, 1].map(|which| {
-            let args = [&positions, &long(2 * self.number + which), &long(self.key)];
-            Array::apply(Op::Uniform, DType::F64, &args).into()
+            let [key, number] = match self {
+                &Stream::Known { key, number } => [long(key), long(2 * number + which)],
+                Stream::Traced(words) => {
+                    let [key, number] = [0, 1].map(|k| Term::from(words.element(k)));
+                    [key, number.exactly(Op::Mul, 2.0).exactly(Op::Add, long(which))]
+                }
+            };
+            key.then(|key| {
+                Array::apply(Op::Uniform, DType::F64, &[&positions, &number.get()?, key])
+            })
         })
     }
 }
@@ -42,7 +57,7 @@ pub fn uniform(
     dims: &[usize],
     [min, max]: [f64; 2],
     args: [&'static str; 2],
-    stream: Stream,
+    stream: &Stream,
     dtype: DType,
     placement: Placement,
 ) -> Result<Array> {
@@ -71,7 +86,7 @@ pub fn normal(
     dims: &[usize],
     [mean, sd]: [f64; 2],
     arg: &'static str,
-    stream: Stream,
+    stream: &Stream,
     dtype: DType,
     placement: Placement,
 ) -> Result<Array> {

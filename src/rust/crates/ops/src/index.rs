@@ -96,7 +96,7 @@ pub fn select(test: &Array, yes: &Operand, no: &Operand) -> Result<Array> {
 /// Whether `test` is true anywhere, and whether it is false anywhere. This waits for the device.
 pub fn outcomes(test: &Array) -> Result<[bool; 2]> {
     let mask = test.cast(DType::Bool)?;
-    if mask.device() != Device::Cpu || mask.len() > MOST_STORED {
+    if mask.is_traced() || mask.device() != Device::Cpu || mask.len() > MOST_STORED {
         let [any, all] = [Reduction::Any, Reduction::All].map(|each| reduce_all(&mask, each, true));
         return Ok([any? == 1.0, all? == 0.0]);
     }
@@ -111,6 +111,8 @@ pub fn outcomes(test: &Array) -> Result<[bool; 2]> {
 /// gives an NA among them, as a subscript needs.
 pub fn which(mask: &Array, keep_na: bool) -> Result<Array> {
     let (long, mask) = (DType::I64, mask.reshaped(&[mask.len()])?);
+    // The length of the result depends on the values, on either device.
+    mask.note_read();
     let dtype = if mask.len() > i32::MAX as usize { DType::F64 } else { DType::I32 };
     if mask.len() <= MOST_STORED && mask.dtype() == DType::Bool && mask.device() == Device::Cpu {
         return which_on_host(&mask, keep_na)?.placed(mask.placement());

@@ -5,6 +5,7 @@ pub mod create;
 pub mod distributions;
 pub mod elementwise;
 pub mod extremes;
+pub mod gradient;
 pub mod groups;
 pub mod index;
 pub mod linalg;

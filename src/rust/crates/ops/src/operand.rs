@@ -21,6 +21,11 @@ impl Operand {
         self.array.dtype().widened()
     }
 
+    /// Whether this is one plain number. If it is traced, its value is not known.
+    fn is_number(&self) -> bool {
+        self.plain && !self.shaped && self.array.len() == 1
+    }
+
     /// Whether this is plain and int64 can hold each of its values, NA included.
     fn is_plain_and_whole(&self) -> Result<bool> {
         const LIMIT: f64 = (1u64 << 63) as f64;
@@ -52,7 +57,8 @@ impl Operand {
         let is_long = |value: f64| value.abs() < 2f64.powi(53) && f64::from(value as f32) != value;
         match self.number {
             Some(number) => Ok(self.dtype() == DType::I32 && is_long(number)),
-            None if !self.plain => Ok(false),
+            None if !self.plain || self.array.carries_gradient() => Ok(false),
+            None if self.is_number() && self.dtype().is_float() => Ok(false),
             None => self.array.read(DType::F64, |values: &[f64]| {
                 let whole = values.iter().all(|value| value.is_nan() || value.fract() == 0.0);
                 Ok(whole && values.iter().copied().any(is_long))
@@ -129,9 +135,9 @@ pub(crate) fn storing_type<'a>(
     operands: impl IntoIterator<Item = &'a Operand> + Clone,
 ) -> Result<DType> {
     let common = common_type(operands.clone())?;
-    let is_rounded = |operand: &Operand| match operand.number {
-        Some(_) => operand.has_long_whole_numbers().is_ok_and(|long| long),
-        None => !operand.array.is_empty() && holding(common, operand.array.dtype()) == DType::F64,
+    let is_rounded = |operand: &Operand| match operand.is_number() {
+        true => operand.has_long_whole_numbers().is_ok_and(|long| long),
+        false => !operand.array.is_empty() && holding(common, operand.array.dtype()) == DType::F64,
     };
     let rounds = common.widened() == DType::F32 && operands.into_iter().any(is_rounded);
     Ok(if rounds { DType::F64 } else { common })

@@ -6,13 +6,14 @@ use std::rc::Rc;
 use mxnd_cpu::{Borrowed, HostBuffer};
 use mxnd_graph::{Definition, Payload, Primitive};
 use mxnd_tensor::scalar::Element;
-use mxnd_tensor::{DType, Layout, Op, Result, Scalar, checked_len};
+use mxnd_tensor::{DType, Lane, Layout, Op, Result, Scalar, checked_len};
 use smallvec::SmallVec;
 
 use crate::bounds::Backlog;
 use crate::recycle::History;
 use crate::spill::Anchor;
 use crate::storage::{Memory, Storage, Stored};
+use crate::tape::{self, Marks};
 use crate::warnings::{self, Suspect};
 use crate::{Device, Placement, TINY, call, execute, memory};
 
@@ -47,6 +48,7 @@ pub(crate) struct State {
     /// Where that was. Devices round some functions differently, so the work stays there.
     pub device: Cell<Option<Device>>,
     pub history: History,
+    pub marks: Marks,
 }
 
 impl State {
@@ -60,6 +62,7 @@ impl State {
             computed: 0.into(),
             device: None.into(),
             history: History::default(),
+            marks: Marks::default(),
         }
     }
 
@@ -143,6 +146,20 @@ impl Array {
         placement: Placement,
         inputs: &[&Array],
     ) -> Array {
+        let traced = inputs.iter().any(|input| input.is_traced()).then(|| primitive.clone());
+        let array = Array::unnoted(primitive, layout, dtype, placement, inputs);
+        traced.inspect(|primitive| tape::note(&array, primitive, inputs));
+        array
+    }
+
+    /// The same, but it does not go on the tape.
+    pub(crate) fn unnoted(
+        primitive: Primitive,
+        layout: Layout,
+        dtype: DType,
+        placement: Placement,
+        inputs: &[&Array],
+    ) -> Array {
         let inputs = inputs.iter().map(|input| input.0.clone()).collect();
         let definition = Definition { primitive, inputs };
         let state = State::new(placement, Backlog::of_work(&definition, &layout, dtype));
@@ -158,6 +175,17 @@ impl Array {
 
     pub fn number(value: f64, dtype: DType) -> Array {
         Array::constant(Scalar::new(value, dtype.lane()), dtype)
+    }
+
+    /// The value of a float constant, or of one that is repeated.
+    pub fn as_number(&self) -> Option<f64> {
+        self.0.with_base(|base| match base.definition().as_ref()?.primitive {
+            Primitive::Constant(Scalar { lane: Lane::F64, bits }) => Some(f64::from_bits(bits)),
+            Primitive::Constant(Scalar { lane: Lane::F32, bits }) => {
+                Some(f32::from_bits(bits as u32).into())
+            }
+            _ => None,
+        })
     }
 
     /// The int64 vector 0, 1, 2, and so on. It takes no memory in a fused program.
@@ -222,6 +250,11 @@ impl Array {
         let array = Array::node(primitive, dtype, inputs)?;
         let Some(flag) = flag.filter(|_| !array.is_empty()) else { return array.bounded() };
         let suspect = call::origin_for(&array).map(|origin| Suspect { origin, flag });
+        if array.is_compiled() {
+            tape::keep_suspect(&array, suspect);
+            array.0.state.suspect.replace(Some(Suspect::silent()));
+            return Ok(array);
+        }
         array.0.state.suspect.replace(suspect);
         if array.len() < TINY.get() && array.device() == Device::Cpu {
             array.stored()?;
@@ -259,7 +292,7 @@ impl Array {
     }
 
     /// The array whose buffer has these values: the one that this is a view of, or else itself.
-    pub(crate) fn base(&self) -> Array {
+    pub fn base(&self) -> Array {
         Array(self.0.with_base(Rc::clone))
     }
 

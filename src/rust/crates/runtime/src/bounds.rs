@@ -80,6 +80,10 @@ impl Backlog {
 impl Array {
     /// Gives back this new node, after computing whatever part of its graph cannot wait.
     pub(crate) fn bounded(self) -> Result<Array> {
+        // Its values will come from the plan of the whole function.
+        if self.is_compiled() {
+            return Ok(self);
+        }
         let backlog = self.0.state.backlog.get();
         let fuses = match &*self.0.definition() {
             Some(own) => matches!(own.primitive, Primitive::Map(_) | Primitive::Cast),

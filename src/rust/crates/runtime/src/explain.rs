@@ -1,10 +1,10 @@
 //! What computing an array would do, in words.
 
-use mxnd_graph::{Entry, Item, Primitive};
-use mxnd_tensor::{show_bytes, show_dims};
+use mxnd_graph::{Item, Primitive};
+use mxnd_tensor::{DType, Scalar, show_bytes, show_dims};
 
 use crate::context::Reason;
-use crate::plan::{Slot, Stage};
+use crate::plan::{Plan, Slot, Stage};
 use crate::route::Forecast;
 use crate::{Array, Device, settings};
 
@@ -45,10 +45,12 @@ fn describe(reason: Reason, size: usize) -> String {
     }
 }
 
-fn input_line(number: usize, input: &Array) -> String {
-    let holder = input.if_stored().and_then(|own| own.storage.holder());
-    let (dtype, dims) = (input.dtype().name(), show_dims(input.dims()));
-    format!("x{number}: {dtype}, {dims}, on {}", holder.map_or(Device::Cpu, Device::Gpu))
+fn input_line(number: usize, dtype: DType, dims: &[usize], device: Device) -> String {
+    format!("x{number}: {}, {}, on {device}", dtype.name(), show_dims(dims))
+}
+
+fn holder(input: &Array) -> Device {
+    input.if_stored().and_then(|own| own.storage.holder()).map_or(Device::Cpu, Device::Gpu)
 }
 
 /// The names of a plan's entries, and the numbers of their buffers.
@@ -128,12 +130,43 @@ impl Names<'_> {
     }
 }
 
+/// The inputs, kernels and buffers of an [`Explanation`]. `constants` has an element for each entry and
+/// `devices` one for each stage, and `place` says where an input is.
+pub(crate) fn describe_plan(
+    plan: &Plan,
+    constants: &[Option<Scalar>],
+    devices: impl Iterator<Item = Device>,
+    place: impl Fn(usize) -> Device,
+) -> (Vec<String>, Vec<KernelReport>, Vec<usize>) {
+    let (items, mut inputs) = (&plan.structure.items, Vec::new());
+    let name = |(entry, item): (usize, &Item)| match item.primitive {
+        Primitive::Input => {
+            inputs.push(input_line(inputs.len() + 1, item.dtype, &item.layout.dims, place(entry)));
+            format!("x{}", inputs.len())
+        }
+        _ => constants[entry].map(|value| value.to_string()).unwrap_or_default(),
+    };
+    let names = items.iter().enumerate().map(name).collect();
+    let mut names =
+        Names { items, names, temporaries: 0, slots: vec![0; items.len()], buffers: Vec::new() };
+    let kernels = plan
+        .stages
+        .iter()
+        .zip(devices)
+        .map(|(stage, device)| names.kernel(stage, device))
+        .collect();
+    (inputs, kernels, names.buffers)
+}
+
 impl Array {
     /// Computes nothing.
     pub fn explain(&self) -> Explanation {
         if !self.is_pending() {
             let route = self.route();
-            let (reason, inputs) = (describe(route.reason, self.len()), vec![input_line(1, self)]);
+            let (reason, inputs) = (
+                describe(route.reason, self.len()),
+                vec![input_line(1, self.dtype(), self.dims(), holder(self))],
+            );
             return Explanation {
                 device: route.device,
                 reason,
@@ -143,30 +176,12 @@ impl Array {
             };
         }
         let Forecast { graph, plan, routes } = self.forecast();
-        let (items, mut inputs) = (&plan.structure.items, Vec::new());
-        let name = |(item, entry): (&Item, &Entry<_>)| match item.primitive {
-            Primitive::Input => {
-                inputs.push(input_line(inputs.len() + 1, &Array(entry.node.clone())));
-                format!("x{}", inputs.len())
-            }
-            _ => entry.constant.map(|value| value.to_string()).unwrap_or_default(),
-        };
-        let names = items.iter().zip(&graph.entries).map(name).collect();
-        let mut names = Names {
-            items,
-            names,
-            temporaries: 0,
-            slots: vec![0; items.len()],
-            buffers: Vec::new(),
-        };
-        let kernels = plan
-            .stages
-            .iter()
-            .zip(&routes)
-            .map(|(stage, route)| names.kernel(stage, route.device))
-            .collect();
+        let constants: Vec<_> = graph.entries.iter().map(|entry| entry.constant).collect();
+        let devices = routes.iter().map(|route| route.device);
+        let place = |entry: usize| holder(&Array(graph.entries[entry].node.clone()));
+        let (inputs, kernels, buffers) = describe_plan(&plan, &constants, devices, place);
         let (last, route) = (&plan.stages[routes.len() - 1], &routes[routes.len() - 1]);
         let reason = describe(route.reason, last.demand.size);
-        Explanation { device: route.device, reason, inputs, kernels, buffers: names.buffers }
+        Explanation { device: route.device, reason, inputs, kernels, buffers }
     }
 }

@@ -85,6 +85,7 @@ impl Handle {
     /// another array reads them, so that a write changes what this handle shows and nothing else.
     pub fn lend(&mut self, device: Device) -> Result<Lending> {
         let value = self.in_place()?;
+        value.note_read();
         let stored = value.stored()?;
         let forwards = stored.layout.strides.iter().all(|&stride| stride >= 0);
         let here = stored.storage.first_device() == device;

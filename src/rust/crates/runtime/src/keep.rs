@@ -86,6 +86,7 @@ pub(crate) fn notes(graph: &Graph, in_parts: bool) -> Vec<Note> {
         costs.push((if is_read { READ_COST } else { cost }, false));
         let (device, pinned) = match state.placement {
             _ if !item.is_work() => (None, false),
+            _ if matches!(item.primitive, Primitive::Factor(_)) => (Some(Device::Cpu), true),
             Placement::Pinned(device) => (Some(device), true),
             Placement::Auto => (state.device.get().filter(|_| !mxnd_cuda::forked()), false),
         };

@@ -7,16 +7,21 @@
 //! and `bounds` limits how many stay pending. `keep` chooses the values to store, `schedule` groups
 //! nodes into kernels, `lower` turns those into programs, and `plan` gives them buffers. `execute`
 //! then runs each stage on the device that `route` picks, in buffers that `recycle` may supply.
+//!
+//! While a function is traced, its nodes also go on the `tape`. `compile` makes one plan of that, which
+//! `replay` runs on new arguments.
 
 mod array;
 mod bounds;
 mod call;
+mod compile;
 mod context;
 mod device;
 mod execute;
 mod explain;
 mod handle;
 mod keep;
+mod launch;
 mod lending;
 mod lines;
 mod lower;
@@ -26,6 +31,7 @@ mod moves;
 mod plan;
 pub mod profile;
 mod recycle;
+mod replay;
 mod route;
 mod schedule;
 mod select;
@@ -33,6 +39,7 @@ mod shared;
 mod short;
 mod spill;
 mod storage;
+pub mod tape;
 mod vast;
 mod views;
 mod warnings;
@@ -48,8 +55,10 @@ pub use mapped::MappedFile;
 pub use moves::HostView;
 pub use mxnd_cpu::{Borrowed, Cpu, HostBuffer, Simd, default_threads};
 pub use mxnd_cuda as cuda;
+pub use mxnd_graph::{Block, Primitive};
 pub use plan::plans_made;
 pub use recycle::forget_definitions;
+pub use replay::Compiled;
 pub use select::{Index, Ranges};
 pub use shared::{Export, Loan, LoanTerms, finish_live_reads};
 pub use short::compute_short_results;

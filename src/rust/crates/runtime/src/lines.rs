@@ -1,7 +1,7 @@
 //! Work along whole lines of an array: totals, running totals, sorting, selection, softmax and the product.
 
 use mxnd_graph::Primitive;
-use mxnd_tensor::{DType, Order, Reducer, Result, Scalar, Space};
+use mxnd_tensor::{DType, Factorisation, Order, Reducer, Result, Scalar, Space};
 
 use crate::{Array, Device, Placement};
 
@@ -46,6 +46,10 @@ impl Array {
         let lines = ranks.dims()[1..].iter().product();
         assert!(self.dtype() == DType::F64 && [starts.len(), ends.len()] == [lines; 2]);
         assert!([starts, ends, ranks].iter().all(|list| list.dtype() == DType::I64));
+        // A sort has a gradient, and runs on whichever device a compiled function does.
+        if [self, starts, ends, ranks].iter().any(|own| own.is_traced()) {
+            return Ok(None);
+        }
         let device = self.device();
         if self.is_empty() || ranks.is_empty() || !device.backend(|it| it.selection().is_some())? {
             return Ok(None);
@@ -83,6 +87,15 @@ impl Array {
         let result = Array::node(primitive, self.dtype(), &[self])?;
         result.0.state.device.set(Some(device));
         result.bounded().map(Some)
+    }
+
+    /// The results of `kind` as [`Primitive::Factor`] has them. The inputs have three dims, and are not empty.
+    pub fn factorised(&self, kind: Factorisation, sides: Option<&Array>) -> Result<Array> {
+        let dense = |x: &Array| x.cast(DType::F64)?.contiguous(Order::Column);
+        let inputs = [self].into_iter().chain(sides).map(dense).collect::<Result<Vec<_>>>()?;
+        assert!(inputs.iter().all(|own| own.dims().len() == 3 && own.dtype() == DType::F64));
+        assert!(sides.is_none_or(|b| [0, 2].iter().all(|&k| b.dims()[k] == self.dims()[k])));
+        Array::record(Primitive::Factor(kind), DType::F64, &Vec::from_iter(&inputs))
     }
 
     /// The product of two conformable matrices of the same float type that computes natively. With a

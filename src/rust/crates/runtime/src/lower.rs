@@ -1,10 +1,10 @@
 //! Turning the groups of a schedule into calls of a back end.
 
 use foldhash::HashMap;
-use mxnd_graph::{Block, Item, Primitive, Tiling, coordinates};
+use mxnd_graph::{Block, Item, Primitive, Tiling, coordinates, matrix_sizes};
 use mxnd_tensor::{
-    Builder, DType, Dims, Fold, Job, Layout, Matrix, MemoryOp, Op, Product, Reducer, Reg, Scalar,
-    ScatterAdd, Select, Softmax, Sort, Space, flag,
+    Builder, DType, Dims, Factorisation, Fold, Job, Layout, Matrix, MemoryOp, Op, Product, Reducer,
+    Reg, Scalar, ScatterAdd, Select, Softmax, Sort, Space, flag,
 };
 use smallvec::SmallVec;
 
@@ -33,6 +33,8 @@ pub(crate) enum Call {
     Select(Select),
     Softmax(Softmax),
     Product(Product),
+    /// With the sizes of each matrix, and how many there are.
+    Factor(Factorisation, [usize; 3], usize),
 }
 
 pub(crate) struct Fused {
@@ -114,6 +116,10 @@ impl Schedule<'_> {
                     columns: dims[1],
                     batch,
                 })
+            }
+            Primitive::Factor(kind) => {
+                let layouts: Vec<_> = (0..inputs.len()).map(|k| &input(k).layout).collect();
+                Call::Factor(kind, matrix_sizes(&layouts), dims[1])
             }
             _ => unreachable!("every other primitive has kernels"),
         };

@@ -74,6 +74,15 @@ impl Array {
         placement: Placement,
         arg: &'static str,
     ) -> Result<Array> {
+        match dtype.bounds() {
+            _ if !self.is_traced() => {}
+            // Only the values can tell whether the type holds them.
+            Some(_) if dtype != self.dtype() => self.without_gradient()?.note_read(),
+            _ => {
+                let values = if dtype == dtype.widened() { &self.cast(dtype)? } else { self };
+                return Ok(values.traced_copy(dtype, Some(Order::Column), placement));
+            }
+        }
         let gpu = match self.if_stored() {
             _ if self.placement() != Placement::Auto => None,
             Some(own) => own.storage.holder(),
@@ -117,6 +126,9 @@ impl Array {
     /// The same values in a new, dense buffer on `device`, with their axes in `order` or else as they
     /// are. The copy has no definition.
     pub(crate) fn copied(&self, device: Device, order: Option<Order>) -> Result<Array> {
+        if self.is_traced() {
+            return Ok(self.traced_copy(self.dtype(), order, self.placement()));
+        }
         let copy = |device| self.stored_as(self.dtype(), device, order);
         Ok(Array::of(self.placement().run(device, copy)?, self.placement()))
     }
@@ -177,6 +189,7 @@ impl Array {
         if self.is_empty() {
             return Ok(());
         }
+        self.note_read();
         if self.len() <= FEW {
             // Keeping so few values costs nothing, and saves planning their copy.
             if self.base().len() <= FEW {
@@ -224,6 +237,7 @@ impl Array {
 
     /// The values as `dtype` where they already lie on the host, if they do.
     pub fn host_view_in_place(&self, dtype: DType) -> Option<HostView> {
+        self.note_read();
         let stored =
             self.if_stored().filter(|stored| stored.dtype == dtype && stored.is_on(Device::Cpu))?;
         let address = stored.address(Device::Cpu).ok()?;

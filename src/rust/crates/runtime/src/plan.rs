@@ -78,13 +78,18 @@ pub fn plans_made() -> u64 {
 }
 
 impl Plan {
+    pub fn new(structure: Rc<Structure>) -> Plan {
+        MADE.set(MADE.get() + 1);
+        Plan { stages: stages(&structure), structure }
+    }
+
+    /// The same from the cache, if it is there.
     pub fn of(structure: Structure) -> Rc<Plan> {
         if let Some(plan) = CACHE.with_borrow(|cache| cache.get(&structure).cloned()) {
             return plan;
         }
         let (size, structure) = (structure.items.len(), Rc::new(structure));
-        let plan = Rc::new(Plan { stages: stages(&structure), structure: structure.clone() });
-        MADE.set(MADE.get() + 1);
+        let plan = Rc::new(Plan::new(structure.clone()));
         if size <= CACHED_ENTRIES / 8 {
             CACHE.with_borrow_mut(|cache| {
                 if ENTRIES.replace(ENTRIES.get() + size) + size > CACHED_ENTRIES {

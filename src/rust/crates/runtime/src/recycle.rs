@@ -161,7 +161,7 @@ impl Run {
             node.note_computed();
             node.state.device.set(entries[*entry].node.state.device.get());
             if let Some(storage) =
-                self.buffers[*entry].clone().filter(|_| is_kept[*entry] && !node.is_leaf())
+                self.buffers.storages[*entry].clone().filter(|_| is_kept[*entry] && !node.is_leaf())
             {
                 store(node, storage, None);
             }
@@ -170,13 +170,13 @@ impl Run {
         for (k, (item, entry)) in items.iter().zip(entries).enumerate() {
             let node = &entry.node;
             if item.primitive == Primitive::Input {
-                let storage = self.buffers[k].as_ref().expect("an input's buffer");
+                let storage = self.buffers.storages[k].as_ref().expect("an input's buffer");
                 needs.push(node.with_base(|base| Needs::of_input(base, storage)));
                 continue;
             }
             let inputs = item.inputs.iter().map(|&input| needs[input]);
             needs.push(Needs::of_work(item.cost(items), item.layout.len(), inputs));
-            let Some(storage) = self.buffers[k].take().filter(|_| !node.is_leaf()) else {
+            let Some(storage) = self.buffers.storages[k].take().filter(|_| !node.is_leaf()) else {
                 continue;
             };
             let (history, is_named) = (&node.state.history, node.state.named.get());

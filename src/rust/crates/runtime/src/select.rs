@@ -109,6 +109,12 @@ impl Array {
         Ok(self.view(Layout { offset: self.layout().position(index), ..Layout::column_major(&[]) }))
     }
 
+    /// The elements at int64 offsets in column-major order. One that is NA or out of range gives NA.
+    pub fn gathered(&self, offsets: &Array) -> Result<Array> {
+        assert_eq!(offsets.dtype(), DType::I64);
+        Region::Scattered(offsets.clone()).of(&self.picked(&Layout::column_major(&[self.len()]))?)
+    }
+
     /// The elements at a few `positions` in column-major order, without touching the others.
     pub fn elements(&self, positions: &[usize]) -> Result<Array> {
         let elements = positions.iter().map(|&at| self.element(at)).collect::<Result<Vec<_>>>()?;

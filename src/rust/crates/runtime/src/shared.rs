@@ -121,6 +121,7 @@ impl Array {
     /// These bytes, in column-major order, as an array of `dims` and `dtype` that is as large.
     pub fn decoded(&self, dims: &[usize], dtype: DType) -> Result<Array> {
         assert!(self.dtype() == DType::U8 && self.len() == checked_len(dims)? * dtype.size());
+        self.note_read();
         let bytes = self.copied(self.device(), Some(Order::Column))?.stored()?;
         Ok(Array::of(
             Stored { dtype, layout: Layout::column_major(dims), ..bytes },
@@ -137,6 +138,7 @@ impl Array {
 
     /// The values on `device`, ready for any stream to read.
     pub fn export(&self, device: Device) -> Result<Export> {
+        self.note_read();
         let stored = self.stored()?;
         let address = Placement::Pinned(device).run(device, |device| stored.address(device))?;
         device.wait()?;

@@ -49,6 +49,11 @@ impl Array {
     /// This result as R should have it: one that holds neither memory that is borrowed for this
     /// call, nor for long an array far larger than itself.
     pub fn for_r(self) -> Result<Array> {
+        // The tape holds its inputs in any case.
+        if self.is_traced() {
+            self.0.with_base(|base| base.state.named.set(true));
+            return Ok(self);
+        }
         let (len, longest) = (self.len(), Backlog::of(&self.0).longest);
         let result = if is_dwarfed(len, longest) { self.apart_from_parent(longest)? } else { self };
         // Copying a long borrowed input would take as long as doing the work.

@@ -26,7 +26,7 @@ pub(crate) fn is_vast(backlog: Backlog, len: usize) -> bool {
 
 impl Array {
     pub(crate) fn is_vast(&self) -> bool {
-        self.is_pending() && is_vast(Backlog::of(&self.0), self.base().len())
+        self.is_pending() && !self.is_traced() && is_vast(Backlog::of(&self.0), self.base().len())
     }
 
     /// Whether this reads a mapped file.

@@ -21,6 +21,16 @@ impl Array {
         }
     }
 
+    /// The elements that `layout` picks from these values in column-major order.
+    ///
+    /// # Panics
+    /// If it reaches past them.
+    pub fn picked(&self, layout: &Layout) -> Result<Array> {
+        let ((first, len), dense) = (layout.span(), self.contiguous(Order::Column)?);
+        assert!(first + len <= self.len());
+        Ok(dense.view(Layout { offset: layout.offset + dense.layout().offset, ..layout.clone() }))
+    }
+
     /// Axis `k` of the result is axis `axes[k]`.
     pub fn permuted(&self, axes: &[usize]) -> Result<Array> {
         assert!(
@@ -93,6 +103,7 @@ impl Array {
     /// The same bits, read as another type of the same size.
     pub fn reinterpreted(&self, dtype: DType) -> Result<Array> {
         assert_eq!(dtype.size(), self.dtype().size());
+        self.note_read();
         Ok(Array::of(Stored { dtype, ..self.stored()? }, self.placement()))
     }
 
@@ -100,12 +111,37 @@ impl Array {
     pub fn placed(&self, placement: Placement) -> Result<Array> {
         match placement == self.placement() {
             true => Ok(self.clone()),
+            false if self.is_traced() => Ok(self.traced_copy(self.dtype(), None, placement)),
             false => Ok(Array::of(self.stored()?, placement)),
         }
     }
 
+    /// These floats as `dtype` under `placement`, with no repeats in memory. Nothing is computed.
+    pub fn converted_lazily(&self, dtype: DType, placement: Placement) -> Result<Array> {
+        match (self.dtype(), self.placement()) == (dtype, placement) && !self.layout().repeats() {
+            true => Ok(self.clone()),
+            false => self.traced_copy(dtype, None, placement).bounded(),
+        }
+    }
+
+    /// A copy that stays on the tape, where one that is stored at once would not.
+    pub(crate) fn traced_copy(
+        &self,
+        dtype: DType,
+        order: Option<Order>,
+        placement: Placement,
+    ) -> Array {
+        if self.is_empty() {
+            return Array::of(Stored::empty(dtype, self.dense_layout(order)), placement);
+        }
+        Array::pending(Primitive::Copy, self.dense_layout(order), dtype, placement, &[self])
+    }
+
     /// The same values, computed, in storage that is not much larger than they are.
     pub fn compacted(&self) -> Result<Array> {
+        if self.is_traced() {
+            return Ok(self.clone());
+        }
         let is_small = |bytes: usize| bytes <= 2 * self.len() * self.dtype().size();
         match is_small(self.base().len() * self.dtype().size())
             && is_small(self.stored()?.storage.bytes)

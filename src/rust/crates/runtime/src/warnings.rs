@@ -41,6 +41,8 @@ struct Watch {
 
 thread_local! {
     static FLAGS: Cell<u32> = const { Cell::new(0) };
+    /// The tags that jobs on the CPU have raised without a report of their own.
+    static TAGS: Cell<u32> = const { Cell::new(0) };
     static WATCHES: RefCell<Vec<Watch>> = const { RefCell::new(Vec::new()) };
     static FOUND: RefCell<Vec<Suspect>> = const { RefCell::new(Vec::new()) };
 }
@@ -138,12 +140,21 @@ pub fn warn(flag: u32) {
 
 /// [`raise`] for the job with this report, which may have tags.
 pub(crate) fn raise_from(report: usize, flags: u32) -> Result<()> {
-    if flags & !flag::UNTAGGED != 0 {
+    if report == 0 {
+        TAGS.set(TAGS.get() | flags);
+    } else if flags & !flag::UNTAGGED != 0 {
         WATCHES.with_borrow(|watches| {
             watches.iter().find(|watch| watch.report == report).map(|own| own.resolve(flags))
         });
     }
     raise(flags)
+}
+
+/// The tags that compiled plans have raised on the CPU and on `device` since the last call.
+pub(crate) fn take_tags(device: Device) -> Result<u32> {
+    let Device::Gpu(id) = device else { return Ok(TAGS.take()) };
+    let flags = Gpu::open(id)?.take_flags(0, flag::TAGS.end);
+    raise(flags).map(|()| flags | TAGS.take())
 }
 
 /// Collects what the GPUs have reported. Call it only between jobs: it ends the CPU's watches.

@@ -19,6 +19,16 @@ const UNDO_BYTES: usize = 1024;
 /// With more parts than this, a join that only moves blocks of bytes is done at once by all threads.
 const MANY_PARTS: usize = 16;
 
+/// The box that `indices` describe, if they do.
+fn as_block(indices: &[Index]) -> Option<Block> {
+    let range = |index: &Index| match *index {
+        Index::Range { start, count, step: 1 } => Some((start, count)),
+        _ => None,
+    };
+    let (start, dims) = indices.iter().map(range).collect::<Option<_>>()?;
+    Some(Block { start, dims })
+}
+
 impl Region {
     /// The work that gives `array` with `values` in this region.
     fn change<'a>(&'a self, array: &'a Array, values: &'a Array) -> (Primitive, Vec<&'a Array>) {
@@ -93,20 +103,44 @@ impl Array {
         }
         let each = dtype.size() + if matches!(region, Region::Scattered(_)) { 8 } else { 0 };
         let undo_bytes = UNDO_BYTES + count * each;
-        let is_small = undo_bytes <= bytes / 4;
+        let (primitive, inputs) = region.change(self, values);
+        let is_small = undo_bytes <= bytes / 4 && !inputs.iter().any(|input| input.is_traced());
         if is_small && let Some(result) = self.put_in_place(&region, values, dtype, undo_bytes)? {
             return Ok(result);
         }
-        if let Some(parts) = self.around(indices, values).filter(|_| 4 * count >= self.len()) {
-            return Array::tiled(self.dims(), &parts, dtype);
+        if let Some(block) = as_block(indices).filter(|_| 4 * count >= self.len()) {
+            return Array::tiled(self.dims(), &self.around(&block, values), dtype);
         }
-        let (primitive, inputs) = region.change(self, values);
         let result = Array::assemble(primitive, dtype, &inputs, 2)?;
         if is_small {
             // The next small change can then be made in place.
             result.stored()?.storage.undo_bytes.set(Some(0));
         }
         Ok(result)
+    }
+
+    /// These values, with `values` at the elements of their column-major order that `region` picks.
+    pub fn updated(&self, region: &Layout, values: &Array) -> Result<Array> {
+        assert!(region.span().0 + region.span().1 <= self.len() && values.dtype() == self.dtype());
+        Array::record(Primitive::Update(Arc::new(region.clone())), self.dtype(), &[self, values])
+    }
+
+    /// The same at int64 offsets. One that is NA or out of range is passed over.
+    pub fn scattered(&self, offsets: &Array, values: &Array) -> Result<Array> {
+        assert!(offsets.dtype() == DType::I64 && values.dtype() == self.dtype());
+        Array::record(Primitive::Scatter, self.dtype(), &[self, values, offsets])
+    }
+
+    /// Single values as one pending vector, with no checks and no limits.
+    pub(crate) fn concatenated(values: &[Array], dtype: DType) -> Array {
+        let block =
+            |at: usize| Block { start: Dims::from_elem(at, 1), dims: Dims::from_elem(1, 1) };
+        let tiling = Tiling {
+            dims: Dims::from_elem(values.len(), 1),
+            blocks: (0..values.len()).map(block).collect(),
+        };
+        let (layout, inputs) = (Layout::column_major(&tiling.dims), Vec::from_iter(values));
+        Array::pending(Primitive::Concat(Arc::new(tiling)), layout, dtype, Placement::Auto, &inputs)
     }
 
     /// These floats, with each of `values` added to the element at its int64 offset in column-major
@@ -121,11 +155,15 @@ impl Array {
         Array::record(Primitive::ScatterAdd, self.dtype(), &[self, &values?, &offsets?])
     }
 
-    /// `values` in the box that `indices` describe, if they do, and the parts of this array around it.
-    fn around(&self, indices: &[Index], values: &Array) -> Option<Vec<(Block, Array)>> {
+    /// These values, with `values` in `block`. The parts are joined, so a kernel can read them where they lie.
+    pub fn with_block(&self, block: &Block, values: &Array) -> Result<Array> {
+        Array::tiled(self.dims(), &self.around(block, values), values.dtype())
+    }
+
+    /// `values` in `block`, and the parts of this array around it.
+    fn around(&self, block: &Block, values: &Array) -> Vec<(Block, Array)> {
         let (mut inner, mut parts) = (Block::whole(self.dims()), Vec::new());
-        for (axis, index) in indices.iter().enumerate().rev() {
-            let &Index::Range { start, count, step: 1 } = index else { return None };
+        for (axis, (&start, &count)) in block.start.iter().zip(&block.dims).enumerate().rev() {
             for range in [0..start, start + count..self.dims()[axis]]
                 .into_iter()
                 .filter(|own| !own.is_empty())
@@ -137,7 +175,7 @@ impl Array {
             (inner.start[axis], inner.dims[axis]) = (start, count);
         }
         parts.push((inner, values.clone()));
-        Some(parts)
+        parts
     }
 
     /// Makes the change in this array's own buffer, if nothing else can reach that.
@@ -236,7 +274,7 @@ impl Array {
                 (!part.is_pending() && is_block).then(|| part.host_view_in_place(dtype))??;
             Some(((view.address, part.len() * dtype.size()), view))
         };
-        let is_many = parts.len() > MANY_PARTS;
+        let is_many = parts.len() > MANY_PARTS && !parts.iter().any(Array::is_traced);
         if let Some((blocks, _views)) =
             is_many.then(|| parts.iter().map(bytes).collect::<Option<(Vec<_>, Vec<_>)>>()).flatten()
         {

@@ -21,6 +21,8 @@ pub enum Kind {
     Interrupt,
     Memory,
     Shape,
+    /// Work that cannot be differentiated or replayed.
+    Trace,
     Xgboost,
 }
 
@@ -38,6 +40,7 @@ impl Kind {
             Kind::Interrupt => "interrupt",
             Kind::Memory => "memory",
             Kind::Shape => "shape",
+            Kind::Trace => "trace",
             Kind::Xgboost => "xgboost",
         }
     }

@@ -22,7 +22,11 @@ pub fn dlogis(x: &Value, location: &Value, scale: &Value, form: Form) -> Value {
 pub fn plogis(q: &Value, location: &Value, scale: &Value, form: Form) -> Value {
     let z = (q - location) / scale;
     let value = match form.log {
-        true => form.mirror(z.clone()).with(Op::Min, 0.0) - (-z.abs()).exp().log1p(),
+        true => {
+            let z = form.mirror(z);
+            let [least, _] = z.sorted(0.0);
+            least - (-z.abs()).exp().log1p()
+        }
         false => 1.0 / (1.0 + form.flipped().mirror(z).exp()),
     };
     value.given(scale.gt(0.0))
@@ -53,9 +57,9 @@ pub fn pcauchy(q: &Value, location: &Value, scale: &Value, form: Form) -> Value 
 
 pub fn qcauchy(p: &Value, location: &Value, scale: &Value, form: Form) -> Value {
     let (own, other) = form.both_tails(p);
-    let small = own.with(Op::Min, &other);
+    let [small, _] = own.sorted(&other);
     let size = small.map(Op::Cospi) / small.map(Op::Sinpi);
-    let is_left = if form.lower { own.lt(other) } else { own.gt(other) };
+    let is_left = if form.lower { own.lt(other) } else { own.ge(other) };
     let value = scale
         .is(0.0)
         .branch(|| location.clone(), || location + scale * is_left.choose(-&size, &size));
@@ -118,7 +122,10 @@ pub fn qexp(p: &Value, scale: &Value, form: Form) -> Value {
 
 pub fn dweibull(x: &Value, shape: &Value, scale: &Value, form: Form) -> Value {
     let log_z = (x / scale).log();
-    let power = shape.is(1.0).branch(|| 0.0.into(), || (shape - 1.0) * &log_z);
+    let power = match shape.carries_gradient() {
+        true => ((shape - 1.0) * &log_z).or(0.0),
+        false => shape.is(1.0).branch(|| 0.0.into(), || (shape - 1.0) * &log_z),
+    };
     let log = (shape / scale).log() + power - (shape * log_z).exp();
     // NaN comes from an infinite argument, where the density has vanished.
     form.of_log(log.or(-INF).except(x.lt(0.0), -INF)).given(shape.gt(0.0) & scale.gt(0.0))

@@ -75,8 +75,8 @@ fn log_arrangements(least: &Value, most: &Value) -> (Value, Value) {
 }
 
 pub fn lbeta(a: &Value, b: &Value) -> Value {
-    let least = a.with(Op::Min, b);
-    let (arrangements, growth) = log_arrangements(&least, &a.with(Op::Max, b));
+    let [least, most] = a.sorted(b);
+    let (arrangements, growth) = log_arrangements(&least, &most);
     let value = (growth - least.log() - arrangements).or(-INF);
     value.except(least.is(0.0), INF).given(least.ge(0.0))
 }
@@ -84,6 +84,15 @@ pub fn lbeta(a: &Value, b: &Value) -> Value {
 /// The log of the size of a binomial coefficient, for any real `n`.
 pub fn lchoose(n: &Value, k: &Value) -> Value {
     let k = k.whole(Op::RoundedCount, &n.le(INF));
+    if n.carries_gradient() {
+        // The formulas below round an `n` that is nearly whole.
+        let [top, left, right] = [n, &k, &(n - &k)].map(|own| (own + 1.0).map(Op::Lgamma));
+        return (n.gt(&k - 1.0) & k.ge(0.0)).choose(top - left - right, any_lchoose(n, k));
+    }
+    any_lchoose(n, k)
+}
+
+fn any_lchoose(n: &Value, k: Value) -> Value {
     let count = n.whole(Op::Count, &Test::Known(false));
     let is_count = count.ge(0.0);
     let n = is_count.choose(count, n);

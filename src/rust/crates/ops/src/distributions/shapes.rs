@@ -9,13 +9,16 @@ use super::{Form, INF, Value};
 
 /// The count of the Poisson or binomial density that has the power `x^(shape - 1)`. For a shape
 /// below 1 that would be negative, so the shape stands in, and the density is divided by `x`.
-fn count(shape: &Value) -> (Value, Test) {
-    let is_small = shape.lt(1.0);
+/// A count of 0 has no derivative, so under a gradient the shape also stands in just above 1, if `x`
+/// is `inside` its range.
+fn count(shape: &Value, inside: impl FnOnce() -> Test) -> (Value, Test) {
+    let is_small =
+        if shape.carries_gradient() { shape.lt(inside().choose(1.5, 1.0)) } else { shape.lt(1.0) };
     (is_small.choose(shape, shape - 1.0), is_small)
 }
 
 pub fn dgamma(x: &Value, shape: &Value, scale: &Value, form: Form) -> Value {
-    let (count, is_small) = count(shape);
+    let (count, is_small) = count(shape, || x.gt(0.0));
     let log = log_poisson(&count, &(x / scale));
     let small = || (&log + shape.log() - x.log()).except(x.is(0.0), INF);
     let log = is_small.branch(small, || &log - scale.log());
@@ -43,7 +46,8 @@ fn atom(a: &Value, b: &Value) -> Value {
 pub fn dbeta(x: &Value, a: &Value, b: &Value, form: Form) -> Value {
     let y = 1.0 - x;
     let proper = || {
-        let ((j, is_a_small), (k, is_b_small)) = (count(a), count(b));
+        let [(j, is_a_small), (k, is_b_small)] =
+            [a, b].map(|shape| count(shape, || x.gt(0.0) & y.gt(0.0)));
         let n = &j + &k;
         let zero = || Value::Known(0.0);
         let left = is_a_small.branch(|| a.log() - x.log(), zero);
@@ -107,6 +111,10 @@ pub fn pt(q: &Value, df: &Value, form: Form) -> Value {
         let log_small = is_tail.choose(ratio, &small).log() + is_tail.choose(log, 0.0);
         is_wanted.choose(log_small, (-small).log1p())
     };
+    // The formula takes the log of `q`, so at 0 its gradient comes from the tangent there.
+    let tangent = || form.of(0.5 + form.mirror(q * log_t(&0.0.into(), df, &0.0.into()).exp()));
+    let student =
+        || if q.carries_gradient() { q.is(0.0).branch(tangent, student) } else { student() };
     let normal = || pnorm(q, &0.0.into(), &1.0.into(), form);
     df.ge(NORMAL_DF).branch(normal, student).given(df.gt(0.0))
 }

@@ -76,7 +76,26 @@ impl Value {
     }
 
     pub fn abs(&self) -> Value {
-        self.map(Op::Abs)
+        match self.carries_gradient() {
+            true => self.lt(0.0).choose(-self, self),
+            false => self.map(Op::Abs),
+        }
+    }
+
+    /// The lesser and the greater of two values.
+    pub fn sorted(&self, other: impl Into<Value>) -> [Value; 2] {
+        let other = other.into();
+        match self.carries_gradient() || other.carries_gradient() {
+            true => [self.lt(&other).choose(self, &other), self.lt(&other).choose(&other, self)],
+            false => [Op::Min, Op::Max].map(|op| self.with(op, &other)),
+        }
+    }
+
+    /// A formula may have a kink where the function that it computes has none, and starting values such as
+    /// 0 and 1 tend to lie on it. So under a gradient, [`Value::abs`] and [`Value::sorted`] keep to the
+    /// side where `self < other` is false, and some formulas take another way there.
+    pub fn carries_gradient(&self) -> bool {
+        matches!(self, Value::Recorded(term) if term.get().is_ok_and(|own| own.carries_gradient()))
     }
 
     pub fn exp(&self) -> Value {

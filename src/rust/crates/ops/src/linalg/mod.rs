@@ -1,23 +1,24 @@
 //! Linear algebra as base R has it, in float64.
 //!
 //! Work that grows with the rows of a tall matrix is composed of products, so it runs on the matrix's
-//! device. Square matrices are factorised on the host.
+//! device. Square matrices are factorised on the host: at once, or as nodes of the graph if they are traced.
 //!
 //! Base R has its own errors and rules for matrices that are singular or not finite. For those, and
 //! for any that are near enough to leave a doubt, a function here gives None.
 
 pub mod covariance;
 pub mod distance;
+pub mod factored;
 pub mod square;
 pub mod tall;
 
 use mxnd_host::{MatRef, factors};
 use mxnd_runtime::profile::{Activity, timed};
 use mxnd_runtime::{Array, Placement};
-use mxnd_tensor::{DType, Order, Result};
+use mxnd_tensor::{DType, Op, Order, Result};
 
 use crate::Term;
-use crate::reduce::{Reduction, reduce_all};
+use crate::reduce::Reduction;
 
 /// What `work` makes of a matrix on the host, unless any of its values is not finite.
 fn on_host<T>(x: &Array, work: impl FnOnce(MatRef<f64>) -> Option<T>) -> Result<Option<T>> {
@@ -48,5 +49,6 @@ fn from_host(matrix: MatRef<f64>, placement: Placement) -> Term {
 
 /// False may also mean that the values are so large that their sum is not finite.
 fn is_finite(x: &Array) -> Result<bool> {
-    Ok(reduce_all(x, Reduction::Sum, false)?.is_finite())
+    let total = Term::from(x).reduce(Reduction::Sum, &Order::Column.axes(x.dims().len()), false);
+    total.test(Op::IsFinite).anywhere()
 }

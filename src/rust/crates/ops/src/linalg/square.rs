@@ -1,15 +1,14 @@
 //! Square matrices that are not empty: solving, determinants, and the Cholesky and eigen decompositions.
 
-use mxnd_host::factors::{self, Lu};
-use mxnd_host::{Mat, MatRef};
+use mxnd_host::MatRef;
+use mxnd_host::factors::{self, DOUBTFUL, Lu, scaled, unit_scale};
 use mxnd_runtime::Array;
-use mxnd_tensor::{Order, Result};
+use mxnd_tensor::{Factorisation, Order, Result};
 
+use super::factored::{Factored, identity};
 use super::{from_host, is_finite, on_host};
 use crate::Term;
 
-/// Base R refuses a matrix whose condition number is above 4.5e15. An estimate may be well short.
-const DOUBTFUL: f64 = 1e13;
 /// Up to this condition number, multiplying by the inverse loses no digits that matter.
 const TAME: f64 = 1e4;
 /// With this many right-hand sides, a product on their device beats solving on the host.
@@ -17,8 +16,24 @@ const MANY_SIDES: usize = 128;
 /// A larger triangle with many right-hand sides is halved.
 const SMALL_TRIANGLE: usize = 128;
 
+/// The one result of `kind` as a node of the graph, which a traced matrix needs.
+fn recorded(kind: Factorisation, a: &Array, b: Option<&Array>) -> Result<Option<Term>> {
+    Ok(Factored::if_sound(kind, a, b)?.map(|mut results| results.remove(0)))
+}
+
+fn identity_like(a: &Array) -> Result<Array> {
+    identity(a.dims()[0], 1, a.placement()).get()
+}
+
 /// The solution of `a x = b`, or with no `b` the inverse of `a`.
 pub fn solve(a: &Array, b: Option<&Array>) -> Result<Option<Term>> {
+    if a.is_traced() || b.is_some_and(Array::is_traced) {
+        return recorded(
+            Factorisation::Solve,
+            a,
+            Some(&b.cloned().map_or_else(|| identity_like(a), Ok)?),
+        );
+    }
     let placement = b.map_or(Ok(a.placement()), |b| b.placement().join(a.placement()))?;
     let factorised = on_host(a, |a| {
         let lu = Some(Lu::new(a)).filter(|lu| !lu.is_singular())?;
@@ -45,6 +60,9 @@ pub fn solve(a: &Array, b: Option<&Array>) -> Result<Option<Term>> {
 
 /// The solution of `a x = b`, reading only the `lower` or upper triangle of `a`.
 pub fn solve_triangular(a: &Array, lower: bool, b: &Array) -> Result<Option<Term>> {
+    if a.is_traced() || b.is_traced() {
+        return recorded(Factorisation::Triangular { lower }, a, Some(b));
+    }
     if b.dims()[1] >= MANY_SIDES && !is_finite(b)? {
         return Ok(None);
     }
@@ -85,13 +103,14 @@ fn in_one_piece(a: &Array, lower: bool, b: &Array, has_many: bool) -> Result<Opt
 
 /// The upper triangle `r` for which `r'r` is `a`, of which only the upper triangle is read.
 pub fn cholesky(a: &Array) -> Result<Option<Term>> {
+    if a.is_traced() {
+        return recorded(Factorisation::Cholesky, a, None);
+    }
     // faer works on lower triangles, and our kernels transpose several times as fast as it does.
     let (placement, mut factor) = (a.placement(), None);
     on_host(&a.permuted(&[1, 0])?.contiguous(Order::Column)?, |a| {
         factors::with_cholesky(a, &mut |lower| {
-            // A pivot that is all rounding error may have the other sign in base R.
-            let is_clear = |i: usize| lower[(i, i)].powi(2) > 16.0 * f64::EPSILON * a[(i, i)];
-            factor = (0..a.nrows()).all(is_clear).then(|| from_host(lower, placement));
+            factor = factors::has_clear_pivots(a, lower).then(|| from_host(lower, placement));
         })
     })?;
     Ok(factor.map(|lower| lower.transposed().then(|upper| upper.contiguous(Order::Column))))
@@ -99,19 +118,24 @@ pub fn cholesky(a: &Array) -> Result<Option<Term>> {
 
 /// The inverse of `r'r`, for the upper triangle `r`.
 pub fn cholesky_inverse(r: &Array) -> Result<Option<Term>> {
-    let inverse = on_host(r, |r| factors::invert_triangular(r, false))?;
-    Ok(inverse.map(|inverse| {
-        let inverse = from_host(inverse.as_ref(), r.placement());
-        inverse.times(&inverse.transposed())
-    }))
+    let inverse = match r.is_traced() {
+        true => solve_triangular(r, false, &identity_like(r)?)?,
+        false => on_host(r, |r| factors::invert_triangular(r, false))?
+            .map(|inverse| from_host(inverse.as_ref(), r.placement())),
+    };
+    Ok(inverse.map(|inverse| inverse.times(&inverse.transposed())))
 }
 
-/// The sign of the determinant, and the log of its size.
-pub fn determinant(a: &Array) -> Result<Option<[f64; 2]>> {
+/// A column of the sign of the determinant and the log of its size.
+pub fn determinant(a: &Array) -> Result<Option<Term>> {
+    if a.is_traced() {
+        return Ok(recorded(Factorisation::Determinant, a, None)?.map(|own| own.sliced(0, 0, 2)));
+    }
     on_host(a, |a| {
         let lu = Lu::new(a);
         let [sign, log, _] = lu.determinant();
-        (sign != 0.0 && factors::one_norm(a) * lu.inverse_norm() < DOUBTFUL).then_some([sign, log])
+        (sign != 0.0 && factors::one_norm(a) * lu.inverse_norm() < DOUBTFUL)
+            .then(|| Term::column(&[sign, log]))
     })
 }
 
@@ -135,14 +159,4 @@ pub fn eigen(a: &Array, known: bool, with_vectors: bool) -> Result<Option<Vec<Te
         let vectors = own.vectors.iter().map(|all| from_host(all.as_ref(), a.placement()));
         [Term::column(&own.values)].into_iter().chain(vectors).collect()
     }))
-}
-
-/// A power of two that brings the values near 1, so that iterations on them neither overflow nor stop
-/// too soon. None if they are all zero, or nearly.
-pub(super) fn unit_scale(a: MatRef<f64>) -> Option<f64> {
-    Some((-factors::one_norm(a).log2().round()).exp2()).filter(|scale| scale.is_normal())
-}
-
-pub(super) fn scaled(a: MatRef<f64>, scale: f64) -> Mat<f64> {
-    Mat::from_fn(a.nrows(), a.ncols(), |i, j| a[(i, j)] * scale)
 }

@@ -8,7 +8,6 @@ use mxnd_host::{Mat, MatRef};
 use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Result};
 
-use super::square::{scaled, unit_scale};
 use super::{from_host, is_finite, on_host};
 use crate::Term;
 
@@ -61,8 +60,8 @@ impl Orthogonal {
 
 /// The singular values of a matrix on the host, with its thin `u` and `v` if they are wanted.
 pub fn host_svd(matrix: MatRef<f64>, with_vectors: bool) -> Option<Spectrum> {
-    let scale = unit_scale(matrix)?;
-    let mut spectrum = factors::svd(scaled(matrix, scale).as_ref(), with_vectors)?;
+    let scale = factors::unit_scale(matrix)?;
+    let mut spectrum = factors::svd(factors::scaled(matrix, scale).as_ref(), with_vectors)?;
     spectrum.values.iter_mut().for_each(|value| *value /= scale);
     Some(spectrum)
 }

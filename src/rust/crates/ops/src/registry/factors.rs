@@ -1,102 +1,80 @@
 //! Factorisations, which faer does on the host in float64.
 
-use mxnd_host::factors::{self, Lu};
-use mxnd_host::{MatMut, MatRef};
 use mxnd_runtime::Array;
-use mxnd_tensor::{DType, Error, Kind, Result, interrupt, show_dims};
+use mxnd_tensor::{DType, Error, Factorisation, Kind, Result, Status, show_dims};
 
 use super::Call;
 use super::call::wrong_dims;
 use super::products::{batched, scaled, transposed};
 use super::triangles::side;
 use crate::Term;
+use crate::linalg::factored::{Factored, identity};
 
-/// For each matrix of `A`, `work` fills one of `rows` by `columns` or says what is wrong with it.
-/// That starts as the matching one of `start`, if there is any. The results are in float64.
-fn each(
-    call: &Call,
-    [rows, columns]: [usize; 2],
-    start: Option<&Array>,
-    work: impl Fn(MatRef<f64>, MatMut<f64>) -> std::result::Result<(), &'static str>,
-) -> Result<Term> {
-    let a = call.array("A")?;
-    let (&[height, width], batch) = a.dims().split_first_chunk().expect("matrices");
-    let fill = |out: &mut [f64]| {
-        if let Some(start) = start {
-            start.read(DType::F64, |values: &[f64]| {
-                out.copy_from_slice(values);
-                Ok(())
-            })?;
-        }
-        a.read(DType::F64, |values: &[f64]| {
-            out.chunks_mut((rows * columns).max(1)).enumerate().try_for_each(|(k, out)| {
-                interrupt::check()?;
-                let matrix = MatRef::from_column_major_slice(
-                    &values[k * height * width..][..height * width],
-                    height,
-                    width,
-                );
-                work(matrix, MatMut::from_column_major_slice_mut(out, rows, columns)).map_err(
-                    |problem| {
-                        let which = if batch.is_empty() {
-                            String::new()
-                        } else {
-                            format!(" in matrix {}", k + 1)
-                        };
-                        Error::about(
-                            Kind::Argument,
-                            "A",
-                            format!("is {problem}{which}. The dims are {}.", show_dims(a.dims())),
-                        )
-                    },
-                )
-            })
-        })
-    };
-    let placement = a.placement().join(start.unwrap_or(&a).placement())?;
-    Ok(Array::filled(&[&[rows, columns], batch].concat(), DType::F64, fill)?
-        .placed(placement)
-        .into())
+/// The float64 results of `kind` for each matrix of `a`, which is `A` or its transpose. A matrix that
+/// has none is an error, which says that it is `problem`.
+fn each(kind: Factorisation, a: &Array, b: Option<&Array>, problem: &str) -> Result<Vec<Term>> {
+    let batch = &a.dims()[2..];
+    let shapes = kind.results([a.dims()[0], a.dims()[1], b.map_or(0, |b| b.dims()[1])]);
+    let dims = shapes.iter().map(|shape| [shape, batch].concat());
+    if a.is_empty() || b.is_some_and(Array::is_empty) {
+        // Only the determinants of empty matrices have values: their sign, their log, and 1.
+        let values = || {
+            Term::column(&[1.0, 0.0, 1.0][..if kind == Factorisation::Determinant { 3 } else { 1 }])
+        };
+        return Ok(dims
+            .map(|dims| values().then(|own| own.stretched(&dims)?.placed(a.placement())))
+            .collect());
+    }
+    let factored = Factored::new(kind, a, b)?;
+    let has_failed = factored.is_at_most(Status::Failed);
+    if !problem.is_empty() && has_failed.anywhere()? {
+        let first = has_failed
+            .get()?
+            .read(DType::Bool, |all: &[u8]| Ok(all.iter().position(|&own| own != 0)))?;
+        let which = first.filter(|_| !batch.is_empty()).map(|k| format!(" in matrix {}", k + 1));
+        let problem = format!(
+            "is {problem}{}. The dims are {}.",
+            which.unwrap_or_default(),
+            show_dims(a.dims())
+        );
+        return Err(Error::about(Kind::Argument, "A", problem));
+    }
+    Ok(factored.results.iter().zip(dims).map(|(result, dims)| result.reshaped(&dims)).collect())
 }
 
 /// `x` in the type that the named arrays compute in.
-fn typed_like<const N: usize>(call: &Call, names: [&'static str; N], x: Term) -> Result<Term> {
+fn typed_like<const N: usize>(call: &Call, names: [&'static str; N], x: &Term) -> Result<Term> {
     Ok(x.cast(call.typed(names, true)?.1))
 }
 
 /// The sign of each determinant, the log of its size, and the determinant itself.
 fn determinants(call: &Call) -> Result<[Term; 3]> {
     side(call, "A")?;
-    let all = each(call, [3, 1], None, |matrix, mut out| {
-        [out[(0, 0)], out[(1, 0)], out[(2, 0)]] = Lu::new(matrix).determinant();
-        Ok(())
-    })?;
-    let (all, batch) = (typed_like(call, ["A"], all)?, &call.dims("A")?[2..]);
+    let all = each(Factorisation::Determinant, &call.array("A")?, None, "")?;
+    let (all, batch) = (typed_like(call, ["A"], &all[0])?, &call.dims("A")?[2..]);
     Ok([0, 1, 2].map(|row| all.then(|all| all.sliced(0, row, 1, 1)).reshaped(batch)))
 }
 
+/// The float64 inverses, by a `kind` of solving.
+fn inverses(call: &Call, kind: Factorisation) -> Result<Term> {
+    let (side, a) = (side(call, "A")?, call.array("A")?);
+    let eye = identity(side, a.dims()[2..].iter().product(), a.placement()).reshaped(a.dims());
+    Ok(each(kind, &a, Some(&eye.get()?), "singular")?.remove(0))
+}
+
 fn inverse(call: &Call) -> Result<Term> {
-    let inverse = each(call, [side(call, "A")?; 2], None, |matrix, mut out| {
-        let lu = Lu::new(matrix);
-        (!lu.is_singular()).then(|| out.copy_from(lu.inverse())).ok_or("singular")
-    })?;
-    typed_like(call, ["A"], inverse)
+    typed_like(call, ["A"], &inverses(call, Factorisation::Solve)?)
 }
 
 fn cholesky(call: &Call) -> Result<Term> {
-    let factor = each(call, [side(call, "A")?; 2], None, |matrix, mut out| {
-        out.copy_from(factors::cholesky(matrix).ok_or("not positive definite")?);
-        Ok(())
-    })?;
-    typed_like(call, ["A"], factor)
+    side(call, "A")?;
+    let factor = each(Factorisation::Cholesky, &call.array("A")?, None, "not positive definite")?;
+    typed_like(call, ["A"], &factor[0])
 }
 
 fn cholesky_inverse(call: &Call) -> Result<Term> {
-    let inverse = each(call, [side(call, "A")?; 2], None, |matrix, mut out| {
-        out.copy_from(factors::invert_triangular(matrix, false).ok_or("singular")?);
-        Ok(())
-    })?;
-    typed_like(call, ["A"], inverse.then(|inverse| batched(inverse, &transposed(inverse, true)?)))
+    let inverse = inverses(call, Factorisation::Triangular { lower: false })?;
+    typed_like(call, ["A"], &inverse.then(|inverse| batched(inverse, &transposed(inverse, true)?)))
 }
 
 fn triangular_solve(call: &Call) -> Result<Term> {
@@ -112,38 +90,25 @@ fn triangular_solve(call: &Call) -> Result<Term> {
         ));
     }
     // On MXNet's right, R's view of both is already the usual system. On its left, both turn.
-    let solution = each(call, [dims[0], dims[1]], Some(&b), |matrix, out| {
-        let turned = flip == right;
-        factors::solve_triangular(
-            if turned { matrix.transpose() } else { matrix },
-            lower == turned,
-            if right { out } else { out.transpose_mut() },
-        )
-        .ok_or("singular")
-    })?;
-    typed_like(call, ["A", "B"], scaled(call, "alpha", solution)?)
+    let turned = flip == right;
+    let (kind, a) = (
+        Factorisation::Triangular { lower: lower == turned },
+        transposed(&call.array("A")?, turned)?,
+    );
+    let solution = each(kind, &a, Some(&transposed(&b, !right)?), "singular")?[0]
+        .then(|own| transposed(own, !right));
+    typed_like(call, ["A", "B"], &scaled(call, "alpha", solution)?)
 }
 
 fn lq(call: &Call) -> Result<Vec<Term>> {
-    let (rows, columns) = match *call.dims("A")? {
-        [rows, columns, ..] if rows >= columns => (rows, columns),
-        _ => {
-            return Err(wrong_dims(
-                "A",
-                call.dims("A")?,
-                "needs two, the first no less than the second",
-            ));
-        }
-    };
-    let both = each(call, [rows + columns, columns], None, |matrix, out| {
-        let ([q, r], (mut above, mut below)) = (factors::qr(matrix), out.split_at_row_mut(rows));
-        above.copy_from(q);
-        below.copy_from(r);
-        Ok(())
-    })?;
-    let part =
-        |start, count| typed_like(call, ["A"], both.then(|both| both.sliced(0, start, count, 1)));
-    Ok(vec![part(0, rows)?, part(rows, columns)?])
+    let a = call.array("A")?;
+    if !matches!(a.dims(), [rows, columns, ..] if rows >= columns) {
+        return Err(wrong_dims("A", a.dims(), "needs two, the first no less than the second"));
+    }
+    each(Factorisation::Qr, &a, None, "")?
+        .iter()
+        .map(|part| typed_like(call, ["A"], part))
+        .collect()
 }
 
 operators! {

@@ -127,7 +127,7 @@ fn uniform(call: &Call) -> Result<Term> {
         &sample_dims(call)?,
         ends,
         ["low", "high"],
-        call.stream,
+        &call.stream,
         dtype.widened(),
         call.context()?,
     );
@@ -140,7 +140,7 @@ fn normal(call: &Call) -> Result<Term> {
         &sample_dims(call)?,
         parameters,
         "scale",
-        call.stream,
+        &call.stream,
         dtype.widened(),
         call.context()?,
     );

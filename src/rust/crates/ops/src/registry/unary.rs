@@ -153,5 +153,7 @@ operators! {
         "cast" | "Cast" ("&data, dtype") "x * 4, 'int32'" => cast;
         /// The same values, in an array that `out =` on `data` does not change.
         "identity" (X) "x" => |c| c.array("data")?.detached().inspect(|x| c.label(0..x.dims().len()));
+        /// The same values, which `mx.grad()` takes for constants.
+        "stop.gradient" | "BlockGrad" (X) "x" => |c| c.array("data")?.detached()?.without_gradient().inspect(|x| c.label(0..x.dims().len()));
     }
 }

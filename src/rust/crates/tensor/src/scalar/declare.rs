@@ -87,7 +87,7 @@ macro_rules! scalar_ops {
         $(#[$doc:meta])*
         $op:ident $name:literal cost $cost:literal {
             $($types:tt $args:tt -> $out:ty = $cpu:expr, $cuda:literal;)+
-        }
+        } $(=> $slopes:tt)?
     )*) => {
         /// An operation on single elements.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -112,6 +112,12 @@ macro_rules! scalar_ops {
                 match self { $(Op::$op => $cost,)* }
             }
 
+            /// The derivative by each argument, if the table has them.
+            pub(super) fn slopes(self) -> Option<Vec<Formula>> {
+                use Op::*;
+                match self { $($op => scalar_ops!(@slopes $($slopes)?),)* }
+            }
+
             /// The row whose first argument is of `lane`.
             pub fn row(self, lane: Lane) -> Option<Row> {
                 match self {
@@ -129,6 +135,10 @@ macro_rules! scalar_ops {
             }
         }
     };
+
+    (@slopes) => { None };
+    (@slopes [$($slope:expr),+]) => { Some(vec![$(Formula::from($slope)),+]) };
+    (@slopes ($all:expr)) => { Some($all.into()) };
 
     (@row $lane:ident [$($type:ty),+] $args:tt $out:ty, $cuda:literal) => {$(
         if $lane == <$type>::LANE {

@@ -5,10 +5,12 @@ mod declare;
 mod draws;
 mod evaluate;
 mod exp;
+mod formula;
 mod normal;
 mod number;
 mod philox;
 mod saddle;
+mod slopes;
 mod special;
 mod table;
 mod tails;
@@ -16,6 +18,7 @@ mod trig;
 
 pub use declare::{Element, Mode, Row, ScalarFn, Visitor};
 pub use exp::{Exponential, exp};
+pub use formula::Formula;
 pub use number::{Int, Real, narrow, widen};
 pub use table::Op;
 

@@ -1,0 +1,283 @@
+#' Compile an R function
+#'
+#' `mx.compile()` gives a function that returns what `f` does, but faster. Its first call runs `f`
+#' and records the array work. That work is planned as a whole, and later calls replay the plan
+#' without running any of `f`'s R code. Use it for a function that is called many times, such as a
+#' likelihood, its gradient from [mx.grad()], or the step of a simulation.
+#'
+#' @section When `f` runs again:
+#' There is one plan for each *signature* of the arguments: their dims, types, names and devices,
+#' and the values of those that are not numbers. Arguments and results may be nested lists. A
+#' function keeps its 64 latest signatures, and printing it shows them with their plans.
+#'
+#' A single plain number, such as a learning rate or an index, can change freely. If R itself has to
+#' read it, as in `1:n` or `if (k > 2)`, its value becomes part of the signature.
+#'
+#' `f` also runs again when a variable or an environment's field that it reads has a new value. So
+#' pass whatever changes often as an argument. Changes to files, options and the clock are not
+#' noticed, and nor are those that C code makes inside a plain vector.
+#'
+#' Side effects, such as printing or `count <<- count + 1`, happen only when `f` runs. [mx.runif()]
+#' and the other samplers draw afresh in every call, and warnings come from every call too.
+#'
+#' @section What cannot be replayed:
+#' A plan cannot hold a branch on a computed value, a shape that depends on values (`x[x > 0]`),
+#' R's own random numbers, `out =`, or code that is not native and reads a computed value. Such a
+#' function runs as it is, and you get one warning that names the call. `ifelse()`, `pmax()` and
+#' [mx.rnorm()] can often take their place.
+#'
+#' Checks on values, such as those of subscripts, `chol()` and `stopifnot()`, are made in every
+#' replay. If one fails, `f` runs as it is for that call, and gives its usual error.
+#'
+#' @param f A function.
+#' @return A function with the arguments of `f`. Its results are plain or NDArrays, as those of `f`
+#'   are. It can be saved with [saveRDS()], and makes its plans again when it is next called.
+#' @seealso `vignette("gradients", package = "mxnd")`
+#' @examples
+#' step <- mx.compile(function(u, rate) {
+#'   inner <- 2:(length(u) - 1)
+#'   u[inner] <- u[inner] + rate * (u[inner - 1] - 2 * u[inner] + u[inner + 1])
+#'   u
+#' })
+#' u <- as.mx.ndarray(c(1, numeric(99)))
+#' for (i in 1:1000) u <- step(u, 0.4)
+#' sum(u)
+#' step
+#' @export
+mx.compile <- function(f) {
+  f <- as_function(f, "f", parent.frame())
+  state <- new.env(parent = emptyenv())
+  state$f <- f
+  wrapping(f, ".mxnd_replay", state, "mxnd_compiled")
+}
+
+most_signatures <- 64
+
+# A list of the `signatures`, as Rust has them, and of the `labels` to print for them. It is behind a
+# weak reference, which R saves as an empty one.
+cache_of <- function(state) {
+  or_else(ffi_weak_value(state$cache), list(signatures = list(), labels = list()))
+}
+
+# Puts a new signature first, or takes out the one that is `dropped`.
+set_cache <- function(state, signature = NULL, label = NULL, dropped = NULL) {
+  old <- cache_of(state)
+  places <- utils::head(setdiff(seq_along(old$signatures), dropped), most_signatures - 1)
+  # A weak reference lasts as long as its key, so the old one must lose that.
+  state$key <- new.env()
+  state$cache <- ffi_weak_reference(state$key, list(
+    signatures = c(signature, old$signatures[places], list()),
+    labels = c(if (!is.null(label)) list(label), old$labels[places], list())
+  ))
+}
+
+.mxnd_replay <- function(state, args) {
+  result <- .Call(wrap__ffi_replay, state$cache, args, NULL)
+  if (is.object(result) && is.list(result)) replay_slowly(state, args, result, sys.call(-1)) else result
+}
+
+# The rest of a call whose `result` from Rust is a list with a class. Rust's `Miss` has the numbers.
+replay_slowly <- function(state, args, result, call) {
+  result <- unwrap(result, call)
+  if (inherits(result, "mxnd_attributed")) {
+    return(reattached(result$value))
+  }
+  if (!inherits(result, "mxnd_miss")) {
+    return(result)
+  }
+  # Inside another trace, the function is simply a part of that one.
+  if (is_tracing()) {
+    return(run_traced(state$f, args))
+  }
+  if (result$miss == 1) {
+    set_cache(state, dropped = result$place)
+  }
+  switch(
+    result$miss + 1,
+    compile(state, args, call),
+    compile(state, args, call),
+    run_plain(state, args),
+    replay_with_draws(state, args, result$draws, call)
+  )
+}
+
+run_plain <- function(state, args) {
+  call_with_arguments(state$f, args, or_else(environment(state$f), globalenv()))
+}
+
+random_state <- function() {
+  list(seed = globalenv()$.Random.seed, stream = the$stream)
+}
+
+restore_random_state <- function(before) {
+  the$stream <- before$stream
+  if (!is.null(before$seed)) {
+    assign(".Random.seed", before$seed, globalenv())
+  } else if (!is.null(globalenv()$.Random.seed)) {
+    rm(".Random.seed", envir = globalenv())
+  }
+}
+
+# Replays with the streams that `count` samplers would take, without looking at outside variables.
+replay_with_draws <- function(state, args, count, call) {
+  before <- random_state()
+  streams <- vapply(seq_len(count), function(k) drawn(current_stream()), numeric(2))
+  result <- unwrap(.Call(wrap__ffi_replay, state$cache, args, as.double(streams)), call)
+  if (inherits(result, "mxnd_miss")) {
+    restore_random_state(before)
+    return(run_plain(state, args))
+  }
+  if (inherits(result, "mxnd_attributed")) reattached(result$value) else result
+}
+
+compile <- function(state, args, call) {
+  before <- random_state()
+  outcome <- with_trace(state$f, TRUE, trace_for_replay(state$f, args, before$seed))
+  restore_random_state(before)
+  label <- show_arguments(args)
+  if (!is.null(outcome$signature)) {
+    set_cache(state, outcome$signature, list(arguments = label))
+    return(replay_with_draws(state, args, outcome$draws, call))
+  }
+  # An error of the function's own comes from here, and leaves nothing in the cache.
+  value <- run_plain(state, args)
+  is_new <- !outcome$problem %in% unlist(lapply(cache_of(state)$labels, `[[`, "problem"))
+  signature <- unwrap(ffi_plain_signature(args), call)
+  set_cache(state, signature, list(arguments = label, problem = outcome$problem))
+  if (is_new) {
+    warn(paste0("The function runs as plain R, without compiling, because ", outcome$problem, "."), call)
+  }
+  value
+}
+
+# A list of the `signature` and its number of `draws`, or else of the `problem` that rules one out.
+trace_for_replay <- function(f, args, seed) {
+  scope <- the$trace
+  scope$frame <- sys.nframe()
+  scope$seed <- seed
+  scope$draws <- 0L
+  is_traced_whole <- FALSE
+  on.exit(if (!is_traced_whole) undo_changes(scope))
+  attempt <- function() {
+    unwrap(ffi_trace_begin(TRUE))
+    watch_value(Filter(Negate(is_ours), leaves_of(args)), scope, is_copied = TRUE)
+    traced <- unwrap(ffi_parameters(args))
+    result <- detached_attributes(run_traced(f, traceable(traced)))
+    if (!identical(globalenv()$.Random.seed, scope$seed)) {
+      return(list(problem = random_problem(scope)))
+    }
+    signature <- ffi_compile(args, traced, result, outside_values(scope), scope$arrays, scope$draws)
+    list(signature = unwrap(signature), draws = scope$draws)
+  }
+  failed <- function(cnd) {
+    where <- if (is.call(conditionCall(cnd))) paste0(" in ", unwatched(show_call(conditionCall(cnd))))
+    list(problem = paste0("tracing it failed", where, ": ", sub("[.]$", "", conditionMessage(cnd))))
+  }
+  stopped <- function(reason, culprit) list(problem = replay_problem(reason, culprit))
+  outcome <- withRestarts(tryCatch(attempt(), error = failed), mxnd_run_plain = stopped)
+  is_traced_whole <- !is.null(outcome$signature)
+  outcome
+}
+
+replay_problem <- function(reason, culprit) {
+  switch(
+    reason,
+    out = paste(culprit, "writes to an array"),
+    seed = paste(culprit, "sets the seed"),
+    shared = "it reads an outside array whose memory another library can change",
+    vectors = "it uses the vectors from `eigen()` or `svd()`, whose signs only base R can choose",
+    result = "it returns a function, an environment or a list that is nested too deeply",
+    paste(culprit, "needs a value that is computed from the arguments")
+  )
+}
+
+random_problem <- function(scope) {
+  distributions <- sub("^d", "r", grep("^d", getNamespaceExports("stats"), value = TRUE))
+  names <- intersect(scope$named, c(distributions, "sample", "sample.int", "jitter", "simulate"))
+  names <- Filter(function(name) exists(name, asNamespace("stats"), mode = "function"), names)
+  paste(if (length(names) > 0) paste0("`", names[[1]], "()`") else "it", "draws R's own random numbers")
+}
+
+# A plan fills in the arrays of lists, but not those in attributes. So a `result` that has any, as
+# that of scale() does, is turned into a list, and reattached() turns it back.
+detached_attributes <- function(result) {
+  has_any <- FALSE
+  detach <- function(x) {
+    if (typeof(x) %in% c("closure", "environment", "S4")) {
+      check_unchanging(x)
+    }
+    found <- array_attributes(x)
+    if (typeof(x) == "list" && any(vapply(x, function(own) !is.null(attributes(own)) || is.recursive(own), NA))) {
+      inner <- map_list(x, detach)
+      # The parts must stay the same objects, by which an argument that is handed back is known.
+      x <- if (has_any) inner else x
+    }
+    if (length(found) == 0) {
+      return(x)
+    }
+    has_any <<- TRUE
+    for (name in names(found)) {
+      attr(x, name) <- NULL
+    }
+    structure(list(value = x, attributes = lapply(found, detach)), class = "mxnd_detached")
+  }
+  result <- detach(result)
+  if (has_any) structure(list(value = result), class = "mxnd_attributed") else result
+}
+
+# A function or an environment that was made in the trace may hold traced values.
+check_unchanging <- function(x) {
+  if (!is.function(x) || !is_package(environment(x))) {
+    leave_trace("result", 0L)
+  }
+}
+
+reattached <- function(x) {
+  if (!inherits(x, "mxnd_detached")) {
+    return(if (typeof(x) == "list") map_list(x, reattached) else x)
+  }
+  value <- reattached(x$value)
+  for (name in names(x$attributes)) {
+    attr(value, name) <- reattached(x$attributes[[name]])
+  }
+  value
+}
+
+show_arguments <- function(args, depth = 0) {
+  show <- function(x) {
+    shape <- paste(format(dims_of(x), scientific = FALSE, trim = TRUE), collapse = " x ")
+    if (is_ours(x)) {
+      paste0(mx.nd.dtype(x), "[", shape, "] on ", format(ctx(x)))
+    } else if (is.atomic(x) && length(x) == 1 && !is.numeric(x)) {
+      substr(deparse(x, nlines = 1L), 1, 40)
+    } else if (typeof(x) == "list" && !is.data.frame(x) && depth < 3) {
+      paste0("list(", show_arguments(x, depth + 1), ")")
+    } else {
+      paste0(class(x)[[1]], if (is.atomic(x) && !is.null(x)) paste0("[", shape, "]"))
+    }
+  }
+  args <- Filter(function(x) !inherits(x, "mxnd_absent"), unclass(args))
+  tags <- encodeString(or_else(names(args), character(length(args))))
+  toString(paste0(ifelse(nzchar(tags), paste(tags, "= "), ""), vapply(args, show, "")), 300)
+}
+
+#' @export
+print.mxnd_compiled <- function(x, ..., max = 40) {
+  state <- environment(x)$.state
+  cache <- cache_of(state)
+  count <- length(cache$signatures)
+  cat("<compiled function with ", count, ngettext(count, " signature>\n", " signatures>\n"), sep = "")
+  print(state$f, ...)
+  for (k in rev(seq_len(count))) {
+    plan <- ffi_explain_signature(cache$signatures[[k]])
+    lines <- if (is.null(plan)) {
+      paste0("Runs as plain R, because ", cache$labels[[k]]$problem, ".")
+    } else {
+      format(as_explanation(plan))
+    }
+    left <- length(lines) - max
+    cat("\nSignature ", count + 1 - k, ": ", cache$labels[[k]]$arguments, "\n", sep = "")
+    writeLines(c(utils::head(lines, max), if (left > 0) paste("#", left, "more lines")))
+  }
+  invisible(x)
+}

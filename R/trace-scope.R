@@ -1,0 +1,232 @@
+# The copies of a user's closures that a trace runs, and the outside variables that they read.
+#
+# A copy has two more environments above it. The nearer has an active binding for each of the user's
+# variables that the code names, which notes reads and writes, and gives copies of helper functions.
+# The further has our versions of base R's functions. A copy has no byte code, in which R would have
+# inlined `c` and `[<-`.
+
+new_scope <- function(f, compiles) {
+  scope <- new.env(parent = emptyenv())
+  while (inherits(f, "mxnd_function")) {
+    f <- environment(f)$.state$f
+  }
+  scope$home <- or_else(environment(f), globalenv())
+  scope$compiles <- compiles
+  scope$is_open <- TRUE
+  # Each of these has an entry for an environment, with a list of values by name.
+  scope$read <- list()
+  scope$written <- list()
+  scope$fields <- list()
+  scope$named <- character()
+  scope$seen <- list()
+  scope$arrays <- list()
+  scope
+}
+
+# Proxies that were assigned outside become plain again.
+close_scope <- function(scope) {
+  scope$is_open <- FALSE
+  for (entry in scope$written) {
+    list2env(lapply(mget(names(entry$values), entry$env, inherits = TRUE), settled), entry$env)
+  }
+}
+
+# Adds to the list `scope[[kind]]`, unless it has that variable already.
+remember <- function(scope, kind, env, name, value) {
+  entries <- scope[[kind]]
+  place <- Position(function(entry) identical(entry$env, env), entries, nomatch = 0)
+  if (place == 0) {
+    place <- length(entries) + 1
+    entries[[place]] <- list(env = env, values = list())
+  }
+  if (!name %in% names(entries[[place]]$values)) {
+    entries[[place]]$values[name] <- list(value)
+    scope[[kind]] <- entries
+  }
+}
+
+is_package <- function(env) {
+  isNamespace(env) || identical(env, baseenv()) || startsWith(environmentName(env), "package:")
+}
+
+# Whether `f` is the user's, or is from the package that the traced function is from.
+is_users <- function(f, scope) {
+  if (typeof(f) != "closure" || isS4(f) || inherits(f, "mxnd_function")) {
+    return(FALSE)
+  }
+  top <- topenv(environment(f))
+  is_own <- identical(top, topenv(scope$home)) && !identical(environment(f), environment(is_users))
+  !is_package(top) || is_own
+}
+
+# The environments from `env` up that hold the user's variables.
+users_environments <- function(env, scope) {
+  found <- list()
+  while (!identical(env, emptyenv())) {
+    is_home <- identical(env, topenv(scope$home)) && environmentName(env) != "mxnd"
+    if (is_home || (!is_package(env) && !startsWith(environmentName(env), "imports:"))) {
+      found <- c(found, env)
+    }
+    env <- parent.env(env)
+  }
+  found
+}
+
+code_of <- function(f) {
+  as.call(c(as.name("{"), formals(f), body(f)))
+}
+
+# The symbols and strings in `code`. With `skip_updates`, a statement such as `count <<- count + 1` or
+# `log$n <- log$n + 1` does not count for what it assigns to, since that is only a side effect.
+names_in <- function(code, skip_updates = FALSE) {
+  if (is.name(code) || is.character(code)) {
+    return(as.character(code))
+  }
+  if (!is.call(code) && !is.pairlist(code)) {
+    return(NULL)
+  }
+  parts <- lapply(as.list(code), function(part) if (!missing(part)) names_in(part, skip_updates))
+  if (skip_updates && is.call(code) && identical(code[[1]], quote(`{`))) {
+    for (k in seq_len(length(code) - 1)[-1]) {
+      parts[k] <- list(if (!is.null(parts[[k]])) setdiff(parts[[k]], updated_name(code[[k]])))
+    }
+  }
+  unlist(parts, use.names = FALSE)
+}
+
+updated_name <- function(statement) {
+  is_call_of <- function(x, names) is.call(x) && is.name(x[[1]]) && as.character(x[[1]]) %in% names
+  target <- if (is_call_of(statement, c("<<-", "<-", "="))) statement[[2]]
+  if (is_call_of(target, "$")) {
+    as.character(target[[3]])
+  } else if (is_call_of(statement, "<<-")) {
+    all.vars(target)[1]
+  }
+}
+
+# With these, code can reach a variable that it does not name.
+indirect_lookups <- c("get", "get0", "mget", "eval", "exists", "do.call", "match.fun")
+other_frames <- c("globalenv", ".GlobalEnv", "parent.frame", "parent.env", "environment", "dynGet")
+
+# `x` as a trace should see it: a user's closure, or one in a list, is replaced by its copy.
+traceable <- function(x, scope = the$trace) {
+  if (typeof(x) == "list" && any(vapply(x, is.recursive, NA))) {
+    return(map_list(x, traceable, scope))
+  }
+  if (is.function(x) && !is_users(x, scope)) {
+    return(version_of(x))
+  }
+  if (!is.function(x)) {
+    return(x)
+  }
+  code <- code_of(x)
+  names <- unique(all.names(code))
+  is_indirect <- any(c(indirect_lookups, "sapply", "mapply", "Reduce", "apply") %in% names)
+  names <- if (is_indirect) setdiff(names_in(code), c("", NA)) else names
+  variables <- new.env(parent = versions_for(names, environment(x)))
+  attr(variables, "mxnd_copy") <- TRUE
+  for (env in users_environments(environment(x), scope)) {
+    own <- if (any(indirect_lookups %in% names)) names(env) else intersect(names, names(env))
+    for (name in setdiff(own, c(names(variables), "...", ".Random.seed"))) {
+      makeActiveBinding(name, outside_variable(name, env, environment(x), scope), variables)
+    }
+  }
+  if (scope$compiles) {
+    watch_code(x, scope, is_copied = TRUE)
+  }
+  copy <- as.function(c(formals(x), list(rewritten(body(x), scope$compiles))), variables)
+  `attributes<-`(copy, attributes(x)[names(attributes(x)) != "srcref"])
+}
+
+# Whether `frame` is that of a copy, or of a function that a copy has made.
+is_in_copy <- function(frame) {
+  top <- topenv(frame)
+  while (!identical(frame, top) && !identical(frame, emptyenv())) {
+    if (!is.null(attr(frame, "mxnd_copy"))) {
+      return(TRUE)
+    }
+    frame <- parent.env(frame)
+  }
+  FALSE
+}
+
+# The active binding for the variable `name` of `env`, which a closure of `start` finds.
+outside_variable <- function(name, env, start, scope) {
+  force(name)
+  force(env)
+  force(start)
+  is_known <- FALSE
+  seen <- NULL
+  function(value) {
+    if (!missing(value)) {
+      if (scope$is_open) {
+        remember(scope, "written", env, name, get(name, env))
+      }
+      is_known <<- FALSE
+      return(assign(name, value, env))
+    }
+    value <- get(name, env)
+    if (!scope$is_open) {
+      return(value)
+    }
+    if (!is_known && scope$compiles) {
+      watch_variable(name, start, value, scope, is_copied = TRUE)
+    }
+    if (!is_known || !ffi_is_same_object(value, seen$value)) {
+      seen <<- list(value = value, traceable = traceable(value, scope))
+    }
+    is_known <<- TRUE
+    seen$traceable
+  }
+}
+
+# `code` with its loops over NDArrays going through loop_values(), and for a trace that `compiles`,
+# its conditions through branch().
+rewritten <- function(code, compiles) {
+  heads <- if (compiles) c("for", "if", "while", "&&", "||") else "for"
+  if (!is.call(code) || !any(heads %in% all.names(code))) {
+    return(code)
+  }
+  head <- if (is.name(code[[1]])) as.character(code[[1]]) else ""
+  if (head %in% c("quote", "bquote", "substitute", "expression", "~")) {
+    return(code)
+  }
+  for (k in seq_along(code)[vapply(code, is.call, NA)]) {
+    code[[k]] <- rewritten(code[[k]], compiles)
+  }
+  if (head == "for") {
+    code[[3]] <- as.call(list(loop_values, code[[3]]))
+  } else if (head %in% heads) {
+    for (k in if (head %in% c("&&", "||")) 2:3 else 2) {
+      code[[k]] <- as.call(list(branch, code[[k]]))
+    }
+  }
+  code
+}
+
+# The reverse of that, for messages.
+as_written_by_user <- function(code) {
+  if (!is.call(code)) {
+    return(code)
+  }
+  if (identical(code[[1]], branch) || identical(code[[1]], loop_values)) {
+    return(as_written_by_user(code[[2]]))
+  }
+  for (k in seq_along(code)[vapply(code, is.call, NA)]) {
+    code[[k]] <- as_written_by_user(code[[k]])
+  }
+  code
+}
+
+# `for` would read the elements of a traced vector.
+loop_values <- function(x) {
+  if (is_traced(x)) lapply(seq_along(x), function(k) x[[k]]) else x
+}
+
+# `if` would read its condition with no frame of its own, and then the warning could not name it.
+branch <- function(x) {
+  if (is_traced(x)) {
+    unwrap(ffi_note_read(x, FALSE))
+  }
+  x
+}

@@ -1,0 +1,217 @@
+//! Adding up the shares of a cotangent, many of which may be for small views of its array.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use mxnd_runtime::{Array, Block};
+use mxnd_tensor::{DType, Dims, Layout, Order, Result};
+
+use super::{as_type, zeros};
+use crate::Term;
+use crate::reduce::Reduction::Sum;
+
+/// Up to this many boxes are each padded with zeros, which fuses. More are added at their offsets.
+const FEW_BOXES: usize = 8;
+
+#[derive(Default)]
+pub struct Cotangent {
+    /// The shares for the whole array, which broadcast to it.
+    dense: Option<Array>,
+    /// The offsets at which `dense` counts as 0.
+    cleared: BTreeSet<usize>,
+    /// The shares for single elements, by offset.
+    elements: BTreeMap<usize, Array>,
+    /// The shares for other views. Their strides are positive, and grow from one axis to the next.
+    parts: Vec<(Layout, Array)>,
+}
+
+fn sum(earlier: Option<Array>, share: Term) -> Result<Array> {
+    earlier.map_or_else(|| share.get(), |earlier| (Term::from(earlier) + &share).get())
+}
+
+/// The same pairs of elements and shares, with the strides of [`Cotangent::parts`].
+fn ordered(view: &Layout, share: Term, dtype: DType) -> (Layout, Term) {
+    let (mut view, mut share) = (view.clone(), share.then(|own| own.stretched(&view.dims)));
+    let repeated: Dims =
+        (0..view.dims.len()).filter(|&k| view.dims[k] > 1 && view.strides[k] == 0).collect();
+    if !repeated.is_empty() {
+        share = as_type(share.reduce(Sum, &repeated, false), dtype);
+        repeated.iter().for_each(|&axis| view.dims[axis] = 1);
+    }
+    for axis in 0..view.dims.len() {
+        if view.step(axis) < 0 {
+            view = view.sliced(axis, view.dims[axis] - 1, view.dims[axis], -1);
+            share = share.reversed(axis);
+        }
+    }
+    let order = view.order();
+    let mut view = view.permuted(&order);
+    let rank = view.dims.iter().filter(|&&extent| extent > 1).count();
+    view.dims.truncate(rank);
+    view.strides.truncate(rank);
+    let share = share.then(|own| own.permuted(&order)).reshaped(&view.dims);
+    (view, share)
+}
+
+fn is_range(view: &Layout) -> bool {
+    view.is_dense(&Order::Column.axes(view.dims.len()))
+}
+
+/// `values` in the order of the dense `array`'s memory, under its dims.
+fn in_place(values: Term, array: &Array) -> Term {
+    let order = array.layout().order();
+    let place = |axis| order.iter().position(|&own| own == axis).expect("each axis");
+    let back: Dims = (0..order.len()).map(place).collect();
+    values.reshaped(&array.layout().permuted(&order).dims).then(|own| own.permuted(&back))
+}
+
+/// The share of a view that is a box within the dense `array`, with zeros around it.
+fn padded(view: &Layout, share: &Array, array: &Array) -> Option<Term> {
+    let whole = array.layout().permuted(&array.layout().order());
+    let along = |k: usize| view.offset / whole.strides[k].max(1) as usize % whole.dims[k];
+    let mut inner = Block {
+        start: (0..whole.dims.len()).map(along).collect(),
+        dims: Dims::from_elem(1, whole.dims.len()),
+    };
+    for (&extent, &stride) in view.dims.iter().zip(&view.strides) {
+        let axis =
+            (0..whole.dims.len()).find(|&k| whole.step(k) == stride && inner.dims[k] == 1)?;
+        inner.dims[axis] =
+            Some(extent).filter(|extent| inner.start[axis] + extent <= whole.dims[axis])?;
+    }
+    let around = |zeros: &Array| zeros.with_block(&inner, &share.reshaped(&inner.dims)?);
+    let zeros = Term::number(0.0, share.dtype()).then(|zero| zero.stretched(&whole.dims));
+    Some(in_place(zeros.then(around), array))
+}
+
+/// The shares of ranges that do not overlap, in order, with zeros between them.
+fn end_to_end(parts: &[(Layout, Array)], array: &Array) -> Option<Term> {
+    let (mut pieces, mut end) = (Vec::new(), 0);
+    let gap =
+        |len: usize| Term::number(0.0, array.dtype().widened()).then(|zero| zero.stretched(&[len]));
+    for (view, share) in parts {
+        pieces.extend([
+            gap(view.offset.checked_sub(end).filter(|_| is_range(view))?),
+            Term::from(share).flat(),
+        ]);
+        end = view.offset + view.len();
+    }
+    pieces.push(gap(array.len() - end));
+    Some(in_place(Term::joined(&pieces, 0), array))
+}
+
+/// The shares of any views, each added at its offsets.
+fn scattered(parts: &[(Layout, Array)], array: &Array) -> Term {
+    let count = parts.iter().map(|(view, _)| view.len()).sum();
+    let offsets = Array::filled(&[count], DType::I64, |all: &mut [i64]| {
+        let offsets = parts.iter().flat_map(|(view, _)| (0..view.len()).map(|k| view.position(k)));
+        all.iter_mut().zip(offsets).for_each(|(own, offset)| *own = offset as i64);
+        Ok(())
+    });
+    let values: Vec<_> = parts.iter().map(|(_, share)| Term::from(share).flat()).collect();
+    let sums =
+        zeros(array).flat().then(|zeros| zeros.add_at(&offsets?, &Term::joined(&values, 0).get()?));
+    in_place(sums, array)
+}
+
+impl Cotangent {
+    pub fn is_zero(&self) -> bool {
+        self.dense.is_none() && self.elements.is_empty() && self.parts.is_empty()
+    }
+
+    /// Adds a share that broadcasts to `array`.
+    pub fn add(&mut self, share: Term, array: &Array) -> Result<()> {
+        self.clear(array)?;
+        self.dense = Some(sum(self.dense.take(), share)?);
+        Ok(())
+    }
+
+    /// Adds the cotangent of a view of the dense `array`.
+    pub fn add_view(&mut self, view: &Layout, share: Term, array: &Array) -> Result<()> {
+        let (view, share) = ordered(view, share, array.dtype().widened());
+        if view.len() == array.len() && is_range(&view) {
+            return self.add(in_place(share, array), array);
+        }
+        if view.len() == 1 {
+            return self.add_element(view.offset, share);
+        }
+        // The same view is often taken several times in a row.
+        let same = self.parts.iter().rev().take(FEW_BOXES).position(|part| part.0 == view);
+        let earlier = same.map(|back| self.parts.remove(self.parts.len() - 1 - back).1);
+        self.parts.push((view, sum(earlier, share)?));
+        Ok(())
+    }
+
+    fn add_element(&mut self, offset: usize, share: Term) -> Result<()> {
+        let total = sum(self.elements.remove(&offset), share)?;
+        self.elements.insert(offset, total);
+        Ok(())
+    }
+
+    /// Takes out the cotangent of the element at `offset` in the column-major `array`, if it has one.
+    pub fn take_element(&mut self, offset: usize, array: &Array) -> Result<Option<Term>> {
+        if !self.parts.is_empty() {
+            *self = Cotangent {
+                dense: Some(std::mem::take(self).total(array)?),
+                ..Cotangent::default()
+            };
+        }
+        let own = self.elements.remove(&offset);
+        Ok(match &self.dense {
+            Some(dense) if self.cleared.insert(offset) => {
+                Some(sum(own, dense.stretched(array.dims())?.element(offset).into()).into())
+            }
+            _ => own.map(Term::from),
+        })
+    }
+
+    /// Adds all of `other`, which is for an array that is laid out as `array` is.
+    pub fn absorb(&mut self, mut other: Cotangent, array: &Array) -> Result<()> {
+        // Along a chain of assignments, `other` is the one that has grown.
+        std::mem::swap(self, &mut other);
+        other.clear(array)?;
+        other.dense.map_or(Ok(()), |dense| self.add(dense.into(), array))?;
+        self.parts.extend(other.parts);
+        other
+            .elements
+            .into_iter()
+            .try_for_each(|(offset, share)| self.add_element(offset, share.into()))
+    }
+
+    fn clear(&mut self, array: &Array) -> Result<()> {
+        let cleared = std::mem::take(&mut self.cleared);
+        if let Some(dense) = self.dense.as_mut().filter(|_| !cleared.is_empty()) {
+            let offsets = Array::filled(&[cleared.len()], DType::I64, |all: &mut [i64]| {
+                all.iter_mut().zip(cleared).for_each(|(own, offset)| *own = offset as i64);
+                Ok(())
+            })?;
+            *dense = dense
+                .stretched(array.dims())?
+                .scattered(&offsets, &Array::number(0.0, dense.dtype()))?;
+        }
+        Ok(())
+    }
+
+    /// The sum of the shares, which broadcasts to `array`.
+    pub fn total(mut self, array: &Array) -> Result<Array> {
+        self.clear(array)?;
+        let element = |(offset, share)| (Layout { offset, ..Layout::column_major(&[]) }, share);
+        let mut parts = self.parts;
+        parts.extend(self.elements.into_iter().map(element));
+        parts.sort_by_key(|(view, _)| view.offset);
+        let boxes = || {
+            let padded = |(view, share): &(Layout, Array)| padded(view, share, array);
+            (parts.len() <= FEW_BOXES)
+                .then(|| parts.iter().map(padded).collect::<Option<Vec<_>>>())?
+        };
+        let shares = match parts.len() {
+            0 => Vec::new(),
+            _ => end_to_end(&parts, array)
+                .map(|own| vec![own])
+                .or_else(boxes)
+                .unwrap_or_else(|| vec![scattered(&parts, array)]),
+        };
+        let total =
+            shares.into_iter().try_fold(self.dense, |total, share| sum(total, share).map(Some))?;
+        Ok(total.unwrap_or_else(|| Array::number(0.0, array.dtype().widened())))
+    }
+}

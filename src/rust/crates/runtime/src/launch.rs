@@ -1,0 +1,171 @@
+//! Giving one stage of a plan its buffers, and handing its launches to a back end.
+
+use std::rc::Rc;
+use std::slice::{from_raw_parts, from_raw_parts_mut};
+
+use mxnd_tensor::{
+    Factorisation, Job, Matrix, Product, Result, ScatterAdd, Select, Softmax, Sort, interrupt,
+};
+use smallvec::SmallVec;
+
+use crate::lower::{Call, Frame, Fused, Launch, Operand};
+use crate::plan::{Output, Slot, Stage};
+use crate::profile::{Activity, timed};
+use crate::storage::Storage;
+use crate::{Device, recycle};
+
+pub(crate) type Addresses = SmallVec<[usize; 4]>;
+
+/// The memory of one run of a plan. Its lists have an element for each entry of the graph.
+pub(crate) struct Buffers {
+    /// Holding those of the inputs keeps them from being recycled or donated.
+    pub storages: SmallVec<[Option<Rc<Storage>>; 8]>,
+    /// The bytes before the first element of each input.
+    pub skipped: SmallVec<[usize; 8]>,
+    /// The caller's memory for the last entry.
+    pub destination: Option<usize>,
+    /// Those on the device of the present stage.
+    addresses: SmallVec<[usize; 8]>,
+}
+
+impl Buffers {
+    pub fn new(entries: usize) -> Buffers {
+        let zeros = || SmallVec::from_elem(0, entries);
+        let storages = SmallVec::from_elem(None, entries);
+        Buffers { storages, skipped: zeros(), destination: None, addresses: zeros() }
+    }
+
+    pub fn storage(&self, entry: usize) -> &Rc<Storage> {
+        self.storages[entry].as_ref().expect("a buffer for each entry that is read")
+    }
+
+    /// `job` completes the job of a fused launch, given the addresses of its inputs.
+    pub fn run(
+        &mut self,
+        stage: &Stage,
+        device: Device,
+        job: impl Fn(&Fused, Addresses) -> Result<Job>,
+    ) -> Result<()> {
+        for &(entry, _) in &stage.reads {
+            self.addresses[entry] = self.storage(entry).address(device)? + self.skipped[entry];
+        }
+        for output in &stage.outputs {
+            self.addresses[output.entry] = self.provide(output, device)?;
+        }
+        // SAFETY: every layout in the plan stays within its entry's buffer, and no entry that a stage
+        // reads shares a buffer with one that it writes.
+        stage
+            .launches
+            .iter()
+            .try_for_each(|launch| unsafe { self.launch(launch, device, &job) })?;
+        if let Slot::Donated(donor) = stage.outputs[0].slot {
+            self.storages[donor] = None;
+        }
+        Ok(())
+    }
+
+    /// Finds a buffer on `device` for `output`, and gives its address.
+    fn provide(&mut self, output: &Output, device: Device) -> Result<usize> {
+        let storage = match output.slot {
+            Slot::Destination => return Ok(self.destination.expect("a destination")),
+            Slot::Donated(donor) => self.storage(donor).clone(),
+            Slot::Reused(other)
+                if self.storages[other].as_ref().is_some_and(|own| own.is_only_on(device)) =>
+            {
+                self.storages[other].take().expect("a buffer")
+            }
+            _ => recycle::allocate(device, output.bytes)?,
+        };
+        let address = storage.address_for_writing(device)?;
+        self.storages[output.entry] = Some(storage);
+        Ok(address)
+    }
+
+    /// # Safety
+    /// The addresses of the launch's entries must be those on `device`.
+    unsafe fn launch(
+        &self,
+        launch: &Launch,
+        device: Device,
+        job: &impl Fn(&Fused, Addresses) -> Result<Job>,
+    ) -> Result<()> {
+        let address = |own: &Operand| self.addresses[own.entry].wrapping_add(own.offset);
+        let (out, input) =
+            (launch.out.as_ref().map_or(0, address), |k| address(&launch.operands[k]));
+        // SAFETY: the caller's duty, and lowering made each call to suit its operands.
+        unsafe {
+            match &launch.call {
+                Call::Fused(fused) => {
+                    let job = job(fused, launch.operands.iter().map(address).collect())?;
+                    match &fused.frame {
+                        Frame::Map(space) => device.map(&job, space, out),
+                        Frame::Reduce(fold, reducer) => {
+                            device.run(job.report, |it| it.reduce(&job, fold, *reducer, out))
+                        }
+                        Frame::Scan(space, sizes, reducer) => {
+                            device.scan(&job, space, *sizes, *reducer, out)
+                        }
+                    }
+                }
+                Call::ScatterAdd(work) => device.run(0, |it| {
+                    it.scatter_add(
+                        &ScatterAdd { values: input(0), offsets: input(1), ..*work },
+                        out,
+                    )
+                }),
+                Call::Sort(sort) => {
+                    device.run(0, |it| it.order(&Sort { keys: input(0), ..*sort }, out))
+                }
+                Call::Select(work) => device.run(0, |it| {
+                    let [values, starts, ends, ranks] = [0, 1, 2, 3].map(input);
+                    let work = Select { values, starts, ends, ranks, ..*work };
+                    Ok(it.selection().expect("a device that selects").select(&work, out))
+                }),
+                Call::Softmax(work) => {
+                    device.run(0, |it| it.softmax(&Softmax { from: input(0), ..*work }, out))
+                }
+                &Call::Factor(kind, sizes, count) => {
+                    assert_eq!(device, Device::Cpu);
+                    factorise(kind, sizes, count, [input(0), input(launch.operands.len() - 1)], out)
+                }
+                Call::Product(product) => {
+                    let left = Matrix { address: input(0), ..product.left };
+                    let right = Matrix { address: input(1), ..product.right };
+                    device.run(0, |it| it.matmul(&Product { left, right, ..*product }, out))
+                }
+            }
+        }
+    }
+}
+
+/// Factorises `count` matrices, one at a time.
+///
+/// # Safety
+/// The addresses must be of host memory that holds so many, and `out` must overlap neither input.
+unsafe fn factorise(
+    kind: Factorisation,
+    sizes: [usize; 3],
+    count: usize,
+    inputs: [usize; 2],
+    out: usize,
+) -> Result<()> {
+    let ([rows, columns, sides], width) = (sizes, kind.width(sizes));
+    timed(Activity::Library, 0, || {
+        (0..count).try_for_each(|k| {
+            // SAFETY: the caller's duties.
+            unsafe {
+                let matrix =
+                    |at: usize, len: usize| from_raw_parts((at as *const f64).add(k * len), len);
+                let (a, b) = (matrix(inputs[0], rows * columns), matrix(inputs[1], rows * sides));
+                mxnd_host::factorise(
+                    kind,
+                    sizes,
+                    a,
+                    b,
+                    from_raw_parts_mut((out as *mut f64).add(k * width), width),
+                );
+            }
+            interrupt::check()
+        })
+    })
+}

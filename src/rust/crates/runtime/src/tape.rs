@@ -1,0 +1,317 @@
+//! The record of the work that a traced function does.
+//!
+//! The graph forgets how a value was made once it is stored. Gradients and compiling need all of that
+//! history, so while a function is traced, each node that depends on its arguments is also put on a tape.
+//! Such a node has a mark for each trace that follows it. Its values are computed as any others are,
+//! which is what lets R branch on them.
+//!
+//! Whatever is made of values that have left for the host is not on the tape. So each such read is
+//! noted, and [`settle_reads`] decides whether the trace can go on.
+
+use std::cell::{Cell, RefCell};
+
+use mxnd_graph::Primitive;
+use mxnd_tensor::{DType, Error, Kind, Order, Result};
+use smallvec::SmallVec;
+
+use crate::Array;
+use crate::warnings::Suspect;
+
+/// The mark of the one trace that compiles. Each gradient has a higher bit, by its depth.
+const COMPILED: u32 = 1;
+
+/// How a node was made.
+#[derive(Clone)]
+pub struct Step {
+    pub output: Array,
+    pub primitive: Primitive,
+    pub inputs: SmallVec<[Array; 3]>,
+    /// The warning that a replay of the step may raise.
+    pub(crate) suspect: Option<Suspect>,
+}
+
+/// A node's part in tracing.
+#[derive(Default)]
+pub(crate) struct Marks {
+    traces: Cell<u32>,
+    /// Its place on the tape, while it has a mark.
+    step: Cell<u32>,
+}
+
+/// An argument of a compiled function.
+pub(crate) struct Parameter {
+    pub array: Array,
+    /// Whether it is one plain number, which a read fixes at its present value.
+    is_number: bool,
+}
+
+#[derive(Default)]
+struct Tape {
+    steps: Vec<Step>,
+    /// The mark of each trace, outermost first, and where its steps start.
+    traces: Vec<(u32, usize)>,
+    reads: Vec<Array>,
+    parameters: Vec<Parameter>,
+    checks: Vec<(Array, f64)>,
+}
+
+/// All that a trace for compiling has recorded.
+pub(crate) struct Recording {
+    pub steps: Vec<Step>,
+    /// There is none for a number that was fixed.
+    pub parameters: Vec<Option<Array>>,
+    /// Single values that our own code has branched on. A replay only stands if they are the same.
+    pub checks: Vec<(Array, f64)>,
+}
+
+thread_local! {
+    static TAPE: RefCell<Tape> = RefCell::default();
+    /// The marks of all the traces that are running.
+    static ACTIVE: Cell<u32> = const { Cell::new(0) };
+    static IS_UNWATCHED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Why a trace cannot go on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Escape {
+    /// A value that carries a gradient was read.
+    Gradient,
+    /// A value was read that would be different in a replay.
+    Replay,
+}
+
+pub fn is_tracing() -> bool {
+    ACTIVE.get() != 0
+}
+
+pub fn is_compiling() -> bool {
+    ACTIVE.get() & COMPILED != 0
+}
+
+/// Starts a trace, and gives its depth. One that compiles must be the outermost.
+pub fn begin(compiles: bool) -> Result<usize> {
+    TAPE.with_borrow_mut(|tape| {
+        let depth = tape.traces.len();
+        assert!(!compiles || depth == 0);
+        let mark = if compiles { Some(COMPILED) } else { 2u32.checked_pow(depth as u32 + 1) };
+        let mark =
+            mark.ok_or_else(|| Error::new(Kind::Trace, "Gradients can nest only 30 deep."))?;
+        tape.traces.push((mark, tape.steps.len()));
+        ACTIVE.set(ACTIVE.get() | mark);
+        Ok(depth)
+    })
+}
+
+/// Ends the trace at `depth`, if it is running, and any inside it. Gives the steps that it followed.
+pub fn end(depth: usize) -> Vec<Step> {
+    let (steps, _finished) = TAPE.with_borrow_mut(|tape| {
+        let Some(&(mark, start)) = tape.traces.get(depth) else { return (Vec::new(), None) };
+        let ended = tape.traces.drain(depth..).fold(0, |marks, trace| marks | trace.0);
+        ACTIVE.set(ACTIVE.get() & !ended);
+        let mut steps = Vec::new();
+        for step in &tape.steps[start..] {
+            let marks = step.output.0.state.marks.traces.replace(step.output.marks() & !ended);
+            steps.extend((marks & mark != 0).then(|| step.clone()));
+        }
+        (steps, (depth == 0).then(|| std::mem::take(tape)))
+    });
+    steps
+}
+
+/// [`end`] for the trace that compiles.
+pub(crate) fn end_recording() -> Recording {
+    let (parameters, checks) = TAPE.with_borrow_mut(|tape| {
+        (std::mem::take(&mut tape.parameters), std::mem::take(&mut tape.checks))
+    });
+    let unfixed = |own: Parameter| Some(own.array).filter(Array::is_compiled);
+    Recording { parameters: parameters.into_iter().map(unfixed).collect(), checks, steps: end(0) }
+}
+
+/// Puts `output` on the tape if any trace follows it from `inputs`.
+pub(crate) fn note(output: &Array, primitive: &Primitive, inputs: &[&Array]) {
+    let passes = |k: usize| match primitive {
+        _ if !output.dtype().is_float() => false,
+        Primitive::Map(op) => op.slope(k).is_some(),
+        _ => true,
+    };
+    let marks =
+        |(k, input): (usize, &&Array)| input.marks() & if passes(k) { !0 } else { COMPILED };
+    push(output, primitive, inputs, inputs.iter().enumerate().map(marks).fold(0, |a, b| a | b));
+}
+
+fn push(output: &Array, primitive: &Primitive, inputs: &[&Array], marks: u32) {
+    output.0.state.marks.traces.set(marks);
+    if marks != 0 {
+        let inputs = inputs.iter().map(|&input| input.clone()).collect();
+        let step =
+            Step { output: output.clone(), primitive: primitive.clone(), inputs, suspect: None };
+        TAPE.with_borrow_mut(|tape| {
+            output.0.state.marks.step.set(tape.steps.len() as u32);
+            tape.steps.push(step);
+        });
+    }
+}
+
+/// Keeps the warning of a compiled node for its replays. The node itself then raises none.
+pub(crate) fn keep_suspect(array: &Array, suspect: Option<Suspect>) {
+    TAPE.with_borrow_mut(|tape| tape.steps[array.step()].suspect = suspect);
+}
+
+/// Has reads go unnoticed or not, and gives what held before. They may when nothing that the function
+/// returns can depend on them, as in printing.
+pub fn set_unwatched(on: bool) -> bool {
+    IS_UNWATCHED.replace(on)
+}
+
+pub fn has_reads() -> bool {
+    is_tracing() && TAPE.with_borrow(|tape| !tape.reads.is_empty())
+}
+
+/// Accounts for the reads since the last call, which were `ours` or else by the user's code.
+///
+/// A value that depends only on plain numbers fixes those. If our own code read a single logical or
+/// integer, that becomes a check. A logical does so first, or a subscript's range check would fix it.
+pub fn settle_reads(ours: bool) -> Result<Option<Escape>> {
+    for read in TAPE.with_borrow_mut(|tape| std::mem::take(&mut tape.reads)) {
+        if read.carries_gradient() {
+            return Ok(Some(Escape::Gradient));
+        }
+        let can_check = ours && read.len() == 1 && !read.dtype().is_float();
+        if !read.is_traced() || (!(can_check && is_logical(&read)) && fix_numbers(&read)) {
+            continue;
+        }
+        if !can_check {
+            return Ok(Some(Escape::Replay));
+        }
+        let watched = set_unwatched(true);
+        let value = read.read(DType::F64, |values: &[f64]| Ok(values[0]));
+        set_unwatched(watched);
+        let check = (read, value?);
+        TAPE.with_borrow_mut(|tape| tape.checks.push(check));
+    }
+    Ok(None)
+}
+
+/// Whether this is a logical, or the result of `any()` or `all()`, whose totals are integers.
+fn is_logical(array: &Array) -> bool {
+    use mxnd_tensor::Op::{And, Or};
+    let is_total = |step: &Step| matches!(step.primitive, Primitive::Reduce(reducer, _) if matches!(reducer.step, And | Or));
+    array.dtype() == DType::Bool || TAPE.with_borrow(|tape| is_total(&tape.steps[array.step()]))
+}
+
+/// If `array` depends on no argument but plain numbers, makes constants of it and of those.
+fn fix_numbers(array: &Array) -> bool {
+    TAPE.with_borrow(|tape| {
+        let (mut seen, mut next) = (foldhash::HashSet::default(), vec![array.step()]);
+        while let Some(place) = next.pop() {
+            let Step { output, inputs, .. } = &tape.steps[place];
+            let is_number = |own: &Parameter| own.is_number && own.array.is(output);
+            if inputs.is_empty() && !tape.parameters.iter().any(is_number) {
+                return false;
+            }
+            if seen.insert(place) {
+                next.extend(inputs.iter().filter(|input| input.is_compiled()).map(Array::step));
+            }
+        }
+        for place in seen {
+            tape.steps[place].output.0.state.marks.traces.update(|marks| marks & !COMPILED);
+        }
+        true
+    })
+}
+
+impl Array {
+    fn marks(&self) -> u32 {
+        self.0.state.marks.traces.get()
+    }
+
+    fn step(&self) -> usize {
+        self.0.state.marks.step.get() as usize
+    }
+
+    /// Whether any trace follows this array.
+    pub fn is_traced(&self) -> bool {
+        self.marks() != 0
+    }
+
+    /// Whether it would have other values in a replay of the function that is being compiled.
+    pub fn is_compiled(&self) -> bool {
+        self.marks() & COMPILED != 0
+    }
+
+    pub fn carries_gradient(&self) -> bool {
+        self.marks() & !COMPILED != 0
+    }
+
+    /// What tells this array from all others that are alive.
+    pub fn id(&self) -> usize {
+        std::rc::Rc::as_ptr(&self.0).addr()
+    }
+
+    /// Notes that the values are leaving the graph.
+    #[inline]
+    pub fn note_read(&self) {
+        if self.is_traced() && !IS_UNWATCHED.get() {
+            TAPE.with_borrow_mut(|tape| {
+                if tape.reads.last().is_none_or(|last| !last.is(self)) {
+                    tape.reads.push(self.clone());
+                }
+            });
+        }
+    }
+
+    /// The same values as a new node with these marks. Whatever is traced is dense and starts its
+    /// buffer, or is a view of such an array, so that a view's layout says which elements it has.
+    fn marked(&self, primitive: &Primitive, marks: u32) -> Result<Array> {
+        let source = self.detached()?;
+        let is_dense =
+            source.layout().offset == 0 && source.layout().is_dense(&source.layout().order());
+        let result = match source.if_stored() {
+            Some(stored) if is_dense || source.is_empty() => Array::of(stored, self.placement()),
+            _ => Array::unnoted(
+                Primitive::Copy,
+                source.dense_layout(None),
+                self.dtype(),
+                self.placement(),
+                &[&source],
+            ),
+        };
+        let inputs = [self];
+        push(&result, primitive, &inputs[..usize::from(*primitive == Primitive::Copy)], marks);
+        Ok(result)
+    }
+
+    /// These floats as an argument that the innermost trace differentiates by.
+    pub fn watched(&self) -> Result<Array> {
+        let mark = TAPE.with_borrow(|tape| tape.traces.last().expect("a trace").0);
+        self.marked(&Primitive::Copy, self.marks() | mark)
+    }
+
+    /// The same values, through which no gradient passes.
+    pub fn without_gradient(&self) -> Result<Array> {
+        match self.carries_gradient() {
+            true => self.marked(&Primitive::Copy, self.marks() & COMPILED),
+            false => Ok(self.clone()),
+        }
+    }
+
+    /// These values as the next argument of the function that is being compiled.
+    pub fn parameter(&self, is_number: bool) -> Result<Array> {
+        let array = self.dense()?.marked(&Primitive::Input, COMPILED)?;
+        let parameter = Parameter { array: array.clone(), is_number };
+        TAPE.with_borrow_mut(|tape| tape.parameters.push(parameter));
+        Ok(array)
+    }
+
+    /// These values, which were made outside the graph from those of `source`. A function whose results
+    /// need them cannot be replayed, if `source` would be different.
+    pub fn made_from(&self, source: &Array) -> Result<Array> {
+        self.marked(&Primitive::Input, source.marks() & COMPILED)
+    }
+
+    /// The same values without gaps or repeats, in the order that they have if that is either usual one.
+    pub fn dense(&self) -> Result<Array> {
+        let by_rows = !self.is_laid_out(Order::Column) && self.is_laid_out(Order::Row);
+        self.contiguous(if by_rows { Order::Row } else { Order::Column })
+    }
+}

@@ -1,0 +1,255 @@
+//! The signatures of a compiled function, and the one call that finds the right one and replays it.
+
+mod held;
+mod signature;
+mod template;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use extendr_api::prelude::*;
+use extendr_ffi::{
+    R_BaseEnv, R_ExternalPtrAddr, R_MakeExternalPtr, R_RegisterCFinalizerEx, Rboolean,
+};
+use mxnd_runtime::{Array, Compiled, Handle, Placement, tape};
+use mxnd_tensor::{Kind, Result};
+
+use self::held::{Held, is_identical};
+use self::signature::Pattern;
+use self::template::{Survey, Template};
+use crate::api::inspect::explanation;
+use crate::call::guard;
+use crate::options::PLACEMENT;
+use crate::sexp::{self, Attr, Local, R_NilValue, SEXP, SEXPTYPE, Unowned, raw, type_of};
+use crate::{altrep, trace};
+
+#[allow(improper_ctypes, reason = "a SEXP is only ever an opaque pointer")]
+unsafe extern "C" {
+    fn R_MakeWeakRef(key: SEXP, value: SEXP, finalizer: SEXP, on_exit: Rboolean) -> SEXP;
+    fn R_WeakRefValue(reference: SEXP) -> SEXP;
+}
+
+struct Signature {
+    pattern: Pattern,
+    /// The default context, in which the function makes new arrays.
+    context: Placement,
+    /// There is none if the function has to run as it is.
+    replay: Option<Replay>,
+}
+
+struct Replay {
+    compiled: Compiled,
+    template: Template,
+    /// A call that gives lists of the outside variables that the function reads, and what it must give.
+    outside: [Unowned; 2],
+    /// The NDArrays among those, and their versions, which `out =` changes.
+    handles: Vec<(Handle, u64)>,
+    /// How many samples the function draws.
+    draws: usize,
+}
+
+/// Why a call did not give a result. `replay_slowly()` in R knows these numbers.
+enum Miss {
+    /// No signature fits.
+    Unknown,
+    /// An outside variable has changed.
+    Stale,
+    /// The function has to run as it is, this time or always.
+    Plain,
+    /// The streams of its samples are needed.
+    Draws,
+}
+
+fn signature_in(pointer: &Robj) -> &Signature {
+    // SAFETY: R only has such pointers from `into_r`, and they are never saved.
+    unsafe { &*R_ExternalPtrAddr(raw(pointer)).cast() }
+}
+
+fn into_r(signature: Signature, held: Held) -> Robj {
+    unsafe extern "C" fn finalize(pointer: SEXP) {
+        // SAFETY: this is the box from below, and R runs a finalizer once.
+        let signature = unsafe { Box::from_raw(R_ExternalPtrAddr(pointer).cast::<Signature>()) };
+        let _ = catch_unwind(AssertUnwindSafe(|| drop(signature)));
+    }
+    let (held, address) =
+        (Robj::from(List::from_values(held.0)), Box::into_raw(Box::new(signature)));
+    // SAFETY: each object is protected before the next allocation.
+    unsafe {
+        let pointer = Robj::from_sexp(R_MakeExternalPtr(address.cast(), R_NilValue, raw(&held)));
+        R_RegisterCFinalizerEx(raw(&pointer), Some(finalize), Rboolean::FALSE);
+        pointer
+    }
+}
+
+/// Whether a variable has the same object as before. A single plain value only has to be equal.
+fn is_unchanged(now: &Robj, before: &Robj) -> bool {
+    let is_single = |x: &Robj| x.is_vector_atomic() && x.len() == 1 && !Attr::Class.is_on(x);
+    raw(now) == raw(before) || (is_single(now) && is_single(before) && is_identical(now, before))
+}
+
+impl Replay {
+    fn is_current(&self) -> bool {
+        let [call, before] = &self.outside;
+        let is_same = |(now, before): (Unowned, Unowned)| {
+            now.len() == before.len()
+                && sexp::elements(&now)
+                    .zip(sexp::elements(&before))
+                    .all(|(a, b)| is_unchanged(&a, &b))
+        };
+        // SAFETY: no jump leaves the closure, and its result is protected before the next allocation.
+        let look = || unsafe {
+            let mut now = R_NilValue;
+            sexp::without_jumps(&mut || now = sexp::Rf_eval(raw(call), R_BaseEnv));
+            Local::new(now)
+        };
+        self.handles.iter().all(|(handle, version)| handle.version() == *version)
+            && (before.is_empty() || {
+                let now = look();
+                now.len() == before.len()
+                    && sexp::elements(&now).zip(sexp::elements(before)).all(is_same)
+            })
+    }
+}
+
+/// A signal for R that says what went wrong, and with which signature, counted from 1.
+fn missed(miss: Miss, place: usize, draws: usize) -> Result<Option<Local>> {
+    let signal =
+        Robj::from(list!(miss = miss as i32, place = place as i32 + 1, draws = draws as i32));
+    Attr::Class.set(&signal, &"mxnd_miss".into());
+    Ok(Some(Local::of(&signal)))
+}
+
+/// The result for the list `args`, or a miss. `cache` is a weak reference to a list whose first element
+/// lists the signatures. If `streams` is not NULL, the outside variables are taken to be unchanged.
+pub fn replay(cache: &Robj, args: &Robj, streams: &Robj) -> Result<Option<Local>> {
+    if type_of(cache) != SEXPTYPE::WEAKREFSXP || tape::is_tracing() {
+        return missed(Miss::Unknown, 0, 0);
+    }
+    // SAFETY: the type was just checked.
+    let cache = unsafe { Local::new(R_WeakRefValue(raw(cache))) };
+    let (pointers, mut found) = (sexp::elements(&cache).next(), Vec::new());
+    for (place, pointer) in pointers.iter().flat_map(|all| sexp::elements(all)).enumerate() {
+        let signature = signature_in(&pointer);
+        found.clear();
+        if signature.context != PLACEMENT.get() || !signature.pattern.matches(args, &mut found)? {
+            continue;
+        }
+        let Some(replay) = &signature.replay else { return missed(Miss::Plain, place, 0) };
+        if streams.is_null() && !replay.is_current() {
+            return missed(Miss::Stale, place, 0);
+        }
+        let words = streams.as_real_slice().unwrap_or_default();
+        if words.len() < 2 * replay.draws {
+            return missed(Miss::Draws, place, replay.draws);
+        }
+        let mut arguments: Vec<Array> = found.iter().map(|own| own.0.clone()).collect();
+        for own in words.chunks(2) {
+            arguments.push(trace::stream_words(own)?);
+        }
+        return match replay.compiled.replay(&arguments) {
+            Ok(Some(results)) => replay.template.fill(&found, &mut results.into_iter()).map(Some),
+            // Step by step, work can leave a full GPU, and buffers are freed sooner.
+            Err(error) if error.kind != Kind::Memory => Err(error),
+            _ => missed(Miss::Plain, place, 0),
+        };
+    }
+    missed(Miss::Unknown, 0, 0)
+}
+
+/// A reference to `value` for as long as the environment `key` lives. R saves it as an empty one.
+#[extendr]
+fn ffi_weak_reference(key: Robj, value: Robj) -> Robj {
+    // SAFETY: both are protected.
+    unsafe { Robj::from_sexp(R_MakeWeakRef(raw(&key), raw(&value), R_NilValue, Rboolean::FALSE)) }
+}
+
+#[extendr]
+fn ffi_weak_value(reference: Robj) -> Robj {
+    let is_weak = type_of(&reference) == SEXPTYPE::WEAKREFSXP;
+    // SAFETY: it is protected, and of the right type.
+    is_weak.then(|| unsafe { Robj::from_sexp(R_WeakRefValue(raw(&reference))) }).unwrap_or_default()
+}
+
+/// Whether `a` and `b` are one object, and not merely equal.
+#[extendr]
+fn ffi_is_same_object(a: Robj, b: Robj) -> bool {
+    raw(&a) == raw(&b)
+}
+
+/// The list `args`, with parameters of the trace for its numbers.
+#[extendr]
+fn ffi_parameters(args: Robj) -> Robj {
+    guard(|| signature::traced(&args, 0))
+}
+
+/// The parameters that `traced` has in place of the numbers in `args`.
+fn parameters(args: &Robj, traced: &Robj, all: &mut Vec<SEXP>) {
+    if raw(args) != raw(traced) && type_of(args) != SEXPTYPE::VECSXP {
+        all.push(raw(traced));
+    }
+    sexp::elements(args).zip(sexp::elements(traced)).for_each(|(a, b)| parameters(&a, &b, all));
+}
+
+/// Ends the trace in which `traced`, from `args`, gave `result`. `outside` is a list of the call and the
+/// values for [`Replay::outside`], and `arrays` has the NDArrays among those. Gives the signature.
+#[extendr]
+fn ffi_compile(
+    args: Robj,
+    traced: Robj,
+    result: Robj,
+    outside: List,
+    arrays: List,
+    draws: i32,
+) -> Robj {
+    guard(|| {
+        let (mut held, mut all) = (Held::default(), Vec::new());
+        parameters(&args, &traced, &mut all);
+        // SAFETY: `traced` protects its parts.
+        let values = all.iter().map(|&own| altrep::value(&*unsafe { Unowned::new(own) }));
+        let values = values.collect::<Result<Vec<_>>>()?;
+        let mut fixed = values.iter().flatten().map(|own| !own.is_compiled());
+        let pattern = Pattern::of(&args, 0, &mut held, &mut || fixed.next().expect("a parameter"))?;
+        let mut handles = Vec::new();
+        for array in arrays.values() {
+            if let Some(handle) = altrep::handle(&array)? {
+                if handle.in_place()?.is_live() {
+                    return Err(trace::escape("shared"));
+                }
+                handles.push((handle.clone(), handle.version()));
+            }
+        }
+        let mut survey = Survey { held: &mut held, parameters: all, results: Vec::new() };
+        let template = Template::of(&result, 0, &mut survey)?;
+        let compiled = Compiled::new(&survey.results)?.ok_or_else(|| trace::escape("vectors"))?;
+        let outside = [0, 1].map(|k| held.keep(&outside.elt(k).expect("two elements")));
+        let replay = Some(Replay { compiled, template, outside, handles, draws: draws as usize });
+        Ok(into_r(Signature { pattern, context: PLACEMENT.get(), replay }, held))
+    })
+}
+
+/// A signature for `args` under which the function runs as it is.
+#[extendr]
+fn ffi_plain_signature(args: Robj) -> Robj {
+    guard(|| {
+        let mut held = Held::default();
+        let pattern = Pattern::of(&args, 0, &mut held, &mut || false)?;
+        Ok(into_r(Signature { pattern, context: PLACEMENT.get(), replay: None }, held))
+    })
+}
+
+/// As `ffi_explain`, or NULL for a signature that has no plan.
+#[extendr]
+fn ffi_explain_signature(pointer: Robj) -> Robj {
+    let replay = signature_in(&pointer).replay.as_ref();
+    replay.map(|own| explanation(&own.compiled.explain()).into()).unwrap_or_default()
+}
+
+extendr_module! {
+    mod compiled;
+    fn ffi_weak_reference;
+    fn ffi_weak_value;
+    fn ffi_is_same_object;
+    fn ffi_parameters;
+    fn ffi_compile;
+    fn ffi_plain_signature;
+    fn ffi_explain_signature;
+}
