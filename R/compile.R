@@ -273,7 +273,7 @@ print.mxnd_compiled <- function(x, ..., max = 40) {
     lines <- if (is.null(plan)) {
       paste0("Runs as plain R, because ", cache$labels[[k]]$problem, ".")
     } else {
-      format(as_explanation(plan))
+      format(as_explanation(c(plan, is_compiled = TRUE)))
     }
     left <- length(lines) - max
     cat("\nSignature ", count + 1 - k, ": ", cache$labels[[k]]$arguments, "\n", sep = "")

@@ -51,12 +51,11 @@ as_explanation <- function(plan) {
 format.mxnd_explanation <- function(x, ...) {
   counted <- function(count, noun) paste(count, ngettext(count, noun, paste0(noun, "s")))
   kernels <- x$kernels
-  # The plan of a compiled function has no reason for its device.
-  is_compiled <- !nzchar(x$reason)
+  is_compiled <- isTRUE(x$is_compiled)
   what <- if (nrow(kernels) == 0 && !is_compiled) {
     "Computed already. Further work would run"
   } else {
-    verb <- if (is_compiled) "in" else "would run in"
+    verb <- if (is_compiled) "run in" else "would run in"
     paste(counted(length(x$steps), "step"), verb, counted(nrow(kernels), "kernel"))
   }
   kernel_of_step <- rep(seq_len(nrow(kernels)), kernels$fuses)
@@ -68,7 +67,7 @@ format.mxnd_explanation <- function(x, ...) {
     )
   }
   c(
-    paste0(what, " on ", format(x$ctx), if (!is_compiled) ": ", x$reason, "."),
+    paste0(what, " on ", format(x$ctx), ": ", x$reason, "."),
     sprintf("  %s", x$inputs),
     unlist(lapply(seq_len(nrow(kernels)), describe))
   )

@@ -1,5 +1,6 @@
 # Usage: Rscript run.R FOLDER WHO N [PROGRAM...]
-# Prints "who program n ms checksum" for each program in FOLDER/programs.R.
+# Prints "who program n ms checksum first" for each program in FOLDER/programs.R. The last is the
+# time of the very first step in ms, which includes compiling it.
 args <- commandArgs(trailingOnly = TRUE)
 peers <- c("base", "mxnd-cpu", "mxnd-gpu", "mxnd-compiled-cpu", "mxnd-compiled-gpu")
 if (length(args) < 3 || !args[2] %in% peers) {
@@ -26,8 +27,15 @@ measure <- function(program) {
   }
   steps <- program$steps(n)
   repeats <- if (is.null(step)) steps else 1
+  first <- NA
   loop <- function(state) {
-    for (i in seq_len(steps)) {
+    left <- steps - is.na(first)
+    if (is.na(first)) {
+      start <- Sys.time()
+      state <- step(state)
+      first <<- difftime(Sys.time(), start, units = "secs")
+    }
+    for (i in seq_len(left)) {
       state <- step(state)
     }
     state
@@ -42,10 +50,10 @@ measure <- function(program) {
     seconds[trial] <- difftime(Sys.time(), start, units = "secs")
   }
   check <- checksum(results) # nolint: object_usage_linter.
-  sprintf("%.2f %.12f", 1000 * median(seconds[-1]), check)
+  sprintf("%.2f %.12f %.1f", 1000 * median(seconds[-1]), check, 1000 * as.double(first))
 }
 
-failure <- function(error) paste("NA NA", gsub("\\s+", " ", conditionMessage(error)))
+failure <- function(error) paste("NA NA NA", gsub("\\s+", " ", conditionMessage(error)))
 chosen <- if (length(args) > 3) match.arg(args[-(1:3)], names(programs), TRUE) else names(programs)
 for (name in chosen) {
   outcome <- tryCatch(measure(programs[[name]]), error = failure)

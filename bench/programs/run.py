@@ -1,4 +1,4 @@
-"""Print "who program n ms checksum" for each program in FOLDER/programs.py."""
+"""Print "who program n ms checksum first" for each program in FOLDER/programs.py, as run.R."""
 
 import argparse
 import statistics
@@ -18,9 +18,16 @@ def measure(program: Program, who: str, n: int) -> str:
         step = import_module("jax").jit(step, donate_argnums=0)
     to_host = xp.asnumpy if who == "cupy" else np.asarray
 
+    first: list[float] = []
+
     def loop(state: State) -> State:
         assert step
-        for _ in range(steps):
+        left = steps - (not first)
+        if not first:
+            start = time.perf_counter()
+            state = step(state)
+            first.append(time.perf_counter() - start)
+        for _ in range(left):
             state = step(state)
         return state
 
@@ -37,7 +44,8 @@ def measure(program: Program, who: str, n: int) -> str:
             results = [to_host(x) for x in program.run(inputs, loop)]
         seconds.append(time.perf_counter() - start)
         del inputs
-    return f"{1000 * statistics.median(seconds[1:]):.2f} {common.checksum(results):.12f}"
+    times = f"{1000 * statistics.median(seconds[1:]):.2f} {common.checksum(results):.12f}"
+    return f"{times} {1000 * first[0]:.1f}" if first else f"{times} NA"
 
 
 def main() -> None:
@@ -56,7 +64,7 @@ def main() -> None:
         try:
             outcome = measure(programs[name], args.who, int(args.n))
         except Exception as error:  # noqa: BLE001 (one failure must not end the set)
-            outcome = "NA NA " + " ".join(repr(error).split())
+            outcome = "NA NA NA " + " ".join(repr(error).split())
         print(args.who, name, int(args.n), outcome, flush=True)
 
 

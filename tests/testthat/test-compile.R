@@ -250,3 +250,26 @@ test_that("random programs give what they give uncompiled, whatever changes", {
     }
   }
 })
+
+test_that("on a GPU a plan of many kernels is a CUDA graph, whichever arguments move", {
+  skip_without_gpu()
+  withr::local_seed(1)
+  f <- function(data, w, rate) {
+    for (k in 1:6) w <- w - rate * crossprod(data, tanh(data %*% w)) / sum(log(abs(w) + rate))
+    list(w = w, size = sum(w^2))
+  }
+  g <- mx.compile(f)
+  make <- function(...) as.mx.ndarray(matrix(stats::rnorm(prod(...)), ..1), mx.gpu())
+  data <- make(500, 8)
+  results <- lapply(1:12, function(round) {
+    if (round == 8) data <<- make(500, 8)
+    args <- list(data, make(8, 2), round / 1e4)
+    gc()
+    list(do.call(g, args), do.call(f, args))
+  })
+  for (pair in results) {
+    expect_equal(lapply(pair[[1]], plain), lapply(pair[[2]], plain), tolerance = 1e-12)
+  }
+  expect_output(print(g), "replayed as one CUDA graph")
+  expect_match(warnings_of(g(data, make(8, 2), -100)), "NaNs produced")
+})

@@ -16,7 +16,7 @@ use crate::codegen::Signature;
 use crate::compatible;
 use crate::cublas::Cublas;
 use crate::driver::{Checked, forked};
-use crate::memory::{Block, Pinned};
+use crate::memory::{Block, DeviceBuffer, Pinned};
 use crate::ptx::FIXED;
 use crate::transfer::Staging;
 
@@ -104,6 +104,10 @@ pub struct Gpu {
     pub(crate) stream: Stream,
     pub(crate) pool: RefCell<Pool<Block>>,
     pub(crate) kernels: RefCell<HashMap<Signature, Module>>,
+    /// How often that cache has been emptied.
+    pub(crate) kernel_epoch: Cell<u64>,
+    /// While a graph is captured, the buffers that have been given up.
+    pub(crate) captured: RefCell<Option<Vec<DeviceBuffer>>>,
     pub(crate) fixed: [OnceCell<Module>; FIXED.len()],
     pub(crate) cublas: OnceCell<Option<Cublas>>,
     pub(crate) staging: RefCell<Staging>,
@@ -138,6 +142,8 @@ impl Gpu {
             context,
             pool: RefCell::new(Pool::new(memory / 2)),
             kernels: RefCell::default(),
+            kernel_epoch: Cell::new(0),
+            captured: None.into(),
             fixed: Default::default(),
             cublas: OnceCell::new(),
             staging: RefCell::default(),

@@ -59,7 +59,7 @@ unsafe fn symbol<F: Copy>(name: &str) -> Option<F> {
 macro_rules! forward {
     ($($name:ident($($arg:ident: $type:ty),*);)*) => {$(
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name($($arg: $type),*) -> c_uint {
+        pub(crate) unsafe extern "C" fn $name($($arg: $type),*) -> c_uint {
             type Function = unsafe extern "C" fn($($type),*) -> c_uint;
             static REAL: OnceLock<Option<Function>> = OnceLock::new();
             // SAFETY: the signature is the driver's, and the arguments are passed on as they came.
@@ -81,7 +81,7 @@ macro_rules! forward {
     )*};
 }
 
-type Ptr = *mut c_void;
+pub(crate) type Ptr = *mut c_void;
 
 forward! {
     cuCtxGetCurrent(context: Ptr);
@@ -100,6 +100,10 @@ forward! {
     cuEventRecord(event: Ptr, stream: Ptr);
     cuEventSynchronize(event: Ptr);
     cuGetErrorString(code: c_uint, text: Ptr);
+    cuGraphDestroy(graph: Ptr);
+    cuGraphExecDestroy(executable: Ptr);
+    cuGraphInstantiateWithFlags(executable: Ptr, graph: Ptr, flags: u64);
+    cuGraphLaunch(executable: Ptr, stream: Ptr);
     cuInit(flags: c_uint);
     cuLaunchKernel(
         function: Ptr, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint, block_x: c_uint,
@@ -115,10 +119,22 @@ forward! {
     cuModuleLoadDataEx(module: Ptr, image: Ptr, count: c_uint, options: Ptr, values: Ptr);
     cuModuleUnload(module: Ptr);
     cuPointerGetAttributes(count: c_uint, attributes: Ptr, answers: Ptr, address: u64);
+    cuStreamBeginCapture_v2(stream: Ptr, mode: c_uint);
     cuStreamCreateWithPriority(stream: Ptr, flags: c_uint, priority: c_int);
     cuStreamDestroy_v2(stream: Ptr);
     cuStreamQuery(stream: Ptr);
     cuStreamSynchronize(stream: Ptr);
+}
+
+/// `cuStreamEndCapture`. No failure is ever injected here, since the stream would go on capturing.
+///
+/// # Safety
+/// As for the driver's function.
+pub(crate) unsafe fn end_capture(stream: Ptr, graph: Ptr) -> c_uint {
+    // SAFETY: this is its signature, and the caller vouches for the arguments.
+    let code = unsafe { symbol::<unsafe extern "C" fn(Ptr, Ptr) -> c_uint>("cuStreamEndCapture").map_or(NO_DEVICE, |end| end(stream, graph)) };
+    FAILURE.set(code);
+    code
 }
 
 fn error_text(getter: &str, code: c_uint) -> Option<String> {
@@ -164,5 +180,11 @@ impl<T> Checked<T> for cust::error::CudaResult<T> {
 impl Checked<()> for cust::sys::CUresult {
     fn or_cannot(self, doing: &str) -> Result<(), Error> {
         if self == cust::sys::CUresult::CUDA_SUCCESS { Ok(()) } else { Err(failure(doing)) }
+    }
+}
+
+impl Checked<()> for c_uint {
+    fn or_cannot(self, doing: &str) -> Result<(), Error> {
+        if self == 0 { Ok(()) } else { Err(failure(doing)) }
     }
 }

@@ -43,6 +43,7 @@ impl Gpu {
             if kernels.len() >= CACHE_LIMIT {
                 self.wait()?;
                 kernels.clear();
+                self.kernel_epoch.update(|epoch| epoch + 1);
             }
             let module =
                 Module::from_ptx(signature.ptx(), &[]).or_cannot("compile a GPU kernel")?;

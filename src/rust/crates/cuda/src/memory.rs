@@ -47,7 +47,10 @@ impl Drop for DeviceBuffer {
         // SAFETY: the block is taken once, and `self` is not used again.
         let block = unsafe { ManuallyDrop::take(&mut self.block) };
         let gpu = block.gpu;
-        gpu.pool.borrow_mut().give(block, self.size);
+        match &mut *gpu.captured.borrow_mut() {
+            Some(kept) => kept.push(DeviceBuffer { block: ManuallyDrop::new(block), size: self.size }),
+            None => gpu.pool.borrow_mut().give(block, self.size),
+        }
     }
 }
 
@@ -82,6 +85,7 @@ impl Gpu {
                 Err(error)
                     if error.kind == Kind::Memory
                         && bytes <= self.share()
+                        && self.captured.borrow().is_none()
                         && (LIMITS.get().relieve)(self, bytes, round)? =>
                 {
                     round += 1

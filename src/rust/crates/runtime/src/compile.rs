@@ -162,21 +162,26 @@ impl Compiled {
 
 fn plan(
     outputs: &[Array],
-    sources: &HashMap<usize, Source>,
+    leaves: &HashMap<usize, Source>,
     mut home: Home,
     checks: Vec<f64>,
 ) -> Compiled {
     let bases: Vec<_> = outputs.iter().map(Array::base).collect();
     let mut graph = Graph::of(bases.iter().map(|base| &base.0));
-    let (mut inputs, mut pinned) = (Vec::new(), None);
+    let (mut inputs, mut sources, mut pinned) = (Vec::new(), Vec::new(), None);
+    // Only the sources that are read have a place in the plan.
+    let mut places = HashMap::default();
     for (entry, (item, own)) in graph.items.iter().zip(&graph.entries).enumerate() {
         let array = Array(own.node.clone());
         if let Placement::Pinned(device) = array.placement() {
             pinned = pinned.filter(|&other| other != Device::Cpu).or(Some(device));
         }
         if item.primitive == Primitive::Input {
-            let source = sources[&array.base().id()].clone();
-            if let Source::Fixed(storage) = &source {
+            let source = *places.entry(array.base().id()).or_insert_with_key(|id| {
+                sources.push(leaves[id].clone());
+                sources.len() - 1
+            });
+            if let Source::Fixed(storage) = &sources[source] {
                 home.gpu = home.gpu.or(storage.holder());
             }
             inputs.push(Input {
@@ -201,7 +206,8 @@ fn plan(
     };
     let outputs = outputs.iter().zip(&graph.roots).map(output).collect();
     let constants = graph.entries.iter().map(|entry| entry.constant).collect();
-    Compiled { plan, device, inputs, outputs, constants, checks, warnings, is_watched }
+    let capture = Default::default();
+    Compiled { plan, device, sources, inputs, outputs, constants, checks, warnings, is_watched, capture }
 }
 
 /// Only the results are kept, and all work that is not tied to a device runs on `device`.

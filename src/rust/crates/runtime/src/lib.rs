@@ -9,11 +9,12 @@
 //! then runs each stage on the device that `route` picks, in buffers that `recycle` may supply.
 //!
 //! While a function is traced, its nodes also go on the `tape`. `compile` makes one plan of that, which
-//! `replay` runs on new arguments.
+//! `replay` runs on new arguments, on a GPU through `capture`.
 
 mod array;
 mod bounds;
 mod call;
+mod capture;
 mod compile;
 mod context;
 mod device;

@@ -1,10 +1,12 @@
 //! Running the plan of a compiled function on new arguments.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use mxnd_tensor::{DType, Job, Layout, Result, Scalar, flag};
 use smallvec::SmallVec;
 
+use crate::capture::{Capture, Place};
 use crate::explain::{self, Explanation};
 use crate::launch::Buffers;
 use crate::plan::Plan;
@@ -27,7 +29,8 @@ pub(crate) enum Source {
 
 pub(crate) struct Input {
     pub entry: usize,
-    pub source: Source,
+    /// Its place among the sources.
+    pub source: usize,
     /// The bytes before the entry's first element, from the start of a parameter or of fixed storage.
     pub skipped: usize,
 }
@@ -43,6 +46,7 @@ pub struct Compiled {
     pub(crate) plan: Plan,
     /// Where the work runs, unless it is tied to another device.
     pub(crate) device: Device,
+    pub(crate) sources: Vec<Source>,
     pub(crate) inputs: Vec<Input>,
     /// If there are checks, the last has their values.
     pub(crate) outputs: Vec<Output>,
@@ -52,27 +56,32 @@ pub struct Compiled {
     pub(crate) warnings: Vec<Suspect>,
     /// Whether a replay must wait for its flags.
     pub(crate) is_watched: bool,
+    pub(crate) capture: RefCell<Capture>,
 }
 
 impl Compiled {
     /// The results for these arguments, which have the dtypes and layouts of those that were traced, but
     /// may start anywhere. None if the function would have taken another path, or run a warning's handler.
     pub fn replay(&self, arguments: &[Array]) -> Result<Option<Vec<Array>>> {
-        let mut buffers = Buffers::new(self.plan.structure.items.len());
-        for Input { entry, source, skipped } in &self.inputs {
-            let (storage, start) = match source {
-                Source::Fixed(storage) => (storage.clone(), 0),
-                &Source::Parameter(k) => {
-                    let Stored { storage, dtype, layout } = arguments[k].stored()?;
-                    (storage, layout.offset * dtype.size())
-                }
-            };
-            buffers.storages[*entry] = Some(storage);
-            buffers.skipped[*entry] = start + skipped;
-        }
+        let place = |source: &Source| match source {
+            Source::Fixed(storage) => Ok((storage.clone(), 0, storage.bytes)),
+            &Source::Parameter(k) => {
+                let Stored { storage, dtype, layout } = arguments[k].stored()?;
+                Ok((storage, layout.offset * dtype.size(), layout.len() * dtype.size()))
+            }
+        };
+        let places = self.sources.iter().map(place).collect::<Result<SmallVec<[_; 8]>>>()?;
         // An earlier replay may have failed before it took its tags.
         warnings::take_tags(self.device)?;
-        self.run(&mut buffers)?;
+        // A finalizer may call the function while it is running.
+        let captured = self.capture.try_borrow_mut().map_or(Ok(None), |mut own| own.replay(self, &places))?;
+        let buffers = match captured {
+            Some(buffers) => buffers,
+            None => {
+                let mut buffers = self.buffers(&places);
+                self.run(&mut buffers).map(|()| buffers)?
+            }
+        };
         let result = |Output { entry, dtype, layout, placement }: &Output| {
             let storage = buffers.storage(*entry).clone();
             Array::of(Stored { storage, dtype: *dtype, layout: layout.clone() }, *placement)
@@ -88,7 +97,17 @@ impl Compiled {
         Ok(self.report_warnings()?.then_some(results))
     }
 
-    fn run(&self, buffers: &mut Buffers) -> Result<()> {
+    /// The memory for a run that reads its sources from `places`.
+    pub(crate) fn buffers(&self, places: &[Place]) -> Buffers {
+        let mut buffers = Buffers::new(self.plan.structure.items.len());
+        for &Input { entry, source, skipped } in &self.inputs {
+            let (storage, start, _) = &places[source];
+            (buffers.storages[entry], buffers.skipped[entry]) = (Some(storage.clone()), start + skipped);
+        }
+        buffers
+    }
+
+    pub(crate) fn run(&self, buffers: &mut Buffers) -> Result<()> {
         for stage in &self.plan.stages {
             let device = stage.demand.device.unwrap_or(self.device);
             let job = |job: &Job, inputs: SmallVec<_>| Ok(Job { inputs, ..job.clone() });
@@ -123,6 +142,10 @@ impl Compiled {
         let devices = self.plan.stages.iter().map(|own| own.demand.device.unwrap_or(self.device));
         let (inputs, kernels, buffers) =
             explain::describe_plan(&self.plan, &self.constants, devices, |_| self.device);
-        Explanation { device: self.device, reason: String::new(), inputs, kernels, buffers }
+        let reason = match self.capture.borrow().has_graph() {
+            true => "replayed as one CUDA graph",
+            false => "replayed kernel by kernel",
+        };
+        Explanation { device: self.device, reason: reason.into(), inputs, kernels, buffers }
     }
 }

@@ -269,6 +269,20 @@ impl Storage {
         })
     }
 
+    /// Copies `bytes` from `start` on to the address `to` on the GPU `device`.
+    ///
+    /// # Safety
+    /// The range must be within the storage, and `to` must be other memory that has room for it.
+    pub unsafe fn copy_part(self: &Rc<Self>, start: usize, bytes: usize, device: Device, to: usize) -> Result<()> {
+        // SAFETY: the caller's duties.
+        unsafe {
+            match device {
+                Device::Gpu(_) if !self.is_on(device) && start == 0 && bytes == self.bytes => self.transfer(device, to),
+                _ => device.copy(self.address(device)? + start, to, bytes),
+            }
+        }
+    }
+
     /// Whether the memory on the host is a buffer of ours.
     pub fn is_own_host_buffer(&self) -> bool {
         self.copies.borrow().iter().any(|copy| matches!(copy, Memory::Host(_)))

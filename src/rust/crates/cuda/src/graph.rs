@@ -1,0 +1,71 @@
+//! CUDA graphs: many launches that the driver has recorded, and starts with one call.
+
+use std::ptr::null_mut;
+
+use mxnd_tensor::Result;
+
+use crate::driver::{self, Checked, Ptr};
+use crate::{DeviceBuffer, Gpu};
+
+/// Calls that CUDA would otherwise forbid during a capture, such as allocating, are allowed.
+const RELAXED_CAPTURE: u32 = 2;
+
+pub struct Graph {
+    gpu: &'static Gpu,
+    executable: Ptr,
+    /// The [`Gpu::kernel_epoch`] of its kernels.
+    epoch: u64,
+    /// The buffers that were given up while it was captured. Its kernels use them at every launch.
+    _scratch: Vec<DeviceBuffer>,
+}
+
+impl Gpu {
+    /// Records the launches of `work` without running them. It must neither wait nor transfer.
+    pub fn capture(&'static self, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
+        const DOING: &str = "record a CUDA graph";
+        let (_current, stream) = (self.enter()?, self.stream.as_inner().cast());
+        let (mut recorded, mut executable): (Ptr, Ptr) = (null_mut(), null_mut());
+        // SAFETY: the stream is ours, the capture is always ended, and the driver writes one pointer each time.
+        unsafe {
+            driver::cuStreamBeginCapture_v2(stream, RELAXED_CAPTURE).or_cannot(DOING)?;
+            self.captured.replace(Some(Vec::new()));
+            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+            let _scratch = self.captured.take().unwrap_or_default();
+            let ended = driver::end_capture(stream, (&raw mut recorded).cast()).or_cannot(DOING);
+            let made = outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(ended).and_then(|()| {
+                driver::cuGraphInstantiateWithFlags((&raw mut executable).cast(), recorded, 0).or_cannot(DOING)
+            });
+            if !recorded.is_null() {
+                driver::cuGraphDestroy(recorded);
+            }
+            made.map(|()| Graph { gpu: self, executable, epoch: self.kernel_epoch.get(), _scratch })
+        }
+    }
+}
+
+impl Graph {
+    /// Whether its kernels are still loaded.
+    pub fn is_usable(&self) -> bool {
+        self.epoch == self.gpu.kernel_epoch.get()
+    }
+
+    /// Queues the work.
+    ///
+    /// # Safety
+    /// The graph must be usable, and each address that its work was given must be as good as it was then.
+    pub unsafe fn launch(&self) -> Result<()> {
+        let _current = self.gpu.enter()?;
+        // SAFETY: the caller's duties.
+        unsafe { driver::cuGraphLaunch(self.executable, self.gpu.stream.as_inner().cast()) }
+            .or_cannot("launch a CUDA graph")
+    }
+}
+
+impl Drop for Graph {
+    fn drop(&mut self) {
+        if let Ok(_current) = self.gpu.enter() {
+            // SAFETY: the driver lets launches that are in flight finish first.
+            unsafe { driver::cuGraphExecDestroy(self.executable) };
+        }
+    }
+}
