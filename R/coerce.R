@@ -18,7 +18,10 @@
 #' @export
 as.array.MXNDArray <- function(x, ...) {
   if (is_traced(x)) {
-    return(plain_or_proxy(if (length(dim(x)) == 1) shaped(x, NULL, names(x)) else x))
+    # A plain vector gains a `dim`, and an NDArray of rank 1 loses its own.
+    labels <- if (!is.null(names(x))) list(names(x))
+    vector <- function() if (is_proxy(x)) shaped(x, length(x), labels) else shaped(x, NULL, names(x))
+    return(plain_or_proxy(if (length(dim(x)) < 2) vector() else x))
   }
   if (length(dim(x)) < 2 && is_called_by_r("as.array")) {
     # R's own code, such as kronecker(), relies on getting an array.
@@ -30,7 +33,7 @@ as.array.MXNDArray <- function(x, ...) {
 #' @rdname as.array.MXNDArray
 #' @export
 as.matrix.MXNDArray <- function(x, ...) {
-  if (is_traced(x)) {
+  if (is_traced(x) && !is_for_matrix(parent.frame())) {
     labels <- if (!is.null(names(x))) list(names(x), NULL)
     return(plain_or_proxy(if (is.matrix(x)) x else shaped(x, c(length(x), 1), labels)))
   }
@@ -42,10 +45,10 @@ as.matrix.MXNDArray <- function(x, ...) {
 #' @rdname as.array.MXNDArray
 #' @export
 as.vector.MXNDArray <- function(x, mode = "any") {
-  if (is_traced(x)) {
+  if (is_traced(x) && !is_for_matrix(parent.frame(2))) {
     return(traced_as_vector(x, mode))
   }
-  as.vector(if (mode %in% c("list", "expression", "pairlist")) plain(x) else values(x), mode)
+  as.vector(if (mode %in% c("list", "expression", "pairlist")) plain(x) else plain_values(x), mode)
 }
 
 #' @export
@@ -66,6 +69,15 @@ as.logical.MXNDArray <- function(x, ...) {
 #' @exportS3Method bit64::as.integer64
 as.integer64.MXNDArray <- function(x, ...) {
   unwrap(ffi_integer64(x))
+}
+
+# The Matrix package converts an argument and dispatches again, which a proxy would do for ever.
+is_for_matrix <- function(frame) {
+  identical(topenv(frame), the$matrix)
+}
+
+plain_values <- function(x) {
+  if (is_traced(x)) plain(shaped(x)) else values(x)
 }
 
 traced_as_vector <- function(x, mode) {

@@ -160,13 +160,13 @@ trace_for_replay <- function(f, args, seed) {
   on.exit(if (!is_traced_whole) undo_changes(scope))
   attempt <- function() {
     unwrap(ffi_trace_begin(TRUE))
-    watch_value(Filter(Negate(is_ours), leaves_of(args)), scope, is_copied = TRUE)
+    watch_value(c(f, Filter(Negate(is_ours), leaves_of(args))), scope, is_copied = TRUE)
     traced <- unwrap(ffi_parameters(args))
     result <- detached_attributes(run_traced(f, traceable(traced)))
     if (!identical(globalenv()$.Random.seed, scope$seed)) {
       return(list(problem = random_problem(scope)))
     }
-    signature <- ffi_compile(args, traced, result, outside_values(scope), scope$arrays, scope$draws)
+    signature <- ffi_compile(args, traced, result, outside_values(scope), scope$draws)
     list(signature = unwrap(signature), draws = scope$draws)
   }
   failed <- function(cnd) {
@@ -186,7 +186,7 @@ replay_problem <- function(reason, culprit) {
     seed = paste(culprit, "sets the seed"),
     shared = "it reads an outside array whose memory another library can change",
     vectors = "it uses the vectors from `eigen()` or `svd()`, whose signs only base R can choose",
-    result = "it returns a function, an environment or a list that is nested too deeply",
+    result = "it returns a function or something else that is not arrays or lists of them",
     paste(culprit, "needs a value that is computed from the arguments")
   )
 }
@@ -203,11 +203,9 @@ random_problem <- function(scope) {
 detached_attributes <- function(result) {
   has_any <- FALSE
   detach <- function(x) {
-    if (typeof(x) %in% c("closure", "environment", "S4")) {
-      check_unchanging(x)
-    }
+    check_replayable(x)
     found <- array_attributes(x)
-    if (typeof(x) == "list" && any(vapply(x, function(own) !is.null(attributes(own)) || is.recursive(own), NA))) {
+    if (typeof(x) == "list" && any(vapply(x, function(own) !is.null(attributes(own)) || !is.atomic(own), NA))) {
       inner <- map_list(x, detach)
       # The parts must stay the same objects, by which an argument that is handed back is known.
       x <- if (has_any) inner else x
@@ -225,9 +223,12 @@ detached_attributes <- function(result) {
   if (has_any) structure(list(value = result), class = "mxnd_attributed") else result
 }
 
-# A function or an environment that was made in the trace may hold traced values.
-check_unchanging <- function(x) {
-  if (!is.function(x) || !is_package(environment(x))) {
+# A function, an environment or a call that was made in the trace may hold traced values. And a traced
+# time series has lost its class.
+check_replayable <- function(x) {
+  is_data <- is.null(x) || is.atomic(x) || is.name(x) || typeof(x) == "list"
+  is_fixed <- is.primitive(x) || (is.function(x) && is_package(environment(x)))
+  if (!(is_data || is_fixed) || (is_ours(x) && !is.null(attr(x, "tsp")))) {
     leave_trace("result", 0L)
   }
 }

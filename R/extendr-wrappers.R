@@ -21,7 +21,7 @@ ffi_weak_reference <- function(key, value) .Call(wrap__ffi_weak_reference, key, 
 ffi_weak_value <- function(reference) .Call(wrap__ffi_weak_value, reference)
 ffi_is_same_object <- function(a, b) .Call(wrap__ffi_is_same_object, a, b)
 ffi_parameters <- function(args) .Call(wrap__ffi_parameters, args)
-ffi_compile <- function(args, traced, result, outside, arrays, draws) .Call(wrap__ffi_compile, args, traced, result, outside, arrays, draws)
+ffi_compile <- function(args, traced, result, outside, draws) .Call(wrap__ffi_compile, args, traced, result, outside, draws)
 ffi_plain_signature <- function(args) .Call(wrap__ffi_plain_signature, args)
 ffi_explain_signature <- function(pointer) .Call(wrap__ffi_explain_signature, pointer)
 ffi_array <- function(x, ctx, dtype) .Call(wrap__ffi_array, x, ctx, dtype)

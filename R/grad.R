@@ -20,7 +20,7 @@
 #'
 #' Other code, such as `besselJ()`, `integrate()` or a package's C code, would read the numbers and
 #' lose their gradient. That is an error of class `mxnd_error_trace`, which names the call. It is
-#' also an error for `fft()`, `filter()` and `qr()`. To use a value as a constant on purpose, pass it
+#' also an error for `fft()`, `convolve()`, `qr()` and sparse matrices. To use a value as a constant on purpose, pass it
 #' through [mx.nd.stop.gradient()].
 #'
 #' Rounding, comparisons and `sign()` have a derivative of zero. Where `abs()`, `max()` or `pmax()`
@@ -43,6 +43,8 @@
 #' fit$par
 #' sqrt(diag(solve(mx.hessian(nll)(fit$par))))
 #'
+#' mx.value.and.grad(function(p) sum(p$w * p$b))(list(w = c(1, 2), b = 3))
+#' mx.jacobian(cumprod)(c(2, 3, 4))
 #' mx.grad(mx.grad(function(x) x^3))(2)
 #' @export
 mx.grad <- function(f, wrt = 1) {

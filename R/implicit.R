@@ -4,7 +4,7 @@
 
 #' @export
 all.equal.MXNDArray <- function(target, current, ...) {
-  base::all.equal(fallback(target), fallback(current), ...)
+  base::all.equal(fallback(without_gradient(target)), fallback(without_gradient(current)), ...)
 }
 
 #' @export
@@ -23,7 +23,7 @@ as.data.frame.MXNDArray <- function(
   if (length(dim(x)) > 1) {
     as.data.frame(fallback(x), row.names, optional, ...)
   } else {
-    as.data.frame.vector(c(fallback(x)), row.names, optional, ..., nm = nm)
+    as.data.frame.vector(c(if (is_traced(x)) plain_or_proxy(x) else fallback(x)), row.names, optional, ..., nm = nm)
   }
 }
 
@@ -85,7 +85,7 @@ edit.MXNDArray <- function(name, ...) {
 
 #' @export
 isSymmetric.MXNDArray <- function(object, ...) {
-  isSymmetric(fallback(object), ...)
+  isSymmetric(fallback(without_gradient(object)), ...)
 }
 
 #' @exportS3Method stats::kernapply
@@ -101,11 +101,17 @@ relist.MXNDArray <- function(flesh, skeleton = attr(flesh, "skeleton")) {
 # Groups can be many and small, and a call on each would cost far more than it does on plain values.
 #' @export
 split.MXNDArray <- function(x, f, drop = FALSE, ...) {
+  if (is_traced(x)) {
+    return(lapply(split(seq_along(x), f, drop, ...), function(places) plain_or_proxy(x[places])))
+  }
   split(fallback(x), f, drop, ...)
 }
 
 #' @export
 `split<-.MXNDArray` <- function(x, f, drop = FALSE, ..., value) {
+  if (is_traced(x)) {
+    return(in_our_scope(`split<-.default`)(x, f, drop, ..., value = value))
+  }
   on_host(x, `split<-`, f, drop, ..., value = lapply(value, plain), narrow = FALSE)
 }
 

@@ -56,7 +56,7 @@ natives <- list(
     with_arguments(2, "qr.coef", "qr.qy", "qr.qty", "qr.fitted", "qr.resid", "qr.solve"),
     mahalanobis = 3
   ),
-  "Signals" = c(fft = 1, mvfft = 1, filter = 1, convolve = 2)
+  "Signals" = c(fft = 1, mvfft = 1, filter = 2, convolve = 2)
 )
 
 mask_arguments <- Filter(function(count) count > 0, unlist(unname(natives)))
@@ -161,8 +161,7 @@ by_base <- function(fun, array = FALSE, narrow = TRUE, kind = "argument") {
   given <- c(mget(names, frame), if ("..." %in% formals) eval(quote(list(...)), frame))
   # An error of base R's loses no gradient, and a traced function may be waiting to catch it.
   traced <- Filter(is_traced, given)
-  held <- function(x) if (is_traced(x)) unwrap(ffi_without_gradient(x), call) else x
-  values <- lapply(if (length(traced) > 0) lapply(given, held) else given, fallback, call)
+  values <- lapply(if (length(traced) > 0) lapply(given, without_gradient) else given, fallback, call)
   # Named arguments go by symbol, since some functions record or deparse their call.
   args <- lapply(values, function(value) if (is.language(value)) enquote(value) else value)
   args[seq_along(names)] <- lapply(names, as.name)

@@ -75,7 +75,7 @@ converting_to <- function(class) {
 }
 
 without_lone_dim <- function(x) {
-  if (inherits(x, "MXNDArray")) as.array(x) else x
+  if (is_traced(x)) plain(x) else if (inherits(x, "MXNDArray")) as.array(x) else x
 }
 
 extract_from_matrix <- function(x, i, j, ..., drop = TRUE) {

@@ -29,6 +29,9 @@ Ops.MXNDArray <- function(e1, e2) {
 
 # For an operand that is text, complex, or of a class with its own operators.
 operate_on_host <- function(operator, e1, e2, call = sys.call(sys.parent())) {
+  if (any_traced(list(e1, e2)) && any(vapply(list(e1, e2), is_series_or_table, NA))) {
+    return(operator(as_plain_numbers(e1), as_plain_numbers(e2)))
+  }
   read <- if (is.character(e1) || is.character(e2)) as_written else fallback
   e1 <- read(e1, call)
   e2 <- read(e2, call)

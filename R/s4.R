@@ -278,7 +278,7 @@ native_drop <- function(x) {
 #' @rdname base-methods
 #' @export
 setMethod("all.equal", c("ANY", "MXNDArray"), function(target, current, ...) {
-  base::all.equal(fallback(target), fallback(current), ...)
+  all.equal.MXNDArray(target, current, ...)
 })
 
 # as() knows from the class that an NDArray is one of these, but not how to make it just that.

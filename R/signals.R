@@ -60,6 +60,9 @@ native_filter <- function(
 ) {
   kind <- chosen(method, c("convolution", "recursive"))
   has_weights <- is_numbers(filter) && length(filter) > 0 && !anyNA(filter)
+  if (any_traced(list(x, filter, init)) && has_weights && nzchar(kind) && isFALSE(circular)) {
+    return(or_else(traced_filter(x, filter, kind, sides, init), by_base(stats::filter)))
+  }
   result <- if (!are_sides(x, NROW(x)) || !is.null(attr(x, "tsp")) || !has_weights) {
     NULL
   } else if (kind == "convolution") {

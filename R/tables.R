@@ -78,6 +78,9 @@ native_tapply <- function(X, INDEX, FUN = NULL, ..., default = NA, simplify = TR
   groups <- if (!is.null(summary)) cells(by, X)
   is_used <- if (!is.null(groups)) group_sizes(groups) > 0
   result <- if (any(is_used)) summaries_like_base(X, groups, summary, is_used)
+  if (is.null(result) && is_traced(X)) {
+    return(traced_tapply(X, INDEX, function(part) FUN(part, ...), default, simplify))
+  }
   if (is.null(result)) {
     # An error from FUN is the user's own, and keeps its class.
     return(base::tapply(fallback(X), INDEX, FUN, ..., default = default, simplify = simplify))
@@ -91,6 +94,9 @@ native_ave <- function(x, ..., FUN = mean) {
   by <- if (...length() == 1 && is.list(..1)) ..1 else list(...)
   groups <- if (!is.null(summary)) cells(by, x)
   result <- if (!is.null(groups)) summaries_like_base(x, groups, summary, group_sizes(groups) > 0)
+  if (is.null(result) && is_traced(x)) {
+    return(in_our_scope(stats::ave)(x, ..., FUN = FUN))
+  }
   if (is.null(result)) {
     return(like(base::do.call(stats::ave, c(list(fallback(x)), by, FUN = FUN)), x, narrow = FALSE))
   }

@@ -7,6 +7,11 @@ values_in <- function(names, env, inherits) {
   mget(names, env, ifnotfound = list(not_found), inherits = inherits)
 }
 
+# Whether the one element of the list `value` is an argument that was not given.
+is_empty_symbol <- function(value) {
+  is.name(value[[1]]) && !nzchar(as.character(value[[1]]))
+}
+
 # Notes that a closure of `start` has read `value` from the variable `name`. If it is a function that
 # `is_copied`, the copy notes what it reads in its turn.
 watch_variable <- function(name, start, value, scope, is_copied) {
@@ -32,15 +37,28 @@ watch_value <- function(x, scope, is_copied = FALSE) {
     scope$arrays <- c(scope$arrays, list(x))
   } else if (inherits(x, "mxnd_function")) {
     watch_value(environment(x)$.state$f, scope, is_copied)
-  } else if (is.function(x)) {
-    if (!is_copied && is_users(x, scope) && is_new_to(scope, x)) watch_code(x, scope, FALSE)
+  } else if (typeof(x) == "closure") {
+    watch_closure(x, scope, is_copied)
+  } else if (inherits(x, "formula") && !is.null(environment(x))) {
+    watch_closure(as.function(list(x), environment(x)), scope, FALSE)
   } else if (typeof(x) == "environment") {
     if (!is_package(x) && !identical(x, globalenv()) && is_new_to(scope, x)) watch_fields(x, scope)
   } else if (typeof(x) == "list") {
-    lapply(Filter(function(own) is.recursive(own) || is.object(own), unclass(x)), watch_value, scope, is_copied)
+    parts <- unclass(x)
+    is_plain <- !vapply(parts, is.recursive, NA) & !vapply(parts, is.object, NA)
+    lapply(parts[!is_plain], watch_value, scope, is_copied)
   }
-  if (isS4(x) && !is.function(x)) {
-    watch_value(attributes(x), scope)
+  if (!is.null(attributes(x)) && !inherits(x, c("formula", "mxnd_function")) && !is.function(x)) {
+    watch_value(unname(attributes(x)), scope)
+  }
+}
+
+watch_closure <- function(f, scope, is_copied) {
+  if (!is_users(f, scope)) {
+    # Another package's closure may hold one of the user's.
+    if (!isS4(f) && is.null(attr(f, "mxnd_mask"))) watch_value(environment(f), scope)
+  } else if (!is_copied && is_new_to(scope, f)) {
+    watch_code(f, scope, FALSE)
   }
 }
 
@@ -51,21 +69,24 @@ watch_fields <- function(env, scope) {
 }
 
 # Notes the names in the closure `f`. Unless it `is_copied`, any of them may be a variable that it
-# reads. The user's S3 methods are never copied, since R looks them up by itself.
+# reads. R may also find an S3 method of the user's without going through a copy.
 watch_code <- function(f, scope, is_copied) {
   code <- code_of(f)
   scope$named <- union(scope$named, names_in(code, skip_updates = TRUE))
   names <- setdiff(names_in(code), c(names(formals(f)), "", NA, "..."))
   variables <- unlist(lapply(users_environments(environment(f), scope), base::names))
-  generics <- paste0(c(names, "Ops", "Math", "Summary"), ".")
-  dotted <- grep(".", variables, fixed = TRUE, value = TRUE)
-  methods <- Filter(function(name) any(startsWith(name, generics)), dotted)
+  methods <- methods_among(as.character(variables), names)
   watch <- function(names, env) {
     for (name in names) {
-      watch_variable(name, env, values_in(name, env, TRUE)[[1]], scope, FALSE)
+      value <- values_in(name, env, TRUE)
+      if (!is_empty_symbol(value)) watch_variable(name, env, value[[1]], scope, FALSE)
     }
   }
   watch(Filter(function(name) exists(name, environment(f), mode = "function"), methods), environment(f))
+  # The user may later define a variable that hides one of a package's.
+  for (name in setdiff(names[make.names(names) == names], variables)) {
+    if (exists(name, environment(f))) remember(scope, "read", environment(f), name, not_found)
+  }
   if (!is_copied || any(other_frames %in% names)) {
     watch(intersect(names, variables), environment(f))
   }
@@ -74,29 +95,45 @@ watch_code <- function(f, scope, is_copied) {
   }
 }
 
-# A call that gives the present values of all that was watched, and the values that it must give.
-# What the function changes only as a side effect is left out, or every call would trace it again.
+# The two may be missing arguments, which cannot be passed on.
+is_same_element <- function(a, b, k) {
+  if (is.name(a[[k]]) || is.name(b[[k]])) identical(a[k], b[k]) else ffi_is_same_object(a[[k]], b[[k]])
+}
+
+# What must be the same for a replay: a list of bindings, the environments whose fields they include,
+# and the NDArrays among their values. A binding is an environment, a symbol, and a value unless the
+# variable must not exist there. What the function changes only as a side effect is left out, or
+# every call would trace it again.
 outside_values <- function(scope) {
-  lookup <- function(entry, inherits) {
-    now <- values_in(names(entry$values), entry$env, inherits)
-    is_same <- vapply(names(now), function(name) ffi_is_same_object(now[[name]], entry$values[[name]]), NA)
-    values <- entry$values[is_same | names(now) %in% scope$named]
-    list(call = as.call(list(values_in, as.character(names(values)), entry$env, inherits)), values = values)
+  bindings <- function(env, values, path) {
+    now <- values_in(names(values), env, TRUE)
+    is_same <- vapply(seq_along(now), function(k) is_same_element(now, values, k), NA)
+    watched <- names(values)[is_same | names(values) %in% scope$named]
+    do.call(c, lapply(watched, function(name) bindings_along(path, name, values[name])))
   }
-  # A field that the code names may be added later.
-  with_named <- function(entry) {
-    entry$values[setdiff(scope$named, c(names(entry$values), "", NA, "..."))] <- list(not_found)
-    entry
+  variables <- lapply(scope$read, function(own) {
+    bindings(own$env, own$values, users_environments(own$env, scope))
+  })
+  fields <- lapply(scope$fields, function(own) {
+    own$values[setdiff(names(own$env), c(names(own$values), "..."))] <- list(not_found)
+    if (length(own$values) > 0) bindings(own$env, own$values, list(own$env))
+  })
+  list(do.call(c, c(variables, fields, list(list()))), lapply(scope$fields, `[[`, "env"), scope$arrays)
+}
+
+# The bindings for a variable `name` whose value is in the list `value`, and that is looked up in
+# each environment of `path` in turn.
+bindings_along <- function(path, name, value) {
+  # An argument that was not given has no value to compare.
+  if (is_empty_symbol(value)) {
+    return(list())
   }
-  count <- function(entry) {
-    list(call = call("list", call("length", call("names", entry$env))), values = list(length(names(entry$env))))
+  found <- Position(function(env) exists(name, env, inherits = FALSE), path, nomatch = length(path))
+  bindings <- lapply(path[seq_len(found)], list, as.name(name))
+  if (found > 0 && !ffi_is_same_object(value[[1]], not_found)) {
+    bindings[[found]] <- c(bindings[[found]], value)
   }
-  all <- c(
-    lapply(scope$read, lookup, TRUE),
-    lapply(lapply(scope$fields, with_named), lookup, FALSE),
-    lapply(scope$fields, count)
-  )
-  list(as.call(c(quote(list), lapply(all, `[[`, "call"))), lapply(all, `[[`, "values"))
+  bindings
 }
 
 # Puts back the variables and fields that the function has changed, so that it can run again.
@@ -108,7 +145,7 @@ undo_changes <- function(scope) {
     rm(list = setdiff(names(entry$env), c(names(entry$values), "...")), envir = entry$env)
     now <- values_in(names(entry$values), entry$env, FALSE)
     for (name in names(now)) {
-      if (!ffi_is_same_object(now[[name]], entry$values[[name]]) && !bindingIsActive(name, entry$env)) {
+      if (!is_same_element(now, entry$values, name) && !bindingIsActive(name, entry$env)) {
         assign(name, entry$values[[name]], entry$env)
       }
     }

@@ -56,7 +56,9 @@ is_users <- function(f, scope) {
   }
   top <- topenv(environment(f))
   is_own <- identical(top, topenv(scope$home)) && !identical(environment(f), environment(is_users))
-  !is_package(top) || is_own
+  # Base R's factories, such as make.link() and Vectorize(), make closures that users call.
+  is_made <- !isNamespace(environment(f)) && environmentName(top) %in% c("base", "stats")
+  !is_package(top) || is_own || (is_made && !identical(environment(f), the$base_scope))
 }
 
 # The environments from `env` up that hold the user's variables.
@@ -108,6 +110,12 @@ updated_name <- function(statement) {
 indirect_lookups <- c("get", "get0", "mget", "eval", "exists", "do.call", "match.fun")
 other_frames <- c("globalenv", ".GlobalEnv", "parent.frame", "parent.env", "environment", "dynGet")
 
+# Those of `variables` that are named like S3 methods of any of `generics`.
+methods_among <- function(variables, generics) {
+  prefixes <- paste0(c(generics, "Ops", "Math", "Summary"), ".")
+  Filter(function(name) any(startsWith(name, prefixes)), grep(".", variables, fixed = TRUE, value = TRUE))
+}
+
 # `x` as a trace should see it: a user's closure, or one in a list, is replaced by its copy.
 traceable <- function(x, scope = the$trace) {
   if (typeof(x) == "list" && any(vapply(x, is.recursive, NA))) {
@@ -126,7 +134,10 @@ traceable <- function(x, scope = the$trace) {
   variables <- new.env(parent = versions_for(names, environment(x)))
   attr(variables, "mxnd_copy") <- TRUE
   for (env in users_environments(environment(x), scope)) {
-    own <- if (any(indirect_lookups %in% names)) names(env) else intersect(names, names(env))
+    own <- names(env)
+    if (!any(indirect_lookups %in% names)) {
+      own <- c(intersect(names, own), methods_among(own, names))
+    }
     for (name in setdiff(own, c(names(variables), "...", ".Random.seed"))) {
       makeActiveBinding(name, outside_variable(name, env, environment(x), scope), variables)
     }
@@ -180,11 +191,11 @@ outside_variable <- function(name, env, start, scope) {
   }
 }
 
-# `code` with its loops over NDArrays going through loop_values(), and for a trace that `compiles`,
-# its conditions through branch().
+# `code` with its loops going through loop_values(), the functions of calls such as `model$fit(x)`
+# through callee(), and for a trace that `compiles`, its conditions through branch().
 rewritten <- function(code, compiles) {
   heads <- if (compiles) c("for", "if", "while", "&&", "||") else "for"
-  if (!is.call(code) || !any(heads %in% all.names(code))) {
+  if (!is.call(code)) {
     return(code)
   }
   head <- if (is.name(code[[1]])) as.character(code[[1]]) else ""
@@ -194,7 +205,9 @@ rewritten <- function(code, compiles) {
   for (k in seq_along(code)[vapply(code, is.call, NA)]) {
     code[[k]] <- rewritten(code[[k]], compiles)
   }
-  if (head == "for") {
+  if (is.call(code[[1]]) && !identical(code[[1]][[1]], quote(`::`))) {
+    code[[1]] <- as.call(list(callee, code[[1]]))
+  } else if (head == "for") {
     code[[3]] <- as.call(list(loop_values, code[[3]]))
   } else if (head %in% heads) {
     for (k in if (head %in% c("&&", "||")) 2:3 else 2) {
@@ -209,13 +222,34 @@ as_written_by_user <- function(code) {
   if (!is.call(code)) {
     return(code)
   }
-  if (identical(code[[1]], branch) || identical(code[[1]], loop_values)) {
+  if (any(vapply(c(branch, loop_values, callee), identical, NA, code[[1]]))) {
     return(as_written_by_user(code[[2]]))
   }
   for (k in seq_along(code)[vapply(code, is.call, NA)]) {
     code[[k]] <- as_written_by_user(code[[k]])
   }
   code
+}
+
+# A function that was taken from a list or an environment. Those of a glm() family belong to stats.
+callee <- function(f) {
+  home <- if (is.function(f)) environment(f)
+  if (!is_tracing() || is.null(home) || is_in_copy(home)) {
+    f
+  } else if (identical(body(f), body(stats::make.link("logit")$linkinv))) {
+    function(eta) if (is_traced(eta)) inverse_logit(eta) else f(eta)
+  } else if (identical(home, asNamespace("stats")) && identical(version_of(f), f)) {
+    in_our_scope(f)
+  } else {
+    traceable(f)
+  }
+}
+
+# What binomial()$linkinv computes in C.
+inverse_logit <- function(eta) {
+  least <- .Machine$double.eps
+  odds <- ifelse(eta < -30, least, ifelse(eta > 30, 1 / least, exp(eta)))
+  odds / (1 + odds)
 }
 
 # `for` would read the elements of a traced vector.

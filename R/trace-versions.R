@@ -195,16 +195,34 @@ traced_apply <- function(usual) {
   function(X, ...) if (is.object(X)) usual(X, ...) else in_our_scope(base::apply)(X, ...) # nolint: object_name_linter.
 }
 
+# Functions that are not native, but are simple in terms of those that are.
+special_formulas <- list(
+  beta = function(a, b) exp(lbeta(a, b)),
+  choose = function(n, k) if (isTRUE(all(n > k - 1))) exp(lchoose(n, k)) else choose(n, k),
+  dgeom = function(x, prob, log = FALSE) dnbinom(x, 1, prob, log = log),
+  pgeom = function(q, prob, lower.tail = TRUE, log.p = FALSE) {
+    pnbinom(q, 1, prob, lower.tail = lower.tail, log.p = log.p)
+  }
+)
+
+by_formula <- function(formula) {
+  force(formula)
+  function(usual) function(...) if (any_traced(list(...))) formula(...) else usual(...)
+}
+
 version_makers <- function() {
-  each <- function(maker, ...) stats::setNames(rep(list(maker), ...length()), c(...))
+  each <- function(maker, ...) stats::setNames(rep(list(maker), length(c(...))), c(...))
   c(
     each(on_any_argument, "c", "sum", "prod", "min", "max", "range", "log", "sweep", "scale", "weighted.mean"),
     each(extracting, "[", "[["),
     each(assigning, "[<-", "[[<-"),
     each(showing, "cat", "print", "message", "str"),
-    each(asking, "is.vector", "is.object", "class", "inherits"),
+    each(asking, "is.vector", "is.object", "class", "oldClass", "data.class", "inherits", "attributes"),
     each(in_our_scope, "sapply", "mapply", "replicate", "simplify2array", "Reduce", "append"),
-    each(in_our_scope, "toeplitz", "%o%", "%x%", "prop.table", "proportions"),
+    each(in_our_scope, "toeplitz", "toeplitz2", "%o%", "%x%", "prop.table", "proportions", "unsplit"),
+    each(taking_series, names(natives$Distributions)),
+    lapply(special_formulas, by_formula),
+    lag = refusing_traced, window = refusing_traced,
     unlist = traced_unlist, vapply = traced_vapply, ifelse = traced_ifelse, apply = traced_apply,
     cov2cor = traced_cov2cor, as.matrix = traced_as_matrix, identical = traced_identical, "::" = traced_namespace
   )
@@ -216,6 +234,8 @@ standard_functions <- function() {
     names <- union(names(version_makers()), names(mask_arguments))
     the$standards <- mget(names, asNamespace("stats"), "function", list(NULL), inherits = TRUE)
     the$standards$str <- utils::str
+    # Older versions of R lack a few.
+    the$standards <- Filter(Negate(is.null), the$standards)
     the$makers <- version_makers()
   }
   the$standards
@@ -259,8 +279,20 @@ versions_for <- function(names, env) {
 base_scope <- function() {
   if (is.null(the$base_scope)) {
     the$base_scope <- new.env(parent = asNamespace("stats"))
-    names <- setdiff(names(standard_functions()), c("[", "[[", "::", "inherits", "class", "is.object"))
+    names <- setdiff(names(standard_functions()), c("[", "[[", "::", "inherits", "class", "oldClass", "is.object", "attributes"))
     list2env(as.list(versions_for(names, asNamespace("stats")), all.names = TRUE), the$base_scope)
   }
   the$base_scope
+}
+
+# Base R's tapply() finds the groups and the shape of the result, from the positions of `x`.
+traced_tapply <- function(x, index, fun, default, simplify) {
+  each <- function(places) fun(plain_or_proxy(x[places]))
+  cells <- base::tapply(seq_along(x), index, each, simplify = FALSE)
+  is_used <- lengths(cells) > 0
+  if (!isTRUE(simplify) || any(lengths(cells) > 1)) {
+    return(cells)
+  }
+  cells[!is_used] <- list(default)
+  array(traced_unlist(unlist)(c(cells), use.names = FALSE), dim(cells), dimnames(cells))
 }

@@ -12,7 +12,12 @@ is_ours <- function(x) {
 }
 
 is_traced <- function(x) {
-  is_tracing() && is_ours(x) && !is_foreign(x) && unwrap(ffi_trace_state(x))[[1]]
+  is_tracing() && is_ours(x) && has_traced_values(x)
+}
+
+# The same for a vector that may have lost our class.
+has_traced_values <- function(x) {
+  is.atomic(x) && unwrap(ffi_trace_state(x))[[1]]
 }
 
 # Plain numbers as a proxy, so that our methods take them. Anything else is left as it is.
@@ -23,6 +28,10 @@ as_proxy <- function(x) {
 # What plain() gives, or a proxy for that if `x` is traced.
 plain_or_proxy <- function(x) {
   if (is_traced(x)) unwrap(ffi_proxy(x, TRUE)) else plain(x, call = sys.call(sys.parent()))
+}
+
+without_gradient <- function(x) {
+  if (is_traced(x)) unwrap(ffi_without_gradient(x)) else x
 }
 
 # `x` with plain values in place of the proxies that no trace follows any more.
@@ -44,7 +53,9 @@ map_list <- function(x, fun, ...) {
 
 # The attributes of `x` that are or hold NDArrays, such as the centres from scale().
 array_attributes <- function(x) {
-  holds_array <- function(x) is_ours(x) || (is.list(x) && any(vapply(x, holds_array, NA)))
+  holds_array <- function(x) {
+    if (is.list(x)) any(vapply(x, holds_array, NA)) else is_ours(x) || has_traced_values(x)
+  }
   Filter(holds_array, attributes(x))
 }
 

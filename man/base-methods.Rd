@@ -275,6 +275,7 @@ head(apply(ifelse(anomaly > 0, anomaly, 0), 2, max))
 \alias{qr.resid,mxnd_beside-method}
 \alias{qr.solve,mxnd_beside-method}
 \alias{mahalanobis,mxnd_beside-method}
+\alias{filter,mxnd_beside-method}
 \alias{convolve,mxnd_beside-method}
 \alias{norm,MXNDArray,ANY-method}
 \alias{norm,MXNDArray,missing-method}

@@ -52,7 +52,7 @@ those values with plain ones in \code{c()}, \verb{[<-}, \code{matrix()}, \code{s
 
 Other code, such as \code{besselJ()}, \code{integrate()} or a package's C code, would read the numbers and
 lose their gradient. That is an error of class \code{mxnd_error_trace}, which names the call. It is
-also an error for \code{fft()}, \code{filter()} and \code{qr()}. To use a value as a constant on purpose, pass it
+also an error for \code{fft()}, \code{convolve()}, \code{qr()} and sparse matrices. To use a value as a constant on purpose, pass it
 through \code{\link[=mx.nd.stop.gradient]{mx.nd.stop.gradient()}}.
 
 Rounding, comparisons and \code{sign()} have a derivative of zero. Where \code{abs()}, \code{max()} or \code{pmax()}
@@ -68,6 +68,8 @@ fit <- optim(c(intercept = 0, weight = 0), nll, mx.grad(nll), method = "BFGS")
 fit$par
 sqrt(diag(solve(mx.hessian(nll)(fit$par))))
 
+mx.value.and.grad(function(p) sum(p$w * p$b))(list(w = c(1, 2), b = 3))
+mx.jacobian(cumprod)(c(2, 3, 4))
 mx.grad(mx.grad(function(x) x^3))(2)
 }
 \seealso{

@@ -56,15 +56,17 @@ test_that("new values of outside variables, fields and helpers are noticed", {
   describe <- function(x, ...) UseMethod("describe")
   offset <- 0
   describe.thing <- function(x, ...) offset
+  term <- 0
+  formula <- ~ 0 + term
   unrelated <- 0
   f <- function(x) {
     unrelated <- get(paste0("a", ""))
-    settings$shift(helper(x)) * settings$scale * or_else(settings$late, 1) + shared + unrelated + describe(structure(1, class = "thing"))
+    settings$shift(helper(x)) * settings$scale * or_else(settings$late, 1) + shared + unrelated + abs(model.matrix(formula)[[1]]) + describe(structure(1, class = "thing"))
   }
   g <- counting(f)
   changes <- alist(
     NULL, a <- 2, settings$scale <- 3, hidden <- 4, helper <- function(x) -x, settings$late <- 5,
-    mx.nd.exp(shared, out = shared), offset <- 6, shared[1] <- 7
+    mx.nd.exp(shared, out = shared), offset <- 6, shared[1] <- 7, term <- -8, abs <- identity
   )
   for (k in seq_along(changes)) {
     eval(changes[[k]])

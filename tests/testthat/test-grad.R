@@ -109,10 +109,42 @@ test_that("plain R works as it is written, in helpers and in byte code too", {
   expect_identical(mx.grad(function(x) sum(x[x > 0]^2))(c(-1, 2)), c(0, 4))
 })
 
+test_that("so do data frames, groups, families, methods, time series and filters", {
+  withr::local_seed(1)
+  data <- data.frame(y = stats::rnorm(8), group = gl(3, 1, 8))
+  series <- ts(data$y, start = 1990)
+  tools <- list2env(list(join = function(v) c(1, v)))
+  scaled <- function(model, v) UseMethod("scaled")
+  scaled.line <- function(model, v) c(0, v * model$slope)
+  grown <- function(x, start) {
+    for (k in 1:3) start[k] <- x[k]^2
+    start["last"] <- x[1]
+    start
+  }
+  calls <- alist(
+    with(data, y - x[group]), transform(data, r = y * x[1])$r, `$<-`(data, "r", data$y - x[1])$r,
+    tapply(data$y * x[1], data$group, function(v) sum(v^2)), ave(data$y * x[1], data$group, FUN = cumsum),
+    unsplit(lapply(split(data$y * x[1], data$group), cumsum), data$group), table(data$group) * x,
+    tools$join(x), scaled(structure(list(slope = 2), class = "line"), x), Vectorize(function(k) k * x[1])(1:3),
+    binomial()$linkinv(x), poisson()$linkinv(x), binomial("probit")$linkinv(x), grown(x, NULL), grown(x, numeric()),
+    beta(x[1], x), choose(x + 3, 2), dgeom(0:2, plogis(x)), series - x[1], dnorm(series, x[1], x[2]),
+    filter(series * x[1], 0.5, "recursive"), filter(data$y, x / 3, "recursive", init = x^2),
+    filter(data$y, x, sides = 1)[3:8], filter(data$y * x[3], x[1:2])[1:7]
+  )
+  for (call in calls) {
+    f <- as.function(c(alist(x = ), bquote(sum(sin(as.vector(.(call)) / 4 + 1)))))
+    problems <- tryCatch(derivative_problems(f, c(0.4, 0.9, 1.3)), error = conditionMessage)
+    expect(length(problems) == 0, paste0(deparse1(call), ": ", toString(problems)))
+  }
+  # R would line these up by their times.
+  expect_refused(mx.grad(function(x) sum((series - x) * lag(series, 1)))(1), "trace")
+  expect_refused(mx.grad(function(x) sum(series * lag(series - x, 1)))(1), "trace", "lag")
+})
+
 test_that("a value that escapes is an error that names the call", {
   escapes <- alist(
     besselJ(x, 0), fft(x), unique(x), spline(1:2, x), lm.fit(diag(2), x), format(x), qr(diag(x)),
-    serialize(x, NULL), filter(x, 1), integrate(dnorm, 0, x[1]), mx.nd.save(x, tempfile())
+    serialize(x, NULL), convolve(x, x), integrate(dnorm, 0, x[1]), mx.nd.save(x, tempfile())
   )
   for (call in escapes) {
     f <- as.function(c(alist(x = ), bquote(sum(x, length(.(call))))))
@@ -124,6 +156,10 @@ test_that("a value that escapes is an error that names the call", {
   expect_refused(mx.grad(function(x) mx.grad(hiding)(x))(1), "trace", "besselJ")
   expect_refused(mx.compile(mx.grad(hiding))(1), "trace", "besselJ")
   expect_refused(mx.grad(function(x) sum(unclass(x) * 2))(1), "trace")
+  if (requireNamespace("Matrix", quietly = TRUE)) {
+    expect_refused(mx.grad(function(x) sum(Matrix::Diagonal(2) %*% x))(1:2), "trace")
+  }
+  expect_identical(mx.grad(function(x) unclass(x^2))(3), 6)
   # Showing a value loses nothing, but does not excuse a later read.
   shown <- function(x) {
     cat(sprintf("%.1f", x), x, "\n")

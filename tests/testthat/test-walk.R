@@ -25,3 +25,23 @@ for (package in c("base", "stats", "matrixStats", "collapse")) {
     }
   })
 }
+
+for (package in c("base", "stats")) {
+  test_that(paste(package, "gives the right answer or none, when it is compiled or differentiated"), {
+    skip_on_cran()
+    skip_if(nzchar(Sys.getenv("MXND_SANITIZER")), "too slow under a sanitizer")
+    helpers <- normalizePath(test_path(c("helper-walk.R", "helper-derivatives.R")))
+    problems <- in_new_process(bquote({
+      home <- new.env(parent = globalenv())
+      lapply(.(helpers), sys.source, home)
+      sapply(home$walked_functions(.(package)), simplify = FALSE, function(name) {
+        f <- getExportedValue(.(package), name)
+        utils::capture.output(problem <- home$trace_problem(f, home$forms_for(name)))
+        problem
+      })
+    }))
+    expect_gt(length(problems), 300)
+    # This one compares the attributes, among which is our class.
+    expect_null(unlist(problems[names(problems) != "attr.all.equal"]))
+  })
+}

@@ -10,6 +10,11 @@ use crate::sexp::{self, Attr, CLASS, SEXPTYPE, raw, type_of};
 
 const IMPLICIT: [&str; 3] = ["matrix", "array", "numeric"];
 
+/// Whether `name` is one that we give.
+pub fn is_ours(name: &str) -> bool {
+    name.as_bytes() == CLASS.to_bytes() || IMPLICIT.contains(&name)
+}
+
 /// The names for an array with no dims, two or some other number, and for logicals or not.
 fn names(kind: usize) -> Robj {
     let (rank, numeric) = (kind / 2, kind % 2 == 1);

@@ -165,12 +165,16 @@ pub fn value(x: &Robj) -> Result<Option<Array>> {
     if let Some(handle) = handle(x)? {
         return handle.value().map(Some);
     }
+    if inherits(x, CLASS) { value_under_any_class(x) } else { Ok(None) }
+}
+
+/// The same for a vector of ours whose class R code has taken off or replaced.
+pub fn value_under_any_class(x: &Robj) -> Result<Option<Array>> {
     let inner = unwrapped(x);
     // SAFETY: `x` protects what it wraps, and the class is checked before use.
     unsafe {
-        let ours = is_of(inner, classes::<NdArray>()) && inherits(x, CLASS);
         // Adopting writes may collect, and so run code that makes the wrapper let go.
-        let inner = ours.then(|| Robj::from_sexp(inner));
+        let inner = is_of(inner, classes::<NdArray>()).then(|| Robj::from_sexp(inner));
         inner.map(|inner| up_to_date(raw(&inner))?.value()?.reshaped(&import::dims(x))).transpose()
     }
 }

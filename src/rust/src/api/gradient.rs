@@ -44,12 +44,17 @@ fn ffi_note_read(x: Robj, ours: bool) -> Robj {
 /// Whether `x` is traced, and whether it is a proxy.
 #[extendr]
 fn ffi_trace_state(x: Robj) -> Robj {
-    guard(|| Ok([altrep::value(&x)?.is_some_and(|own| own.is_traced()), altrep::is_proxy(&x)]))
+    guard(|| {
+        Ok([
+            altrep::value_under_any_class(&x)?.is_some_and(|own| own.is_traced()),
+            altrep::is_proxy(&x),
+        ])
+    })
 }
 
 /// The values of an NDArray, or those of a plain vector that any device may work on.
 pub fn argument(x: &Robj) -> Result<Array> {
-    altrep::value(x)?.map_or_else(|| import::plain(x, "x", Placement::Auto), Ok)
+    altrep::value_under_any_class(x)?.map_or_else(|| import::plain(x, "x", Placement::Auto), Ok)
 }
 
 /// `array` with the attributes of `x`. It is a proxy if `x` is one, or is plain.

@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use extendr_api::prelude::*;
 use extendr_ffi::Rf_allocVector;
 
-use crate::sexp::{self, SEXP, SEXPTYPE, Unowned, raw};
+use crate::sexp::{Attr, SEXP, SEXPTYPE, Unowned, raw};
 
 #[allow(improper_ctypes, reason = "a SEXP is only ever an opaque pointer")]
 unsafe extern "C" {
@@ -67,9 +67,13 @@ impl Attributes {
         unsafe { SHALLOW_DUPLICATE_ATTRIB(raw(x), raw(&self.0)) };
     }
 
-    /// The same attributes without the class.
+    /// The same attributes without our classes.
     pub fn unclassed(self) -> Attributes {
-        sexp::Attr::Class.set(&self.0, &().into());
+        let classes =
+            Attr::Class.of(&self.0).and_then(|own| Strings::try_from(own).ok()).unwrap_or_default();
+        let theirs: Strings =
+            classes.iter().filter(|own| !crate::class::is_ours(own)).cloned().collect();
+        Attr::Class.set(&self.0, &theirs.into());
         self
     }
 }

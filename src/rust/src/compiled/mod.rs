@@ -1,6 +1,7 @@
 //! The signatures of a compiled function, and the one call that finds the right one and replays it.
 
 mod held;
+mod outside;
 mod signature;
 mod template;
 
@@ -8,12 +9,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use extendr_api::prelude::*;
 use extendr_ffi::{
-    R_BaseEnv, R_ExternalPtrAddr, R_MakeExternalPtr, R_RegisterCFinalizerEx, Rboolean,
+    R_ExternalPtrAddr, R_MakeExternalPtr, R_RegisterCFinalizerEx, Rboolean,
 };
-use mxnd_runtime::{Array, Compiled, Handle, Placement, tape};
+use mxnd_runtime::{Array, Compiled, Placement, tape};
 use mxnd_tensor::{Kind, Result};
 
-use self::held::{Held, is_identical};
+use self::held::Held;
+use self::outside::Outside;
 use self::signature::Pattern;
 use self::template::{Survey, Template};
 use crate::api::inspect::explanation;
@@ -39,10 +41,7 @@ struct Signature {
 struct Replay {
     compiled: Compiled,
     template: Template,
-    /// A call that gives lists of the outside variables that the function reads, and what it must give.
-    outside: [Unowned; 2],
-    /// The NDArrays among those, and their versions, which `out =` changes.
-    handles: Vec<(Handle, u64)>,
+    outside: Outside,
     /// How many samples the function draws.
     draws: usize,
 }
@@ -80,36 +79,6 @@ fn into_r(signature: Signature, held: Held) -> Robj {
     }
 }
 
-/// Whether a variable has the same object as before. A single plain value only has to be equal.
-fn is_unchanged(now: &Robj, before: &Robj) -> bool {
-    let is_single = |x: &Robj| x.is_vector_atomic() && x.len() == 1 && !Attr::Class.is_on(x);
-    raw(now) == raw(before) || (is_single(now) && is_single(before) && is_identical(now, before))
-}
-
-impl Replay {
-    fn is_current(&self) -> bool {
-        let [call, before] = &self.outside;
-        let is_same = |(now, before): (Unowned, Unowned)| {
-            now.len() == before.len()
-                && sexp::elements(&now)
-                    .zip(sexp::elements(&before))
-                    .all(|(a, b)| is_unchanged(&a, &b))
-        };
-        // SAFETY: no jump leaves the closure, and its result is protected before the next allocation.
-        let look = || unsafe {
-            let mut now = R_NilValue;
-            sexp::without_jumps(&mut || now = sexp::Rf_eval(raw(call), R_BaseEnv));
-            Local::new(now)
-        };
-        self.handles.iter().all(|(handle, version)| handle.version() == *version)
-            && (before.is_empty() || {
-                let now = look();
-                now.len() == before.len()
-                    && sexp::elements(&now).zip(sexp::elements(before)).all(is_same)
-            })
-    }
-}
-
 /// A signal for R that says what went wrong, and with which signature, counted from 1.
 fn missed(miss: Miss, place: usize, draws: usize) -> Result<Option<Local>> {
     let signal =
@@ -134,7 +103,7 @@ pub fn replay(cache: &Robj, args: &Robj, streams: &Robj) -> Result<Option<Local>
             continue;
         }
         let Some(replay) = &signature.replay else { return missed(Miss::Plain, place, 0) };
-        if streams.is_null() && !replay.is_current() {
+        if streams.is_null() && !replay.outside.is_unchanged() {
             return missed(Miss::Stale, place, 0);
         }
         let words = streams.as_real_slice().unwrap_or_default();
@@ -189,15 +158,13 @@ fn parameters(args: &Robj, traced: &Robj, all: &mut Vec<SEXP>) {
     sexp::elements(args).zip(sexp::elements(traced)).for_each(|(a, b)| parameters(&a, &b, all));
 }
 
-/// Ends the trace in which `traced`, from `args`, gave `result`. `outside` is a list of the call and the
-/// values for [`Replay::outside`], and `arrays` has the NDArrays among those. Gives the signature.
+/// Ends the trace in which `traced`, from `args`, gave `result`. Gives the signature.
 #[extendr]
 fn ffi_compile(
     args: Robj,
     traced: Robj,
     result: Robj,
-    outside: List,
-    arrays: List,
+    outside: Robj,
     draws: i32,
 ) -> Robj {
     guard(|| {
@@ -208,20 +175,11 @@ fn ffi_compile(
         let values = values.collect::<Result<Vec<_>>>()?;
         let mut fixed = values.iter().flatten().map(|own| !own.is_compiled());
         let pattern = Pattern::of(&args, 0, &mut held, &mut || fixed.next().expect("a parameter"))?;
-        let mut handles = Vec::new();
-        for array in arrays.values() {
-            if let Some(handle) = altrep::handle(&array)? {
-                if handle.in_place()?.is_live() {
-                    return Err(trace::escape("shared"));
-                }
-                handles.push((handle.clone(), handle.version()));
-            }
-        }
+        let outside = Outside::new(&outside, &mut held)?;
         let mut survey = Survey { held: &mut held, parameters: all, results: Vec::new() };
         let template = Template::of(&result, 0, &mut survey)?;
         let compiled = Compiled::new(&survey.results)?.ok_or_else(|| trace::escape("vectors"))?;
-        let outside = [0, 1].map(|k| held.keep(&outside.elt(k).expect("two elements")));
-        let replay = Some(Replay { compiled, template, outside, handles, draws: draws as usize });
+        let replay = Some(Replay { compiled, template, outside, draws: draws as usize });
         Ok(into_r(Signature { pattern, context: PLACEMENT.get(), replay }, held))
     })
 }

@@ -7,7 +7,7 @@ use mxnd_tensor::Result;
 
 use super::held::{Attributes, Held};
 use super::signature::MAX_DEPTH;
-use crate::sexp::{self, Local, SEXP, SEXPTYPE, Unowned, raw, type_of};
+use crate::sexp::{self, CLASS, Local, SEXP, SEXPTYPE, Unowned, inherits, raw, type_of};
 use crate::{altrep, export, trace};
 
 pub enum Template {
@@ -36,9 +36,10 @@ impl Template {
         if let Some(place) = survey.parameters.iter().position(|&own| own == raw(x)) {
             return Ok(Template::Argument(place));
         }
-        if let Some(array) = altrep::value(x)? {
-            let (attributes, is_plain) = (survey.held.attributes_of(x), altrep::is_proxy(x));
-            let attributes = if is_plain { attributes.unclassed() } else { attributes };
+        if let Some(array) = altrep::value_under_any_class(x)? {
+            let (attributes, is_ours) = (survey.held.attributes_of(x), inherits(x, CLASS));
+            let is_plain = !is_ours || altrep::is_proxy(x);
+            let attributes = if is_ours && is_plain { attributes.unclassed() } else { attributes };
             let is_planned = array.is_compiled() && !array.is_empty();
             let fixed = (!is_planned).then(|| array.detached()).transpose()?;
             survey.results.extend(is_planned.then_some(array));

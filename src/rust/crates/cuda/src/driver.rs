@@ -122,8 +122,10 @@ forward! {
     cuStreamBeginCapture_v2(stream: Ptr, mode: c_uint);
     cuStreamCreateWithPriority(stream: Ptr, flags: c_uint, priority: c_int);
     cuStreamDestroy_v2(stream: Ptr);
+    cuStreamGetCaptureInfo_v2(stream: Ptr, status: Ptr, id: Ptr, graph: Ptr, nodes: Ptr, count: Ptr);
     cuStreamQuery(stream: Ptr);
     cuStreamSynchronize(stream: Ptr);
+    cuStreamUpdateCaptureDependencies(stream: Ptr, nodes: Ptr, count: usize, flags: c_uint);
 }
 
 /// `cuStreamEndCapture`. No failure is ever injected here, since the stream would go on capturing.
@@ -132,7 +134,10 @@ forward! {
 /// As for the driver's function.
 pub(crate) unsafe fn end_capture(stream: Ptr, graph: Ptr) -> c_uint {
     // SAFETY: this is its signature, and the caller vouches for the arguments.
-    let code = unsafe { symbol::<unsafe extern "C" fn(Ptr, Ptr) -> c_uint>("cuStreamEndCapture").map_or(NO_DEVICE, |end| end(stream, graph)) };
+    let code = unsafe {
+        symbol::<unsafe extern "C" fn(Ptr, Ptr) -> c_uint>("cuStreamEndCapture")
+            .map_or(NO_DEVICE, |end| end(stream, graph))
+    };
     FAILURE.set(code);
     code
 }

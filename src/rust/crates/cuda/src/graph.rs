@@ -10,6 +10,14 @@ use crate::{DeviceBuffer, Gpu};
 /// Calls that CUDA would otherwise forbid during a capture, such as allocating, are allowed.
 const RELAXED_CAPTURE: u32 = 2;
 
+/// The new dependencies replace those that the stream has.
+const SET_DEPENDENCIES: u32 = 1;
+
+/// A launch in the graph that is being captured.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(transparent)]
+pub struct Node(Ptr);
+
 pub struct Graph {
     gpu: &'static Gpu,
     executable: Ptr,
@@ -32,13 +40,47 @@ impl Gpu {
             let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
             let _scratch = self.captured.take().unwrap_or_default();
             let ended = driver::end_capture(stream, (&raw mut recorded).cast()).or_cannot(DOING);
-            let made = outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(ended).and_then(|()| {
-                driver::cuGraphInstantiateWithFlags((&raw mut executable).cast(), recorded, 0).or_cannot(DOING)
-            });
+            let made = outcome
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                .and(ended)
+                .and_then(|()| {
+                    driver::cuGraphInstantiateWithFlags((&raw mut executable).cast(), recorded, 0)
+                        .or_cannot(DOING)
+                });
             if !recorded.is_null() {
                 driver::cuGraphDestroy(recorded);
             }
             made.map(|()| Graph { gpu: self, executable, epoch: self.kernel_epoch.get(), _scratch })
+        }
+    }
+
+    /// During a capture, has the launches of `work` wait for `after` alone, and not for all before them.
+    /// Gives the nodes that end it.
+    pub fn branch(
+        &self,
+        mut after: Vec<Node>,
+        work: impl FnOnce() -> Result<()>,
+    ) -> Result<Vec<Node>> {
+        const DOING: &str = "record a CUDA graph";
+        let stream = self.stream.as_inner().cast();
+        after.sort_unstable();
+        after.dedup();
+        let (mut status, mut nodes, mut count) = (0u32, std::ptr::null::<Node>(), 0usize);
+        // SAFETY: the driver reads `after`, and its own list is good until the next call on the stream.
+        unsafe {
+            driver::cuStreamUpdateCaptureDependencies(
+                stream,
+                after.as_mut_ptr().cast(),
+                after.len(),
+                SET_DEPENDENCIES,
+            )
+            .or_cannot(DOING)?;
+            work()?;
+            let (status, list, len) =
+                ((&raw mut status).cast(), (&raw mut nodes).cast(), (&raw mut count).cast());
+            driver::cuStreamGetCaptureInfo_v2(stream, status, null_mut(), null_mut(), list, len)
+                .or_cannot(DOING)?;
+            Ok((0..count).map(|k| *nodes.add(k)).collect())
         }
     }
 }

@@ -27,6 +27,6 @@ mod transpose;
 pub use backend::Cuda;
 pub use device::{Description, Gpu, REPORTS, count, describe};
 pub use driver::{forked, note_process};
-pub use graph::Graph;
+pub use graph::{Graph, Node};
 pub use memory::{DeviceBuffer, Limits, set_limits};
 pub use shared::{Allocation, locate};

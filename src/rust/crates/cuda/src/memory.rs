@@ -48,7 +48,9 @@ impl Drop for DeviceBuffer {
         let block = unsafe { ManuallyDrop::take(&mut self.block) };
         let gpu = block.gpu;
         match &mut *gpu.captured.borrow_mut() {
-            Some(kept) => kept.push(DeviceBuffer { block: ManuallyDrop::new(block), size: self.size }),
+            Some(kept) => {
+                kept.push(DeviceBuffer { block: ManuallyDrop::new(block), size: self.size })
+            }
             None => gpu.pool.borrow_mut().give(block, self.size),
         }
     }

@@ -6,10 +6,12 @@
 
 use std::rc::Rc;
 
-use mxnd_cuda::{Gpu, Graph};
+use mxnd_cuda::{Gpu, Graph, Node};
 use mxnd_tensor::Result;
 
 use crate::launch::Buffers;
+use crate::lower::Call;
+use crate::plan::Slot;
 use crate::profile::{Activity, timed};
 use crate::replay::{Compiled, Source};
 use crate::spill::Anchor;
@@ -51,12 +53,16 @@ impl Capture {
 
     /// Replays `compiled` as a graph, if it is to be one, and gives buffers that have its outputs.
     pub fn replay(&mut self, compiled: &Compiled, places: &[Place]) -> Result<Option<Buffers>> {
-        let (device @ Device::Gpu(id), false) = (compiled.device, self.is_ruled_out) else { return Ok(None) };
+        let (device @ Device::Gpu(id), false) = (compiled.device, self.is_ruled_out) else {
+            return Ok(None);
+        };
         Placement::Pinned(device).run(device, |_| {
             self.note_addresses(compiled, places)?;
             // The first two replays load the kernels, and show which arguments move.
             if self.graph.is_none() && self.replays > 2 {
-                let graph = self.is_worthwhile(compiled, places).then(|| self.record(compiled, places, Gpu::open(id)?));
+                let graph = self
+                    .is_worthwhile(compiled, places)
+                    .then(|| self.record(compiled, places, Gpu::open(id)?));
                 self.graph = graph.and_then(Result::ok);
                 self.is_ruled_out = self.graph.is_none();
             }
@@ -68,11 +74,14 @@ impl Capture {
         self.replays += 1;
         self.addresses.resize(places.len(), Some(0));
         self.graph.take_if(|own| !own.graph.is_usable());
-        for ((known, (storage, start, _)), source) in self.addresses.iter_mut().zip(places).zip(&compiled.sources) {
+        for ((known, (storage, start, _)), source) in
+            self.addresses.iter_mut().zip(places).zip(&compiled.sources)
+        {
             let Some(earlier) = *known else { continue };
             // Fixed values only move when a full card has sent them to the host.
             let is_fixed = matches!(source, Source::Fixed(_));
-            let address = (is_fixed || storage.is_on(compiled.device)).then(|| storage.address(compiled.device));
+            let address = (is_fixed || storage.is_on(compiled.device))
+                .then(|| storage.address(compiled.device));
             let address = address.transpose()?.map(|own| own + start);
             if address != Some(earlier) {
                 (*known, self.graph) = (address.filter(|_| is_fixed || earlier == 0), None);
@@ -83,13 +92,14 @@ impl Capture {
 
     fn is_worthwhile(&self, compiled: &Compiled, places: &[Place]) -> bool {
         let (stages, items) = (&compiled.plan.stages, &compiled.plan.structure.items);
-        let moving = || places.iter().zip(&self.addresses).filter(|own| own.1.is_none()).map(|own| own.0);
+        let moving =
+            || places.iter().zip(&self.addresses).filter(|own| own.1.is_none()).map(|own| own.0);
         // An argument on the host has to be sent in any case.
         let copies = moving().filter(|place| place.0.is_on(compiled.device)).map(|place| place.2);
         let copies = copies.chain(compiled.outputs.iter().map(|own| items[own.entry].bytes()));
         let cost: usize = copies.map(|bytes| 1 + bytes / BYTES_PER_LAUNCH).sum();
         let outputs = stages.iter().flat_map(|stage| &stage.outputs);
-        let held = outputs.filter(|own| own.slot == crate::plan::Slot::New).map(|own| own.bytes);
+        let held = outputs.filter(|own| !matches!(own.slot, Slot::Donated(_))).map(|own| own.bytes);
         stages.iter().all(|stage| stage.demand.device.is_none_or(|own| own == compiled.device))
             && stages.iter().map(|stage| stage.launches.len()).sum::<usize>() > cost + 1
             && held.chain(moving().map(|place| place.2)).sum::<usize>() <= MOST_BYTES
@@ -98,7 +108,13 @@ impl Capture {
     fn record(&self, compiled: &Compiled, places: &[Place], gpu: &'static Gpu) -> Result<Captured> {
         let (device, mut places, mut staged) = (compiled.device, places.to_vec(), Vec::new());
         for (place, address) in places.iter_mut().zip(&self.addresses) {
-            staged.push(address.is_none().then(|| Storage::allocate(device, place.2)).transpose()?.map(|own| own.0));
+            staged.push(
+                address
+                    .is_none()
+                    .then(|| Storage::allocate(device, place.2))
+                    .transpose()?
+                    .map(|own| own.0),
+            );
             if let Some(Some(storage)) = staged.last() {
                 *place = (storage.clone(), 0, place.2);
             }
@@ -106,18 +122,47 @@ impl Capture {
         let mut buffers = compiled.buffers(&places);
         // A collection may free memory, which waits for the stream.
         let collector = memory::set_collector(None);
-        let graph = gpu.capture(|| compiled.run(&mut buffers));
+        let graph = gpu.capture(|| in_branches(compiled, &mut buffers, gpu));
         memory::set_collector(collector);
-        let (graph, mut results) = (graph?, Vec::from_iter(compiled.outputs.iter().map(|own| own.entry)));
+        let (graph, mut results) =
+            (graph?, Vec::from_iter(compiled.outputs.iter().map(|own| own.entry)));
         results.sort_unstable();
         results.dedup();
-        let results = results.into_iter().map(|entry| (entry, buffers.storage(entry).clone())).collect();
+        let results =
+            results.into_iter().map(|entry| (entry, buffers.storage(entry).clone())).collect();
         // Holding an argument would keep it alive, and its address is checked at each replay.
         compiled.inputs.iter().for_each(|input| buffers.storages[input.entry] = None);
         let held = buffers.storages.iter().chain(&staged).flatten();
         let _anchors = held.filter_map(|storage| Anchor::on(device, storage)).collect();
         Ok(Captured { graph, staged, results, _buffers: buffers, _anchors })
     }
+}
+
+/// Launches each stage so that it only waits for those that it needs. Each has buffers of its own, or
+/// one that took over a buffer would have to wait for all its readers.
+fn in_branches(compiled: &Compiled, buffers: &mut Buffers, gpu: &Gpu) -> Result<()> {
+    let entries = compiled.plan.structure.items.len();
+    let (mut writers, mut readers) =
+        (vec![Vec::<Node>::new(); entries], vec![Vec::<Node>::new(); entries]);
+    // cuBLAS has one workspace, so products take turns.
+    let mut last_product = Vec::new();
+    buffers.reuses = false;
+    for stage in &compiled.plan.stages {
+        let mut after: Vec<_> =
+            stage.reads.iter().flat_map(|read| writers[read.0].clone()).collect();
+        if let Slot::Donated(donor) = stage.outputs[0].slot {
+            after.extend(&readers[donor]);
+        }
+        let is_product = matches!(stage.launches[0].call, Call::Product(_));
+        after.extend(last_product.iter().filter(|_| is_product));
+        let ends = gpu.branch(after, || compiled.run_stage(stage, buffers))?;
+        stage.reads.iter().for_each(|read| readers[read.0].extend(&ends));
+        stage.outputs.iter().for_each(|output| writers[output.entry].clone_from(&ends));
+        if is_product {
+            last_product = ends;
+        }
+    }
+    Ok(())
 }
 
 impl Captured {

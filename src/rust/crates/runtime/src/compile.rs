@@ -12,6 +12,7 @@ use crate::keep::{Keep, Note};
 use crate::lower::Call;
 use crate::plan::{Plan, Structure};
 use crate::replay::{Compiled, FIRST_WARNING, HANDLED, Input, MUTED, Output, Source};
+use crate::speculate::Assumptions;
 use crate::storage::Stored;
 use crate::tape::{self, Recording, Step};
 use crate::warnings::Suspect;
@@ -49,15 +50,17 @@ impl Rebuilt {
         })
     }
 
-    fn add(&mut self, Step { output, primitive, inputs, suspect }: &Step) -> Result<()> {
+    /// `chosen` is an input that the step is known to pass on.
+    fn add(&mut self, step: &Step, chosen: Option<usize>) -> Result<()> {
+        let Step { output, primitive, inputs, suspect } = step;
         let inputs = inputs.iter().map(|input| self.node(input)).collect::<Result<Vec<_>>>()?;
-        let (first, layout) = (&inputs[0], output.layout());
+        let (first, layout) = (&inputs[chosen.unwrap_or(0)], output.layout());
         let is_same = || {
             (first.dtype(), first.placement()) == (output.dtype(), output.placement())
                 && (first.dims(), &first.layout().strides) == (output.dims(), &layout.strides)
         };
         let new = match primitive {
-            Primitive::Copy if is_same() => first.clone(),
+            _ if (chosen.is_some() || *primitive == Primitive::Copy) && is_same() => first.clone(),
             // If a copy was left out, the base of the view may now start further on.
             Primitive::View => {
                 let offset = layout.offset + first.layout().offset - output.base().layout().offset;
@@ -93,8 +96,8 @@ fn is_free(array: &Array) -> bool {
 }
 
 /// The steps that `wanted` depend on, in order.
-fn needed<'a>(steps: &'a [Step], wanted: &[&Array]) -> Vec<&'a Step> {
-    let mut ids: HashSet<usize> = wanted.iter().map(|array| array.id()).collect();
+fn needed<'a>(steps: &'a [Step], wanted: &[Array]) -> Vec<&'a Step> {
+    let mut ids: HashSet<usize> = wanted.iter().map(Array::id).collect();
     let is_needed = |step: &&Step| {
         let is_needed = ids.contains(&step.output.id());
         ids.extend(step.inputs.iter().filter(|_| is_needed).map(Array::id));
@@ -119,8 +122,9 @@ impl Compiled {
     /// Ends the trace that compiles, and plans the work for `results`, none of which is empty. None if
     /// they need values that were [made outside the graph](Array::made_from).
     pub fn new(results: &[Array]) -> Result<Option<Compiled>> {
-        let Recording { steps, parameters, checks } = tape::end_recording();
-        let wanted: Vec<_> = results.iter().chain(checks.iter().map(|check| &check.0)).collect();
+        let Recording { steps, parameters, mut checks } = tape::end_recording();
+        let mut wanted: Vec<_> =
+            results.iter().chain(checks.iter().map(|check| &check.0)).cloned().collect();
         let (steps, mut rebuilt) = (needed(&steps, &wanted), Rebuilt::default());
         let mut home = Home::default();
         for (k, array) in parameters.iter().enumerate() {
@@ -130,15 +134,20 @@ impl Compiled {
             rebuilt.leaf(array, stand_in, Source::Parameter(k));
         }
         compute_fixed(&steps)?;
+        let assumptions = Assumptions::new(&steps)?;
+        for check in assumptions.checks() {
+            wanted.push(check.0.clone());
+            checks.push(check);
+        }
         for step in steps {
             match step.primitive {
                 Primitive::Input if rebuilt.nodes.contains_key(&step.output.id()) => {}
                 Primitive::Input => return Ok(None),
-                _ => rebuilt.add(step)?,
+                _ => rebuilt.add(step, assumptions.chosen(step))?,
             }
         }
         let mut outputs = Vec::new();
-        for array in wanted {
+        for array in &wanted {
             outputs.push(rebuilt.node(array)?);
         }
         let checked = outputs.split_off(results.len());
@@ -207,7 +216,18 @@ fn plan(
     let outputs = outputs.iter().zip(&graph.roots).map(output).collect();
     let constants = graph.entries.iter().map(|entry| entry.constant).collect();
     let capture = Default::default();
-    Compiled { plan, device, sources, inputs, outputs, constants, checks, warnings, is_watched, capture }
+    Compiled {
+        plan,
+        device,
+        sources,
+        inputs,
+        outputs,
+        constants,
+        checks,
+        warnings,
+        is_watched,
+        capture,
+    }
 }
 
 /// Only the results are kept, and all work that is not tied to a device runs on `device`.

@@ -24,6 +24,8 @@ pub(crate) struct Buffers {
     pub skipped: SmallVec<[usize; 8]>,
     /// The caller's memory for the last entry.
     pub destination: Option<usize>,
+    /// Whether a result may take the buffer of an entry that is dead.
+    pub reuses: bool,
     /// Those on the device of the present stage.
     addresses: SmallVec<[usize; 8]>,
 }
@@ -32,7 +34,7 @@ impl Buffers {
     pub fn new(entries: usize) -> Buffers {
         let zeros = || SmallVec::from_elem(0, entries);
         let storages = SmallVec::from_elem(None, entries);
-        Buffers { storages, skipped: zeros(), destination: None, addresses: zeros() }
+        Buffers { storages, skipped: zeros(), destination: None, reuses: true, addresses: zeros() }
     }
 
     pub fn storage(&self, entry: usize) -> &Rc<Storage> {
@@ -70,7 +72,8 @@ impl Buffers {
             Slot::Destination => return Ok(self.destination.expect("a destination")),
             Slot::Donated(donor) => self.storage(donor).clone(),
             Slot::Reused(other)
-                if self.storages[other].as_ref().is_some_and(|own| own.is_only_on(device)) =>
+                if self.reuses
+                    && self.storages[other].as_ref().is_some_and(|own| own.is_only_on(device)) =>
             {
                 self.storages[other].take().expect("a buffer")
             }

@@ -38,6 +38,7 @@ mod schedule;
 mod select;
 mod shared;
 mod short;
+mod speculate;
 mod spill;
 mod storage;
 pub mod tape;

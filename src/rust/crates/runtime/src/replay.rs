@@ -9,7 +9,8 @@ use smallvec::SmallVec;
 use crate::capture::{Capture, Place};
 use crate::explain::{self, Explanation};
 use crate::launch::Buffers;
-use crate::plan::Plan;
+use crate::lower::Fused;
+use crate::plan::{Plan, Stage};
 use crate::storage::{Storage, Stored};
 use crate::warnings::{self, Origin, Suspect};
 use crate::{Array, Device, Placement};
@@ -74,7 +75,8 @@ impl Compiled {
         // An earlier replay may have failed before it took its tags.
         warnings::take_tags(self.device)?;
         // A finalizer may call the function while it is running.
-        let captured = self.capture.try_borrow_mut().map_or(Ok(None), |mut own| own.replay(self, &places))?;
+        let captured =
+            self.capture.try_borrow_mut().map_or(Ok(None), |mut own| own.replay(self, &places))?;
         let buffers = match captured {
             Some(buffers) => buffers,
             None => {
@@ -102,21 +104,23 @@ impl Compiled {
         let mut buffers = Buffers::new(self.plan.structure.items.len());
         for &Input { entry, source, skipped } in &self.inputs {
             let (storage, start, _) = &places[source];
-            (buffers.storages[entry], buffers.skipped[entry]) = (Some(storage.clone()), start + skipped);
+            (buffers.storages[entry], buffers.skipped[entry]) =
+                (Some(storage.clone()), start + skipped);
         }
         buffers
     }
 
-    pub(crate) fn run(&self, buffers: &mut Buffers) -> Result<()> {
-        for stage in &self.plan.stages {
-            let device = stage.demand.device.unwrap_or(self.device);
-            let job = |job: &Job, inputs: SmallVec<_>| Ok(Job { inputs, ..job.clone() });
+    fn run(&self, buffers: &mut Buffers) -> Result<()> {
+        self.plan.stages.iter().try_for_each(|stage| {
             stage.frees.iter().for_each(|&entry| buffers.storages[entry] = None);
-            Placement::Pinned(device).run(device, |device| {
-                buffers.run(stage, device, |fused, inputs| job(&fused.job, inputs))
-            })?;
-        }
-        Ok(())
+            self.run_stage(stage, buffers)
+        })
+    }
+
+    pub(crate) fn run_stage(&self, stage: &Stage, buffers: &mut Buffers) -> Result<()> {
+        let device = stage.demand.device.unwrap_or(self.device);
+        let job = |fused: &Fused, inputs| Ok(Job { inputs, ..fused.job.clone() });
+        Placement::Pinned(device).run(device, |device| buffers.run(stage, device, job))
     }
 
     /// False if there is a warning that a handler inside the function would have taken.

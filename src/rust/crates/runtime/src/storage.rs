@@ -273,11 +273,19 @@ impl Storage {
     ///
     /// # Safety
     /// The range must be within the storage, and `to` must be other memory that has room for it.
-    pub unsafe fn copy_part(self: &Rc<Self>, start: usize, bytes: usize, device: Device, to: usize) -> Result<()> {
+    pub unsafe fn copy_part(
+        self: &Rc<Self>,
+        start: usize,
+        bytes: usize,
+        device: Device,
+        to: usize,
+    ) -> Result<()> {
         // SAFETY: the caller's duties.
         unsafe {
             match device {
-                Device::Gpu(_) if !self.is_on(device) && start == 0 && bytes == self.bytes => self.transfer(device, to),
+                Device::Gpu(_) if !self.is_on(device) && start == 0 && bytes == self.bytes => {
+                    self.transfer(device, to)
+                }
                 _ => device.copy(self.address(device)? + start, to, bytes),
             }
         }

@@ -225,7 +225,8 @@ impl Array {
         self.0.state.marks.traces.get()
     }
 
-    fn step(&self) -> usize {
+    /// Its place on the tape.
+    pub(crate) fn step(&self) -> usize {
         self.0.state.marks.step.get() as usize
     }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use mxnd_runtime::{Array, Block};
 use mxnd_tensor::{DType, Dims, Layout, Order, Result};
 
-use super::{as_type, zeros};
+use super::{as_type, unbroadcast, zeros};
 use crate::Term;
 use crate::reduce::Reduction::Sum;
 
@@ -16,6 +16,9 @@ const FEW_BOXES: usize = 8;
 pub struct Cotangent {
     /// The shares for the whole array, which broadcast to it.
     dense: Option<Array>,
+    /// Shares from work that broadcast the array to these dims, added up before they are summed over
+    /// its repeats.
+    spread: Vec<(Dims, Array)>,
     /// The offsets at which `dense` counts as 0.
     cleared: BTreeSet<usize>,
     /// The shares for single elements, by offset.
@@ -115,13 +118,27 @@ fn scattered(parts: &[(Layout, Array)], array: &Array) -> Term {
 
 impl Cotangent {
     pub fn is_zero(&self) -> bool {
-        self.dense.is_none() && self.elements.is_empty() && self.parts.is_empty()
+        self.dense.is_none()
+            && self.spread.is_empty()
+            && self.elements.is_empty()
+            && self.parts.is_empty()
     }
 
     /// Adds a share that broadcasts to `array`.
     pub fn add(&mut self, share: Term, array: &Array) -> Result<()> {
         self.clear(array)?;
         self.dense = Some(sum(self.dense.take(), share)?);
+        Ok(())
+    }
+
+    /// Adds a share that broadcasts to `dims`, from work that broadcast `array` to those.
+    pub fn add_spread(&mut self, share: Term, dims: &[usize], array: &Array) -> Result<()> {
+        if dims.iter().product::<usize>() == array.len() {
+            return self.add(unbroadcast(share, dims, array), array);
+        }
+        let same = self.spread.iter().position(|own| own.0[..] == *dims);
+        let earlier = same.map(|place| self.spread.swap_remove(place).1);
+        self.spread.push((dims.into(), sum(earlier, as_type(share, array.dtype().widened()))?));
         Ok(())
     }
 
@@ -149,7 +166,7 @@ impl Cotangent {
 
     /// Takes out the cotangent of the element at `offset` in the column-major `array`, if it has one.
     pub fn take_element(&mut self, offset: usize, array: &Array) -> Result<Option<Term>> {
-        if !self.parts.is_empty() {
+        if !self.parts.is_empty() || !self.spread.is_empty() {
             *self = Cotangent {
                 dense: Some(std::mem::take(self).total(array)?),
                 ..Cotangent::default()
@@ -170,6 +187,7 @@ impl Cotangent {
         std::mem::swap(self, &mut other);
         other.clear(array)?;
         other.dense.map_or(Ok(()), |dense| self.add(dense.into(), array))?;
+        self.spread.extend(other.spread);
         self.parts.extend(other.parts);
         other
             .elements
@@ -194,6 +212,9 @@ impl Cotangent {
     /// The sum of the shares, which broadcasts to `array`.
     pub fn total(mut self, array: &Array) -> Result<Array> {
         self.clear(array)?;
+        for (dims, share) in std::mem::take(&mut self.spread) {
+            self.add(unbroadcast(share.into(), &dims, array), array)?;
+        }
         let element = |(offset, share)| (Layout { offset, ..Layout::column_major(&[]) }, share);
         let mut parts = self.parts;
         parts.extend(self.elements.into_iter().map(element));

@@ -119,19 +119,19 @@ fn pull_back(
     let mut factored = None;
     for (k, target) in targets.iter().enumerate() {
         let Some(target) = *target else { continue };
-        let share = match primitive {
-            Primitive::Map(op) => scalar::share(*op, k, &g, step)
-                .map(|share| unbroadcast(share, output.dims(), &inputs[k])),
-            &Primitive::Factor(kind) => {
-                let shares =
-                    factored.get_or_insert_with(|| factors::shares(kind, &whole(&g, output), step));
-                Some(shares[k].clone())
+        let share = match *primitive {
+            Primitive::Map(op) => {
+                if let Some(share) = scalar::share(op, k, &g, step) {
+                    all[target].add_spread(share, output.dims(), &inputs[k])?;
+                }
+                continue;
             }
-            _ => Some(share(step, k, &g)),
+            Primitive::Factor(kind) => factored
+                .get_or_insert_with(|| factors::shares(kind, &whole(&g, output), step))[k]
+                .clone(),
+            _ => share(step, k, &g),
         };
-        if let Some(share) = share {
-            all[target].add(as_type(share, inputs[k].dtype().widened()), &inputs[k])?;
-        }
+        all[target].add(as_type(share, inputs[k].dtype().widened()), &inputs[k])?;
     }
     Ok(())
 }

@@ -28,22 +28,19 @@ pub fn chain(g: &Term, slope: &Term) -> Term {
 /// The share of `g` that goes to argument `k` of a step of `op`, with the dims of the step's result or fewer.
 pub fn share(op: Op, k: usize, g: &Term, step: &Step) -> Option<Term> {
     let slope = op.slope(k)?;
-    if op == Op::Select {
-        let test = Term::from(&step.inputs[2]);
-        return Some(if k == 0 {
-            test.or(0.0).choose(g, 0.0)
-        } else {
-            test.or(1.0).choose(0.0, g)
-        });
-    }
     let dtype = step.inputs[0].dtype().widened();
     let mut evaluation = Evaluation { step, dtype, known: Vec::new() };
-    // The factors of a product go in one at a time, since a large `g` may keep it from underflowing.
-    let factors = match slope {
-        Formula::Apply(Op::Chain, parts) => parts,
-        _ => std::slice::from_ref(slope),
-    };
-    Some(factors.iter().fold(as_type(g.clone(), dtype), |g, own| chain(&g, &evaluation.of(own).into())))
+    let g = as_type(g.clone(), dtype);
+    Some(match slope {
+        // The factors of a product go in one at a time, since a large `g` may keep it from underflowing.
+        Formula::Apply(Op::Chain, parts) => {
+            parts.iter().fold(g, |g, own| chain(&g, &evaluation.of(own).into()))
+        }
+        &Formula::Apply(mask @ (Op::WhereTrue | Op::WhereFalse), ref parts) => {
+            g.then(|g| Array::apply(mask, dtype, &[g, &evaluation.of(&parts[1])?]))
+        }
+        _ => chain(&g, &evaluation.of(slope).into()),
+    })
 }
 
 struct Evaluation<'a> {

@@ -33,6 +33,11 @@ impl Formula {
         self * self
     }
 
+    /// 1 where [`Op::WhereTrue`] or [`Op::WhereFalse`] lets a value through for this logical, and else 0.
+    pub(super) fn mask(&self, op: Op) -> Formula {
+        Formula::Number(1.0).with(op, self)
+    }
+
     /// `yes` where this logical is true, and `no` where it is false.
     pub(super) fn choose(&self, yes: impl Into<Formula>, no: impl Into<Formula>) -> Formula {
         Formula::Apply(Op::Select, [yes.into(), no.into(), self.clone()].into())
@@ -134,6 +139,7 @@ mod tests {
                 match op {
                     Op::Deviance => args = [args[0].abs(), args[1], args[0].abs() - args[1]],
                     Op::Select => args[2] = f64::from(rng.bool()),
+                    Op::WhereTrue | Op::WhereFalse => args[1] = f64::from(rng.bool()),
                     _ => {}
                 }
                 let slope = |k| op.slope(k).map_or(0.0, |own| value(own, args, at(args)));

@@ -138,12 +138,12 @@ scalar_ops! {
     Select "ifelse" cost 1 {
         [f32, f64, i32, i64] (a: T, b: T, c: i32) -> T = if c.is_na() { T::NA } else if c != 0 { a } else { b },
             "missing(c) ? na<T>() : c ? a : b";
-    } => [C.choose(1.0, 0.0).with(Coalesce, 0.0), C.choose(0.0, 1.0).with(Coalesce, 0.0), 0.0]
+    } => [C.mask(WhereTrue), C.mask(WhereFalse), 0.0]
     /// `a`, or `b` where `a` is NA or NaN.
     Coalesce "coalesce" cost 1 {
         [f32, f64] (a: T, b: T) -> T = if a.nan() { b } else { a }, "missing(a) ? b : a";
         [i32, i64] (a: T, b: T) -> T = if a.is_na() { b } else { a }, "missing(a) ? b : a";
-    } => [A.map(IsNa).choose(0.0, 1.0), A.map(IsNa).choose(1.0, 0.0)]
+    } => [A.map(IsNa).mask(WhereFalse), A.map(IsNa).mask(WhereTrue)]
     /// `a`, which was computed from `b`, with R's warning if that made a NaN.
     CheckNan "check_nan" cost 1 {
         [f32, f64] (a: T, b: T) -> T = (a, flag::when(a.nan() & !b.nan(), flag::NAN)),
@@ -302,6 +302,13 @@ scalar_ops! {
         [f32, f64] (a: T, b: T) -> T = if (a == 0.0) | (b == 0.0) { 0.0 } else { a * b },
             "a == 0 || b == 0 ? T(0) : a * b";
     } => [B, A]
+    /// `a` where the logical `b` is true, or where it is false, and otherwise 0.
+    WhereTrue "where_true" cost 1 {
+        [f32, f64] (a: T, b: i32) -> T = if b > 0 { a } else { 0.0 }, "b > 0 ? a : T(0)";
+    } => [B.mask(WhereTrue), 0.0]
+    WhereFalse "where_false" cost 1 {
+        [f32, f64] (a: T, b: i32) -> T = if b == 0 { a } else { 0.0 }, "b == 0 ? a : T(0)";
+    } => [B.mask(WhereFalse), 0.0]
     /// The share of `a` in the greater of the two: all, none, or half for a tie.
     Exceeds "exceeds" cost 1 {
         [f32, f64] (a: T, b: T) -> T = if a > b { 1.0 } else if a == b { 0.5 } else { 0.0 },
@@ -330,7 +337,7 @@ scalar_ops! {
     /// Adds a `b` that is not NA or NaN.
     AddPresent "add_present" cost 1 {
         [f64] (a: T, b: T) -> T = a + if b.nan() { 0.0 } else { b }, "a + (missing(b) ? T(0) : b)";
-    } => [1.0, B.map(IsNa).choose(0.0, 1.0)]
+    } => [1.0, B.map(IsNa).mask(WhereFalse)]
     /// Counts the logicals that are true.
     AddTrue "add_true" cost 1 { [i32] (a: T, b: T) -> T = a + T::from(b == 1), "a + (b == 1)"; }
     /// Finds the float32 NA that `AddWide` carried into its sum.

@@ -1,0 +1,73 @@
+# Time series and tables beside traced values.
+#
+# A traced result cannot have the class of a time series, by which R lines two series up. It keeps
+# their times, and a trace may only meet one set of those.
+
+is_series_or_table <- function(x) {
+  is.numeric(x) && inherits(x, c("ts", "table"))
+}
+
+as_plain_numbers <- function(x) {
+  if (!is_series_or_table(x)) {
+    return(x)
+  }
+  times <- attr(x, "tsp")
+  the$trace$times <- or_else(the$trace$times, times)
+  if (is.null(times) || identical(times, the$trace$times)) unclass(x) else refuse_series()
+}
+
+refuse_series <- function() {
+  leave_trace(if (is.null(findRestart("mxnd_lose_gradient"))) "replay" else "gradient", sys.nframe())
+}
+
+# The version of a distribution function.
+taking_series <- function(usual) {
+  function(...) {
+    args <- list(...)
+    if (any(vapply(args, is_series_or_table, NA)) && any_traced(args)) {
+      return(call_with_arguments(usual, lapply(args, as_plain_numbers)))
+    }
+    usual(...)
+  }
+}
+
+# The version of a function that moves a series in time.
+refusing_traced <- function(usual) {
+  function(x, ...) if (is_traced(x)) refuse_series() else usual(x, ...)
+}
+
+# What filter() gives for one series, or NULL.
+traced_filter <- function(x, weights, kind, sides, init) {
+  x <- as_plain_numbers(x)
+  times <- or_else(attr(x, "tsp"), c(1, length(x), 1))
+  count <- length(weights)
+  is_usual <- is_numbers(x) && length(dim(x)) < 2 && count <= length(x) && isTRUE(sides %in% 1:2)
+  if (!is_usual || (!is.null(init) && length(init) != count)) {
+    return(NULL)
+  }
+  x <- shaped(as_proxy(x + 0))
+  result <- if (kind == "recursive") {
+    recursion_by_doubling(x, weights, or_else(init, numeric(count)))
+  } else {
+    ahead <- if (sides == 2) count %/% 2 else 0
+    c(as_proxy(rep(NA_real_, count - 1 - ahead)), embed(x, count) %*% weights, rep(NA, ahead))
+  }
+  model <- as_plain_numbers(structure(numeric(length(x)), tsp = times, class = "ts"))
+  unwrap(ffi_relabel(values(result), model))
+}
+
+# Each row of `states` has a value and the lags before it. A round adds to it what the row that is
+# `reach` earlier has gathered, so the rounds are as many as the series' length has bits.
+recursion_by_doubling <- function(x, weights, init) {
+  count <- length(weights)
+  step <- rbind(shaped(as_proxy(weights + 0)), diag(1, count - 1, count), deparse.level = 0)
+  states <- rbind(matrix(init, 1), cbind(x, matrix(0, length(x), count - 1), deparse.level = 0))
+  reach <- 1
+  while (reach <= length(x)) {
+    earlier <- states[seq_len(nrow(states) - reach), , drop = FALSE]
+    states <- states + rbind(matrix(0, reach, count), tcrossprod(earlier, step))
+    step <- step %*% step
+    reach <- 2 * reach
+  }
+  states[-1, 1]
+}
