@@ -20,8 +20,10 @@ as.array.MXNDArray <- function(x, ...) {
   if (is_traced(x)) {
     # A plain vector gains a `dim`, and an NDArray of rank 1 loses its own.
     labels <- if (!is.null(names(x))) list(names(x))
-    vector <- function() if (is_proxy(x)) shaped(x, length(x), labels) else shaped(x, NULL, names(x))
-    return(plain_or_proxy(if (length(dim(x)) < 2) vector() else x))
+    if (length(dim(x)) < 2) {
+      x <- if (is_proxy(x)) shaped(x, length(x), labels) else shaped(x, NULL, names(x))
+    }
+    return(plain_or_proxy(x))
   }
   if (length(dim(x)) < 2 && is_called_by_r("as.array")) {
     # R's own code, such as kronecker(), relies on getting an array.

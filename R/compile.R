@@ -53,8 +53,8 @@ mx.compile <- function(f) {
 
 most_signatures <- 64
 
-# A list of the `signatures`, as Rust has them, and of the `labels` to print for them. It is behind a
-# weak reference, which R saves as an empty one.
+# A list of the `signatures`, as Rust has them, and of the `labels` to print for them. It is behind
+# a weak reference, which R saves as an empty one.
 cache_of <- function(state) {
   or_else(ffi_weak_value(state$cache), list(signatures = list(), labels = list()))
 }
@@ -65,15 +65,22 @@ set_cache <- function(state, signature = NULL, label = NULL, dropped = NULL) {
   places <- utils::head(setdiff(seq_along(old$signatures), dropped), most_signatures - 1)
   # A weak reference lasts as long as its key, so the old one must lose that.
   state$key <- new.env()
-  state$cache <- ffi_weak_reference(state$key, list(
-    signatures = c(signature, old$signatures[places], list()),
-    labels = c(if (!is.null(label)) list(label), old$labels[places], list())
-  ))
+  state$cache <- ffi_weak_reference(
+    state$key,
+    list(
+      signatures = c(signature, old$signatures[places], list()),
+      labels = c(if (!is.null(label)) list(label), old$labels[places], list())
+    )
+  )
 }
 
 .mxnd_replay <- function(state, args) {
   result <- .Call(wrap__ffi_replay, state$cache, args, NULL)
-  if (is.object(result) && is.list(result)) replay_slowly(state, args, result, sys.call(-1)) else result
+  if (is.object(result) && is.list(result)) {
+    replay_slowly(state, args, result, sys.call(-1))
+  } else {
+    result
+  }
 }
 
 # The rest of a call whose `result` from Rust is a list with a class. Rust's `Miss` has the numbers.
@@ -112,7 +119,7 @@ random_state <- function() {
 restore_random_state <- function(before) {
   the$stream <- before$stream
   if (!is.null(before$seed)) {
-    assign(".Random.seed", before$seed, globalenv())
+    list2env(list(.Random.seed = before$seed), globalenv())
   } else if (!is.null(globalenv()$.Random.seed)) {
     rm(".Random.seed", envir = globalenv())
   }
@@ -145,101 +152,10 @@ compile <- function(state, args, call) {
   signature <- unwrap(ffi_plain_signature(args), call)
   set_cache(state, signature, list(arguments = label, problem = outcome$problem))
   if (is_new) {
-    warn(paste0("The function runs as plain R, without compiling, because ", outcome$problem, "."), call)
-  }
-  value
-}
-
-# A list of the `signature` and its number of `draws`, or else of the `problem` that rules one out.
-trace_for_replay <- function(f, args, seed) {
-  scope <- the$trace
-  scope$frame <- sys.nframe()
-  scope$seed <- seed
-  scope$draws <- 0L
-  is_traced_whole <- FALSE
-  on.exit(if (!is_traced_whole) undo_changes(scope))
-  attempt <- function() {
-    unwrap(ffi_trace_begin(TRUE))
-    watch_value(c(f, Filter(Negate(is_ours), leaves_of(args))), scope, is_copied = TRUE)
-    traced <- unwrap(ffi_parameters(args))
-    result <- detached_attributes(run_traced(f, traceable(traced)))
-    if (!identical(globalenv()$.Random.seed, scope$seed)) {
-      return(list(problem = random_problem(scope)))
-    }
-    signature <- ffi_compile(args, traced, result, outside_values(scope), scope$draws)
-    list(signature = unwrap(signature), draws = scope$draws)
-  }
-  failed <- function(cnd) {
-    where <- if (is.call(conditionCall(cnd))) paste0(" in ", unwatched(show_call(conditionCall(cnd))))
-    list(problem = paste0("tracing it failed", where, ": ", sub("[.]$", "", conditionMessage(cnd))))
-  }
-  stopped <- function(reason, culprit) list(problem = replay_problem(reason, culprit))
-  outcome <- withRestarts(tryCatch(attempt(), error = failed), mxnd_run_plain = stopped)
-  is_traced_whole <- !is.null(outcome$signature)
-  outcome
-}
-
-replay_problem <- function(reason, culprit) {
-  switch(
-    reason,
-    out = paste(culprit, "writes to an array"),
-    seed = paste(culprit, "sets the seed"),
-    shared = "it reads an outside array whose memory another library can change",
-    vectors = "it uses the vectors from `eigen()` or `svd()`, whose signs only base R can choose",
-    result = "it returns a function or something else that is not arrays or lists of them",
-    paste(culprit, "needs a value that is computed from the arguments")
-  )
-}
-
-random_problem <- function(scope) {
-  distributions <- sub("^d", "r", grep("^d", getNamespaceExports("stats"), value = TRUE))
-  names <- intersect(scope$named, c(distributions, "sample", "sample.int", "jitter", "simulate"))
-  names <- Filter(function(name) exists(name, asNamespace("stats"), mode = "function"), names)
-  paste(if (length(names) > 0) paste0("`", names[[1]], "()`") else "it", "draws R's own random numbers")
-}
-
-# A plan fills in the arrays of lists, but not those in attributes. So a `result` that has any, as
-# that of scale() does, is turned into a list, and reattached() turns it back.
-detached_attributes <- function(result) {
-  has_any <- FALSE
-  detach <- function(x) {
-    check_replayable(x)
-    found <- array_attributes(x)
-    if (typeof(x) == "list" && any(vapply(x, function(own) !is.null(attributes(own)) || !is.atomic(own), NA))) {
-      inner <- map_list(x, detach)
-      # The parts must stay the same objects, by which an argument that is handed back is known.
-      x <- if (has_any) inner else x
-    }
-    if (length(found) == 0) {
-      return(x)
-    }
-    has_any <<- TRUE
-    for (name in names(found)) {
-      attr(x, name) <- NULL
-    }
-    structure(list(value = x, attributes = lapply(found, detach)), class = "mxnd_detached")
-  }
-  result <- detach(result)
-  if (has_any) structure(list(value = result), class = "mxnd_attributed") else result
-}
-
-# A function, an environment or a call that was made in the trace may hold traced values. And a traced
-# time series has lost its class.
-check_replayable <- function(x) {
-  is_data <- is.null(x) || is.atomic(x) || is.name(x) || typeof(x) == "list"
-  is_fixed <- is.primitive(x) || (is.function(x) && is_package(environment(x)))
-  if (!(is_data || is_fixed) || (is_ours(x) && !is.null(attr(x, "tsp")))) {
-    leave_trace("result", 0L)
-  }
-}
-
-reattached <- function(x) {
-  if (!inherits(x, "mxnd_detached")) {
-    return(if (typeof(x) == "list") map_list(x, reattached) else x)
-  }
-  value <- reattached(x$value)
-  for (name in names(x$attributes)) {
-    attr(value, name) <- reattached(x$attributes[[name]])
+    warn(
+      paste0("The function runs as plain R, without compiling, because ", outcome$problem, "."),
+      call
+    )
   }
   value
 }
@@ -267,7 +183,12 @@ print.mxnd_compiled <- function(x, ..., max = 40) {
   state <- environment(x)$.state
   cache <- cache_of(state)
   count <- length(cache$signatures)
-  cat("<compiled function with ", count, ngettext(count, " signature>\n", " signatures>\n"), sep = "")
+  cat(
+    "<compiled function with ",
+    count,
+    ngettext(count, " signature>\n", " signatures>\n"),
+    sep = ""
+  )
   print(state$f, ...)
   for (k in rev(seq_len(count))) {
     plan <- ffi_explain_signature(cache$signatures[[k]])

@@ -6,7 +6,8 @@
 #'
 #' * `mx.grad()` gives the gradient of the single number that `f` returns.
 #' * `mx.value.and.grad()` gives `list(value, grad)`, from one run of `f`.
-#' * `mx.jacobian()` gives a matrix with a row for each value that `f` returns, and a column for each
+#' * `mx.jacobian()` gives a matrix with a row for each value that `f` returns, and a column for
+#'   each
 #'   value in the argument.
 #' * `mx.hessian()` gives the matrix of second derivatives of a single number.
 #'
@@ -20,8 +21,8 @@
 #'
 #' Other code, such as `besselJ()`, `integrate()` or a package's C code, would read the numbers and
 #' lose their gradient. That is an error of class `mxnd_error_trace`, which names the call. It is
-#' also an error for `fft()`, `convolve()`, `qr()` and sparse matrices. To use a value as a constant on purpose, pass it
-#' through [mx.nd.stop.gradient()].
+#' also an error for `fft()`, `convolve()`, `qr()` and sparse matrices. To use a value as a constant
+#' on purpose, pass it through [mx.nd.stop.gradient()].
 #'
 #' Rounding, comparisons and `sign()` have a derivative of zero. Where `abs()`, `max()` or `pmax()`
 #' has a kink, the two sides count equally. A branch that `ifelse()` does not take adds nothing to
@@ -71,12 +72,21 @@ mx.hessian <- function(f, wrt = 1) {
 
 derivative <- function(f, wrt, kind, call = sys.call(sys.parent())) {
   f <- as_function(f, "f", parent.frame(2), call)
-  result <- wrapping(f, ".mxnd_differentiate", list(f = f, wrt = wrt, kind = kind), "mxnd_derivative")
+  result <- wrapping(
+    f,
+    ".mxnd_differentiate",
+    list(f = f, wrt = wrt, kind = kind),
+    "mxnd_derivative"
+  )
   formals <- names(formals(result))
-  is_place <- function(k) is_count(k, 1) && k == floor(k) && (k <= length(formals) || "..." %in% formals)
+  is_place <- function(k) {
+    is_count(k, 1) && k == floor(k) && (k <= length(formals) || "..." %in% formals)
+  }
   is_name <- function(name) !is.na(name) && (name %in% formals || "..." %in% formals)
   is_valid <- if (is.character(wrt)) is_name else is_place
-  if (!is.atomic(wrt) || length(wrt) == 0 || anyDuplicated(wrt) > 0 || !all(vapply(wrt, is_valid, NA))) {
+  if (
+    !is.atomic(wrt) || length(wrt) == 0 || anyDuplicated(wrt) > 0 || !all(vapply(wrt, is_valid, NA))
+  ) {
     shown <- if (length(formals) > 0) toString(paste0("`", formals, "`")) else "none"
     form <- "`wrt` must be distinct positions or names of the arguments of `f`, which are: %s."
     abort("argument", sprintf(form, shown), "wrt", call)
@@ -113,7 +123,11 @@ places_of <- function(wrt, args, call) {
   for (k in seq_along(places)) {
     given <- if (isTRUE(places[[k]] <= length(args))) args[[places[[k]]]] else .mxnd_absent
     name <- if (is.character(wrt)) wrt[[k]] else or_else(names(args), "")[places[[k]]]
-    shown <- if (isTRUE(nzchar(name, keepNA = TRUE))) paste0("`", name, "`") else paste("Argument", places[[k]])
+    shown <- if (isTRUE(nzchar(name, keepNA = TRUE))) {
+      paste0("`", name, "`")
+    } else {
+      paste("Argument", places[[k]])
+    }
     if (inherits(given, "mxnd_absent")) {
       abort("argument", paste(shown, "must be given, since the gradient is by it."), name, call)
     }
@@ -168,7 +182,11 @@ differentiate <- function(f, args, places, jacobian, call) {
   }
   is_outermost <- is.null(findRestart("mxnd_lose_gradient"))
   outcome <- with_trace(f, FALSE, {
-    if (is_outermost) withRestarts(run(), mxnd_lose_gradient = function(reason, culprit) culprit) else run()
+    if (is_outermost) {
+      withRestarts(run(), mxnd_lose_gradient = function(reason, culprit) culprit)
+    } else {
+      run()
+    }
   })
   if (is.character(outcome)) {
     form <- paste(

@@ -23,7 +23,8 @@ as.data.frame.MXNDArray <- function(
   if (length(dim(x)) > 1) {
     as.data.frame(fallback(x), row.names, optional, ...)
   } else {
-    as.data.frame.vector(c(if (is_traced(x)) plain_or_proxy(x) else fallback(x)), row.names, optional, ..., nm = nm)
+    column <- if (is_traced(x)) plain_or_proxy(x) else fallback(x)
+    as.data.frame.vector(c(column), row.names, optional, ..., nm = nm)
   }
 }
 

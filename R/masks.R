@@ -161,7 +161,7 @@ by_base <- function(fun, array = FALSE, narrow = TRUE, kind = "argument") {
   given <- c(mget(names, frame), if ("..." %in% formals) eval(quote(list(...)), frame))
   # An error of base R's loses no gradient, and a traced function may be waiting to catch it.
   traced <- Filter(is_traced, given)
-  values <- lapply(if (length(traced) > 0) lapply(given, without_gradient) else given, fallback, call)
+  values <- lapply(given, function(x) fallback(without_gradient(x), call))
   # Named arguments go by symbol, since some functions record or deparse their call.
   args <- lapply(values, function(value) if (is.language(value)) enquote(value) else value)
   args[seq_along(names)] <- lapply(names, as.name)

@@ -1,7 +1,8 @@
 #' mxnd: fast n-dimensional arrays on the CPU and NVIDIA GPUs
 #'
 #' Start with `vignette("mxnd")`. [MXNDArray] says what an array is, [mx.nd.array()] makes one, and
-#' [mx.cpu()] steers where work runs. `vignette("mxnet")` leads to MXNet's operators.
+#' [mx.cpu()] steers where work runs. [mx.grad()] differentiates a function, and [mx.compile()]
+#' speeds one up. `vignette("mxnet")` leads to MXNet's operators.
 #'
 #' @section Options:
 #' * `mxnd.threads`: threads for work on the CPU, from 1 to 1024. The default is every core that the
@@ -18,10 +19,10 @@
 #'
 #' @section Errors:
 #' A failure is a condition of class `mxnd_error` and one of `mxnd_error_argument`, `_axis`,
-#' `_block`, `_device`, `_dtype`, `_file`, `_format`, `_index`, `_memory`, `_shape` and `_xgboost`;
-#' `_internal` is a bug. Its field `arg` names the argument at fault, if there is one. The call that
-#' was wrong raises it. Only a lack of memory or a fault of the GPU can come later, when the value
-#' is computed. Warnings have the class `mxnd_warning`.
+#' `_block`, `_device`, `_dtype`, `_file`, `_format`, `_index`, `_memory`, `_shape`, `_trace` and
+#' `_xgboost`; `_internal` is a bug. Its field `arg` names the argument at fault, if there is one.
+#' The call that was wrong raises it. Only a lack of memory or a fault of the GPU can come later,
+#' when the value is computed. Warnings have the class `mxnd_warning`.
 #'
 #' @section Limits:
 #' An array has at most 32 dimensions. A header may have 64 KiB in a `.npy` file and 100 MB in a

@@ -12,8 +12,8 @@ is_empty_symbol <- function(value) {
   is.name(value[[1]]) && !nzchar(as.character(value[[1]]))
 }
 
-# Notes that a closure of `start` has read `value` from the variable `name`. If it is a function that
-# `is_copied`, the copy notes what it reads in its turn.
+# Notes that a closure of `start` has read `value` from the variable `name`. If it is a function
+# that `is_copied`, the copy notes what it reads in its turn.
 watch_variable <- function(name, start, value, scope, is_copied) {
   is_written <- function(entry) name %in% names(entry$values)
   if (!any(vapply(scope$written, is_written, NA)) || !is_copied) {
@@ -82,7 +82,10 @@ watch_code <- function(f, scope, is_copied) {
       if (!is_empty_symbol(value)) watch_variable(name, env, value[[1]], scope, FALSE)
     }
   }
-  watch(Filter(function(name) exists(name, environment(f), mode = "function"), methods), environment(f))
+  watch(
+    Filter(function(name) exists(name, environment(f), mode = "function"), methods),
+    environment(f)
+  )
   # The user may later define a variable that hides one of a package's.
   for (name in setdiff(names[make.names(names) == names], variables)) {
     if (exists(name, environment(f))) remember(scope, "read", environment(f), name, not_found)
@@ -97,13 +100,17 @@ watch_code <- function(f, scope, is_copied) {
 
 # The two may be missing arguments, which cannot be passed on.
 is_same_element <- function(a, b, k) {
-  if (is.name(a[[k]]) || is.name(b[[k]])) identical(a[k], b[k]) else ffi_is_same_object(a[[k]], b[[k]])
+  if (is.name(a[[k]]) || is.name(b[[k]])) {
+    identical(a[k], b[k])
+  } else {
+    ffi_is_same_object(a[[k]], b[[k]])
+  }
 }
 
-# What must be the same for a replay: a list of bindings, the environments whose fields they include,
-# and the NDArrays among their values. A binding is an environment, a symbol, and a value unless the
-# variable must not exist there. What the function changes only as a side effect is left out, or
-# every call would trace it again.
+# What must be the same for a replay: a list of bindings, the environments whose fields they
+# include, and the NDArrays among their values. A binding is an environment, a symbol, and a value
+# unless the variable must not exist there. What the function changes only as a side effect is left
+# out, or every call would trace it again.
 outside_values <- function(scope) {
   bindings <- function(env, values, path) {
     now <- values_in(names(values), env, TRUE)
@@ -118,7 +125,11 @@ outside_values <- function(scope) {
     own$values[setdiff(names(own$env), c(names(own$values), "..."))] <- list(not_found)
     if (length(own$values) > 0) bindings(own$env, own$values, list(own$env))
   })
-  list(do.call(c, c(variables, fields, list(list()))), lapply(scope$fields, `[[`, "env"), scope$arrays)
+  list(
+    do.call(c, c(variables, fields, list(list()))),
+    lapply(scope$fields, `[[`, "env"),
+    scope$arrays
+  )
 }
 
 # The bindings for a variable `name` whose value is in the list `value`, and that is looked up in

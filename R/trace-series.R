@@ -17,7 +17,10 @@ as_plain_numbers <- function(x) {
 }
 
 refuse_series <- function() {
-  leave_trace(if (is.null(findRestart("mxnd_lose_gradient"))) "replay" else "gradient", sys.nframe())
+  leave_trace(
+    if (is.null(findRestart("mxnd_lose_gradient"))) "replay" else "gradient",
+    sys.nframe()
+  )
 }
 
 # The version of a distribution function.

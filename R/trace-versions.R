@@ -1,8 +1,8 @@
 # The versions of base R's functions that traced code calls.
 #
 # R dispatches most functions on their first argument alone, so `c(1, x)` or `m[1] <- x` would read
-# a traced `x`. These versions make a proxy of the plain argument, and our methods do the rest. Each is
-# made from the `usual` function, which the code would have found otherwise.
+# a traced `x`. These versions make a proxy of the plain argument, and our methods do the rest. Each
+# is made from the `usual` function, which the code would have found otherwise.
 
 has_ours <- function(values) {
   for (value in values) {
@@ -89,7 +89,8 @@ is_proxy <- function(x) {
   is_ours(x) && !is_foreign(x) && unwrap(ffi_trace_state(x))[[2]]
 }
 
-# For a function that asks what kind of object it is given. A proxy must answer as a plain value does.
+# For a function that asks what kind of object it is given. A proxy must answer as a plain value
+# does.
 asking <- function(usual) {
   function(x, ...) {
     model <- function() `attributes<-`(vector(typeof(x), length(x)), attributes(unclass(x)))
@@ -100,13 +101,21 @@ asking <- function(usual) {
 traced_unlist <- function(usual) {
   function(x, recursive = TRUE, use.names = TRUE) {
     leaves <- if (typeof(x) == "list") leaves_of(x, recursive)
-    if (!has_ours(leaves) || !all(vapply(leaves, function(own) is.null(own) || is_numbers(own), NA))) {
+    if (
+      !has_ours(leaves) || !all(vapply(leaves, function(own) is.null(own) || is_numbers(own), NA))
+    ) {
       return(usual(x, recursive, use.names))
     }
     model <- function(own) {
-      if (typeof(own) == "list") map_list(own, model) else stand_in(list(names = names(own)), length(own))
+      if (typeof(own) == "list") {
+        map_list(own, model)
+      } else {
+        stand_in(list(names = names(own)), length(own))
+      }
     }
-    parts <- lapply(unname(leaves[lengths(leaves) > 0]), function(own) if (is.object(own)) shaped(own) else as.vector(own))
+    parts <- lapply(unname(leaves[lengths(leaves) > 0]), function(own) {
+      if (is.object(own)) shaped(own) else as.vector(own)
+    })
     joined <- do.call(c, c(list(as_proxy(logical())), parts))
     plain_or_proxy(shaped(joined, NULL, if (use.names) names(usual(model(x), recursive))))
   }
@@ -131,7 +140,9 @@ traced_vapply <- function(usual) {
       return(usual(results, identity, FUN.VALUE, USE.NAMES = USE.NAMES))
     }
     # Base R checks the results and works out the attributes, on models that have no values.
-    model <- function(own) `attributes<-`(vector(typeof(own), length(own)), attributes(unclass(own)))
+    model <- function(own) {
+      `attributes<-`(vector(typeof(own), length(own)), attributes(unclass(own)))
+    }
     form <- usual(lapply(results, model), identity, FUN.VALUE, USE.NAMES = USE.NAMES)
     joined <- traced_unlist(unlist)(results, use.names = FALSE)
     unwrap(ffi_relabel(if (is.double(form)) joined + 0 else joined, form))
@@ -179,7 +190,9 @@ traced_identical <- function(usual) {
 }
 
 traced_namespace <- function(usual) {
-  function(pkg, name) version_of(getExportedValue(as.character(substitute(pkg)), as.character(substitute(name))))
+  function(pkg, name) {
+    version_of(getExportedValue(as.character(substitute(pkg)), as.character(substitute(name))))
+  }
 }
 
 # Base R's own code for these works on traced values once it sees our versions.
@@ -192,7 +205,9 @@ unmasked_in_base <- function(fun) {
 }
 
 traced_apply <- function(usual) {
-  function(X, ...) if (is.object(X)) usual(X, ...) else in_our_scope(base::apply)(X, ...) # nolint: object_name_linter.
+  function(X, ...) { # nolint: object_name_linter.
+    if (is.object(X)) usual(X, ...) else in_our_scope(base::apply)(X, ...)
+  }
 }
 
 # Functions that are not native, but are simple in terms of those that are.
@@ -213,18 +228,28 @@ by_formula <- function(formula) {
 version_makers <- function() {
   each <- function(maker, ...) stats::setNames(rep(list(maker), length(c(...))), c(...))
   c(
-    each(on_any_argument, "c", "sum", "prod", "min", "max", "range", "log", "sweep", "scale", "weighted.mean"),
+    each(on_any_argument, "c", "sum", "prod", "min", "max", "range", "log"),
+    each(on_any_argument, "sweep", "scale", "weighted.mean"),
     each(extracting, "[", "[["),
     each(assigning, "[<-", "[[<-"),
     each(showing, "cat", "print", "message", "str"),
-    each(asking, "is.vector", "is.object", "class", "oldClass", "data.class", "inherits", "attributes"),
+    each(asking, "is.vector", "is.object", "class", "oldClass"),
+    each(asking, "data.class", "inherits", "attributes"),
     each(in_our_scope, "sapply", "mapply", "replicate", "simplify2array", "Reduce", "append"),
-    each(in_our_scope, "toeplitz", "toeplitz2", "%o%", "%x%", "prop.table", "proportions", "unsplit"),
+    each(in_our_scope, "toeplitz", "toeplitz2", "%o%", "%x%"),
+    each(in_our_scope, "prop.table", "proportions", "unsplit"),
     each(taking_series, names(natives$Distributions)),
     lapply(special_formulas, by_formula),
-    lag = refusing_traced, window = refusing_traced,
-    unlist = traced_unlist, vapply = traced_vapply, ifelse = traced_ifelse, apply = traced_apply,
-    cov2cor = traced_cov2cor, as.matrix = traced_as_matrix, identical = traced_identical, "::" = traced_namespace
+    lag = refusing_traced,
+    window = refusing_traced,
+    unlist = traced_unlist,
+    vapply = traced_vapply,
+    ifelse = traced_ifelse,
+    apply = traced_apply,
+    cov2cor = traced_cov2cor,
+    as.matrix = traced_as_matrix,
+    identical = traced_identical,
+    "::" = traced_namespace
   )
 }
 
@@ -241,7 +266,8 @@ standard_functions <- function() {
   the$standards
 }
 
-# What traced code should call for `name`, which finds `fun`. NULL if that is not a standard function.
+# What traced code should call for `name`, which finds `fun`. NULL if that is not a standard
+# function.
 version_named <- function(name, fun) {
   standard <- standard_functions()[[name]]
   mask <- if (name %in% names(mask_arguments)) get(name, topenv(environment(version_named)))
@@ -279,7 +305,10 @@ versions_for <- function(names, env) {
 base_scope <- function() {
   if (is.null(the$base_scope)) {
     the$base_scope <- new.env(parent = asNamespace("stats"))
-    names <- setdiff(names(standard_functions()), c("[", "[[", "::", "inherits", "class", "oldClass", "is.object", "attributes"))
+    names <- setdiff(
+      names(standard_functions()),
+      c("[", "[[", "::", "inherits", "class", "oldClass", "is.object", "attributes")
+    )
     list2env(as.list(versions_for(names, asNamespace("stats")), all.names = TRUE), the$base_scope)
   }
   the$base_scope

@@ -106,7 +106,10 @@ run_traced <- function(f, args) {
       stop(cnd)
     }
   }
-  value <- withCallingHandlers(call_with_arguments(traceable(f), args, the$trace$home), error = rename)
+  value <- withCallingHandlers(
+    call_with_arguments(traceable(f), args, the$trace$home),
+    error = rename
+  )
   # Another package's threads cannot tell R what they have read.
   unwrap(ffi_settle_reads(FALSE))
   value

@@ -36,7 +36,8 @@ costs a small multiple of the function itself, however many parameters there are
 \itemize{
 \item \code{mx.grad()} gives the gradient of the single number that \code{f} returns.
 \item \code{mx.value.and.grad()} gives \code{list(value, grad)}, from one run of \code{f}.
-\item \code{mx.jacobian()} gives a matrix with a row for each value that \code{f} returns, and a column for each
+\item \code{mx.jacobian()} gives a matrix with a row for each value that \code{f} returns, and a column for
+each
 value in the argument.
 \item \code{mx.hessian()} gives the matrix of second derivatives of a single number.
 }
@@ -52,8 +53,8 @@ those values with plain ones in \code{c()}, \verb{[<-}, \code{matrix()}, \code{s
 
 Other code, such as \code{besselJ()}, \code{integrate()} or a package's C code, would read the numbers and
 lose their gradient. That is an error of class \code{mxnd_error_trace}, which names the call. It is
-also an error for \code{fft()}, \code{convolve()}, \code{qr()} and sparse matrices. To use a value as a constant on purpose, pass it
-through \code{\link[=mx.nd.stop.gradient]{mx.nd.stop.gradient()}}.
+also an error for \code{fft()}, \code{convolve()}, \code{qr()} and sparse matrices. To use a value as a constant
+on purpose, pass it through \code{\link[=mx.nd.stop.gradient]{mx.nd.stop.gradient()}}.
 
 Rounding, comparisons and \code{sign()} have a derivative of zero. Where \code{abs()}, \code{max()} or \code{pmax()}
 has a kink, the two sides count equally. A branch that \code{ifelse()} does not take adds nothing to

@@ -7,7 +7,8 @@
 \title{mxnd: fast n-dimensional arrays on the CPU and NVIDIA GPUs}
 \description{
 Start with \code{vignette("mxnd")}. \link{MXNDArray} says what an array is, \code{\link[=mx.nd.array]{mx.nd.array()}} makes one, and
-\code{\link[=mx.cpu]{mx.cpu()}} steers where work runs. \code{vignette("mxnet")} leads to MXNet's operators.
+\code{\link[=mx.cpu]{mx.cpu()}} steers where work runs. \code{\link[=mx.grad]{mx.grad()}} differentiates a function, and \code{\link[=mx.compile]{mx.compile()}}
+speeds one up. \code{vignette("mxnet")} leads to MXNet's operators.
 }
 \section{Options}{
 
@@ -29,10 +30,10 @@ cuBLAS where the machine has it.
 \section{Errors}{
 
 A failure is a condition of class \code{mxnd_error} and one of \code{mxnd_error_argument}, \verb{_axis},
-\verb{_block}, \verb{_device}, \verb{_dtype}, \verb{_file}, \verb{_format}, \verb{_index}, \verb{_memory}, \verb{_shape} and \verb{_xgboost};
-\verb{_internal} is a bug. Its field \code{arg} names the argument at fault, if there is one. The call that
-was wrong raises it. Only a lack of memory or a fault of the GPU can come later, when the value
-is computed. Warnings have the class \code{mxnd_warning}.
+\verb{_block}, \verb{_device}, \verb{_dtype}, \verb{_file}, \verb{_format}, \verb{_index}, \verb{_memory}, \verb{_shape}, \verb{_trace} and
+\verb{_xgboost}; \verb{_internal} is a bug. Its field \code{arg} names the argument at fault, if there is one.
+The call that was wrong raises it. Only a lack of memory or a fault of the GPU can come later,
+when the value is computed. Warnings have the class \code{mxnd_warning}.
 }
 
 \section{Limits}{

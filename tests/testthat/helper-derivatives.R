@@ -1,4 +1,8 @@
-# Central differences of the fourth order, with a row for each value of `f` and a column for each of `x`.
+# lintr does not see the other helpers.
+# nolint start: object_usage_linter.
+
+# Central differences of the fourth order, with a row for each value of `f` and a column for each of
+# `x`.
 differences <- function(f, x, step = 1e-3) {
   column <- function(k) {
     at <- function(by) as.vector(f(replace(x, k, x[[k]] + by * step)))
@@ -12,9 +16,9 @@ relative_error <- function(got, want) {
   if (length(got) != length(want)) Inf else max(abs(as.vector(got) - c(want))) / max(abs(want), 1)
 }
 
-# What is wrong with the value and the derivatives of `f` at the plain `x`, or NULL. The judge is `f`
-# on plain values, which is base R's own answer. `wrap` makes the argument that we are given.
-# A function that is not `replayable` must warn when it is compiled.
+# What is wrong with the value and the derivatives of `f` at the plain `x`, or NULL. The judge is
+# `f` on plain values, which is base R's own answer. `wrap` makes the argument that we are given. A
+# function that is not `replayable` must warn when it is compiled.
 derivative_problems <- function(f, x, wrap = identity, replayable = TRUE, step = 1e-3) {
   slopes <- function(x) differences(f, x, step)
   both <- mx.value.and.grad(f)
@@ -61,3 +65,42 @@ counting <- function(f) {
   })
   list(call = compiled, runs = function() runs)
 }
+
+# What goes wrong when the call `form` of `f` is compiled or differentiated, other than being
+# refused.
+trace_problem <- function(form, f, inputs) {
+  inputs <- inputs[intersect(names(inputs), all.vars(form))]
+  home <- list2env(list(f = f, group = rep_len(1:4, 25), row_group = rep_len(1:4, 5)))
+  traced <- as.function(c(alist(inputs = ), bquote(with(inputs, .(form)))), home)
+  run <- function(fun, x) {
+    set.seed(2)
+    tryCatch(suppressMessages(suppressWarnings(fun(x))), error = identity)
+  }
+  moved <- lapply(inputs, function(x) if (is.double(x)) x * 0.97 else rev(x))
+  want <- run(traced, moved)
+  if (inherits(want, "error") || inherits(run(traced, inputs), "error")) {
+    return(NULL)
+  }
+  compiled <- mx.compile(traced)
+  run(compiled, inputs)
+  if (!isTRUE(all.equal(comparable(run(compiled, moved)), comparable(want)))) {
+    return(paste("compiled", deparse1(form)))
+  }
+  total <- function(scale) {
+    values <- traced(replace(inputs, 1, list(inputs[[1]] * scale)))
+    sum(values * seq_along(values), na.rm = TRUE)
+  }
+  is_numbers <- is.double(want) && !is.object(want) && is.double(inputs[[1]])
+  if (is_numbers && has_wrong_slope(total, 0.97, run)) paste("gradient", deparse1(form))
+}
+
+# Whether `f` is smooth at `x`, and mx.grad() neither refuses it nor finds its slope.
+has_wrong_slope <- function(f, x, run) {
+  slopes <- lapply(c(1e-5, 1e-6), function(step) run(function(x) differences(f, x, step), x))
+  is_near <- function(got, tolerance) {
+    is.double(got) && is.double(slopes[[2]]) && isTRUE(relative_error(got, slopes[[2]]) < tolerance)
+  }
+  got <- run(mx.grad(f), x)
+  is_near(slopes[[1]], 1e-6) && !inherits(got, "mxnd_error_trace") && !is_near(got, 1e-5)
+}
+# nolint end

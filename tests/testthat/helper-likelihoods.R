@@ -13,7 +13,9 @@ likelihoods <- function() {
   event <- stats::rbinom(32, 1, 0.7)
   group <- rep(1:8, 4)
   logsumexp <- function(v) max(v) + log(sum(exp(v - max(v))))
-  model <- function(start, nll, replayable = TRUE) list(start = start, nll = nll, replayable = replayable)
+  model <- function(start, nll, replayable = TRUE) {
+    list(start = start, nll = nll, replayable = replayable)
+  }
   list(
     logistic = model(c(0, 0, 0), function(b) -sum(dbinom(am, 1, plogis(x %*% b), log = TRUE))),
     poisson = model(c(1, 0.1, 0.2), function(b) {

@@ -140,39 +140,3 @@ walk_package <- function(package, ctx) {
   })
   list(problems = unlist(problems), count = length(names))
 }
-
-# What goes wrong when a call of `f` is compiled or differentiated, other than being refused.
-trace_problem <- function(f, forms) {
-  for (form in forms) {
-    inputs <- walk_inputs(25)[intersect(names(walk_short), all.vars(form))]
-    traced <- as.function(c(alist(inputs = ), bquote(with(inputs, .(form)))), environment())
-    group <- rep_len(1:4, 25)
-    row_group <- rep_len(1:4, 5)
-    run <- function(fun, inputs) {
-      set.seed(2)
-      tryCatch(suppressMessages(suppressWarnings(fun(inputs))), error = identity)
-    }
-    moved <- lapply(inputs, function(x) if (is.double(x)) x * 0.97 else rev(x))
-    want <- run(traced, moved)
-    if (inherits(want, "error") || inherits(run(traced, inputs), "error")) {
-      next
-    }
-    compiled <- mx.compile(traced)
-    run(compiled, inputs)
-    if (!isTRUE(all.equal(comparable(run(compiled, moved)), comparable(want)))) {
-      return(paste("compiled", deparse1(form)))
-    }
-    if (is.double(want) && !is.object(want) && is.double(inputs[[1]])) {
-      total <- function(scale) {
-        values <- traced(replace(inputs, 1, list(inputs[[1]] * scale)))
-        sum(values * seq_along(values), na.rm = TRUE)
-      }
-      slopes <- vapply(c(1e-5, 1e-6), function(h) as.double(run(function(h) differences(total, 0.97, h), h)[[1]]), 0)
-      got <- run(mx.grad(total), 0.97)
-      is_smooth <- isTRUE(relative_error(slopes[[1]], slopes[[2]]) < 1e-6)
-      if (is_smooth && !inherits(got, "mxnd_error_trace") && !isTRUE(is.double(got) && relative_error(got, slopes[[2]]) < 1e-5)) {
-        return(paste("gradient", deparse1(form), if (!is.double(got)) substr(conditionMessage(got), 1, 70)))
-      }
-    }
-  }
-}

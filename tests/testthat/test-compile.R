@@ -1,16 +1,35 @@
 test_that("a function runs once for each signature", {
   f <- counting(function(x, how = "sum") if (how == "sum") sum(x) else x * 2)
   expect_identical(c(f$call(c(1, 2)), f$call(c(3, 4)), f$runs()), c(3, 7, 1))
-  others <- list(1:2, c(1, 2, 3), c(a = 1, b = 2), matrix(c(1, 2)), mx.nd.array(1:2), as.mx.ndarray(c(1, 2)))
+  others <- list(
+    1:2,
+    c(1, 2, 3),
+    c(a = 1, b = 2),
+    matrix(c(1, 2)),
+    mx.nd.array(1:2),
+    as.mx.ndarray(c(1, 2))
+  )
   for (round in 1:2) {
-    for (x in others) expect_identical(f$call(x, "double"), x * 2)
+    for (x in others) {
+      expect_identical(f$call(x, "double"), x * 2)
+    }
   }
   expect_identical(f$runs(), 7)
 })
 
 test_that("results have the kind, the type and the attributes that the function gives", {
   f <- function(s, k) {
-    list(same = s, total = sum(s$x), scaled = s$x * k, k = k + 1L, flag = any(s$x > 2), text = "a", none = NULL, z = scale(s$x), fixed = mx.nd.ones(2))
+    list(
+      same = s,
+      total = sum(s$x),
+      scaled = s$x * k,
+      k = k + 1L,
+      flag = any(s$x > 2),
+      text = "a",
+      none = NULL,
+      z = scale(s$x),
+      fixed = mx.nd.ones(2)
+    )
   }
   g <- mx.compile(f)
   for (ctx in test_contexts()) {
@@ -18,7 +37,10 @@ test_that("results have the kind, the type and the attributes that the function 
       s <- list(x = mx.nd.array(cbind(a = 1:2 * k, b = c(0, 1)), ctx), name = "s")
       got <- g(s, k)
       expect_identical(got, f(s, k))
-      expect_identical(lapply(got[c("scaled", "z")], mx.nd.dtype), list(scaled = "float32", z = "float32"))
+      expect_identical(
+        lapply(got[c("scaled", "z")], mx.nd.dtype),
+        list(scaled = "float32", z = "float32")
+      )
       expect_identical(ctx(got$scaled), ctx)
       # Each call's results are its own.
       mx.nd.zeros.like(got$fixed, out = got$fixed)
@@ -31,7 +53,9 @@ test_that("results have the kind, the type and the attributes that the function 
 test_that("a plain number is traced until R reads it", {
   data <- c(10, 20, 30)
   f <- counting(function(x, rate, k) x[k] * rate + data[k])
-  for (k in 1:3) expect_identical(f$call(c(1, 2, 3), k / 2, k), k^2 / 2 + 10 * k)
+  for (k in 1:3) {
+    expect_identical(f$call(c(1, 2, 3), k / 2, k), k^2 / 2 + 10 * k)
+  }
   expect_identical(f$runs(), 1)
   expect_identical(f$call(c(1, 2, 3), 1, -1), c(22, 33))
 
@@ -61,7 +85,13 @@ test_that("new values of outside variables, fields and helpers are noticed", {
   unrelated <- 0
   f <- function(x) {
     unrelated <- get(paste0("a", ""))
-    settings$shift(helper(x)) * settings$scale * or_else(settings$late, 1) + shared + unrelated + abs(model.matrix(formula)[[1]]) + describe(structure(1, class = "thing"))
+    settings$shift(helper(x)) *
+      settings$scale *
+      or_else(settings$late, 1) +
+      shared +
+      unrelated +
+      abs(model.matrix(formula)[[1]]) +
+      describe(structure(1, class = "thing"))
   }
   g <- counting(f)
   changes <- alist(
@@ -204,7 +234,9 @@ test_that("a compiled function prints its plans, and survives saveRDS()", {
 
 test_that("a compiled function that nothing refers to frees its arrays", {
   live <- function() {
-    for (round in 1:3) gc()
+    for (round in 1:3) {
+      gc()
+    }
     sum(mx.memory()$live)
   }
   before <- live()
@@ -219,20 +251,28 @@ test_that("a compiled function that nothing refers to frees its arrays", {
 test_that("random programs give what they give uncompiled, whatever changes", {
   steps <- alist(
     a + b, a * rate, pmax(a, b - outside), ifelse(a > 0, a, b / 2), t(t(a)^2) / 4, a - mean(b),
-    a[nrow(a):1, , drop = FALSE], a * b[k, 1], `[<-`(a, k, 1, value = sum(b)), a / (1 + rowSums(b^2)),
-    sweep(a, 2, apply(b, 2, max)), a %*% crossprod(b) / 9, if (flag) a else -b, if (rate > 1) a else b,
-    a + sum(seq_len(k)), matrix(sort(a), nrow(a)), matrix(cumsum(a), nrow(a)), a * field$value,
-    a + solve(crossprod(b) + diag(ncol(b)))[1], a[order(b[, 1]), , drop = FALSE], a + median(b),
-    a * max(b[1], rate), `[<-`(a, a < 0, value = outside), a + b[which.max(b)], a * sum(b > 0),
-    if (sum(a) > 0) a else b, a + length(b[b > 0]), round(a, 1), a + sd(b), a * min(b, na.rm = TRUE)
+    a[rev(seq_len(nrow(a))), , drop = FALSE], a * b[k, 1], `[<-`(a, k, 1, value = sum(b)),
+    a / (1 + rowSums(b^2)), sweep(a, 2, apply(b, 2, max)), a %*% crossprod(b) / 9,
+    if (flag) a else -b, if (rate > 1) a else b, a + sum(seq_len(k)), matrix(sort(a), nrow(a)),
+    matrix(cumsum(a), nrow(a)), a * field$value, a + solve(crossprod(b) + diag(ncol(b)))[1],
+    a[order(b[, 1]), , drop = FALSE], a + median(b), a * max(b[1], rate),
+    `[<-`(a, a < 0, value = outside), a + b[which.max(b)], a * sum(b > 0), if (sum(a) > 0) a else b,
+    a + length(b[b > 0]), round(a, 1), a + sd(b), a * min(b, na.rm = TRUE)
   )
   grow <- function(depth) {
-    if (depth == 0) pick(alist(s$x, s$y)) else do.call(substitute, list(pick(steps), list(a = grow(depth - 1), b = grow(depth - 1))))
+    if (depth == 0) {
+      pick(alist(s$x, s$y))
+    } else {
+      do.call(substitute, list(pick(steps), list(a = grow(depth - 1), b = grow(depth - 1))))
+    }
   }
   field <- new.env()
   for (seed in seq_len(as.integer(Sys.getenv("MXND_COMPILED_PROGRAMS", 60)))) {
     withr::local_seed(seed)
-    f <- as.function(c(alist(s = , rate = , k = , flag = ), bquote(list(.(grow(2)), sum(.(grow(2)))))))
+    f <- as.function(c(
+      alist(s = , rate = , k = , flag = ),
+      bquote(list(.(grow(2)), sum(.(grow(2)))))
+    ))
     g <- mx.compile(f)
     ctx <- pick(test_contexts())
     for (round in 1:12) {
@@ -243,12 +283,22 @@ test_that("random programs give what they give uncompiled, whatever changes", {
       outside <- if (round == 1 || chance(0.2)) stats::runif(1) else outside
       field$value <- if (round == 1 || chance(0.2)) stats::runif(1) else field$value
       values <- function() replace(matrix(stats::rnorm(prod(dims)), dims[[1]]), chance(0.03), NA)
-      args <- list(list(x = wrap(values()), y = wrap(values())), pick(list(0.5, 2)), sample(3, 1), chance(0.7))
+      args <- list(
+        list(x = wrap(values()), y = wrap(values())),
+        pick(list(0.5, 2)),
+        sample(3, 1),
+        chance(0.7)
+      )
       result <- function(f) {
         value <- tryCatch(suppressWarnings(do.call(f, args)), error = conditionMessage)
         list(lapply(value, class), lapply(value, plain))
       }
-      expect_equal(result(g), result(f), tolerance = 1e-12, info = paste(seed, round, deparse1(body(f))))
+      expect_equal(
+        result(g),
+        result(f),
+        tolerance = 1e-12,
+        info = paste(seed, round, deparse1(body(f)))
+      )
     }
   }
 })
@@ -257,14 +307,18 @@ test_that("on a GPU a plan of many kernels is a CUDA graph, whichever arguments 
   skip_without_gpu()
   withr::local_seed(1)
   f <- function(data, w, rate) {
-    for (k in 1:6) w <- w - rate * crossprod(data, tanh(data %*% w)) / sum(log(abs(w) + rate))
+    for (k in 1:6) {
+      w <- w - rate * crossprod(data, tanh(data %*% w)) / sum(log(abs(w) + rate))
+    }
     list(w = w, size = sum(w^2))
   }
   g <- mx.compile(f)
   make <- function(...) as.mx.ndarray(matrix(stats::rnorm(prod(...)), ..1), mx.gpu())
   data <- make(500, 8)
   results <- lapply(1:12, function(round) {
-    if (round == 8) data <<- make(500, 8)
+    if (round == 8) {
+      data <<- make(500, 8)
+    }
     args <- list(data, make(8, 2), round / 1e4)
     gc()
     list(do.call(g, args), do.call(f, args))

@@ -1,5 +1,7 @@
 test_that("gradients recorded from MXNet are matched", {
-  exists_here <- function(case) !startsWith(case$op, "mx.") || case$op %in% getNamespaceExports("mxnd")
+  exists_here <- function(case) {
+    !startsWith(case$op, "mx.") || case$op %in% getNamespaceExports("mxnd")
+  }
   cases <- Filter(exists_here, recorded("mxnet-grads.jsonl"))
   expect_gt(length(cases), 100)
   for (ctx in test_contexts()) {
@@ -14,7 +16,8 @@ test_that("gradients recorded from MXNet are matched", {
         sum(make(case$head) * as_outputs(do.call(case$op, args))[[1]])
       }
       fits <- function(got, want) {
-        identical(dim(got), dim(recorded_values(want))) && is_close(got, recorded_values(want), case$tol)
+        identical(dim(got), dim(recorded_values(want))) &&
+          is_close(got, recorded_values(want), case$tol)
       }
       found <- c(mx.grad(f)(inputs[wanted]), mx.compile(mx.grad(f))(inputs[wanted]))
       if (!all(mapply(fits, found, case$grads[wanted]))) case$id
@@ -24,18 +27,18 @@ test_that("gradients recorded from MXNet are matched", {
 })
 
 test_that("elementwise functions have their derivatives", {
-  math <- c(
-    "abs", "sqrt", "exp", "expm1", "log", "log1p", "log2", "log10", "sin", "cos", "tan", "sinh",
-    "cosh", "tanh", "asin", "acos", "atan", "asinh", "atanh", "gamma", "lgamma", "digamma",
-    "trigamma", "sinpi", "cospi", "lfactorial", "floor", "sign", "-"
+  math <- alist(
+    abs, sqrt, exp, expm1, log, log1p, log2, log10, sin, cos, tan, sinh, cosh, tanh, asin, acos,
+    atan, asinh, atanh, gamma, lgamma, digamma, trigamma, sinpi, cospi, lfactorial, floor, sign, `-`
   )
-  calls <- c(lapply(math, function(name) call(name, quote(x))), alist(
-    acosh(x + 1), tanpi(x / 2), trigamma(-x / 2 - 0.2), log(x, 3), log(5, x + 1), x^3, x^-1.5, x^0, 2^x,
-    x^rev(x), x * rev(x), 1 / x, x %% 0.27, 5 %% (x + 1), x %/% 0.27, atan2(x, rev(x) - 1),
+  others <- alist(
+    acosh(x + 1), tanpi(x / 2), trigamma(-x / 2 - 0.2), log(x, 3), log(5, x + 1), x^3, x^-1.5, x^0,
+    2^x, x^rev(x), x * rev(x), 1 / x, x %% 0.27, 5 %% (x + 1), x %/% 0.27, atan2(x, rev(x) - 1),
     pmax(x, 0.5), pmin(0.5, x, rev(x) + 0.05), pmax(x, c(NA, 0.7, 0), na.rm = TRUE),
     ifelse(x > 0.5, sqrt(abs(x - 0.5)), x^2), ifelse(c(TRUE, FALSE, TRUE), x, -x^2),
     lbeta(x, rev(x)), lchoose(x + 3, 2), x * (x > 0.5), x + 1:6
-  ))
+  )
+  calls <- c(lapply(math, function(name) as.call(c(name, quote(x)))), others)
   expect_derivatives(calls, c(0.4, 0.62, 0.75))
 })
 
@@ -47,9 +50,10 @@ test_that("views, subscripts, assignments and joins have theirs", {
     aperm(array(x, c(2, 3, 2)), c(2, 3, 1))[, 2, ], rep(x, 2), rep(x[1:3], each = 2), rev(x),
     head(x, 2), tail(c(x), 3), diff(x), embed(c(x), 3), c(1, x, x[2]), cbind(1, x, x[, 1]),
     rbind(x, 2, x[1, ]), matrix(x, 2, byrow = TRUE), diag(x), diag(x[1, ]), x[upper.tri(x)],
-    outer(x[, 1], x[1, ]), outer(x[, 1], x[1, ], function(a, b) a / b), kronecker(x[1:2, 1:2], x[, 3:4]),
-    sweep(x, 2, x[1, ], "/"), sweep(matrix(1:12, 3), 1, x[, 1], "*"), replace(x, 2, x[7]^2),
-    `[<-`(x, 2, 3, value = 0), `[<-`(x, 2, , value = x[1, ]^2), `[<-`(x, c(4, 4, 9), value = x[1]^2),
+    outer(x[, 1], x[1, ]), outer(x[, 1], x[1, ], function(a, b) a / b),
+    kronecker(x[1:2, 1:2], x[, 3:4]), sweep(x, 2, x[1, ], "/"),
+    sweep(matrix(1:12, 3), 1, x[, 1], "*"), replace(x, 2, x[7]^2), `[<-`(x, 2, 3, value = 0),
+    `[<-`(x, 2, , value = x[1, ]^2), `[<-`(x, c(4, 4, 9), value = x[1]^2),
     `[<-`(x, c(4, 9, 4, 1), value = x[5:8]^2), `[<-`(x, 1:3, 2:4, value = x[1:3, 1:3]^2),
     `[<-`(x, x > 1, value = x[1]), `[[<-`(x, 3, value = x[[1]] * x[[3]]), `diag<-`(x, x[, 4]),
     mx.nd.pad(array(x, c(3, 4, 1, 1)), "reflect", c(1, 1, 1, 1, 0, 0, 0, 0)), mx.nd.tile(x, c(2, 1))
@@ -62,16 +66,18 @@ test_that("reductions, scans, sorts and statistics have theirs", {
   groups <- c(1, 2, 1, 3, 2, 1)
   calls <- alist(
     sum(x), mean(x), prod(x), max(x), min(x, 0), range(x), max(0, x), sum(1, x, x^2),
-    sum(x * c(1, NA), na.rm = TRUE), mean(x * c(NA, 1), na.rm = TRUE), max(x * c(NA, 1), na.rm = TRUE),
-    prod(x - 0.3), prod(c(x[1:3], x[1]) - 0.3), rowSums(x), colMeans(x), apply(x, 1, max),
-    apply(x, 2, prod), apply(x, 1, function(v) sum(v^2) / v[1]), apply(x, 2, function(v) if (TRUE) rev(v)^2),
-    apply(diag(2), 1, function(v) v %*% x[1:2, ]), cumsum(x), cumprod(x), cumprod(x - 0.3), cummax(x),
-    cummin(x), sort(x), x[order(x)], x * rank(x), x[which.max(x)], median(x), quantile(x, c(0.2, 0.9)),
-    IQR(x), mad(x), sd(x), var(c(x)), var(x), cor(x), cov(x, x^2), scale(x), attr(scale(x), "scaled:scale"),
-    weighted.mean(x, x^2), weighted.mean(1:6, x^2), rowsum(c(x), groups), tapply(c(x), groups, mean),
-    ave(c(x), groups), mx.nd.group(c(x), groups, "max"), mx.nd.rolling(c(x), 3, "mean")[3:6],
-    as.matrix(dist(x)), mx.nd.softmax(x), mx.nd.log.softmax(x, axis = 0), norm(x, "F"), norm(x),
-    mx.nd.sum(x, along = 1), mx.nd.topk(x, k = 2, ret_typ = "value")
+    sum(x * c(1, NA), na.rm = TRUE), mean(x * c(NA, 1), na.rm = TRUE),
+    max(x * c(NA, 1), na.rm = TRUE), prod(x - 0.3), prod(c(x[1:3], x[1]) - 0.3), rowSums(x),
+    colMeans(x), apply(x, 1, max), apply(x, 2, prod), apply(x, 1, function(v) sum(v^2) / v[1]),
+    apply(x, 2, function(v) if (TRUE) rev(v)^2), apply(diag(2), 1, function(v) v %*% x[1:2, ]),
+    cumsum(x), cumprod(x), cumprod(x - 0.3), cummax(x), cummin(x), sort(x), x[order(x)],
+    x * rank(x), x[which.max(x)], median(x), quantile(x, c(0.2, 0.9)), IQR(x), mad(x), sd(x),
+    var(c(x)), var(x), cor(x), cov(x, x^2), scale(x), attr(scale(x), "scaled:scale"),
+    weighted.mean(x, x^2), weighted.mean(1:6, x^2), rowsum(c(x), groups),
+    tapply(c(x), groups, mean), ave(c(x), groups), mx.nd.group(c(x), groups, "max"),
+    mx.nd.rolling(c(x), 3, "mean")[3:6], as.matrix(dist(x)), mx.nd.softmax(x),
+    mx.nd.log.softmax(x, axis = 0), norm(x, "F"), norm(x), mx.nd.sum(x, along = 1),
+    mx.nd.topk(x, k = 2, ret_typ = "value")
   )
   expect_derivatives(calls, matrix(c(0.3, 1.7, -0.6, 0.9, 1.25, -1.4), 3))
 })
@@ -82,18 +88,21 @@ test_that("products and factorisations have theirs", {
     x %*% x, x %*% b, t(b) %*% x, x[1, ] %*% x, crossprod(x), tcrossprod(x, x^2), solve(x),
     solve(x, b), solve(x, x[, 1]^2), solve(diag(3) + 1, x), chol(x), chol2inv(x), backsolve(x, b),
     backsolve(x, x[1, ], transpose = TRUE), forwardsolve(x, x^2), det(x), determinant(x)$modulus,
-    eigen(x + t(x))$values, eigen(x, TRUE, TRUE)$values, svd(x)$d, svd(x[1:2, ], 0, 0)$d, norm(x, "2"),
-    qr.solve(x[, 1:2], b), qr.solve(b, x), mahalanobis(t(b), x[1, ], crossprod(x)), cov2cor(crossprod(x)),
-    toeplitz(as.vector(x[1, ])), x[, 1] %o% b[, 1], unlist(mx.nd.linalg.gelqf(x[, 1:2])), mx.nd.linalg.potri(x),
+    eigen(x + t(x))$values, eigen(x, TRUE, TRUE)$values, svd(x)$d, svd(x[1:2, ], 0, 0)$d,
+    norm(x, "2"), qr.solve(x[, 1:2], b), qr.solve(b, x), mahalanobis(t(b), x[1, ], crossprod(x)),
+    cov2cor(crossprod(x)), toeplitz(as.vector(x[1, ])), x[, 1] %o% b[, 1],
+    unlist(mx.nd.linalg.gelqf(x[, 1:2])), mx.nd.linalg.potri(x),
     mx.nd.linalg.inverse(array(c(x, t(x)), c(3, 3, 2))), mx.nd.linalg.slogdet(x)[[2]]
   )
   x <- matrix(c(3, 0.4, -0.6, 0.7, 2.2, 0.3, -0.5, 0.9, 1.6), 3)
   expect_derivatives(calls, x)
-  vectors <- alist(eigen(x, TRUE)$vectors, svd(x[, 1:2])$u, svd(x[1:2, ])$v, prcomp(rbind(x, 1))$x[, 1])
+  vectors <- alist(
+    eigen(x, TRUE)$vectors, svd(x[, 1:2])$u, svd(x[1:2, ])$v, prcomp(rbind(x, 1))$x[, 1]
+  )
   expect_derivatives(vectors, x, replayable = FALSE)
 })
 
-test_that("distributions have theirs by every continuous parameter, also at the usual starting values", {
+test_that("distributions have theirs by each continuous parameter, also at usual starting values", {
   forms <- function(name, ...) {
     args <- as.list(substitute(list(...)))[-1]
     options <- list(NULL, list(log = TRUE))
@@ -109,22 +118,39 @@ test_that("distributions have theirs by every continuous parameter, also at the 
       forms(paste0("q", name), x[1] / 4 + c(0.5, 0.05), x[2], x[3] + 1)
     )
   })
-  positive <- lapply(c("dlnorm", "plnorm", "dweibull", "pweibull", "dgamma", "pgamma"), function(name) {
-    forms(name, x[1] + c(1, 2.5), x[2] + 1, x[3] + 1)
-  })
+  positive <- lapply(
+    c("dlnorm", "plnorm", "dweibull", "pweibull", "dgamma", "pgamma"),
+    function(name) {
+      forms(name, x[1] + c(1, 2.5), x[2] + 1, x[3] + 1)
+    }
+  )
   calls <- c(
-    unlist(placed), unlist(positive),
-    forms("dbeta", x[1] / 4 + 0.5, x[2] + 1, x[3] + c(1, 3)), forms("pbeta", x[1] / 4 + 0.5, x[2] + 1, x[3] + c(1, 3)),
-    forms("dexp", x[1] + 1, x[2] + 1), forms("pexp", x[1] + 1, x[2] + 1), forms("qexp", x[1] / 4 + 0.5, x[2] + 1),
-    forms("qweibull", x[1] / 4 + 0.5, x[2] + 1, x[3] + 1), forms("qlnorm", x[1] / 4 + 0.5, x[2], x[3] + 1),
-    forms("dunif", 0.5, x[1] - 1, x[2] + 2), forms("punif", x[3], x[1] - 1, x[2] + 2),
-    forms("dt", x[1] + c(0, 3), x[2] + 1), forms("pt", x[1] + c(0, 3), x[2] + c(1, 30)),
-    forms("dchisq", x[1] + 1, x[2] + 1:2), forms("pchisq", x[1] + 1, x[2] + 1:2),
-    forms("dpois", 0:3, x[1] + 1), forms("ppois", 0:3, x[1] + 1),
-    forms("dbinom", 0:3, 3, plogis(x[1])), forms("dbinom", 0:1, 1, plogis(x[1])), forms("pbinom", 0:2, 3, plogis(x[1])),
-    forms("dnbinom", 0:3, x[1] + 1, plogis(x[2])), forms("pnbinom", 0:3, x[1] + 1, plogis(x[2])),
-    forms("dnbinom", 0:3, x[1] + 1, mu = x[2] + 1), forms("pgamma", 90 + x[1], 100 + x[2]),
-    alist(lbeta(x[1] + 1, x[2] + 1), lchoose(x[1] + 3, 0:3), qnorm(x[1] - 800, log.p = TRUE), pnorm(x[1] - 40, log.p = TRUE))
+    unlist(placed),
+    unlist(positive),
+    forms("dbeta", x[1] / 4 + 0.5, x[2] + 1, x[3] + c(1, 3)),
+    forms("pbeta", x[1] / 4 + 0.5, x[2] + 1, x[3] + c(1, 3)),
+    forms("dexp", x[1] + 1, x[2] + 1),
+    forms("pexp", x[1] + 1, x[2] + 1),
+    forms("qexp", x[1] / 4 + 0.5, x[2] + 1),
+    forms("qweibull", x[1] / 4 + 0.5, x[2] + 1, x[3] + 1),
+    forms("qlnorm", x[1] / 4 + 0.5, x[2], x[3] + 1),
+    forms("dunif", 0.5, x[1] - 1, x[2] + 2),
+    forms("punif", x[3], x[1] - 1, x[2] + 2),
+    forms("dt", x[1] + c(0, 3), x[2] + 1),
+    forms("pt", x[1] + c(0, 3), x[2] + c(1, 30)),
+    forms("dchisq", x[1] + 1, x[2] + 1:2),
+    forms("pchisq", x[1] + 1, x[2] + 1:2),
+    forms("dpois", 0:3, x[1] + 1),
+    forms("ppois", 0:3, x[1] + 1),
+    forms("dbinom", 0:3, 3, plogis(x[1])),
+    forms("dbinom", 0:1, 1, plogis(x[1])),
+    forms("pbinom", 0:2, 3, plogis(x[1])),
+    forms("dnbinom", 0:3, x[1] + 1, plogis(x[2])),
+    forms("pnbinom", 0:3, x[1] + 1, plogis(x[2])),
+    forms("dnbinom", 0:3, x[1] + 1, mu = x[2] + 1),
+    forms("pgamma", 90 + x[1], 100 + x[2]),
+    alist(lbeta(x[1] + 1, x[2] + 1), lchoose(x[1] + 3, 0:3)),
+    alist(qnorm(x[1] - 800, log.p = TRUE), pnorm(x[1] - 40, log.p = TRUE))
   )
   expect_derivatives(calls, c(0, 0, 0))
   expect_derivatives(calls[c(TRUE, FALSE, FALSE)], c(0.3, -0.4, 0.7))

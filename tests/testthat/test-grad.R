@@ -15,7 +15,13 @@ test_that("Hessians give the standard errors of glm() and nls()", {
   fit <- glm(am ~ wt + hp, binomial, cars, epsilon = 1e-14)
   nll <- function(b) -sum(dbinom(cars$am, 1, plogis(model.matrix(fit) %*% b), log = TRUE))
   expect_equal(solve(mx.hessian(nll)(coef(fit))), vcov(fit), tolerance = 1e-6)
-  found <- optim(0 * coef(fit), nll, mx.compile(mx.grad(nll)), method = "BFGS", control = list(reltol = 1e-15, maxit = 1000))
+  found <- optim(
+    0 * coef(fit),
+    nll,
+    mx.compile(mx.grad(nll)),
+    method = "BFGS",
+    control = list(reltol = 1e-15, maxit = 1000)
+  )
   expect_equal(found$par, coef(fit), tolerance = 1e-4)
 
   data <- datasets::Puromycin
@@ -60,7 +66,10 @@ test_that("arguments may be nested lists, and several may be chosen", {
   expect_identical(mx.grad(f, "extra")(p, extra = 5), 18)
   expect_named(formals(mx.grad(f)), c("p", "k", "..."))
   names <- c("layer.w1", "layer.w2", "b")
-  expect_identical(mx.hessian(f)(p), matrix(c(0, 0, 2, 0, 0, 2, 2, 2, 0), 3, dimnames = list(names, names)))
+  expect_identical(
+    mx.hessian(f)(p),
+    matrix(c(0, 0, 2, 0, 0, 2, 2, 2, 0), 3, dimnames = list(names, names))
+  )
   expect_identical(
     mx.jacobian(function(x, y) c(sum = x + y, product = x * y), 1:2)(2, 3),
     list(x = rbind(sum = 1, product = 3), y = rbind(sum = 1, product = 2))
@@ -81,28 +90,35 @@ test_that("gradients nest, and each keeps to its own argument", {
 test_that("plain R works as it is written, in helpers and in byte code too", {
   fill <- compiler::cmpfun(function(x) {
     m <- matrix(0, 2, 2)
-    for (k in 1:2) m[k, k] <- x[k]^2
+    for (k in 1:2) {
+      m[k, k] <- x[k]^2
+    }
     m
   })
   tools <- list(join = function(x) c(1, x))
+  gathered <- function(x) {
+    all <- NULL
+    for (v in x) all <- c(all, v^2)
+    parts <- numeric(1)
+    parts[[2]] <- x[1]
+    c(all, parts)
+  }
   c <- 3
   calls <- alist(
-    fill(x), tools$join(x), c * c(0, x), base::c(1, x), do.call("c", list(1, x)), do.call(rbind, list(1, x)),
-    Reduce(function(a, b) a * b, x, 1, accumulate = TRUE), mapply(function(a, b) a^b, x, 1:2),
-    unlist(Map(`*`, x, 2)), unlist(list(a = 1, b = list(x, NULL))), sapply(x, function(v) c(1, v)),
-    vapply(1:2, function(k) x * k, numeric(2)), replicate(2, x), append(1:2, x, 1), as.numeric(x), as.matrix(x),
-    with(as.list(setNames(x, c("a", "b"))), a / b), unname(x), array(c(0, x), c(1, 3)), outer(1:2, 1:2, function(i, j) i * x[j]),
-    (function(fun) fun(0, x))(base::c), (function() {
-      all <- NULL
-      for (v in x) all <- c(all, v^2)
-      parts <- numeric(1)
-      parts[[2]] <- x[1]
-      c(all, parts)
-    })()
+    fill(x), tools$join(x), c * c(0, x), base::c(1, x), do.call("c", list(1, x)),
+    do.call(rbind, list(1, x)), Reduce(function(a, b) a * b, x, 1, accumulate = TRUE),
+    mapply(function(a, b) a^b, x, 1:2), unlist(Map(`*`, x, 2)),
+    unlist(list(a = 1, b = list(x, NULL))), sapply(x, function(v) c(1, v)),
+    vapply(1:2, function(k) x * k, numeric(2)), replicate(2, x), append(1:2, x, 1), as.numeric(x),
+    as.matrix(x), with(as.list(setNames(x, c("a", "b"))), a / b), unname(x),
+    array(c(0, x), c(1, 3)), outer(1:2, 1:2, function(i, j) i * x[j]),
+    (function(fun) fun(0, x))(base::c), gathered(x)
   )
   expect_derivatives(calls, c(0.7, 1.3))
   halve <- function(x) {
-    while (x > 1) x <- x / 2
+    while (x > 1) {
+      x <- x / 2
+    }
     if (isTRUE(x > 0) && !anyNA(x)) x else 0
   }
   expect_identical(mx.grad(halve)(5), 1 / 8)
@@ -117,17 +133,21 @@ test_that("so do data frames, groups, families, methods, time series and filters
   scaled <- function(model, v) UseMethod("scaled")
   scaled.line <- function(model, v) c(0, v * model$slope)
   grown <- function(x, start) {
-    for (k in 1:3) start[k] <- x[k]^2
+    for (k in 1:3) {
+      start[k] <- x[k]^2
+    }
     start["last"] <- x[1]
     start
   }
   calls <- alist(
     with(data, y - x[group]), transform(data, r = y * x[1])$r, `$<-`(data, "r", data$y - x[1])$r,
-    tapply(data$y * x[1], data$group, function(v) sum(v^2)), ave(data$y * x[1], data$group, FUN = cumsum),
+    tapply(data$y * x[1], data$group, function(v) sum(v^2)),
+    ave(data$y * x[1], data$group, FUN = cumsum),
     unsplit(lapply(split(data$y * x[1], data$group), cumsum), data$group), table(data$group) * x,
-    tools$join(x), scaled(structure(list(slope = 2), class = "line"), x), Vectorize(function(k) k * x[1])(1:3),
-    binomial()$linkinv(x), poisson()$linkinv(x), binomial("probit")$linkinv(x), grown(x, NULL), grown(x, numeric()),
-    beta(x[1], x), choose(x + 3, 2), dgeom(0:2, plogis(x)), series - x[1], dnorm(series, x[1], x[2]),
+    tools$join(x), scaled(structure(list(slope = 2), class = "line"), x),
+    Vectorize(function(k) k * x[1])(1:3), binomial()$linkinv(x), poisson()$linkinv(x),
+    binomial("probit")$linkinv(x), grown(x, NULL), grown(x, numeric()), beta(x[1], x),
+    choose(x + 3, 2), dgeom(0:2, plogis(x)), series - x[1], dnorm(series, x[1], x[2]),
     filter(series * x[1], 0.5, "recursive"), filter(data$y, x / 3, "recursive", init = x^2),
     filter(data$y, x, sides = 1)[3:8], filter(data$y * x[3], x[1:2])[1:7]
   )
@@ -167,7 +187,10 @@ test_that("a value that escapes is an error that names the call", {
     x^2
   }
   expect_output(expect_identical(mx.grad(shown)(2), 4), "2.0 2 \n[1] 2", fixed = TRUE)
-  expect_output(expect_refused(mx.grad(function(x) besselJ(shown(x) / x, 0) + besselJ(x, 0))(2), "trace"))
+  expect_output(expect_refused(
+    mx.grad(function(x) besselJ(shown(x) / x, 0) + besselJ(x, 0))(2),
+    "trace"
+  ))
   expect_refused(mx.grad(function(x) shown(besselJ(x, 0)))(2), "trace")
   expect_identical(mx.grad(function(x) x * besselJ(mx.nd.stop.gradient(x), 0))(2), besselJ(2, 0))
 })
@@ -206,12 +229,17 @@ test_that("the work of a recursion's gradient grows as the recursion does", {
   recursion <- function(n) {
     function(a) {
       h <- rep(1, n)
-      for (t in 2:n) h[t] <- a * h[t - 1]
+      for (t in 2:n) {
+        h[t] <- a * h[t - 1]
+      }
       sum(h)
     }
   }
   expect_equal(mx.grad(recursion(3000))(0.5), 4)
   g <- mx.compile(mx.grad(recursion(500)))
   expect_equal(c(g(0.5), g(0.75)), c(4, 16))
-  expect_lt(length(ffi_explain_signature(cache_of(environment(g)$.state)$signatures[[1]])$buffers), 600)
+  expect_lt(
+    length(ffi_explain_signature(cache_of(environment(g)$.state)$signatures[[1]])$buffers),
+    600
+  )
 })

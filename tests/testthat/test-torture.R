@@ -6,6 +6,8 @@ test_that("results are the same when R collects at every allocation", {
     file <- tempfile(fileext = ".params")
     m <- matrix(c(3, 1, NA, 4, 1, 5), 2, dimnames = list(r = c("a", "b"), c = c("x", "y", "z")))
     long <- as.double(1:2000)
+    square <- mx.grad(function(k) sum(long * k^2))
+    replayed <- mx.compile(function(x, k) list(x, scaled = x * k, slope = square(k)))
     calls <- alist(
       x + t(t(x)) * m, sqrt(-x), !x, round(x, 1), sum(x, na.rm = TRUE), x[2:1, "y"], x[[2]],
       x[x > 2], as.character(x), mx.nd.concat(list(x, x), along = "c"), mx.nd.flip(x, along = 1),
@@ -17,7 +19,8 @@ test_that("results are the same when R collects at every allocation", {
       as.mx.ndarray(long) * long, unserialize(serialize(x, NULL)),
       mx.nd.from.interface(mx.nd.interface(x), x), mx.nd.explain(x + 1)$steps, mx.info()$threads,
       mx.memory()$devices$device, tryCatch(x + diag(5), error = conditionMessage),
-      c(mx.nd.save(list(a = x), file), names(mx.nd.load(file, mmap = TRUE)))
+      c(mx.nd.save(list(a = x), file), names(mx.nd.load(file, mmap = TRUE))),
+      replayed(x, 2)$scaled, replayed(x, 3)$slope
     )
     x <- mx.nd.array(m)
     run <- function(call) suppressWarnings(unclass(as.array(eval(call))))

@@ -27,7 +27,7 @@ for (package in c("base", "stats", "matrixStats", "collapse")) {
 }
 
 for (package in c("base", "stats")) {
-  test_that(paste(package, "gives the right answer or none, when it is compiled or differentiated"), {
+  test_that(paste(package, "gives the right answer or none, when it is traced"), {
     skip_on_cran()
     skip_if(nzchar(Sys.getenv("MXND_SANITIZER")), "too slow under a sanitizer")
     helpers <- normalizePath(test_path(c("helper-walk.R", "helper-derivatives.R")))
@@ -36,8 +36,9 @@ for (package in c("base", "stats")) {
       lapply(.(helpers), sys.source, home)
       sapply(home$walked_functions(.(package)), simplify = FALSE, function(name) {
         f <- getExportedValue(.(package), name)
-        utils::capture.output(problem <- home$trace_problem(f, home$forms_for(name)))
-        problem
+        forms <- home$forms_for(name)
+        utils::capture.output(found <- lapply(forms, home$trace_problem, f, home$walk_inputs(25)))
+        found
       })
     }))
     expect_gt(length(problems), 300)

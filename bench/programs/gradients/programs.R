@@ -9,7 +9,7 @@ add_loss <- function(name, steps, make, parameters, loss) {
     s
   }
   descend <- function(s) {
-    both <- mx.value.and.grad(loss)(s[parameters], s)
+    both <- mxnd::mx.value.and.grad(loss)(s[parameters], s)
     s[parameters] <- Map(function(p, g) p - 0.01 * g, s[parameters], both$grad)
     s$total <- s$total + both$value
     s

@@ -8,9 +8,7 @@ mod template;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use extendr_api::prelude::*;
-use extendr_ffi::{
-    R_ExternalPtrAddr, R_MakeExternalPtr, R_RegisterCFinalizerEx, Rboolean,
-};
+use extendr_ffi::{R_ExternalPtrAddr, R_MakeExternalPtr, R_RegisterCFinalizerEx, Rboolean};
 use mxnd_runtime::{Array, Compiled, Placement, tape};
 use mxnd_tensor::{Kind, Result};
 
@@ -133,9 +131,11 @@ fn ffi_weak_reference(key: Robj, value: Robj) -> Robj {
 
 #[extendr]
 fn ffi_weak_value(reference: Robj) -> Robj {
-    let is_weak = type_of(&reference) == SEXPTYPE::WEAKREFSXP;
+    if type_of(&reference) != SEXPTYPE::WEAKREFSXP {
+        return ().into();
+    }
     // SAFETY: it is protected, and of the right type.
-    is_weak.then(|| unsafe { Robj::from_sexp(R_WeakRefValue(raw(&reference))) }).unwrap_or_default()
+    unsafe { Robj::from_sexp(R_WeakRefValue(raw(&reference))) }
 }
 
 /// Whether `a` and `b` are one object, and not merely equal.
@@ -160,13 +160,7 @@ fn parameters(args: &Robj, traced: &Robj, all: &mut Vec<SEXP>) {
 
 /// Ends the trace in which `traced`, from `args`, gave `result`. Gives the signature.
 #[extendr]
-fn ffi_compile(
-    args: Robj,
-    traced: Robj,
-    result: Robj,
-    outside: Robj,
-    draws: i32,
-) -> Robj {
+fn ffi_compile(args: Robj, traced: Robj, result: Robj, outside: Robj, draws: i32) -> Robj {
     guard(|| {
         let (mut held, mut all) = (Held::default(), Vec::new());
         parameters(&args, &traced, &mut all);

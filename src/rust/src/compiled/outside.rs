@@ -42,10 +42,12 @@ impl Outside {
         let parts: Vec<_> = sexp::elements(&held.keep(found)).collect();
         let binding = |own: Unowned| {
             let mut parts = sexp::elements(&own);
-            let [env, symbol] = [(); 2].map(|()| parts.next().expect("an environment and a symbol"));
+            let [env, symbol] =
+                [(); 2].map(|()| parts.next().expect("an environment and a symbol"));
             Binding { env, symbol, value: parts.next() }
         };
-        let sizes = sexp::elements(&parts[1]).map(|env| (env.len(), env)).map(|(len, env)| (env, len));
+        let sizes =
+            sexp::elements(&parts[1]).map(|env| (env.len(), env)).map(|(len, env)| (env, len));
         let mut handles = Vec::new();
         for array in sexp::elements(&parts[2]) {
             let Some(handle) = altrep::handle(&array)? else { continue };
@@ -54,14 +56,20 @@ impl Outside {
             }
             handles.push((handle.clone(), handle.version()));
         }
-        Ok(Outside { bindings: sexp::elements(&parts[0]).map(binding).collect(), sizes: sizes.collect(), handles })
+        Ok(Outside {
+            bindings: sexp::elements(&parts[0]).map(binding).collect(),
+            sizes: sizes.collect(),
+            handles,
+        })
     }
 
     pub fn is_unchanged(&self) -> bool {
         // SAFETY: the signature protects each object, and a value is compared before the next allocation.
         let holds = |Binding { env, symbol, value }: &Binding| unsafe {
             (R_existsVarInFrame(raw(env), raw(symbol)) != 0) == value.is_some()
-                && value.iter().all(|old| is_unchanged(&Unowned::new(sexp::Rf_eval(raw(symbol), raw(env))), old))
+                && value.iter().all(|old| {
+                    is_unchanged(&Unowned::new(sexp::Rf_eval(raw(symbol), raw(env))), old)
+                })
         };
         let mut all_hold = self.bindings.is_empty();
         if !all_hold {

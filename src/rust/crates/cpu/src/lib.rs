@@ -18,6 +18,7 @@ mod runs;
 mod scan;
 mod select;
 mod simd;
+mod single;
 mod softmax;
 mod sort;
 mod threads;
@@ -26,6 +27,7 @@ mod x86;
 
 pub use memory::{Borrowed, HostBuffer, capacity, growth, release_idle, usage};
 pub use simd::Simd;
+pub use single::Single;
 pub use threads::default_threads;
 
 /// How work runs. Neither field changes the order in which a reduction combines values.

@@ -3,20 +3,21 @@
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
+use mxnd_cpu::Single;
 use mxnd_graph::Primitive;
 use mxnd_tensor::{DType, Layout, Result, flag};
 
 use crate::array::Graph;
 use crate::context::Home;
 use crate::keep::{Keep, Note};
-use crate::lower::Call;
-use crate::plan::{Plan, Structure};
-use crate::replay::{Compiled, FIRST_WARNING, HANDLED, Input, MUTED, Output, Source};
+use crate::lower::{Call, Frame};
+use crate::plan::{Plan, Slot, Structure};
+use crate::replay::{Compiled, FIRST_WARNING, HANDLED, Input, MUTED, Output, Packing, Source};
 use crate::speculate::Assumptions;
 use crate::storage::Stored;
 use crate::tape::{self, Recording, Step};
 use crate::warnings::Suspect;
-use crate::{Array, Device, Placement, execute};
+use crate::{Array, Device, Placement, execute, settings};
 
 /// The traced work as new pending nodes. Those of the trace may have been computed, and so have
 /// forgotten their inputs.
@@ -215,9 +216,10 @@ fn plan(
     };
     let outputs = outputs.iter().zip(&graph.roots).map(output).collect();
     let constants = graph.entries.iter().map(|entry| entry.constant).collect();
-    let capture = Default::default();
+    let (packing, capture) = (packing(&plan), Default::default());
     Compiled {
         plan,
+        packing,
         device,
         sources,
         inputs,
@@ -275,7 +277,11 @@ fn bind(plan: &mut Plan, graph: &Graph) -> (Vec<Suspect>, bool) {
         warnings.extend((place == warnings.len()).then_some(suspect));
         FIRST_WARNING + place as u8
     };
-    for launch in plan.stages.iter_mut().flat_map(|stage| &mut stage.launches) {
+    let launches = plan.stages.iter_mut().flat_map(|stage| {
+        let is_on_cpu = stage.demand.device == Some(Device::Cpu);
+        stage.launches.iter_mut().map(move |launch| (launch, is_on_cpu))
+    });
+    for (launch, is_on_cpu) in launches {
         let Call::Fused(fused) = &mut launch.call else { continue };
         for &(scalar, entry) in &fused.constants {
             fused.job.scalars[scalar] = graph.entries[entry].constant.expect("a constant");
@@ -284,6 +290,30 @@ fn bind(plan: &mut Plan, graph: &Graph) -> (Vec<Suspect>, bool) {
             step.tag =
                 step.tag.map(|tag| tag_of(fused.suspects[usize::from(tag - flag::TAGS.start)]));
         }
+        if is_on_cpu
+            && matches!(&fused.frame, Frame::Map(space) if space.points() == 1)
+            && let Some(single) = Single::new(&fused.job, settings().cpu.simd)
+        {
+            launch.call = Call::Single(single);
+        }
     }
     (warnings, is_watched)
+}
+
+/// Taking a buffer for each tiny value would cost more than computing it.
+fn packing(plan: &Plan) -> Option<Packing> {
+    const TINY_BYTES: usize = 256;
+    let outputs = || plan.stages.iter().flat_map(|stage| &stage.outputs);
+    let (mut offsets, mut bytes) = (vec![None; plan.structure.items.len()], 0);
+    for output in outputs().filter(|own| own.bytes <= TINY_BYTES && !own.is_kept) {
+        offsets[output.entry] = Some(u32::try_from(bytes).ok()?);
+        bytes += output.bytes.next_multiple_of(8);
+    }
+    for output in outputs() {
+        if let Slot::Donated(donor) = output.slot {
+            (offsets[donor], offsets[output.entry]) = (None, None);
+        }
+    }
+    let is_on_cpu = plan.stages.iter().all(|stage| stage.demand.device == Some(Device::Cpu));
+    (is_on_cpu && bytes > 0).then(|| Packing { offsets: offsets.into(), bytes })
 }

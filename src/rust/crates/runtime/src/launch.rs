@@ -12,6 +12,7 @@ use crate::lower::{Call, Frame, Fused, Launch, Operand};
 use crate::plan::{Output, Slot, Stage};
 use crate::profile::{Activity, timed};
 use crate::storage::Storage;
+use crate::warnings::raise_from;
 use crate::{Device, recycle};
 
 pub(crate) type Addresses = SmallVec<[usize; 4]>;
@@ -26,6 +27,9 @@ pub(crate) struct Buffers {
     pub destination: Option<usize>,
     /// Whether a result may take the buffer of an entry that is dead.
     pub reuses: bool,
+    /// For each entry that lies in one buffer with other tiny ones, and so has no storage, its offset
+    /// there. Then the address of that buffer.
+    pub packed: Option<(Rc<[Option<u32>]>, usize)>,
     /// Those on the device of the present stage.
     addresses: SmallVec<[usize; 8]>,
 }
@@ -34,7 +38,14 @@ impl Buffers {
     pub fn new(entries: usize) -> Buffers {
         let zeros = || SmallVec::from_elem(0, entries);
         let storages = SmallVec::from_elem(None, entries);
-        Buffers { storages, skipped: zeros(), destination: None, reuses: true, addresses: zeros() }
+        Buffers {
+            storages,
+            skipped: zeros(),
+            destination: None,
+            reuses: true,
+            packed: None,
+            addresses: zeros(),
+        }
     }
 
     pub fn storage(&self, entry: usize) -> &Rc<Storage> {
@@ -49,21 +60,31 @@ impl Buffers {
         job: impl Fn(&Fused, Addresses) -> Result<Job>,
     ) -> Result<()> {
         for &(entry, _) in &stage.reads {
-            self.addresses[entry] = self.storage(entry).address(device)? + self.skipped[entry];
+            self.addresses[entry] = match self.packed_address(entry) {
+                Some(address) => address,
+                None => self.storage(entry).address(device)? + self.skipped[entry],
+            };
         }
         for output in &stage.outputs {
-            self.addresses[output.entry] = self.provide(output, device)?;
+            self.addresses[output.entry] = match self.packed_address(output.entry) {
+                Some(address) => address,
+                None => self.provide(output, device)?,
+            };
         }
-        // SAFETY: every layout in the plan stays within its entry's buffer, and no entry that a stage
-        // reads shares a buffer with one that it writes.
-        stage
-            .launches
-            .iter()
-            .try_for_each(|launch| unsafe { self.launch(launch, device, &job) })?;
+        for launch in &stage.launches {
+            // SAFETY: every layout in the plan stays within its entry's buffer, and no entry that a
+            // stage reads shares a buffer with one that it writes.
+            unsafe { self.launch(launch, device, &job) }?;
+        }
         if let Slot::Donated(donor) = stage.outputs[0].slot {
             self.storages[donor] = None;
         }
         Ok(())
+    }
+
+    fn packed_address(&self, entry: usize) -> Option<usize> {
+        let (offsets, start) = self.packed.as_ref()?;
+        Some(start + offsets[entry]? as usize)
     }
 
     /// Finds a buffer on `device` for `output`, and gives its address.
@@ -110,6 +131,10 @@ impl Buffers {
                         }
                     }
                 }
+                Call::Single(single) => raise_from(
+                    0,
+                    timed(Activity::Kernel(device), 0, || Ok(single.run(input, out)))?,
+                ),
                 Call::ScatterAdd(work) => device.run(0, |it| {
                     it.scatter_add(
                         &ScatterAdd { values: input(0), offsets: input(1), ..*work },

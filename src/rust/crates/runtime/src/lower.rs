@@ -1,6 +1,7 @@
 //! Turning the groups of a schedule into calls of a back end.
 
 use foldhash::HashMap;
+use mxnd_cpu::Single;
 use mxnd_graph::{Block, Item, Primitive, Tiling, coordinates, matrix_sizes};
 use mxnd_tensor::{
     Builder, DType, Dims, Factorisation, Fold, Job, Layout, Matrix, MemoryOp, Op, Product, Reducer,
@@ -28,6 +29,8 @@ pub(crate) struct Launch {
 
 pub(crate) enum Call {
     Fused(Box<Fused>),
+    /// A map over one position, on the CPU. Only compiled plans have these.
+    Single(Single),
     ScatterAdd(ScatterAdd),
     Sort(Sort),
     Select(Select),

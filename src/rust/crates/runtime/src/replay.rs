@@ -13,7 +13,7 @@ use crate::lower::Fused;
 use crate::plan::{Plan, Stage};
 use crate::storage::{Storage, Stored};
 use crate::warnings::{self, Origin, Suspect};
-use crate::{Array, Device, Placement};
+use crate::{Array, Device, Placement, memory};
 
 /// The tags of a compiled plan. A step under `suppressWarnings()` has the first. One that had a handler
 /// waiting has the second, since only R can tell what that handler would do.
@@ -43,10 +43,17 @@ pub(crate) struct Output {
     pub placement: Placement,
 }
 
+/// Where the tiny values that a plan on the CPU only needs on the way lie in one buffer.
+pub(crate) struct Packing {
+    pub offsets: Rc<[Option<u32>]>,
+    pub bytes: usize,
+}
+
 pub struct Compiled {
     pub(crate) plan: Plan,
     /// Where the work runs, unless it is tied to another device.
     pub(crate) device: Device,
+    pub(crate) packing: Option<Packing>,
     pub(crate) sources: Vec<Source>,
     pub(crate) inputs: Vec<Input>,
     /// If there are checks, the last has their values.
@@ -111,6 +118,10 @@ impl Compiled {
     }
 
     fn run(&self, buffers: &mut Buffers) -> Result<()> {
+        let packed =
+            self.packing.as_ref().map(|own| Ok((own, memory::on_host(own.bytes)?))).transpose()?;
+        buffers.packed =
+            packed.as_ref().map(|(packing, room)| (packing.offsets.clone(), room.address()));
         self.plan.stages.iter().try_for_each(|stage| {
             stage.frees.iter().for_each(|&entry| buffers.storages[entry] = None);
             self.run_stage(stage, buffers)

@@ -249,6 +249,37 @@ impl Array {
         std::rc::Rc::as_ptr(&self.0).addr()
     }
 
+    /// The value that one of the last few assignments to this traced array put at `offset`. A recursion
+    /// that reads those can then be one kernel, and need not keep each version of its array.
+    pub(crate) fn just_assigned(&self, offset: usize) -> Option<Array> {
+        const MOST_BACK: usize = 16;
+        TAPE.with_borrow(|tape| {
+            let mut version = self;
+            for _ in 0..MOST_BACK {
+                let Step { primitive: Primitive::Update(region), inputs, .. } =
+                    &tape.steps[version.step()]
+                else {
+                    break;
+                };
+                let is_alike = |other: &Array| {
+                    (other.dtype(), other.placement()) == (self.dtype(), self.placement())
+                };
+                if region.len() == 1 && region.offset == offset {
+                    return is_alike(&inputs[1]).then(|| inputs[1].clone());
+                }
+                version = &inputs[0];
+                if region.len() > 1
+                    || !version.is_traced()
+                    || !is_alike(version)
+                    || version.layout() != self.layout()
+                {
+                    break;
+                }
+            }
+            None
+        })
+    }
+
     /// Notes that the values are leaving the graph.
     #[inline]
     pub fn note_read(&self) {

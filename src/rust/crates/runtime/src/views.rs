@@ -10,6 +10,12 @@ impl Array {
     /// The elements that `layout` picks from the buffer that this array has, or will have.
     pub(crate) fn view(&self, layout: Layout) -> Array {
         let (base, dtype, placement) = (self.base(), self.dtype(), self.placement());
+        if base.is_traced()
+            && layout.len() == 1
+            && let Some(value) = base.just_assigned(layout.offset)
+        {
+            return value.view(Layout { offset: value.layout().offset, ..layout });
+        }
         match base.0.state.storage() {
             _ if layout == *base.layout() => base,
             // Memory that is not ours never moves, and a view of a file has storage of its own.

@@ -1,0 +1,75 @@
+# The few changes that a trace makes to the code of a user's function.
+
+# `code` with its loops going through loop_values(), the functions of calls such as `model$fit(x)`
+# through callee(), and for a trace that `compiles`, its conditions through branch().
+rewritten <- function(code, compiles) {
+  heads <- if (compiles) c("for", "if", "while", "&&", "||") else "for"
+  if (!is.call(code)) {
+    return(code)
+  }
+  head <- if (is.name(code[[1]])) as.character(code[[1]]) else ""
+  if (head %in% c("quote", "bquote", "substitute", "expression", "~")) {
+    return(code)
+  }
+  for (k in seq_along(code)[vapply(code, is.call, NA)]) {
+    code[[k]] <- rewritten(code[[k]], compiles)
+  }
+  if (is.call(code[[1]]) && !identical(code[[1]][[1]], quote(`::`))) {
+    code[[1]] <- as.call(list(callee, code[[1]]))
+  } else if (head == "for") {
+    code[[3]] <- as.call(list(loop_values, code[[3]]))
+  } else if (head %in% heads) {
+    for (k in if (head %in% c("&&", "||")) 2:3 else 2) {
+      code[[k]] <- as.call(list(branch, code[[k]]))
+    }
+  }
+  code
+}
+
+# The reverse of that, for messages.
+as_written_by_user <- function(code) {
+  if (!is.call(code)) {
+    return(code)
+  }
+  if (any(vapply(c(branch, loop_values, callee), identical, NA, code[[1]]))) {
+    return(as_written_by_user(code[[2]]))
+  }
+  for (k in seq_along(code)[vapply(code, is.call, NA)]) {
+    code[[k]] <- as_written_by_user(code[[k]])
+  }
+  code
+}
+
+# A function that was taken from a list or an environment. Those of a glm() family belong to stats.
+callee <- function(f) {
+  home <- if (is.function(f)) environment(f)
+  if (!is_tracing() || is.null(home) || is_in_copy(home)) {
+    f
+  } else if (identical(body(f), body(stats::make.link("logit")$linkinv))) {
+    function(eta) if (is_traced(eta)) inverse_logit(eta) else f(eta)
+  } else if (identical(home, asNamespace("stats")) && identical(version_of(f), f)) {
+    in_our_scope(f)
+  } else {
+    traceable(f)
+  }
+}
+
+# What binomial()$linkinv computes in C.
+inverse_logit <- function(eta) {
+  least <- .Machine$double.eps
+  odds <- ifelse(eta < -30, least, ifelse(eta > 30, 1 / least, exp(eta)))
+  odds / (1 + odds)
+}
+
+# `for` would read the elements of a traced vector.
+loop_values <- function(x) {
+  if (is_traced(x)) lapply(seq_along(x), function(k) x[[k]]) else x
+}
+
+# `if` would read its condition with no frame of its own, and then the warning could not name it.
+branch <- function(x) {
+  if (is_traced(x)) {
+    unwrap(ffi_note_read(x, FALSE))
+  }
+  x
+}
