@@ -221,6 +221,27 @@ test_that("results outlive later calls, and arguments are left as they were", {
   }
 })
 
+test_that("a loop turns in a few buffers, and any earlier state can still be read", {
+  step <- function(s) list(u = t(s$u) / 2 + s$v * s$k, v = sqrt(s$v) + 1, k = s$k + 1)
+  g <- mx.compile(step)
+  withr::local_seed(1)
+  want <- list(list(u = matrix(stats::runif(1e4), 100), v = matrix(stats::runif(1e4), 100), k = 0))
+  states <- list(c(lapply(want[[1]][1:2], as.mx.ndarray, mx.cpu()), k = 0))
+  for (k in 1:100) {
+    want[[k + 1]] <- step(want[[k]])
+  }
+  before <- mx.memory(release = TRUE)$devices$live[[1]]
+  for (k in 1:100) {
+    states[[k + 1]] <- g(states[[k]])
+  }
+  expect_lt(mx.memory()$devices$live[[1]] - before, 200 * 8e4 / 2)
+  rm(g)
+  gc()
+  for (k in sample(101)) {
+    expect_identical(lapply(states[[k]], plain), want[[k]])
+  }
+})
+
 test_that("a compiled function prints its plans, and survives saveRDS()", {
   g <- mx.compile(mx.grad(local(function(x, k = 2) sum(exp(x) * k), globalenv())))
   g(c(a = 0, b = 0))
@@ -237,7 +258,7 @@ test_that("a compiled function that nothing refers to frees its arrays", {
     for (round in 1:3) {
       gc()
     }
-    sum(mx.memory()$live)
+    sum(mx.memory()$devices$live)
   }
   before <- live()
   local({

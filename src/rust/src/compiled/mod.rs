@@ -6,6 +6,7 @@ mod signature;
 mod template;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
 
 use extendr_api::prelude::*;
 use extendr_ffi::{R_ExternalPtrAddr, R_MakeExternalPtr, R_RegisterCFinalizerEx, Rboolean};
@@ -37,7 +38,7 @@ struct Signature {
 }
 
 struct Replay {
-    compiled: Compiled,
+    compiled: Rc<Compiled>,
     template: Template,
     outside: Outside,
     /// How many samples the function draws.
@@ -173,7 +174,7 @@ fn ffi_compile(args: Robj, traced: Robj, result: Robj, outside: Robj, draws: i32
         let mut survey = Survey { held: &mut held, parameters: all, results: Vec::new() };
         let template = Template::of(&result, 0, &mut survey)?;
         let compiled = Compiled::new(&survey.results)?.ok_or_else(|| trace::escape("vectors"))?;
-        let replay = Some(Replay { compiled, template, outside, draws: draws as usize });
+        let replay = Some(Replay { compiled: compiled.into(), template, outside, draws: draws as usize });
         Ok(into_r(Signature { pattern, context: PLACEMENT.get(), replay }, held))
     })
 }

@@ -11,5 +11,5 @@ mod views;
 
 pub use graph::{Entry, Graph, Item, Payload};
 pub use node::{Definition, Inputs, Node};
-pub use primitive::{Block, Primitive, Tiling, matrix_sizes};
+pub use primitive::{Block, Function, Primitive, Tiling, matrix_sizes};
 pub use views::{coordinates, push_view};

@@ -1,5 +1,8 @@
 //! The primitives, and the rule that gives the shape of each one's result.
 
+use std::any::Any;
+use std::hash::{Hash, Hasher};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use mxnd_tensor::{Dims, Factorisation, Layout, Op, Reducer, Scalar, Space, broadcast};
@@ -50,6 +53,26 @@ pub enum Primitive {
     Update(Arc<Layout>),
     /// Each input in its own block of the result, which it broadcasts to.
     Concat(Arc<Tiling>),
+    /// The result of this number from a compiled function, given the arguments that its plan reads.
+    Replay(Function, usize),
+}
+
+/// A compiled function, which only the runtime can look into. It is equal only to itself.
+#[derive(Clone, Debug)]
+pub struct Function(pub Rc<dyn Any>);
+
+impl PartialEq for Function {
+    fn eq(&self, other: &Function) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Function {}
+
+impl Hash for Function {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        Rc::as_ptr(&self.0).addr().hash(hasher);
+    }
 }
 
 /// A box within an array.
@@ -134,7 +157,7 @@ impl Primitive {
             Primitive::Gather => Layout::column_major(&inputs[1].dims),
             Primitive::Select => Layout::column_major(&inputs[3].dims),
             Primitive::Concat(tiling) => Layout::column_major(&tiling.dims),
-            Primitive::Input | Primitive::View | Primitive::Copy => panic!("no rule for {self:?}"),
+            Primitive::Input | Primitive::View | Primitive::Copy | Primitive::Replay(..) => panic!("no rule for {self:?}"),
         }
     }
 
@@ -159,6 +182,7 @@ impl Primitive {
             (Primitive::Select, Some(input)) => 20 * input.len().div_ceil(len),
             (Primitive::Product, Some(left)) => 1 + left.dims[1] / 2,
             (Primitive::Sort | Primitive::ScatterAdd | Primitive::Factor(_), _) => 200,
+            (Primitive::Replay(..), _) => 400,
             (Primitive::Softmax { .. }, _) => 20,
             (Primitive::Scan(..) | Primitive::Gather | Primitive::Scatter, _) => 6,
             _ => 1,
@@ -185,6 +209,7 @@ impl Primitive {
             Primitive::ScatterAdd => "scatter_add",
             Primitive::Update(_) => "update",
             Primitive::Concat(_) => "concat",
+            Primitive::Replay(..) => "replay",
         }
     }
 }

@@ -216,10 +216,14 @@ fn plan(
     };
     let outputs = outputs.iter().zip(&graph.roots).map(output).collect();
     let constants = graph.entries.iter().map(|entry| entry.constant).collect();
-    let (packing, capture) = (packing(&plan), Default::default());
+    let items = &plan.structure.items;
+    let is_on_cpu = plan.stages.iter().all(|stage| stage.demand.device == Some(Device::Cpu));
+    let work = is_on_cpu.then(|| items.iter().map(|item| item.cost(items) * item.layout.len()).sum());
+    let (packing, capture) = (is_on_cpu.then(|| packing(&plan)).flatten(), Default::default());
     Compiled {
         plan,
         packing,
+        work,
         device,
         sources,
         inputs,
@@ -314,6 +318,5 @@ fn packing(plan: &Plan) -> Option<Packing> {
             (offsets[donor], offsets[output.entry]) = (None, None);
         }
     }
-    let is_on_cpu = plan.stages.iter().all(|stage| stage.demand.device == Some(Device::Cpu));
-    (is_on_cpu && bytes > 0).then(|| Packing { offsets: offsets.into(), bytes })
+    (bytes > 0).then(|| Packing { offsets: offsets.into(), bytes })
 }

@@ -13,7 +13,7 @@ use crate::plan::{Output, Slot, Stage};
 use crate::profile::{Activity, timed};
 use crate::storage::Storage;
 use crate::warnings::raise_from;
-use crate::{Device, recycle};
+use crate::{Compiled, Device, recycle};
 
 pub(crate) type Addresses = SmallVec<[usize; 4]>;
 
@@ -155,6 +155,14 @@ impl Buffers {
                 &Call::Factor(kind, sizes, count) => {
                     assert_eq!(device, Device::Cpu);
                     factorise(kind, sizes, count, [input(0), input(launch.operands.len() - 1)], out)
+                }
+                Call::Replay(function, output) => {
+                    let compiled: &Compiled = function.0.downcast_ref().expect("a compiled function");
+                    let place = |own: &Operand| {
+                        (self.storage(own.entry).clone(), self.skipped[own.entry].wrapping_add(own.offset), 0)
+                    };
+                    let result = compiled.again(launch.operands.iter().map(place), *output)?;
+                    result.copy_part(0, result.bytes, device, out)
                 }
                 Call::Product(product) => {
                     let left = Matrix { address: input(0), ..product.left };

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use mxnd_cpu::Single;
-use mxnd_graph::{Block, Item, Primitive, Tiling, coordinates, matrix_sizes};
+use mxnd_graph::{Block, Function, Item, Primitive, Tiling, coordinates, matrix_sizes};
 use mxnd_tensor::{
     Builder, DType, Dims, Factorisation, Fold, Job, Layout, Matrix, MemoryOp, Op, Product, Reducer,
     Reg, Scalar, ScatterAdd, Select, Softmax, Sort, Space, flag,
@@ -38,6 +38,7 @@ pub(crate) enum Call {
     Product(Product),
     /// With the sizes of each matrix, and how many there are.
     Factor(Factorisation, [usize; 3], usize),
+    Replay(Function, usize),
 }
 
 pub(crate) struct Fused {
@@ -124,6 +125,7 @@ impl Schedule<'_> {
                 let layouts: Vec<_> = (0..inputs.len()).map(|k| &input(k).layout).collect();
                 Call::Factor(kind, matrix_sizes(&layouts), dims[1])
             }
+            Primitive::Replay(ref function, output) => Call::Replay(function.clone(), output),
             _ => unreachable!("every other primitive has kernels"),
         };
         let operand = |&k: &usize| self.operand(Item::base(self.items, k), &self.items[k].layout);

@@ -90,7 +90,9 @@ impl Plan {
         }
         let (size, structure) = (structure.items.len(), Rc::new(structure));
         let plan = Rc::new(Plan::new(structure.clone()));
-        if size <= CACHED_ENTRIES / 8 {
+        // The cache would keep a compiled function's data alive.
+        let replays = structure.items.iter().any(|item| matches!(item.primitive, Primitive::Replay(..)));
+        if size <= CACHED_ENTRIES / 8 && !replays {
             CACHE.with_borrow_mut(|cache| {
                 if ENTRIES.replace(ENTRIES.get() + size) + size > CACHED_ENTRIES {
                     cache.clear();

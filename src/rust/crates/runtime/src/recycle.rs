@@ -18,7 +18,7 @@ use crate::bounds::Backlog;
 use crate::execute::Run;
 use crate::keep::{self, READ_COST, SMALL_BYTES};
 use crate::storage::Storage;
-use crate::{Device, settings, short};
+use crate::{Array, Device, settings, short};
 
 /// How many results keep their definitions.
 const CAPACITY: usize = 32;
@@ -32,6 +32,10 @@ const MAX_COST: usize = 400;
 const MAX_COST_UNREAD: usize = 40;
 /// The cost that is charged for an input on its first use, since a definition would keep it alive.
 const NEW_INPUT_COST: usize = 25;
+
+/// The least that a replay counts for. Undoing a wrong guess stores every result on the way, so the
+/// chain of those must be short.
+const LEAST_REPLAY_COST: usize = 23;
 
 /// A node's part in recycling.
 #[derive(Default)]
@@ -134,11 +138,35 @@ pub(crate) fn give_up_buffer(node: &Node, definition: Definition<State>) -> Rc<S
 
 /// Makes a pending node a leaf. It is permanent unless it comes with its `needs`.
 fn store(node: &Rc<Node>, storage: Rc<Storage>, needs: Option<Needs>) {
-    let (history, definition) = (&node.state.history, node.take_definition());
+    let definition = node.take_definition();
     node.state.backlog.set(Backlog::of_buffer(&storage, node.dtype));
     node.state.set_value(storage);
-    history.touch();
-    let Some(needs) = needs else { return make_permanent(node) };
+    node.state.history.touch();
+    match needs {
+        Some(needs) => make_recent(node, definition, needs),
+        None => make_permanent(node),
+    }
+}
+
+/// Lets a new result of a compiled function give up its buffer, if that is cheap enough to undo.
+/// `definition` is asked for only then, and `cost` is that of the whole function for each value.
+pub(crate) fn offer(node: &Rc<Node>, arguments: &[Array], cost: usize, definition: impl FnOnce() -> Definition<State>) {
+    let len = node.layout.len();
+    if len * node.dtype.size() < SMALL_BYTES || !settings().recycles || arguments.is_empty() {
+        return;
+    }
+    let needs = |own: &Array| {
+        own.0.with_base(|base| base.state.storage().map_or(Needs::TOO_MUCH, |own| Needs::of_input(base, &own)))
+    };
+    let needs = Needs::of_work(cost.max(LEAST_REPLAY_COST), len, arguments.iter().map(needs));
+    if needs.cost <= MAX_COST && !short::is_dwarfed(len, needs.longest) {
+        node.state.history.touch();
+        make_recent(node, Some(definition()), needs);
+    }
+}
+
+fn make_recent(node: &Rc<Node>, definition: Option<Definition<State>>, needs: Needs) {
+    let history = &node.state.history;
     history.definition.replace(definition);
     history.cost.set(needs.cost);
     history.is_cheap.set(needs.own_cost <= MAX_COST_UNREAD);
@@ -216,6 +244,8 @@ struct Needs {
 }
 
 impl Needs {
+    const TOO_MUCH: Needs = Needs { cost: usize::MAX, own_cost: 0, longest: 0 };
+
     fn of_input(node: &Node, storage: &Storage) -> Needs {
         let history = &node.state.history;
         let is_new = !history.was_read.replace(true)

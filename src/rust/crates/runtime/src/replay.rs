@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use mxnd_graph::{Definition, Function, Primitive};
 use mxnd_tensor::{DType, Job, Layout, Result, Scalar, flag};
 use smallvec::SmallVec;
 
@@ -13,7 +14,7 @@ use crate::lower::Fused;
 use crate::plan::{Plan, Stage};
 use crate::storage::{Storage, Stored};
 use crate::warnings::{self, Origin, Suspect};
-use crate::{Array, Device, Placement, memory};
+use crate::{Array, Device, Placement, memory, recycle};
 
 /// The tags of a compiled plan. A step under `suppressWarnings()` has the first. One that had a handler
 /// waiting has the second, since only R can tell what that handler would do.
@@ -54,6 +55,8 @@ pub struct Compiled {
     /// Where the work runs, unless it is tied to another device.
     pub(crate) device: Device,
     pub(crate) packing: Option<Packing>,
+    /// The additions that a replay is worth, if it runs on the CPU alone.
+    pub(crate) work: Option<usize>,
     pub(crate) sources: Vec<Source>,
     pub(crate) inputs: Vec<Input>,
     /// If there are checks, the last has their values.
@@ -70,7 +73,7 @@ pub struct Compiled {
 impl Compiled {
     /// The results for these arguments, which have the dtypes and layouts of those that were traced, but
     /// may start anywhere. None if the function would have taken another path, or run a warning's handler.
-    pub fn replay(&self, arguments: &[Array]) -> Result<Option<Vec<Array>>> {
+    pub fn replay(self: &Rc<Self>, arguments: &[Array]) -> Result<Option<Vec<Array>>> {
         let place = |source: &Source| match source {
             Source::Fixed(storage) => Ok((storage.clone(), 0, storage.bytes)),
             &Source::Parameter(k) => {
@@ -103,7 +106,39 @@ impl Compiled {
         {
             return Ok(None);
         }
+        self.offer_buffers(arguments, &results);
         Ok(self.report_warnings()?.then_some(results))
+    }
+
+    /// A result can be computed again, so a later call may have its buffer while that is still in the cache.
+    fn offer_buffers(self: &Rc<Self>, arguments: &[Array], results: &[Array]) {
+        let Some(work) = self.work else { return };
+        let read = |source: &Source| match *source {
+            Source::Parameter(k) => Some(arguments[k].clone()),
+            Source::Fixed(_) => None,
+        };
+        let read: SmallVec<[_; 8]> = self.sources.iter().filter_map(read).collect();
+        for (k, (result, output)) in results.iter().zip(&self.outputs).enumerate() {
+            let (layout, whole) = (result.layout(), &self.plan.structure.items[output.entry].layout);
+            if layout.len() == whole.len() && layout.offset == 0 && layout.is_dense(&layout.order()) {
+                result.0.state.device.set(Some(Device::Cpu));
+                recycle::offer(&result.0, &read, work / layout.len(), || Definition {
+                    primitive: Primitive::Replay(Function(self.clone()), k),
+                    inputs: read.iter().map(|own| own.0.clone()).collect(),
+                });
+            }
+        }
+    }
+
+    /// The buffer of `output` for arguments that a replay has already stood for.
+    pub(crate) fn again(&self, mut arguments: impl Iterator<Item = Place>, output: usize) -> Result<Rc<Storage>> {
+        let place = |source: &Source| match source {
+            Source::Fixed(storage) => (storage.clone(), 0, storage.bytes),
+            Source::Parameter(_) => arguments.next().expect("an argument"),
+        };
+        let mut buffers = self.buffers(&self.sources.iter().map(place).collect::<Vec<_>>());
+        self.run(&mut buffers)?;
+        Ok(buffers.storage(self.outputs[output].entry).clone())
     }
 
     /// The memory for a run that reads its sources from `places`.

@@ -269,7 +269,7 @@ impl Storage {
         })
     }
 
-    /// Copies `bytes` from `start` on to the address `to` on the GPU `device`.
+    /// Copies `bytes` from `start` on to the address `to` on `device`.
     ///
     /// # Safety
     /// The range must be within the storage, and `to` must be other memory that has room for it.
