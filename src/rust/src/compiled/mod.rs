@@ -174,7 +174,8 @@ fn ffi_compile(args: Robj, traced: Robj, result: Robj, outside: Robj, draws: i32
         let mut survey = Survey { held: &mut held, parameters: all, results: Vec::new() };
         let template = Template::of(&result, 0, &mut survey)?;
         let compiled = Compiled::new(&survey.results)?.ok_or_else(|| trace::escape("vectors"))?;
-        let replay = Some(Replay { compiled: compiled.into(), template, outside, draws: draws as usize });
+        let replay =
+            Some(Replay { compiled: compiled.into(), template, outside, draws: draws as usize });
         Ok(into_r(Signature { pattern, context: PLACEMENT.get(), replay }, held))
     })
 }
