@@ -39,7 +39,7 @@ traced_qr_solve <- function(a, b, tol) {
   # Base R drops a column of which so little is left.
   if (isTRUE(all(abs(diag(parts[[2]])) > 10 * tol * sqrt(colSums(a^2))))) {
     like_sides(
-      backsolve(parts[[2]], crossprod(parts[[1]], with_dims(b, c(NROW(b), NCOL(b))))),
+      backsolve(parts[[2]], cross_product(parts[[1]], with_dims(b, c(NROW(b), NCOL(b))))),
       b,
       colnames(a)
     )

@@ -53,7 +53,8 @@ traced_filter <- function(x, weights, kind, sides, init) {
     recursion_by_doubling(x, weights, or_else(init, numeric(count)))
   } else {
     ahead <- if (sides == 2) count %/% 2 else 0
-    c(as_proxy(rep(NA_real_, count - 1 - ahead)), embed(x, count) %*% weights, rep(NA, ahead))
+    sums <- matrix_product(embed(x, count), weights)
+    c(as_proxy(rep(NA_real_, count - 1 - ahead)), sums, rep(NA, ahead))
   }
   model <- as_plain_numbers(structure(numeric(length(x)), tsp = times, class = "ts"))
   unwrap(ffi_relabel(values(result), model))
@@ -68,8 +69,8 @@ recursion_by_doubling <- function(x, weights, init) {
   reach <- 1
   while (reach <= length(x)) {
     earlier <- states[seq_len(nrow(states) - reach), , drop = FALSE]
-    states <- states + rbind(matrix(0, reach, count), tcrossprod(earlier, step))
-    step <- step %*% step
+    states <- states + rbind(matrix(0, reach, count), tcross_product(earlier, step))
+    step <- matrix_product(step, step)
     reach <- 2 * reach
   }
   states[-1, 1]

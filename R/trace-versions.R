@@ -225,6 +225,15 @@ by_formula <- function(formula) {
   function(usual) function(...) if (any_traced(list(...))) formula(...) else usual(...)
 }
 
+# For a product that this R cannot dispatch. `flip` says which sides it transposes.
+multiplying <- function(flip) {
+  function(usual) {
+    function(x, y = NULL) {
+      if (has_ours(list(x, y))) multiply(x, or_else(y, x), flip, usual) else usual(x, y)
+    }
+  }
+}
+
 version_makers <- function() {
   each <- function(maker, ...) stats::setNames(rep(list(maker), length(c(...))), c(...))
   c(
@@ -240,6 +249,9 @@ version_makers <- function() {
     each(in_our_scope, "prop.table", "proportions", "unsplit"),
     each(taking_series, names(natives$Distributions)),
     lapply(special_formulas, by_formula),
+    if (getRversion() < "4.3.0") each(multiplying(c(FALSE, FALSE)), "%*%"),
+    if (getRversion() < "4.4.0") each(multiplying(c(TRUE, FALSE)), "crossprod"),
+    if (getRversion() < "4.4.0") each(multiplying(c(FALSE, TRUE)), "tcrossprod"),
     lag = refusing_traced,
     window = refusing_traced,
     unlist = traced_unlist,

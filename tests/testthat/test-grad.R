@@ -147,15 +147,19 @@ test_that("so do data frames, groups, families, methods, time series and filters
     tools$join(x), scaled(structure(list(slope = 2), class = "line"), x),
     Vectorize(function(k) k * x[1])(1:3), binomial()$linkinv(x), poisson()$linkinv(x),
     binomial("probit")$linkinv(x), grown(x, NULL), grown(x, numeric()), beta(x[1], x),
-    choose(x + 3, 2), dgeom(0:2, plogis(x)), series - x[1], dnorm(series, x[1], x[2]),
-    filter(series * x[1], 0.5, "recursive"), filter(data$y, x / 3, "recursive", init = x^2),
-    filter(data$y, x, sides = 1)[3:8], filter(data$y * x[3], x[1:2])[1:7]
+    choose(x + 3, 2), dgeom(0:2, plogis(x)), dnorm(series, x[1], x[2]),
+    filter(data$y, x / 3, "recursive", init = x^2), filter(data$y, x, sides = 1)[3:8],
+    filter(data$y * x[3], x[1:2])[1:7]
   )
+  # An older R cannot choose between the operators of two classes.
+  chooses <- getRversion() >= "4.3.0"
+  calls <- c(calls, if (chooses) alist(series - x[1], filter(series * x[1], 0.5, "recursive")))
   for (call in calls) {
     f <- as.function(c(alist(x = ), bquote(sum(sin(as.vector(.(call)) / 4 + 1)))))
     problems <- tryCatch(derivative_problems(f, c(0.4, 0.9, 1.3)), error = conditionMessage)
     expect(length(problems) == 0, paste0(deparse1(call), ": ", toString(problems)))
   }
+  skip_if_not(chooses, "R 4.3 is needed for arithmetic on a time series and a traced value")
   # R would line these up by their times.
   expect_refused(mx.grad(function(x) sum((series - x) * lag(series, 1)))(1), "trace")
   expect_refused(mx.grad(function(x) sum(series * lag(series - x, 1)))(1), "trace", "lag")
