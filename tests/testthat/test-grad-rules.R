@@ -96,8 +96,9 @@ test_that("products and factorisations have theirs", {
   )
   x <- matrix(c(3, 0.4, -0.6, 0.7, 2.2, 0.3, -0.5, 0.9, 1.6), 3)
   expect_derivatives(calls, x)
+  # With some BLAS, an eigenvector changes its sign between the steps of the differences.
   vectors <- alist(
-    eigen(x, TRUE)$vectors, svd(x[, 1:2])$u, svd(x[1:2, ])$v, prcomp(rbind(x, 1))$x[, 1]
+    eigen(x, TRUE)$vectors^2, svd(x[, 1:2])$u, svd(x[1:2, ])$v, prcomp(rbind(x, 1))$x[, 1]
   )
   expect_derivatives(vectors, x, replayable = FALSE)
 })

@@ -6,13 +6,15 @@ use crate::Lane;
 
 struct Evaluate([f64; 3]);
 
-/// A double as the float64 or logical argument of a row. Any other is one that the row lacks.
+/// A double as the float or logical argument of a row. Any other is one that the row lacks.
 fn argument<T: Element>(value: f64) -> T {
     let (mut argument, logical) =
         (T::default(), if value.is_nan() { i32::MIN } else { value as i32 });
     let any: &mut dyn std::any::Any = &mut argument;
     if let Some(double) = any.downcast_mut() {
         *double = value;
+    } else if let Some(single) = any.downcast_mut() {
+        *single = value as f32;
     } else if let Some(integer) = any.downcast_mut() {
         *integer = logical;
     }

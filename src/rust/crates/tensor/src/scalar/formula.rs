@@ -127,6 +127,8 @@ mod tests {
     fn slopes_match_finite_differences() {
         // The arguments of these depend on each other, or a draw is not a smooth function of them.
         let apart = [Op::NormalQuantile, Op::GammaDraw, Op::CheckPow];
+        // Arguments and steps are multiples of this, so that they are exact in float32 too.
+        let unit = 2f64.powi(-20);
         let mut rng = fastrand::Rng::with_seed(1);
         for &op in Op::ALL.iter().filter(|op| !apart.contains(op)) {
             let Some(row) = op.row(Lane::F64).filter(|row| row.result == Lane::F64) else {
@@ -134,7 +136,7 @@ mod tests {
             };
             let at = |args: [f64; 3]| op.evaluate(args).expect("a row").0;
             for _ in 0..200 {
-                let mut args = [0; 3].map(|_| (rng.f64() * 5.0 - 2.5).exp());
+                let mut args = [0; 3].map(|_| ((rng.f64() * 5.0 - 2.5).exp() / unit).round() * unit);
                 args[0] *= if rng.bool() { 1.0 } else { -1.0 };
                 match op {
                     Op::Deviance => args = [args[0].abs(), args[1], args[0].abs() - args[1]],
@@ -152,7 +154,7 @@ mod tests {
                         args[2] += tied * step;
                         at(args)
                     };
-                    let [coarse, fine] = [1e-5, 1e-6].map(|h| (moved(h) - moved(-h)) / (2.0 * h));
+                    let [coarse, fine] = [8.0 * unit, unit].map(|h| (moved(h) - moved(-h)) / (2.0 * h));
                     let got = slope(k) + if tied == 0.0 { 0.0 } else { tied * slope(2) };
                     let allowed = 1e-6 * (1.0 + fine.abs() + at(args).abs());
                     if tied.is_finite() && (coarse - fine).abs() < allowed {
