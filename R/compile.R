@@ -30,8 +30,9 @@
 #' replay. If one fails, `f` runs as it is for that call, and gives its usual error.
 #'
 #' @param f A function.
-#' @return A function with the arguments of `f`. Its results are plain or NDArrays, as those of `f`
-#'   are. It can be saved with [saveRDS()], and makes its plans again when it is next called.
+#' @return A function with the arguments of `f`. A result that is computed from an NDArray is an
+#'   NDArray, except for a full summary such as `sum(x)`, and other results are plain. The function
+#'   can be saved with [saveRDS()], and makes its plans again when it is next called.
 #' @seealso `vignette("gradients", package = "mxnd")`
 #' @examples
 #' step <- mx.compile(function(u, rate) {

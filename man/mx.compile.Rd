@@ -10,8 +10,9 @@ mx.compile(f)
 \item{f}{A function.}
 }
 \value{
-A function with the arguments of \code{f}. Its results are plain or NDArrays, as those of \code{f}
-are. It can be saved with \code{\link[=saveRDS]{saveRDS()}}, and makes its plans again when it is next called.
+A function with the arguments of \code{f}. A result that is computed from an NDArray is an
+NDArray, except for a full summary such as \code{sum(x)}, and other results are plain. The function
+can be saved with \code{\link[=saveRDS]{saveRDS()}}, and makes its plans again when it is next called.
 }
 \description{
 \code{mx.compile()} gives a function that returns what \code{f} does, but faster. Its first call runs \code{f}

@@ -157,7 +157,9 @@ impl Primitive {
             Primitive::Gather => Layout::column_major(&inputs[1].dims),
             Primitive::Select => Layout::column_major(&inputs[3].dims),
             Primitive::Concat(tiling) => Layout::column_major(&tiling.dims),
-            Primitive::Input | Primitive::View | Primitive::Copy | Primitive::Replay(..) => panic!("no rule for {self:?}"),
+            Primitive::Input | Primitive::View | Primitive::Copy | Primitive::Replay(..) => {
+                panic!("no rule for {self:?}")
+            }
         }
     }
 

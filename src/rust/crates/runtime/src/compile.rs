@@ -218,7 +218,8 @@ fn plan(
     let constants = graph.entries.iter().map(|entry| entry.constant).collect();
     let items = &plan.structure.items;
     let is_on_cpu = plan.stages.iter().all(|stage| stage.demand.device == Some(Device::Cpu));
-    let work = is_on_cpu.then(|| items.iter().map(|item| item.cost(items) * item.layout.len()).sum());
+    let work =
+        is_on_cpu.then(|| items.iter().map(|item| item.cost(items) * item.layout.len()).sum());
     let (packing, capture) = (is_on_cpu.then(|| packing(&plan)).flatten(), Default::default());
     Compiled {
         plan,

@@ -157,9 +157,14 @@ impl Buffers {
                     factorise(kind, sizes, count, [input(0), input(launch.operands.len() - 1)], out)
                 }
                 Call::Replay(function, output) => {
-                    let compiled: &Compiled = function.0.downcast_ref().expect("a compiled function");
+                    let compiled: &Compiled =
+                        function.0.downcast_ref().expect("a compiled function");
                     let place = |own: &Operand| {
-                        (self.storage(own.entry).clone(), self.skipped[own.entry].wrapping_add(own.offset), 0)
+                        (
+                            self.storage(own.entry).clone(),
+                            self.skipped[own.entry].wrapping_add(own.offset),
+                            0,
+                        )
                     };
                     let result = compiled.again(launch.operands.iter().map(place), *output)?;
                     result.copy_part(0, result.bytes, device, out)

@@ -91,7 +91,8 @@ impl Plan {
         let (size, structure) = (structure.items.len(), Rc::new(structure));
         let plan = Rc::new(Plan::new(structure.clone()));
         // The cache would keep a compiled function's data alive.
-        let replays = structure.items.iter().any(|item| matches!(item.primitive, Primitive::Replay(..)));
+        let replays =
+            structure.items.iter().any(|item| matches!(item.primitive, Primitive::Replay(..)));
         if size <= CACHED_ENTRIES / 8 && !replays {
             CACHE.with_borrow_mut(|cache| {
                 if ENTRIES.replace(ENTRIES.get() + size) + size > CACHED_ENTRIES {

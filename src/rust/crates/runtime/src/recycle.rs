@@ -150,13 +150,20 @@ fn store(node: &Rc<Node>, storage: Rc<Storage>, needs: Option<Needs>) {
 
 /// Lets a new result of a compiled function give up its buffer, if that is cheap enough to undo.
 /// `definition` is asked for only then, and `cost` is that of the whole function for each value.
-pub(crate) fn offer(node: &Rc<Node>, arguments: &[Array], cost: usize, definition: impl FnOnce() -> Definition<State>) {
+pub(crate) fn offer(
+    node: &Rc<Node>,
+    arguments: &[Array],
+    cost: usize,
+    definition: impl FnOnce() -> Definition<State>,
+) {
     let len = node.layout.len();
     if len * node.dtype.size() < SMALL_BYTES || !settings().recycles || arguments.is_empty() {
         return;
     }
     let needs = |own: &Array| {
-        own.0.with_base(|base| base.state.storage().map_or(Needs::TOO_MUCH, |own| Needs::of_input(base, &own)))
+        own.0.with_base(|base| {
+            base.state.storage().map_or(Needs::TOO_MUCH, |own| Needs::of_input(base, &own))
+        })
     };
     let needs = Needs::of_work(cost.max(LEAST_REPLAY_COST), len, arguments.iter().map(needs));
     if needs.cost <= MAX_COST && !short::is_dwarfed(len, needs.longest) {

@@ -119,8 +119,10 @@ impl Compiled {
         };
         let read: SmallVec<[_; 8]> = self.sources.iter().filter_map(read).collect();
         for (k, (result, output)) in results.iter().zip(&self.outputs).enumerate() {
-            let (layout, whole) = (result.layout(), &self.plan.structure.items[output.entry].layout);
-            if layout.len() == whole.len() && layout.offset == 0 && layout.is_dense(&layout.order()) {
+            let (layout, whole) =
+                (result.layout(), &self.plan.structure.items[output.entry].layout);
+            if layout.len() == whole.len() && layout.offset == 0 && layout.is_dense(&layout.order())
+            {
                 result.0.state.device.set(Some(Device::Cpu));
                 recycle::offer(&result.0, &read, work / layout.len(), || Definition {
                     primitive: Primitive::Replay(Function(self.clone()), k),
@@ -131,7 +133,11 @@ impl Compiled {
     }
 
     /// The buffer of `output` for arguments that a replay has already stood for.
-    pub(crate) fn again(&self, mut arguments: impl Iterator<Item = Place>, output: usize) -> Result<Rc<Storage>> {
+    pub(crate) fn again(
+        &self,
+        mut arguments: impl Iterator<Item = Place>,
+        output: usize,
+    ) -> Result<Rc<Storage>> {
         let place = |source: &Source| match source {
             Source::Fixed(storage) => (storage.clone(), 0, storage.bytes),
             Source::Parameter(_) => arguments.next().expect("an argument"),

@@ -136,7 +136,8 @@ mod tests {
             };
             let at = |args: [f64; 3]| op.evaluate(args).expect("a row").0;
             for _ in 0..200 {
-                let mut args = [0; 3].map(|_| ((rng.f64() * 5.0 - 2.5).exp() / unit).round() * unit);
+                let mut args =
+                    [0; 3].map(|_| ((rng.f64() * 5.0 - 2.5).exp() / unit).round() * unit);
                 args[0] *= if rng.bool() { 1.0 } else { -1.0 };
                 match op {
                     Op::Deviance => args = [args[0].abs(), args[1], args[0].abs() - args[1]],
@@ -154,7 +155,8 @@ mod tests {
                         args[2] += tied * step;
                         at(args)
                     };
-                    let [coarse, fine] = [8.0 * unit, unit].map(|h| (moved(h) - moved(-h)) / (2.0 * h));
+                    let [coarse, fine] =
+                        [8.0 * unit, unit].map(|h| (moved(h) - moved(-h)) / (2.0 * h));
                     let got = slope(k) + if tied == 0.0 { 0.0 } else { tied * slope(2) };
                     let allowed = 1e-6 * (1.0 + fine.abs() + at(args).abs());
                     if tied.is_finite() && (coarse - fine).abs() < allowed {
