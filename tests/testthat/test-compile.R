@@ -295,6 +295,8 @@ test_that("random programs give what they give uncompiled, whatever changes", {
       bquote(list(.(grow(2)), sum(.(grow(2)))))
     ))
     g <- mx.compile(f)
+    # Before R 4.4, a product of NDArrays may be plain unless it is compiled.
+    dispatches <- getRversion() >= "4.4.0" || !any(grepl("%\\*%|crossprod", all.names(body(f))))
     ctx <- pick(test_contexts())
     for (round in 1:12) {
       if (round == 1 || chance(0.2)) {
@@ -312,7 +314,7 @@ test_that("random programs give what they give uncompiled, whatever changes", {
       )
       result <- function(f) {
         value <- tryCatch(suppressWarnings(do.call(f, args)), error = conditionMessage)
-        list(lapply(value, class), lapply(value, plain))
+        list(if (dispatches) lapply(value, class), lapply(value, plain))
       }
       expect_equal(
         result(g),
