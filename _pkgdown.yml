@@ -6,7 +6,7 @@ template:
 articles:
   - title: Guides
     navbar: ~
-    contents: [gradients, gpu, large, mxnet, xgboost, mxnd]
+    contents: [gradients, networks, gpu, large, mxnet, xgboost, mxnd]
 
 reference:
   - title: Start here
@@ -23,6 +23,20 @@ reference:
     contents: [mx.nd-unary, mx.nd-binary, mx.nd-activations]
   - title: Differentiate and compile
     contents: [mx.grad, mx.compile]
+  - title: Build, train and load networks
+    contents:
+      - mx.nd-dense
+      - mx.nd-convolutions
+      - mx.nd-pooling
+      - mx.nd-warps
+      - mx.nd-normalisers
+      - mx.nd-sequences
+      - mx.nd-losses
+      - mx.nd-optimisers
+      - mx.nd-training
+      - mx.model.load
+      - predict.MXFeedForwardModel
+      - MXSymbol
   - title: Summarise and sort
     contents: [mx.nd-reductions, mx.nd.var, mx.nd.group, mx.nd.order, mx.nd-ordering]
   - title: Reshape, select and join

@@ -1,7 +1,8 @@
 # Tracing a function for a replay, and saying why that cannot be done.
 
 # A list of the `signature` and its number of `draws`, or else of the `problem` that rules one out.
-trace_for_replay <- function(f, args, seed) {
+# The outside arrays that `f` writes must be among the `states`. If they are not, the list has them.
+trace_for_replay <- function(f, args, seed, states) {
   scope <- the$trace
   scope$frame <- sys.nframe()
   scope$seed <- seed
@@ -9,14 +10,18 @@ trace_for_replay <- function(f, args, seed) {
   is_traced_whole <- FALSE
   on.exit(if (!is_traced_whole) undo_changes(scope))
   attempt <- function() {
-    unwrap(ffi_trace_begin(TRUE))
+    unwrap(ffi_trace_begin(TRUE, FALSE))
     watch_value(c(f, Filter(Negate(is_ours), leaves_of(args))), scope, is_copied = TRUE)
-    traced <- unwrap(ffi_parameters(args))
+    traced <- unwrap(ffi_parameters(args, states))
     result <- detached_attributes(run_traced(f, traceable(traced)))
     if (!identical(globalenv()$.Random.seed, scope$seed)) {
       return(list(problem = random_problem(scope)))
     }
-    signature <- ffi_compile(args, traced, result, outside_values(scope), scope$draws)
+    written <- unwrap(ffi_written_states(scope$arrays, states))
+    if (length(written) > length(states)) {
+      return(list(states = written, problem = "it writes to other arrays each time"))
+    }
+    signature <- ffi_compile(args, traced, result, outside_values(scope), states, scope$draws)
     list(signature = unwrap(signature), draws = scope$draws)
   }
   failed <- function(cnd) {
@@ -34,7 +39,7 @@ trace_for_replay <- function(f, args, seed) {
 replay_problem <- function(reason, culprit) {
   switch(
     reason,
-    out = paste(culprit, "writes to an array"),
+    out = "it writes to an argument that is not an NDArray",
     seed = paste(culprit, "sets the seed"),
     shared = "it reads an outside array whose memory another library can change",
     vectors = "it uses the vectors from `eigen()` or `svd()`, whose signs only base R can choose",

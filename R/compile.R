@@ -20,11 +20,15 @@
 #' Side effects, such as printing or `count <<- count + 1`, happen only when `f` runs. [mx.runif()]
 #' and the other samplers draw afresh in every call, and warnings come from every call too.
 #'
+#' Writes to NDArrays happen in every call, whether they are by `out =` or to the state of an
+#' optimiser or a layer. So a whole step of training can be compiled. If the array is outside `f`,
+#' the first call runs `f` twice. A call that is given a written array under two names runs as it is.
+#'
 #' @section What cannot be replayed:
 #' A plan cannot hold a branch on a computed value, a shape that depends on values (`x[x > 0]`),
-#' R's own random numbers, `out =`, or code that is not native and reads a computed value. Such a
-#' function runs as it is, and you get one warning that names the call. `ifelse()`, `pmax()` and
-#' [mx.rnorm()] can often take their place.
+#' R's own random numbers, or code that is not native and reads a computed value. Such a function
+#' runs as it is, and you get one warning that names the call. `ifelse()`, `pmax()` and [mx.rnorm()]
+#' can often take their place.
 #'
 #' Checks on values, such as those of subscripts, `chol()` and `stopifnot()`, are made in every
 #' replay. If one fails, `f` runs as it is for that call, and gives its usual error.
@@ -140,8 +144,15 @@ replay_with_draws <- function(state, args, count, call) {
 
 compile <- function(state, args, call) {
   before <- random_state()
-  outcome <- with_trace(state$f, TRUE, trace_for_replay(state$f, args, before$seed))
-  restore_random_state(before)
+  trace <- function(states) {
+    on.exit(restore_random_state(before))
+    with_trace(state$f, TRUE, trace_for_replay(state$f, args, before$seed, states))
+  }
+  outcome <- trace(list())
+  # Work on an outside array was taken for a constant until the function wrote to it.
+  if (!is.null(outcome$states)) {
+    outcome <- trace(outcome$states)
+  }
   label <- show_arguments(args)
   if (!is.null(outcome$signature)) {
     set_cache(state, outcome$signature, list(arguments = label))

@@ -32,6 +32,9 @@
 #' @param f A function.
 #' @param wrt The arguments to differentiate by, as positions or names. Each may be numbers, plain
 #'   or in an NDArray, or a nested list of them.
+#' @param training Whether the layers of a network behave as in training: [mx.nd.Dropout()] drops
+#'   values, and [mx.nd.BatchNorm()] uses and records the statistics of the batch. Pass `FALSE` for
+#'   the gradient of a prediction, as in a saliency map.
 #' @return A function with the arguments of `f`. A gradient has the shape and the names of its
 #'   argument, and is an NDArray if that is one. Parts of a list that are not numbers have `NULL`.
 #'   The columns of a Jacobian or a Hessian are in the order of `unlist()`. If `wrt` has several
@@ -48,34 +51,34 @@
 #' mx.jacobian(cumprod)(c(2, 3, 4))
 #' mx.grad(mx.grad(function(x) x^3))(2)
 #' @export
-mx.grad <- function(f, wrt = 1) {
-  derivative(f, wrt, "grad")
+mx.grad <- function(f, wrt = 1, training = TRUE) {
+  derivative(f, wrt, training, "grad")
 }
 
 #' @rdname mx.grad
 #' @export
-mx.value.and.grad <- function(f, wrt = 1) {
-  derivative(f, wrt, "value.and.grad")
+mx.value.and.grad <- function(f, wrt = 1, training = TRUE) {
+  derivative(f, wrt, training, "value.and.grad")
 }
 
 #' @rdname mx.grad
 #' @export
-mx.jacobian <- function(f, wrt = 1) {
-  derivative(f, wrt, "jacobian")
+mx.jacobian <- function(f, wrt = 1, training = TRUE) {
+  derivative(f, wrt, training, "jacobian")
 }
 
 #' @rdname mx.grad
 #' @export
-mx.hessian <- function(f, wrt = 1) {
-  derivative(f, wrt, "hessian")
+mx.hessian <- function(f, wrt = 1, training = TRUE) {
+  derivative(f, wrt, training, "hessian")
 }
 
-derivative <- function(f, wrt, kind, call = sys.call(sys.parent())) {
+derivative <- function(f, wrt, training, kind, call = sys.call(sys.parent())) {
   f <- as_function(f, "f", parent.frame(2), call)
   result <- wrapping(
     f,
     ".mxnd_differentiate",
-    list(f = f, wrt = wrt, kind = kind),
+    list(f = f, wrt = wrt, kind = kind, training = as_flag(training, "training", call)),
     "mxnd_derivative"
   )
   formals <- names(formals(result))
@@ -105,10 +108,11 @@ print.mxnd_derivative <- function(x, ...) {
 .mxnd_differentiate <- function(state, args) {
   call <- sys.call(-1)
   places <- places_of(state$wrt, args, call)
+  training <- !isFALSE(state$training)
   results <- switch(
     state$kind,
-    hessian = lapply(places, function(place) hessian(state$f, args, place, call)),
-    differentiate(state$f, args, places, state$kind == "jacobian", call)
+    hessian = lapply(places, function(place) hessian(state$f, args, place, training, call)),
+    differentiate(state$f, args, places, state$kind == "jacobian", training, call)
   )
   value <- attr(results, "value")
   tags <- or_else(names(args), character(length(args)))[places]
@@ -160,9 +164,9 @@ map_numbers <- function(x, fun, other = identity) {
 
 # A list of the gradient or the `jacobian` by each of the `places` in `args`, with the value of `f`
 # as an attribute.
-differentiate <- function(f, args, places, jacobian, call) {
+differentiate <- function(f, args, places, jacobian, training, call) {
   run <- function() {
-    depth <- unwrap(ffi_trace_begin(FALSE), call)
+    depth <- unwrap(ffi_trace_begin(FALSE, training), call)
     on.exit(ffi_trace_end(depth))
     args[places] <- lapply(args[places], map_numbers, function(x) unwrap(ffi_watch(x), call))
     value <- run_traced(f, traceable(args))
@@ -217,10 +221,10 @@ as_output <- function(value, jacobian, call) {
   output
 }
 
-hessian <- function(f, args, place, call) {
+hessian <- function(f, args, place, training, call) {
   gradient <- function(x) {
     args[[place]] <- x
-    differentiate(f, args, place, FALSE, call)[[1]]
+    differentiate(f, args, place, FALSE, training, call)[[1]]
   }
-  with_trace(f, FALSE, differentiate(gradient, list(args[[place]]), 1, TRUE, call))[[1]]
+  with_trace(f, FALSE, differentiate(gradient, list(args[[place]]), 1, TRUE, training, call))[[1]]
 }

@@ -1,7 +1,11 @@
 # What the generated functions in op-*.R call. `values` has an entry for each formal.
 invoke <- function(name, values, stream = NULL, call = sys.call(sys.parent())) {
   result <- .Call(wrap__ffi_invoke, name, values, stream)
-  if (is.list(result)) unwrap(result, call) else result
+  if (!is.list(result)) {
+    return(result)
+  }
+  # Layers draw only in training, and otherwise must not touch R's random numbers.
+  or_else(unwrap(result, call), invoke_sampler(name, values, call))
 }
 
 invoke_sampler <- function(name, values, call = sys.call(sys.parent())) {

@@ -9,7 +9,7 @@
 #' @param act_type The function, as listed below.
 #' @param gamma For `"prelu"`: one slope, one for each channel, or an array that broadcasts to `data`.
 #' @param slope The factor below 0, for `"leaky"` and `"elu"`.
-#' @param lower_bound,upper_bound The slope of `"rrelu"` is their mean.
+#' @param lower_bound,upper_bound The slope of `"rrelu"` is their mean. Under [mx.grad()], each value draws one between them.
 #' @param alpha,beta The slope and the intercept.
 #' @param scalar The function is quadratic within `1 / scalar^2` of 0.
 #' @param temperature A number that `data` is first divided by.

@@ -35,14 +35,18 @@ noticed, and nor are those that C code makes inside a plain vector.
 
 Side effects, such as printing or \code{count <<- count + 1}, happen only when \code{f} runs. \code{\link[=mx.runif]{mx.runif()}}
 and the other samplers draw afresh in every call, and warnings come from every call too.
+
+Writes to NDArrays happen in every call, whether they are by \verb{out =} or to the state of an
+optimiser or a layer. So a whole step of training can be compiled. If the array is outside \code{f},
+the first call runs \code{f} twice. A call that is given a written array under two names runs as it is.
 }
 
 \section{What cannot be replayed}{
 
 A plan cannot hold a branch on a computed value, a shape that depends on values (\code{x[x > 0]}),
-R's own random numbers, \verb{out =}, or code that is not native and reads a computed value. Such a
-function runs as it is, and you get one warning that names the call. \code{ifelse()}, \code{pmax()} and
-\code{\link[=mx.rnorm]{mx.rnorm()}} can often take their place.
+R's own random numbers, or code that is not native and reads a computed value. Such a function
+runs as it is, and you get one warning that names the call. \code{ifelse()}, \code{pmax()} and \code{\link[=mx.rnorm]{mx.rnorm()}}
+can often take their place.
 
 Checks on values, such as those of subscripts, \code{chol()} and \code{stopifnot()}, are made in every
 replay. If one fails, \code{f} runs as it is for that call, and gives its usual error.

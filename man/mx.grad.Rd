@@ -7,19 +7,23 @@
 \alias{mx.hessian}
 \title{Gradients of R functions}
 \usage{
-mx.grad(f, wrt = 1)
+mx.grad(f, wrt = 1, training = TRUE)
 
-mx.value.and.grad(f, wrt = 1)
+mx.value.and.grad(f, wrt = 1, training = TRUE)
 
-mx.jacobian(f, wrt = 1)
+mx.jacobian(f, wrt = 1, training = TRUE)
 
-mx.hessian(f, wrt = 1)
+mx.hessian(f, wrt = 1, training = TRUE)
 }
 \arguments{
 \item{f}{A function.}
 
 \item{wrt}{The arguments to differentiate by, as positions or names. Each may be numbers, plain
 or in an NDArray, or a nested list of them.}
+
+\item{training}{Whether the layers of a network behave as in training: \code{\link[=mx.nd.Dropout]{mx.nd.Dropout()}} drops
+values, and \code{\link[=mx.nd.BatchNorm]{mx.nd.BatchNorm()}} uses and records the statistics of the batch. Pass \code{FALSE} for
+the gradient of a prediction, as in a saliency map.}
 }
 \value{
 A function with the arguments of \code{f}. A gradient has the shape and the names of its

@@ -91,7 +91,7 @@ mx.nd.SoftmaxActivation(data = NULL, mode = "instance", out = NULL)
 
 \item{slope}{The factor below 0, for \code{"leaky"} and \code{"elu"}.}
 
-\item{lower_bound, upper_bound}{The slope of \code{"rrelu"} is their mean.}
+\item{lower_bound, upper_bound}{The slope of \code{"rrelu"} is their mean. Under \code{\link[=mx.grad]{mx.grad()}}, each value draws one between them.}
 
 \item{length}{For each line, how many leading positions take part. The others give 0.}
 

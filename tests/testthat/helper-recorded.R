@@ -4,9 +4,13 @@ recorded <- function(file) {
   lapply(readLines(testthat::test_path("fixtures", file), encoding = "UTF-8"), jsonlite::parse_json)
 }
 
+forward_cases <- function() {
+  c(recorded("mxnet-ops.jsonl"), recorded("mxnet-layers.jsonl"))
+}
+
 # The recorded calls of functions that the registry generates.
 registry_cases <- function() {
-  Filter(function(case) "out" %in% names(formals(case$op)), recorded("mxnet-ops.jsonl"))
+  Filter(function(case) "out" %in% names(formals(case$op)), forward_cases())
 }
 
 recorded_values <- function(x) {
@@ -56,7 +60,8 @@ is_as_recorded <- function(x, case, typestr) {
 
 # How the result of a recorded case differs from MXNet's, or NULL.
 mismatch <- function(case, make, typed = TRUE, tol = case$tol) {
-  args <- recorded_arguments(case, make)
+  inputs <- list()
+  args <- recorded_arguments(case, function(...) inputs[[length(inputs) + 1]] <<- make(...))
   # This cast overflows float16, of which we warn and MXNet did not.
   run <- if (case$id == "mx.nd.cast#7") suppressWarnings else identity
   outputs <- tryCatch(as_outputs(run(do.call(case$op, args))), mxnd_error = conditionMessage)
@@ -77,5 +82,42 @@ mismatch <- function(case, make, typed = TRUE, tol = case$tol) {
       (!typed || mx.nd.dtype(got) == recorded$dtype) &&
       is_close(got, want, tol)
   }
-  if (!all(mapply(fits, outputs, case$outputs))) case$id
+  is_right <- all(unlist(Map(fits, outputs, case$outputs)))
+  if (!is_right || !has_state_after(case, inputs, tol)) case$id
+}
+
+# Whether a call has left its `inputs` as MXNet did.
+has_state_after <- function(case, inputs, tol = case$tol) {
+  wanted <- lapply(or_else(case$inputs_after, case$inputs), recorded_values)
+  all(unlist(Map(is_close, inputs, wanted, max(tol, 1e-6))))
+}
+
+# How the gradients of a recorded case on `ctx` differ from MXNet's, or NULL. `transform` makes
+# the function that gives them.
+gradient_mismatch <- function(case, ctx, transform) {
+  make <- function(x) mx.nd.array(recorded_values(x), ctx, x$dtype)
+  inputs <- lapply(case$inputs, make)
+  wanted <- which(!vapply(case$grads, is.null, NA))
+  f <- function(given) {
+    inputs[wanted] <- given
+    taken <- 0
+    args <- recorded_arguments(case, function(...) inputs[[taken <<- taken + 1]])
+    sum(make(case$head) * as_outputs(do.call(case$op, args))[[1]])
+  }
+  fits <- function(got, want) {
+    identical(dim(got), dim(recorded_values(want))) &&
+      is_close(got, recorded_values(want), case$tol)
+  }
+  found <- transform(f)(inputs[wanted])
+  has_state <- is.null(case$inputs_after) || has_state_after(case, inputs)
+  if (!all(unlist(Map(fits, found, case$grads[wanted]))) || !has_state) case$id
+}
+
+expect_recorded_gradients <- function(cases, training) {
+  gradient <- function(f) mx.grad(f, training = training)
+  for (ctx in test_contexts()) { # nolint: object_usage_linter.
+    for (transform in c(gradient, function(f) mx.compile(gradient(f)))) {
+      testthat::expect_null(unlist(lapply(cases, gradient_mismatch, ctx, transform)))
+    }
+  }
 }

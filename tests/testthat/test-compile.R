@@ -125,13 +125,11 @@ test_that("state that a function both reads and changes is never stale", {
 })
 
 test_that("what cannot be replayed runs as it is, with one warning that names the call", {
-  target <- mx.nd.zeros(2)
   cases <- list(
     "sum(x) > 0" = function(x) if (sum(x) > 0) x else -x,
     "x[x > 0]" = function(x) x[x > 0],
     "rnorm()" = function(x) x + rnorm(2),
     "besselJ(abs(x), 0)" = function(x) besselJ(abs(x), 0),
-    "mx.nd.exp(x, out = target)" = function(x) as.array(mx.nd.exp(x, out = target)),
     "mx.set.seed(1)" = function(x) c(mx.set.seed(1), x + as.vector(mx.runif(2))),
     "eigen()" = function(x) eigen(outer(x, x))$vectors
   )

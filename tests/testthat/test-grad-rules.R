@@ -1,29 +1,9 @@
 test_that("gradients recorded from MXNet are matched", {
-  exists_here <- function(case) {
-    !startsWith(case$op, "mx.") || case$op %in% getNamespaceExports("mxnd")
-  }
-  cases <- Filter(exists_here, recorded("mxnet-grads.jsonl"))
-  expect_gt(length(cases), 100)
-  for (ctx in test_contexts()) {
-    missed <- lapply(cases, function(case) {
-      make <- function(x) mx.nd.array(recorded_values(x), ctx, x$dtype)
-      inputs <- lapply(case$inputs, make)
-      wanted <- which(!vapply(case$grads, is.null, NA))
-      f <- function(given) {
-        inputs[wanted] <- given
-        taken <- 0
-        args <- recorded_arguments(case, function(...) inputs[[taken <<- taken + 1]])
-        sum(make(case$head) * as_outputs(do.call(case$op, args))[[1]])
-      }
-      fits <- function(got, want) {
-        identical(dim(got), dim(recorded_values(want))) &&
-          is_close(got, recorded_values(want), case$tol)
-      }
-      found <- c(mx.grad(f)(inputs[wanted]), mx.compile(mx.grad(f))(inputs[wanted]))
-      if (!all(mapply(fits, found, case$grads[wanted]))) case$id
-    })
-    expect_null(unlist(missed))
-  }
+  expect_recorded_gradients(recorded("mxnet-grads.jsonl"), training = FALSE)
+})
+
+test_that("so are the gradients and the running statistics of training", {
+  expect_recorded_gradients(recorded("mxnet-training.jsonl"), training = TRUE)
 })
 
 test_that("elementwise functions have their derivatives", {

@@ -1,5 +1,5 @@
 test_that("results recorded from MXNet are matched, at once and through fusion", {
-  cases <- recorded("mxnet-ops.jsonl")
+  cases <- forward_cases()
   check <- function(ctx) {
     make <- function(values, dtype) mx.nd.array(values, ctx, dtype)
     expect_null(unlist(lapply(cases, mismatch, make)))
@@ -9,7 +9,7 @@ test_that("results recorded from MXNet are matched, at once and through fusion",
 })
 
 test_that("they are matched from any memory order, and in float64", {
-  cases <- recorded("mxnet-ops.jsonl")
+  cases <- forward_cases()
   for (ctx in test_contexts()) {
     withr::local_seed(1)
     expect_null(unlist(lapply(cases, mismatch, function(values, dtype) {
@@ -26,6 +26,7 @@ test_that("they are matched from any memory order, and in float64", {
 
 test_that("every operator writes its results through `out`", {
   cases <- registry_cases()
+  cases <- Filter(function(case) length(case$outputs) > 0, cases)
   cases <- cases[!duplicated(vapply(cases, `[[`, "", "op"))]
   for (ctx in test_contexts()) {
     missed <- lapply(cases, function(case) {
@@ -40,7 +41,7 @@ test_that("every operator writes its results through `out`", {
 
 test_that("each of MXNet's operators is exported, with its formals in order", {
   table <- utils::read.delim(test_path("fixtures", "mxnet-ops.tsv"), quote = "")
-  expect_equal(nrow(table), 193)
+  expect_equal(nrow(table), 268)
   expect_identical(setdiff(table$r_name, getNamespaceExports("mxnd")), character())
   for (row in split(table, table$r_name)) {
     theirs <- strsplit(row$formals, ",")[[1]]

@@ -23,8 +23,8 @@ mod usual;
 mod warnings;
 
 use api::{
-    blocks, create, files, gradient, groups, inspect, linalg, operators, order, packer, read,
-    reshape, sharing, signal, statistics, subset, xgboost,
+    blocks, create, files, gradient, groups, inspect, linalg, model, operators, order, packer,
+    read, reshape, sharing, signal, statistics, subset, xgboost,
 };
 use extendr_api::prelude::*;
 
@@ -38,6 +38,7 @@ extendr_module! {
     use groups;
     use inspect;
     use linalg;
+    use model;
     use operators;
     use order;
     use packer;

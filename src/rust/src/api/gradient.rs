@@ -4,7 +4,8 @@ use extendr_api::prelude::*;
 use mxnd_ops::Term;
 use mxnd_ops::gradient::Trace;
 use mxnd_ops::statistics::real_type;
-use mxnd_runtime::{Array, Placement, tape};
+use mxnd_runtime::tape::{self, Purpose};
+use mxnd_runtime::{Array, Placement};
 use mxnd_tensor::{Result, interrupt};
 
 use crate::call::guard;
@@ -12,8 +13,13 @@ use crate::sexp::{CLASS, inherits};
 use crate::{altrep, export, import, labels, trace};
 
 #[extendr]
-fn ffi_trace_begin(compiles: bool) -> Robj {
-    guard(|| Ok(tape::begin(compiles)? as i32))
+fn ffi_trace_begin(compiles: bool, trains: bool) -> Robj {
+    let purpose = match (compiles, trains) {
+        (true, _) => Purpose::Compile,
+        (_, true) => Purpose::Train,
+        _ => Purpose::Differentiate,
+    };
+    guard(|| Ok(tape::begin(purpose)? as i32))
 }
 
 /// This does nothing if the trace has ended already.
@@ -86,7 +92,11 @@ fn ffi_watch(x: Robj) -> Robj {
         let array = argument(&x)?;
         let floats =
             if array.dtype().is_float() { array } else { array.cast(real_type(array.dtype()))? };
-        in_place_of(&x, floats.watched()?)
+        let result = in_place_of(&x, floats.watched()?)?;
+        if let Some((own, origin)) = altrep::handle(&result)?.zip(altrep::handle(&x)?) {
+            own.stand_for(origin);
+        }
+        Ok(result)
     })
 }
 

@@ -8,6 +8,7 @@ pub mod gradient;
 pub mod groups;
 pub mod inspect;
 pub mod linalg;
+pub mod model;
 pub mod operators;
 pub mod order;
 pub mod packer;

@@ -2,7 +2,6 @@
 
 use extendr_api::prelude::*;
 use mxnd_ops::Operand;
-use mxnd_ops::create::Stream;
 use mxnd_ops::registry::{self, Call, Formal, Names, Role, Value};
 use mxnd_runtime::{Array, Handle, Placement, tape};
 use mxnd_tensor::{Error, Kind, MAX_RANK, Result};
@@ -70,6 +69,35 @@ fn targets(out: &Robj) -> Result<Vec<Handle>> {
     if out.is_null() { Ok(Vec::new()) } else { elements(out).iter().map(|x| handle(x)).collect() }
 }
 
+/// The state that `call` writes: each handle, its new value, and its argument. An argument that a gradient
+/// is taken by is a stand-in, so the array behind it is written too.
+fn states(call: &Call, given: &[Unowned]) -> Result<Vec<(Handle, Array, &'static str)>> {
+    let mut all = Vec::new();
+    for (name, k, value) in call.writes.take() {
+        let place = call.formals.iter().position(|formal| formal.name == name).expect("a formal");
+        let x =
+            elements(&given[place]).into_iter().nth(k).filter(|own| altrep::parts(own).is_empty());
+        let problem = "is updated in place, so its arrays must be NDArrays in a list.";
+        let handle = x
+            .map_or(Ok(None), |own| altrep::handle(&own))?
+            .ok_or_else(|| Error::about(Kind::Argument, name, problem))?;
+        if all.iter().any(|own: &(Handle, _, _)| own.0.overlaps(&handle)) {
+            let problem =
+                "is the same NDArray as other state of this call. Make each by a call of its own.";
+            return Err(Error::about(Kind::Argument, name, problem));
+        }
+        all.extend(
+            std::iter::successors(Some(handle), Handle::origin)
+                .map(|own| (own, value.clone(), name)),
+        );
+    }
+    Ok(all)
+}
+
+fn is_traced_number(x: &Robj) -> Result<bool> {
+    Ok(tape::is_tracing() && altrep::value(x)?.is_some_and(|own| own.is_traced() && own.len() == 1))
+}
+
 /// Where the NDArrays among the inputs are, if there are any.
 fn shared_placement(formals: &[Formal], given: &[Unowned]) -> Result<Option<Placement>> {
     let mut placement = None;
@@ -119,18 +147,15 @@ fn labelled(array: Array, k: usize, axes: &[Names], input: &Robj) -> Result<Loca
 }
 
 /// `given` has a value for each of the operator's formals. `stream` is as for `ffi_random`, or NULL.
+/// None means that a layer needs one after all.
 pub fn invoke(name: &Robj, given: &Robj, stream: &Robj) -> Result<Option<Local>> {
     let (operator, formals) = registry::find(sexp::word(name)).expect("an operator");
     let given: Vec<_> = sexp::elements(given).collect();
-    let stream =
-        stream.as_real_slice().map_or(Ok(Stream::Known { key: 0, number: 0 }), trace::stream)?;
+    let stream = stream.as_real_slice().map(trace::stream).transpose()?;
     // These give NDArrays for plain arguments too.
     trace::note_operand(false);
     let out = &given[formals.iter().position(|formal| formal.role == Role::Out).expect("`out`")];
     let targets = targets(out)?;
-    if !targets.is_empty() && tape::is_compiling() {
-        return Err(trace::escape("out"));
-    }
     let target = targets.first().map(Handle::value).transpose()?;
     let placement = shared_placement(formals, &given)?
         .or(target.as_ref().map(Array::placement))
@@ -147,19 +172,29 @@ pub fn invoke(name: &Robj, given: &Robj, stream: &Robj) -> Result<Option<Local>>
             let first = elements(&given[0]).first().map(|x| Robj::clone(x)).unwrap_or_default();
             labels::numbers_of(x, &first).map(Value::Numbers)
         }
+        Role::Parameter if formal.is_traceable && is_traced_number(x)? => {
+            Ok(Value::Arrays(vec![operand(x, formal.name, placement)?]))
+        }
         Role::Parameter if !x.is_null() => parameter(x, formal.name),
         _ => Ok(Value::Absent),
     };
-    let call = Call {
-        formals,
-        values: formals.iter().zip(&given).map(value).collect::<Result<_>>()?,
-        placement,
-        target,
-        stream,
-        labels: Default::default(),
-        checks: Default::default(),
-    };
+    let values = formals.iter().zip(&given).map(value).collect::<Result<_>>()?;
+    let (mut call, has_stream) = (Call::new(formals, values, placement), stream.is_some());
+    call.target = target;
+    call.stream = stream.unwrap_or(call.stream);
     let results = call.run(operator)?;
+    if call.has_drawn() && !has_stream {
+        return Ok(None);
+    }
+    if !out.is_null() && targets.len() != results.len() {
+        let (wanted, count) = (results.len(), targets.len());
+        let problem = format!("must have an array for each of {wanted} results, not {count}.");
+        return Err(Error::about(Kind::Argument, "out", problem));
+    }
+    let mut writes = states(&call, &given)?;
+    writes
+        .extend(targets.into_iter().zip(results.iter().cloned()).map(|own| (own.0, own.1, "out")));
+    Handle::assign(&writes)?;
     let label = |(k, array)| labelled(array, k, &call.labels.borrow(), &given[0]);
     let mut results = if out.is_null() {
         if let [only] = &results[..] {
@@ -170,16 +205,8 @@ pub fn invoke(name: &Robj, given: &Robj, stream: &Robj) -> Result<Option<Local>>
             .enumerate()
             .map(|own| label(own).map(Robj::from))
             .collect::<Result<Vec<_>>>()?
-    } else if targets.len() == results.len() {
-        Handle::assign(&targets, &results)?;
-        elements(out).iter().map(|x| Robj::clone(x)).collect()
     } else {
-        let problem = format!(
-            "must have an array for each of {} results, not {}.",
-            results.len(),
-            targets.len()
-        );
-        return Err(Error::about(Kind::Argument, "out", problem));
+        elements(out).iter().map(|x| Robj::clone(x)).collect()
     };
     let result =
         if results.len() == 1 { results.remove(0) } else { List::from_values(results).into() };

@@ -4,24 +4,26 @@ mod held;
 mod outside;
 mod signature;
 mod template;
+mod writes;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
 use extendr_api::prelude::*;
 use extendr_ffi::{R_ExternalPtrAddr, R_MakeExternalPtr, R_RegisterCFinalizerEx, Rboolean};
-use mxnd_runtime::{Array, Compiled, Placement, tape};
-use mxnd_tensor::{Kind, Result};
+use mxnd_runtime::{Array, Compiled, Handle, Placement, effects, tape};
+use mxnd_tensor::{Kind, Order, Result};
 
 use self::held::Held;
 use self::outside::Outside;
 use self::signature::Pattern;
 use self::template::{Survey, Template};
+use self::writes::{Writes, handles_in, written_outside};
 use crate::api::inspect::explanation;
 use crate::call::guard;
 use crate::options::PLACEMENT;
 use crate::sexp::{self, Attr, Local, R_NilValue, SEXP, SEXPTYPE, Unowned, raw, type_of};
-use crate::{altrep, trace};
+use crate::{altrep, export, trace};
 
 #[allow(improper_ctypes, reason = "a SEXP is only ever an opaque pointer")]
 unsafe extern "C" {
@@ -41,6 +43,7 @@ struct Replay {
     compiled: Rc<Compiled>,
     template: Template,
     outside: Outside,
+    writes: Writes,
     /// How many samples the function draws.
     draws: usize,
 }
@@ -109,12 +112,26 @@ pub fn replay(cache: &Robj, args: &Robj, streams: &Robj) -> Result<Option<Local>
         if words.len() < 2 * replay.draws {
             return missed(Miss::Draws, place, replay.draws);
         }
+        let Some(targets) = replay.writes.targets(&found, replay.outside.handles())? else {
+            return missed(Miss::Plain, place, 0);
+        };
         let mut arguments: Vec<Array> = found.iter().map(|own| own.0.clone()).collect();
+        for state in &replay.writes.states {
+            arguments.push(state.value()?.contiguous(Order::Column)?);
+        }
         for own in words.chunks(2) {
             arguments.push(trace::stream_words(own)?);
         }
         return match replay.compiled.replay(&arguments) {
-            Ok(Some(results)) => replay.template.fill(&found, &mut results.into_iter()).map(Some),
+            Ok(Some(results)) => {
+                let mut results = results.into_iter();
+                let value = replay.template.fill(&found, &mut results)?;
+                targets
+                    .iter()
+                    .zip(results)
+                    .try_for_each(|(handle, new)| handle.assign_result(new))?;
+                Ok(Some(value))
+            }
             // Step by step, work can leave a full GPU, and buffers are freed sooner.
             Err(error) if error.kind != Kind::Memory => Err(error),
             _ => missed(Miss::Plain, place, 0),
@@ -145,37 +162,72 @@ fn ffi_is_same_object(a: Robj, b: Robj) -> bool {
     raw(&a) == raw(&b)
 }
 
-/// The list `args`, with parameters of the trace for its numbers.
+/// The list `args`, with parameters of the trace for its numbers. The outside NDArrays in the list
+/// `states` become parameters too, in place.
 #[extendr]
-fn ffi_parameters(args: Robj) -> Robj {
-    guard(|| signature::traced(&args, 0))
+fn ffi_parameters(args: Robj, states: Robj) -> Robj {
+    guard(|| {
+        let traced = signature::traced(&args, 0)?;
+        handles_in(&states)?.iter().try_for_each(effects::adopt).map(|()| traced)
+    })
 }
 
-/// The parameters that `traced` has in place of the numbers in `args`.
-fn parameters(args: &Robj, traced: &Robj, all: &mut Vec<SEXP>) {
-    if raw(args) != raw(traced) && type_of(args) != SEXPTYPE::VECSXP {
-        all.push(raw(traced));
+/// The outside NDArrays that the trace has written, and its `states`. It has seen those in the list `arrays`.
+#[extendr]
+fn ffi_written_states(arrays: Robj, states: Robj) -> Robj {
+    guard(|| {
+        let seen = [handles_in(&arrays)?, handles_in(&states)?].concat();
+        let array = |handle: Handle| {
+            let value = handle.value()?;
+            export::of_handle(handle, Some(value.dims())).map(Robj::from)
+        };
+        let all = written_outside(&seen).into_iter().map(array).collect::<Result<Vec<_>>>()?;
+        Ok(List::from_values(all))
+    })
+}
+
+/// Each of the numbers in `args`, with the parameter that `traced` has in its place.
+fn parameters(args: Unowned, traced: Unowned, all: &mut Vec<[Unowned; 2]>) {
+    sexp::elements(&args).zip(sexp::elements(&traced)).for_each(|(a, b)| parameters(a, b, all));
+    if raw(&args) != raw(&traced) && type_of(&args) != SEXPTYPE::VECSXP {
+        all.push([args, traced]);
     }
-    sexp::elements(args).zip(sexp::elements(traced)).for_each(|(a, b)| parameters(&a, &b, all));
 }
 
 /// Ends the trace in which `traced`, from `args`, gave `result`. Gives the signature.
 #[extendr]
-fn ffi_compile(args: Robj, traced: Robj, result: Robj, outside: Robj, draws: i32) -> Robj {
+fn ffi_compile(
+    args: Robj,
+    traced: Robj,
+    result: Robj,
+    outside: Robj,
+    states: Robj,
+    draws: i32,
+) -> Robj {
     guard(|| {
-        let (mut held, mut all) = (Held::default(), Vec::new());
-        parameters(&args, &traced, &mut all);
-        // SAFETY: `traced` protects its parts.
-        let values = all.iter().map(|&own| altrep::value(&*unsafe { Unowned::new(own) }));
-        let values = values.collect::<Result<Vec<_>>>()?;
-        let mut fixed = values.iter().flatten().map(|own| !own.is_compiled());
+        let (mut held, mut all, states) = (Held::default(), Vec::new(), handles_in(&states)?);
+        sexp::elements(&args)
+            .zip(sexp::elements(&traced))
+            .for_each(|(a, b)| parameters(a, b, &mut all));
+        let is_fixed = |[given, own]: &[Unowned; 2]| {
+            Ok(altrep::handle(given)?.is_none()
+                && altrep::value(own)?.is_some_and(|own| !own.is_compiled()))
+        };
+        let mut fixed = all.iter().map(is_fixed).collect::<Result<Vec<_>>>()?.into_iter();
         let pattern = Pattern::of(&args, 0, &mut held, &mut || fixed.next().expect("a parameter"))?;
-        let outside = Outside::new(&outside, &mut held)?;
-        let mut survey = Survey { held: &mut held, parameters: all, results: Vec::new() };
+        let outside = Outside::new(&outside, &states, &mut held)?;
+        let parameters = all.iter().map(|own| raw(&own[1])).collect();
+        let mut survey = Survey { held: &mut held, parameters, results: Vec::new() };
         let template = Template::of(&result, 0, &mut survey)?;
+        let writes = Writes::new(&all, states, &mut survey.results)?;
         let compiled = Compiled::new(&survey.results)?.ok_or_else(|| trace::escape("vectors"))?;
-        let replay =
-            Some(Replay { compiled: compiled.into(), template, outside, draws: draws as usize });
+        let replay = Some(Replay {
+            compiled: compiled.into(),
+            template,
+            outside,
+            writes,
+            draws: draws as usize,
+        });
         Ok(into_r(Signature { pattern, context: PLACEMENT.get(), replay }, held))
     })
 }
@@ -203,6 +255,7 @@ extendr_module! {
     fn ffi_weak_value;
     fn ffi_is_same_object;
     fn ffi_parameters;
+    fn ffi_written_states;
     fn ffi_compile;
     fn ffi_plain_signature;
     fn ffi_explain_signature;

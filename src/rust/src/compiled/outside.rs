@@ -8,7 +8,7 @@ use mxnd_tensor::Result;
 
 use super::held::{Held, is_identical};
 use crate::sexp::{self, Attr, SEXP, Unowned, raw};
-use crate::{altrep, trace};
+use crate::trace;
 
 #[allow(improper_ctypes, reason = "a SEXP is only ever an opaque pointer")]
 unsafe extern "C" {
@@ -37,8 +37,8 @@ fn is_unchanged(now: &Robj, before: &Robj) -> bool {
 }
 
 impl Outside {
-    /// From what `outside_values()` gives in R.
-    pub fn new(found: &Robj, held: &mut Held) -> Result<Outside> {
+    /// From what `outside_values()` gives in R. The `states` may change, since the plan is given them.
+    pub fn new(found: &Robj, states: &[Handle], held: &mut Held) -> Result<Outside> {
         let parts: Vec<_> = sexp::elements(&held.keep(found)).collect();
         let binding = |own: Unowned| {
             let mut parts = sexp::elements(&own);
@@ -49,18 +49,23 @@ impl Outside {
         let sizes =
             sexp::elements(&parts[1]).map(|env| (env.len(), env)).map(|(len, env)| (env, len));
         let mut handles = Vec::new();
-        for array in sexp::elements(&parts[2]) {
-            let Some(handle) = altrep::handle(&array)? else { continue };
+        for handle in super::writes::handles_in(&parts[2])? {
             if handle.in_place()?.is_live() {
                 return Err(trace::escape("shared"));
             }
-            handles.push((handle.clone(), handle.version()));
+            if !states.iter().any(|own| own.overlaps(&handle)) {
+                handles.push((handle.clone(), handle.version()));
+            }
         }
         Ok(Outside {
             bindings: sexp::elements(&parts[0]).map(binding).collect(),
             sizes: sizes.collect(),
             handles,
         })
+    }
+
+    pub fn handles(&self) -> impl Iterator<Item = &Handle> {
+        self.handles.iter().map(|own| &own.0)
     }
 
     pub fn is_unchanged(&self) -> bool {

@@ -1,8 +1,8 @@
 //! The CPU as a [`Backend`]. Work is finished when a call returns, so its flags come with it.
 
 use mxnd_tensor::{
-    Backend, Fold, Job, Lane, Product, Reducer, Result, Scan, ScatterAdd, Selection, Softmax, Sort,
-    Space,
+    Backend, Contraction, Fold, Job, Lane, Product, Reducer, Result, Scan, ScatterAdd, Selection,
+    Softmax, Sort, Space,
 };
 
 use crate::Cpu;
@@ -63,5 +63,10 @@ impl Backend for Cpu {
     unsafe fn matmul(&self, product: &Product, out: usize) -> Result<u32> {
         // SAFETY: the caller's duties.
         unsafe { Cpu::matmul(self, product, out) }
+    }
+
+    unsafe fn contract(&self, work: &Contraction, out: usize) -> Result<u32> {
+        // SAFETY: the caller's duties.
+        unsafe { Cpu::contract(self, work, out) }
     }
 }

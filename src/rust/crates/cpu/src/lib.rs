@@ -1,10 +1,11 @@
 //! The primitives on the CPU: fused map (which also copies, gathers and scatters), fused
-//! map-reduce and scan, sort, selection, softmax, and the matrix product.
+//! map-reduce and scan, sort, selection, softmax, the matrix product and convolution.
 //!
 //! A program runs op by op over tiles that fit the L1 cache, so memory is crossed once and each
 //! op is still a plain vector loop.
 
 mod backend;
+mod contract;
 mod copy;
 mod eval;
 mod indexed;

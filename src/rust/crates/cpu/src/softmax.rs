@@ -108,6 +108,20 @@ fn soften<M: Mode, T: Exponential>(
     }
 }
 
+/// Gives a power of 0 to the values that take no part, in `lines` from number `first` on.
+///
+/// # Safety
+/// The counts of those lines must be readable.
+unsafe fn mask<T: Exponential>(work: &Softmax, first: usize, lines: &mut [T]) {
+    let Some(counts) = work.counts else { return };
+    for (k, line) in lines.chunks_exact_mut(work.len).enumerate() {
+        // SAFETY: the caller's duty.
+        let count = unsafe { *(counts as *const i32).add(first + k) };
+        line[(count.max(0) as usize).min(work.len)..]
+            .fill(T::of(f64::NEG_INFINITY * work.temperature.signum()));
+    }
+}
+
 impl Cpu {
     /// Whether [`Cpu::softmax`] takes such lines, and beats separate passes over the whole array.
     /// A line has one thread, so long ones must be many.
@@ -118,7 +132,7 @@ impl Cpu {
     /// Writes the result to `out`, in the layout of the input, and gives the flags raised.
     ///
     /// # Safety
-    /// Both must be aligned and apart, each with room for the lines.
+    /// Both must be aligned, and apart or the same, each with room for the lines.
     pub unsafe fn softmax(&self, work: &Softmax, out: usize) -> u32 {
         // SAFETY: the caller's duties.
         unsafe {
@@ -131,18 +145,26 @@ impl Cpu {
     }
 
     unsafe fn lines<T: Exponential>(&self, work: &Softmax, out: usize) -> u32 {
-        let &Softmax { from, len, lines, temperature, log, .. } = work;
+        let &Softmax { from, counts, len, lines, temperature, log, .. } = work;
         let (total, size) = (lines * len, size_of::<T>());
         let batch = (AHEAD / len).clamp(1, lines) * len;
         self.share(total.div_ceil(batch), total * 16, &|queue| {
-            let mut scratch = Scratch::new((batch + SPREAD) * size);
+            let mut scratch = Scratch::new((2 * batch + SPREAD) * size);
             let (own, temperature) = (scratch.at(0), T::of(temperature));
             // SAFETY: the slices are the scratch space and whole lines, and a task has its own.
             unsafe {
                 own.write_bytes(0, (batch + SPREAD) * size);
                 for first in queue.flatten().map(|task| task * batch) {
                     let count = batch.min(total - first);
-                    let values = std::slice::from_raw_parts((from as *const T).add(first), count);
+                    let mut source = (from as *const T).add(first);
+                    // Lines that are masked or overwritten are read from a copy.
+                    if counts.is_some() || from == out {
+                        let copy = own.cast::<T>().add(batch + SPREAD);
+                        copy.copy_from_nonoverlapping(source, count);
+                        mask(work, first / len, std::slice::from_raw_parts_mut(copy, count));
+                        source = copy;
+                    }
+                    let values = std::slice::from_raw_parts(source, count);
                     let results = std::slice::from_raw_parts_mut(own.cast(), count + SPREAD);
                     let (to, streams) = ((out as *mut T).add(first), total * size >= STREAM_FROM);
                     let out = (!streams).then(|| std::slice::from_raw_parts_mut(to, count));

@@ -87,7 +87,8 @@ fn a_softmax_keeps_to_its_own_line() {
         let want: Vec<f64> = want.collect();
         for (cpu, log) in machines().flat_map(|cpu| [(cpu, false), (cpu, true)]) {
             let from = values.as_ptr() as usize;
-            let work = Softmax { lane: Lane::F64, from, len, lines, temperature: 1.0, log };
+            let work =
+                Softmax { lane: Lane::F64, from, counts: None, len, lines, temperature: 1.0, log };
             let mut out = vec![0f64; values.len()];
             // SAFETY: both vectors hold the lines.
             unsafe { cpu.softmax(&work, out.as_mut_ptr() as usize) };

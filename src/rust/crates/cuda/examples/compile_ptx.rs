@@ -134,7 +134,7 @@ fn main() -> Result<()> {
     let sources = [
         ("scalar.ptx", read("scalar.cuh")? + &read("distributions.cuh")? + &rows()?),
         ("fused.ptx", read("fused.cu")?),
-        ("matmul.ptx", read("matmul.cu")?),
+        ("contract.ptx", read("contract.cu")?),
         ("segments.ptx", read("segments.cu")?),
         ("softmax.ptx", read("softmax.cu")?),
         ("sort.ptx", read("sort.cu")?),

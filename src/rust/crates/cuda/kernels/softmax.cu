@@ -1,5 +1,5 @@
 // The softmax of dense lines. Each line stays in the registers of one group of threads, so memory
-// is read once and written once.
+// is read once and written once, and the two may be the same memory.
 
 typedef unsigned long long u64;
 
@@ -22,18 +22,19 @@ template <class T, class F> INLINE T across(T value, unsigned group, T (&shared)
 
 // A thread takes up to EACH values of its line, a group apart. NaN spreads through the sum.
 template <class T, int EACH>
-INLINE void softmax(const T *from, T *to, unsigned len, u64 lines, unsigned shift, T temperature, bool logs) {
+INLINE void softmax(const T *from, T *to, const int *counts, unsigned len, u64 lines, unsigned shift, T temperature, bool logs) {
     __shared__ T peaks[WARPS];
     __shared__ double totals[WARPS];
     const T lowest = -T(__int_as_float(0x7F800000)), scale = 1 / fabs(temperature), sign = temperature < 0 ? -1 : 1;
     unsigned group = 1 << shift, member = threadIdx.x & (group - 1);
     u64 line = (blockIdx.x * u64(THREADS) + threadIdx.x) >> shift, first = line * len + member;
     int left = line < lines ? int(len) - int(member) : 0;
+    int counted = counts && line < lines ? min(left, counts[line] - int(member)) : left;
 
-    // What lies past the end of the line has a power of 0.
+    // What lies past the values that take part has a power of 0.
     T values[EACH], peak = lowest;
 #pragma unroll
-    for (int j = 0; j < EACH; j++) values[j] = (j << shift) < left ? __ldg(from + first + (j << shift)) : sign * lowest;
+    for (int j = 0; j < EACH; j++) values[j] = (j << shift) < counted ? from[first + (j << shift)] : sign * lowest;
 #pragma unroll
     for (int j = 0; j < EACH; j++) peak = fmax(peak, values[j] *= sign);
     peak = across(peak, group, peaks, [](T a, T b) { return fmax(a, b); });
@@ -61,8 +62,9 @@ INLINE void softmax(const T *from, T *to, unsigned len, u64 lines, unsigned shif
 // A constant SHIFT makes every offset an immediate, which long lines need to fit the registers.
 #define SOFTMAX(name, T, EACH, SHIFT, BLOCKS)                                                  \
     extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)                              \
-        name(const T *from, T *to, u64 len, u64 lines, u64 shift, double temperature, u64 logs) { \
-        softmax<T, EACH>(from, to, len, lines, SHIFT, temperature, logs);                      \
+        name(const T *from, T *to, const int *counts, u64 len, u64 lines, u64 shift,           \
+             double temperature, u64 logs) {                                                   \
+        softmax<T, EACH>(from, to, counts, len, lines, SHIFT, temperature, logs);              \
     }
 
 SOFTMAX(softmax4_short, float, 8, shift, 6)

@@ -1,7 +1,8 @@
 //! A GPU as a [`Backend`]. Work is only queued, so flags come later, from [`Gpu::take_flags`].
 
 use mxnd_tensor::{
-    Backend, Fold, Job, Product, Reducer, Result, Scan, ScatterAdd, Selection, Softmax, Sort, Space,
+    Backend, Contraction, Fold, Job, Product, Reducer, Result, Scan, ScatterAdd, Selection,
+    Softmax, Sort, Space,
 };
 
 use crate::Gpu;
@@ -68,5 +69,10 @@ impl Backend for Cuda {
     unsafe fn matmul(&self, product: &Product, out: usize) -> Result<u32> {
         // SAFETY: the caller's duties.
         unsafe { self.gpu.matmul(product, out, self.cublas) }.map(|()| 0)
+    }
+
+    unsafe fn contract(&self, work: &Contraction, out: usize) -> Result<u32> {
+        // SAFETY: the caller's duties.
+        unsafe { self.gpu.contract(work, out) }.map(|()| 0)
     }
 }

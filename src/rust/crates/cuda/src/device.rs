@@ -99,6 +99,7 @@ pub struct Gpu {
     pub id: u32,
     /// The card's memory in bytes.
     pub capacity: usize,
+    pub(crate) processors: usize,
     /// The primary context, which CuPy, PyTorch and XGBoost use too.
     context: Context,
     pub(crate) stream: Stream,
@@ -132,12 +133,16 @@ impl Gpu {
         let _restore = Restore::current()?;
         let context = Context::new(find(id)?).or_cannot("open the GPU")?;
         compatible::check_compiler()?;
+        let processors = find(id)?
+            .get_attribute(DeviceAttribute::MultiprocessorCount)
+            .or_cannot("open the GPU")?;
         let flags = Pinned::new(4 * flag::COUNT * REPORTS)?;
         // SAFETY: the words were just allocated.
         unsafe { flags.0.write_bytes(0, 4 * flag::COUNT * REPORTS) };
         let gpu = Box::leak(Box::new(Gpu {
             id,
             capacity: memory,
+            processors: processors as usize,
             stream: Stream::new(StreamFlags::DEFAULT, None).or_cannot("open the GPU")?,
             context,
             pool: RefCell::new(Pool::new(memory / 2)),

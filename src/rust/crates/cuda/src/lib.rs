@@ -6,6 +6,7 @@
 mod backend;
 pub mod codegen;
 mod compatible;
+mod contract;
 mod cublas;
 mod device;
 mod driver;

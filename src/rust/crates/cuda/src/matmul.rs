@@ -1,16 +1,9 @@
 //! The matrix product.
 
-use mxnd_tensor::{Fold, Job, Product, Result};
+use mxnd_tensor::{Contraction, Product, Result};
 
 use crate::Gpu;
 use crate::cublas::Cublas;
-use crate::ptx::Fixed;
-
-/// The sides of a tile in `kernels/matmul.cu`. The larger is for products that fill a card with it.
-const SIDES: [usize; 2] = [64, 128];
-/// With fewer tiles than this, the depth is shared out too, in parts of at least `LEAST_DEPTH`.
-const BLOCKS: usize = 1024;
-const LEAST_DEPTH: usize = 512;
 
 impl Gpu {
     /// Whether cuBLAS was found. The first call loads it.
@@ -34,36 +27,7 @@ impl Gpu {
         {
             return Ok(());
         }
-        let &Product { lane, left, right, rows, depth, columns, batch } = product;
-        let side = SIDES[usize::from(rows.min(columns) > SIDES[0] && product.results() >= 1 << 20)];
-        let tiles = rows.div_ceil(side) * columns.div_ceil(side) * batch;
-        let part_depth =
-            depth.div_ceil((BLOCKS / tiles).max(1)).clamp(LEAST_DEPTH, i32::MAX as usize);
-        let parts = depth.div_ceil(part_depth);
-        let partial = (parts > 1)
-            .then(|| self.allocate(product.results() * parts * lane.size()))
-            .transpose()?;
-        let to = partial.as_ref().map_or(out, |partial| partial.address());
-        let [left, right] = [left, right]
-            .map(|side| [&[side.address], &side.strides.map(|step| step as usize)[..]].concat());
-        let params = [&left[..], &right, &[to, rows, depth, columns, batch, part_depth]].concat();
-        // SAFETY: the caller's duties; `to` has room for each part.
-        unsafe {
-            self.launch_fixed(
-                Fixed::Matmul,
-                &format!("matmul{}_{side}", lane.size()),
-                tiles * parts,
-                &params,
-            )?;
-            match partial {
-                Some(_) => self.reduce(
-                    &Job::copy(lane, to),
-                    &Fold::of_blocks(product.results(), parts),
-                    product.adder(),
-                    out,
-                ),
-                None => Ok(()),
-            }
-        }
+        // SAFETY: the caller's duties.
+        unsafe { self.contract(&Contraction::of_product(product), out) }
     }
 }

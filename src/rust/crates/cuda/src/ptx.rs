@@ -11,7 +11,7 @@ const SCALAR: &str = include_str!("../kernels/scalar.ptx");
 /// The files whose kernels run as they are.
 #[derive(Clone, Copy)]
 pub enum Fixed {
-    Matmul,
+    Contract,
     Segments,
     Softmax,
     Sort,
@@ -20,7 +20,7 @@ pub enum Fixed {
 
 /// Their text, in that order.
 pub const FIXED: [&str; 5] = [
-    include_str!("../kernels/matmul.ptx"),
+    include_str!("../kernels/contract.ptx"),
     include_str!("../kernels/segments.ptx"),
     include_str!("../kernels/softmax.ptx"),
     include_str!("../kernels/sort.ptx"),

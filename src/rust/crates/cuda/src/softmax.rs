@@ -18,10 +18,10 @@ impl Gpu {
     /// Queues work that writes the result to `out`, in the layout of the input.
     ///
     /// # Safety
-    /// Both must be this device's memory, apart, each with room for the lines.
+    /// Both must be this device's memory, apart or the same, each with room for the lines.
     pub unsafe fn softmax(&self, work: &Softmax, out: usize) -> Result<()> {
         let _current = self.enter()?;
-        let &Softmax { lane, from, len, lines, temperature, log } = work;
+        let &Softmax { lane, from, counts, len, lines, temperature, log } = work;
         let short = (8, len.div_ceil(8).next_power_of_two().min(32), "short");
         let mut kernels = [short].into_iter().chain(KERNELS);
         let (_, group, name) =
@@ -29,6 +29,7 @@ impl Gpu {
         let params = [
             from,
             out,
+            counts.unwrap_or(0),
             len,
             lines,
             group.ilog2() as usize,

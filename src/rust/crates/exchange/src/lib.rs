@@ -15,5 +15,6 @@ mod safetensors;
 mod source;
 pub mod state;
 mod strided;
+pub mod symbol;
 
 pub use strided::Lender;

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use mxnd_tensor::{Dims, Factorisation, Layout, Op, Reducer, Scalar, Space, broadcast};
+use mxnd_tensor::{Dims, Factorisation, Layout, Op, Reducer, Scalar, Space, Window, broadcast};
 
 /// What a node computes from its inputs.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -32,7 +32,8 @@ pub enum Primitive {
     /// `(values, starts, ends, ranks)`: for each stretch of the values, those that have the ranks in
     /// its column. All four are dense.
     Select,
-    /// The softmax of dense lines along `axis`. `temperature` holds the bits of a double.
+    /// The softmax of dense lines along `axis`. `temperature` holds the bits of a double. A second
+    /// input has a dense int32 for each line, which says how many of its values take part.
     Softmax {
         axis: usize,
         temperature: u64,
@@ -40,6 +41,10 @@ pub enum Primitive {
     },
     /// The product of two matrices, or of each pair along a third axis.
     Product,
+    /// `(data, weights)`, with no padding. The data's axes are channel, group, one to three in space,
+    /// and example. Those of the weights are filter, group, the kernel's, and channel. The result is
+    /// like the data, with filters for channels.
+    Convolution(Arc<Window>),
     /// `(a)` or `(a, b)`, which are dense float64 with a batch along their third axis. The result has a
     /// column of [`Factorisation::width`] for each matrix.
     Factor(Factorisation),
@@ -125,7 +130,10 @@ impl Primitive {
         match self {
             Primitive::Constant(_) => Layout::column_major(&[]),
             Primitive::Iota(len) => Layout::column_major(&[*len]),
-            Primitive::Map(_) | Primitive::Cast | Primitive::Softmax { .. } => {
+            Primitive::Softmax { .. } => {
+                Layout::dense(&inputs[0].dims, &Space::best_order(&inputs[0].dims, &inputs[..1]))
+            }
+            Primitive::Map(_) | Primitive::Cast => {
                 let widen = |dims: Dims, input: &&Layout| match input.dims.is_empty()
                     || input.dims == dims
                 {
@@ -144,6 +152,15 @@ impl Primitive {
                 let (left, right) = (&inputs[0].dims, &inputs[1].dims);
                 assert!(left[1] == right[0] && left[2..] == right[2..] && left.len() <= 3);
                 let dims: Dims = [left[0]].into_iter().chain(right[1..].iter().copied()).collect();
+                Layout::column_major(&dims)
+            }
+            Primitive::Convolution(window) => {
+                let (mut dims, weights) = (inputs[0].dims.clone(), &inputs[1].dims);
+                let last = dims.len() - 1;
+                assert!(weights[1..] == [&[dims[1]], &window.kernel[..], &[dims[0]]].concat());
+                assert!(weights.len() == dims.len());
+                dims[0] = weights[0];
+                (2..last).for_each(|axis| dims[axis] = window.count(axis - 2, dims[axis]));
                 Layout::column_major(&dims)
             }
             Primitive::Factor(kind) => {
@@ -183,6 +200,9 @@ impl Primitive {
             (Primitive::Reduce(..), Some(input)) => input.len() / len,
             (Primitive::Select, Some(input)) => 20 * input.len().div_ceil(len),
             (Primitive::Product, Some(left)) => 1 + left.dims[1] / 2,
+            (Primitive::Convolution(window), Some(data)) => {
+                1 + data.dims[0] * window.kernel.iter().product::<usize>() / 2
+            }
             (Primitive::Sort | Primitive::ScatterAdd | Primitive::Factor(_), _) => 200,
             (Primitive::Replay(..), _) => 400,
             (Primitive::Softmax { .. }, _) => 20,
@@ -205,6 +225,7 @@ impl Primitive {
             Primitive::Select => "select",
             Primitive::Softmax { .. } => "softmax",
             Primitive::Product => "product",
+            Primitive::Convolution(_) => "convolution",
             Primitive::Factor(_) => "factorise",
             Primitive::Gather => "gather",
             Primitive::Scatter => "scatter",

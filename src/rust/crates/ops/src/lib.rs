@@ -1,6 +1,8 @@
 //! Operators, composed once from the array layer's primitives, so that they run on both devices.
 
+mod attention;
 pub mod check;
+mod convolution;
 pub mod create;
 pub mod distributions;
 pub mod elementwise;
@@ -22,6 +24,7 @@ pub mod signal;
 pub mod statistics;
 pub mod summary;
 mod term;
+mod windows;
 
 pub use operand::{Operand, checked, holding, promote};
 pub use packer::Packer;

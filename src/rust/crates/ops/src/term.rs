@@ -155,6 +155,16 @@ impl Term {
         self.then(|x| x.cast_exact(dtype))
     }
 
+    /// The same for a float type, where too large a number becomes infinite in silence, as in arithmetic.
+    pub fn as_float(&self, dtype: DType) -> Term {
+        self.then(|x| match (x.as_number(), x.dtype().widened(), dtype) {
+            (_, from, to) if from == to => Ok(x.clone()),
+            (Some(number), ..) => Array::number(number, dtype).stretched(x.dims()),
+            (_, DType::F64, DType::F32) => Array::apply(Op::Narrow, dtype, &[x]),
+            _ => x.cast_exact(dtype),
+        })
+    }
+
     /// The values as exactly `dtype`, which refuses in the name of `arg` what it cannot hold.
     pub fn stored_as(&self, dtype: DType, arg: &'static str) -> Term {
         self.then(|x| match x.dtype() {
@@ -176,7 +186,20 @@ impl Term {
 
     /// `count` neighbours along `axis`, from `start` on.
     pub fn sliced(&self, axis: usize, start: usize, count: usize) -> Term {
-        self.then(|x| x.sliced(axis, if count == 0 { 0 } else { start }, count, 1))
+        self.stepped(axis, start, count, 1)
+    }
+
+    /// The same for positions that are `step` apart.
+    pub fn stepped(&self, axis: usize, start: usize, count: usize, step: usize) -> Term {
+        self.then(|x| x.sliced(axis, if count == 0 { 0 } else { start }, count, step as isize))
+    }
+
+    pub fn permuted(&self, axes: &[usize]) -> Term {
+        self.then(|x| x.permuted(axes))
+    }
+
+    pub fn stretched(&self, dims: &[usize]) -> Term {
+        self.then(|x| x.stretched(dims))
     }
 
     pub fn reversed(&self, axis: usize) -> Term {
@@ -231,6 +254,16 @@ impl Term {
             let marked: Vec<_> = (0..x.dims().len()).map(|axis| axes.contains(&axis)).collect();
             reduce::reduce(x, reduction, &marked, na_rm)
         })
+    }
+
+    /// The sums of floats over `axes`, which keep extent 1, in the type that the values compute in.
+    pub fn sum(&self, axes: &[usize]) -> Term {
+        self.then(|x| self.reduce(Reduction::Sum, axes, false).as_float(x.dtype().widened()).get())
+    }
+
+    /// The same for means.
+    pub fn mean(&self, axes: &[usize]) -> Term {
+        self.then(|x| self.reduce(Reduction::Mean, axes, false).as_float(x.dtype().widened()).get())
     }
 
     /// Whether this logical is true anywhere. It waits for the device.

@@ -4,13 +4,18 @@ use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
 
-use mxnd_tensor::{DType, Error, Kind, Result, show_dims};
+use mxnd_tensor::{DType, Error, Kind, Order, Result, show_dims};
 
-use crate::{Array, Device, HostView, Index, Lending};
+use crate::{Array, Device, HostView, Index, Lending, effects};
 
 struct Slot {
     value: RefCell<Array>,
     writes: Cell<u64>,
+    /// The traces for compiling in which it was made, and last written.
+    made_in: Option<u64>,
+    written_in: Cell<Option<u64>>,
+    /// The handle that this one stands for, as the argument of a gradient.
+    origin: RefCell<Option<Handle>>,
 }
 
 /// A write puts a new array in the slot and leaves the old one as it was. So results recorded
@@ -31,8 +36,34 @@ fn last_axis(array: &Array, range: Range<usize>) -> Result<Array> {
 
 impl Handle {
     pub fn new(value: Array) -> Handle {
-        let slot = Rc::new(Slot { value: value.into(), writes: 0.into() });
+        let ((writes, written_in, origin), made_in) =
+            (Default::default(), effects::present_trace());
+        let slot = Rc::new(Slot { value: value.into(), writes, made_in, written_in, origin });
         Handle { slot, window: None, stand_in: None }
+    }
+
+    /// What this has in common with its slices, and with no other handle that is alive.
+    pub fn slot_id(&self) -> usize {
+        Rc::as_ptr(&self.slot).addr()
+    }
+
+    /// Whether a write to this could change what `other` shows.
+    pub fn overlaps(&self, other: &Handle) -> bool {
+        let windows = self.window.as_ref().zip(other.window.as_ref());
+        self.slot_id() == other.slot_id()
+            && windows.is_none_or(|(a, b)| a.start < b.end && b.start < a.end)
+    }
+
+    pub fn is_of_this_trace(&self) -> bool {
+        self.slot.made_in.is_some_and(|own| Some(own) == effects::present_trace())
+    }
+
+    pub fn stand_for(&self, origin: Handle) {
+        self.slot.origin.replace(Some(origin));
+    }
+
+    pub fn origin(&self) -> Option<Handle> {
+        self.slot.origin.borrow().clone()
     }
 
     /// The value now, which later writes do not change.
@@ -112,29 +143,38 @@ impl Handle {
         Ok(lending)
     }
 
-    /// Gives each handle its new value, in the handle's own dtype and placement. If any is refused,
-    /// all keep their old ones.
-    pub fn assign(handles: &[Handle], values: &[Array]) -> Result<()> {
-        let fitted = handles.iter().zip(values).map(|(handle, value)| handle.fitted(value));
-        for (handle, value) in handles.iter().zip(fitted.collect::<Result<Vec<_>>>()?) {
+    /// Gives each handle its new value, in the handle's own dtype and placement. If any is refused in the
+    /// name of its argument, all keep their old ones.
+    pub fn assign(writes: &[(Handle, Array, &'static str)]) -> Result<()> {
+        let fitted = writes.iter().map(|(handle, value, arg)| handle.fitted(value, arg));
+        for ((handle, ..), value) in writes.iter().zip(fitted.collect::<Result<Vec<_>>>()?) {
             handle.show(value)?;
         }
         Ok(())
     }
 
-    fn fitted(&self, value: &Array) -> Result<Array> {
+    /// The same for a result of a replay, which needs no copy since nothing else has it.
+    pub fn assign_result(&self, value: Array) -> Result<()> {
+        let old = self.in_place()?;
+        let fits = (value.dtype(), value.placement()) == (old.dtype(), old.placement())
+            && value.is_laid_out(Order::Column)
+            && !self.slot.value.borrow().terms().read_only;
+        self.show(if fits { value } else { self.fitted(&value, "out")? })
+    }
+
+    fn fitted(&self, value: &Array, arg: &'static str) -> Result<Array> {
         let old = self.value()?;
         if self.slot.value.borrow().terms().read_only {
             let problem = "is read-only. `mx.nd.copyto()` gives a copy that is not.";
-            return Err(Error::about(Kind::Argument, "out", problem));
+            return Err(Error::about(Kind::Argument, arg, problem));
         }
         if old.dims() != value.dims() {
             let (has, needs) = (show_dims(old.dims()), show_dims(value.dims()));
             let problem = format!("has dims {has}, but the result has {needs}.");
-            return Err(Error::about(Kind::Shape, "out", problem));
+            return Err(Error::about(Kind::Shape, arg, problem));
         }
         old.placement().join(value.placement())?;
-        value.converted(old.dtype(), old.placement(), "out")
+        value.converted(old.dtype(), old.placement(), arg)
     }
 
     fn show(&self, mut new: Array) -> Result<()> {
@@ -146,8 +186,21 @@ impl Handle {
                 Index::Range { start: window.start, count: window.len(), step: 1 };
             new = whole.put(&indices, &new, whole.dtype())?;
         }
-        self.slot.value.replace(new);
-        self.slot.writes.set(self.version() + 1);
+        self.replace(new);
         Ok(())
+    }
+
+    /// Puts `new` in the slot, in a way that a trace for compiling can undo.
+    pub(crate) fn replace(&self, new: Array) {
+        let (old, trace) = (self.restore(new), effects::present_trace());
+        if self.slot.written_in.replace(trace) != trace && trace.is_some() && !old.is_empty() {
+            effects::note(Handle { slot: self.slot.clone(), window: None, stand_in: None }, old);
+        }
+    }
+
+    /// Puts `value` in the slot, and gives what was there.
+    pub(crate) fn restore(&self, value: Array) -> Array {
+        self.slot.writes.set(self.version() + 1);
+        self.slot.value.replace(value)
     }
 }

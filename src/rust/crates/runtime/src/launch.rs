@@ -4,7 +4,8 @@ use std::rc::Rc;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use mxnd_tensor::{
-    Factorisation, Job, Matrix, Product, Result, ScatterAdd, Select, Softmax, Sort, interrupt,
+    Contraction, Factorisation, Job, Matrix, Product, Result, ScatterAdd, Select, Softmax, Sort,
+    interrupt,
 };
 use smallvec::SmallVec;
 
@@ -73,7 +74,7 @@ impl Buffers {
         }
         for launch in &stage.launches {
             // SAFETY: every layout in the plan stays within its entry's buffer, and no entry that a
-            // stage reads shares a buffer with one that it writes.
+            // stage reads shares a buffer with one that it writes, except where its routine allows that.
             unsafe { self.launch(launch, device, &job) }?;
         }
         if let Slot::Donated(donor) = stage.outputs[0].slot {
@@ -150,7 +151,13 @@ impl Buffers {
                     Ok(it.selection().expect("a device that selects").select(&work, out))
                 }),
                 Call::Softmax(work) => {
-                    device.run(0, |it| it.softmax(&Softmax { from: input(0), ..*work }, out))
+                    let counts = launch.operands.get(1).map(address);
+                    device
+                        .run(0, |it| it.softmax(&Softmax { from: input(0), counts, ..*work }, out))
+                }
+                Call::Contraction(work) => {
+                    let work = Contraction { factors: [input(1), input(0)], ..**work };
+                    device.run(0, |it| it.contract(&work, out))
                 }
                 &Call::Factor(kind, sizes, count) => {
                     assert_eq!(device, Device::Cpu);

@@ -18,6 +18,7 @@ mod capture;
 mod compile;
 mod context;
 mod device;
+pub mod effects;
 mod execute;
 mod explain;
 mod handle;

@@ -1,7 +1,7 @@
-//! Work along whole lines of an array: totals, running totals, sorting, selection, softmax and the product.
+//! Work along whole lines of an array: totals, running totals, sorting, selection, softmax and products.
 
 use mxnd_graph::Primitive;
-use mxnd_tensor::{DType, Factorisation, Order, Reducer, Result, Scalar, Space};
+use mxnd_tensor::{DType, Factorisation, Order, Reducer, Result, Scalar, Space, Window};
 
 use crate::{Array, Device, Placement};
 
@@ -66,8 +66,15 @@ impl Array {
     }
 
     /// The softmax of these floats over `temperature` along `axis`, or its log, in one pass. None
-    /// unless the lines are dense and of a length that the device keeps on chip.
-    pub fn softmax(&self, axis: usize, temperature: f64, log: bool) -> Result<Option<Array>> {
+    /// unless the lines are dense and of a length that the device keeps on chip. `counts` has an
+    /// int32 for each line in the order of memory, which says how many of its leading values take part.
+    pub fn softmax(
+        &self,
+        axis: usize,
+        temperature: f64,
+        log: bool,
+        counts: Option<&Array>,
+    ) -> Result<Option<Array>> {
         let (dims, len) = (self.dims(), self.dims()[axis]);
         let order = Space::best_order(dims, &[self.layout()]);
         let is_dense = !self.is_empty()
@@ -84,7 +91,12 @@ impl Array {
             return Ok(None);
         }
         let primitive = Primitive::Softmax { axis, temperature: temperature.to_bits(), log };
-        let result = Array::node(primitive, self.dtype(), &[self])?;
+        assert!(
+            counts.is_none_or(|own| (own.dtype(), own.len()) == (DType::I32, self.len() / len))
+        );
+        let counts = counts.map(|own| own.contiguous(Order::Column)).transpose()?;
+        let inputs: Vec<_> = [self].into_iter().chain(&counts).collect();
+        let result = Array::node(primitive, self.dtype(), &inputs)?;
         result.0.state.device.set(Some(device));
         result.bounded().map(Some)
     }
@@ -109,5 +121,17 @@ impl Array {
             return Array::full(&dims, Scalar::new(0.0, dtype.lane()), dtype, placement);
         }
         Array::record(Primitive::Product, dtype, &[self, other])
+    }
+
+    /// These floats convolved with `weights` of the same type, as [`Primitive::Convolution`] has them.
+    pub fn convolved(&self, weights: &Array, window: &Window) -> Result<Array> {
+        let (dtype, primitive) = (self.dtype(), Primitive::Convolution(window.clone().into()));
+        assert!(dtype == weights.dtype() && matches!(dtype, DType::F32 | DType::F64));
+        if self.is_empty() || weights.is_empty() {
+            let dims = primitive.layout(&[self.layout(), weights.layout()]).dims;
+            let placement = self.placement().join(weights.placement())?;
+            return Array::full(&dims, Scalar::new(0.0, dtype.lane()), dtype, placement);
+        }
+        Array::record(primitive, dtype, &[self, weights])
     }
 }

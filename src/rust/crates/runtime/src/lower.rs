@@ -4,8 +4,8 @@ use foldhash::HashMap;
 use mxnd_cpu::Single;
 use mxnd_graph::{Block, Function, Item, Primitive, Tiling, coordinates, matrix_sizes};
 use mxnd_tensor::{
-    Builder, DType, Dims, Factorisation, Fold, Job, Layout, Matrix, MemoryOp, Op, Product, Reducer,
-    Reg, Scalar, ScatterAdd, Select, Softmax, Sort, Space, flag,
+    Builder, Contraction, DType, Dims, Factorisation, Fold, Job, Layout, Matrix, MemoryOp, Op,
+    Product, Reducer, Reg, Scalar, ScatterAdd, Select, Softmax, Sort, Space, flag,
 };
 use smallvec::SmallVec;
 
@@ -36,6 +36,7 @@ pub(crate) enum Call {
     Select(Select),
     Softmax(Softmax),
     Product(Product),
+    Contraction(Box<Contraction>),
     /// With the sizes of each matrix, and how many there are.
     Factor(Factorisation, [usize; 3], usize),
     Replay(Function, usize),
@@ -103,7 +104,7 @@ impl Schedule<'_> {
             Primitive::Softmax { axis, temperature, log } => {
                 let (len, lines, temperature) =
                     (dims[axis], len / dims[axis], f64::from_bits(temperature));
-                Call::Softmax(Softmax { lane, from: 0, len, lines, temperature, log })
+                Call::Softmax(Softmax { lane, from: 0, counts: None, len, lines, temperature, log })
             }
             Primitive::Product => {
                 let [left, right] = [0, 1].map(|k| &input(k).layout).map(|side| Matrix {
@@ -120,6 +121,10 @@ impl Schedule<'_> {
                     columns: dims[1],
                     batch,
                 })
+            }
+            Primitive::Convolution(ref window) => {
+                let layouts = [&input(1).layout, &input(0).layout, &item.layout];
+                Call::Contraction(Contraction::of_convolution(lane, window, layouts).into())
             }
             Primitive::Factor(kind) => {
                 let layouts: Vec<_> = (0..inputs.len()).map(|k| &input(k).layout).collect();

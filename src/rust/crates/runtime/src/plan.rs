@@ -34,7 +34,8 @@ pub(crate) enum Slot {
     New,
     /// That of an entry which nothing reads any more.
     Reused(usize),
-    /// The same, but the result only changes some of the values that are there.
+    /// That of the stage's own input. The result changes some of the values there, or replaces each
+    /// line once it has been read.
     Donated(usize),
     Destination,
 }
@@ -129,6 +130,11 @@ fn stages(structure: &Structure) -> Vec<Stage> {
         } else if let Some(launches) = &changes_only {
             let donor = donor(items, own, launches).filter(|&donor| is_dead(donor));
             stage.outputs[0].slot = donor.map_or(Slot::New, Slot::Donated);
+        } else if matches!(items[own].primitive, Primitive::Softmax { .. }) {
+            let scores = Item::base(items, items[own].inputs[0]);
+            if is_dead(scores) && items[scores].bytes() == items[own].bytes() {
+                stage.outputs[0].slot = Slot::Donated(scores);
+            }
         }
         if let Some(launches) = changes_only.filter(|_| stage.outputs[0].slot != Slot::New) {
             stage.launches = launches;
@@ -175,12 +181,11 @@ fn stage(schedule: &Schedule, group: usize) -> Stage {
     let outputs: Vec<_> =
         own.computed.iter().map(|own| own.0).filter(is_output).map(output).collect();
     let longest = item.inputs.iter().map(|&input| items[input].layout.len()).max().unwrap_or(0);
+    // A device does some dozens of multiplications in the time that it takes to move a value.
+    let multiplying = |count: usize| ((count / 64).max(longest), count / 64 <= longest);
     let (size, streams) = match &launches[0].call {
-        // A device does some dozens of multiplications in the time that it takes to move a value.
-        Call::Product(product) => {
-            let work = product.results().saturating_mul(product.depth) / 64;
-            (work.max(longest), work <= longest)
-        }
+        Call::Product(product) => multiplying(product.results().saturating_mul(product.depth)),
+        Call::Contraction(work) => multiplying(work.multiplications()),
         // Bringing parts together is not work that pays for a trip to the GPU.
         _ if matches!(item.primitive, Primitive::Concat(_)) && own.computed.len() == 1 => (0, true),
         _ if matches!(item.primitive, Primitive::Reduce(..) | Primitive::ScatterAdd) => {

@@ -14,8 +14,8 @@ use mxnd_graph::Primitive;
 use mxnd_tensor::{DType, Error, Kind, Order, Result};
 use smallvec::SmallVec;
 
-use crate::Array;
 use crate::warnings::Suspect;
+use crate::{Array, effects};
 
 /// The mark of the one trace that compiles. Each gradient has a higher bit, by its depth.
 const COMPILED: u32 = 1;
@@ -48,8 +48,8 @@ pub(crate) struct Parameter {
 #[derive(Default)]
 struct Tape {
     steps: Vec<Step>,
-    /// The mark of each trace, outermost first, and where its steps start.
-    traces: Vec<(u32, usize)>,
+    /// The mark of each trace, outermost first, where its steps start, and what it is for.
+    traces: Vec<(u32, usize, Purpose)>,
     reads: Vec<Array>,
     parameters: Vec<Parameter>,
     checks: Vec<(Array, f64)>,
@@ -71,6 +71,15 @@ thread_local! {
     static IS_UNWATCHED: Cell<bool> = const { Cell::new(false) };
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Compile,
+    /// A gradient, under which layers behave as they do in predictions.
+    Differentiate,
+    /// A gradient, under which layers drop values and use the statistics of the batch.
+    Train,
+}
+
 /// Why a trace cannot go on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Escape {
@@ -84,19 +93,27 @@ pub fn is_tracing() -> bool {
     ACTIVE.get() != 0
 }
 
+/// Whether layers behave as in training, which the innermost trace decides.
+pub fn is_training() -> bool {
+    is_tracing()
+        && TAPE.with_borrow(|tape| tape.traces.last().is_some_and(|own| own.2 == Purpose::Train))
+}
+
 pub fn is_compiling() -> bool {
     ACTIVE.get() & COMPILED != 0
 }
 
 /// Starts a trace, and gives its depth. One that compiles must be the outermost.
-pub fn begin(compiles: bool) -> Result<usize> {
+pub fn begin(purpose: Purpose) -> Result<usize> {
+    let compiles = purpose == Purpose::Compile;
     TAPE.with_borrow_mut(|tape| {
         let depth = tape.traces.len();
         assert!(!compiles || depth == 0);
         let mark = if compiles { Some(COMPILED) } else { 2u32.checked_pow(depth as u32 + 1) };
         let mark =
             mark.ok_or_else(|| Error::new(Kind::Trace, "Gradients can nest only 30 deep."))?;
-        tape.traces.push((mark, tape.steps.len()));
+        tape.traces.push((mark, tape.steps.len(), purpose));
+        compiles.then(effects::begin);
         ACTIVE.set(ACTIVE.get() | mark);
         Ok(depth)
     })
@@ -105,7 +122,7 @@ pub fn begin(compiles: bool) -> Result<usize> {
 /// Ends the trace at `depth`, if it is running, and any inside it. Gives the steps that it followed.
 pub fn end(depth: usize) -> Vec<Step> {
     let (steps, _finished) = TAPE.with_borrow_mut(|tape| {
-        let Some(&(mark, start)) = tape.traces.get(depth) else { return (Vec::new(), None) };
+        let Some(&(mark, start, _)) = tape.traces.get(depth) else { return (Vec::new(), None) };
         let ended = tape.traces.drain(depth..).fold(0, |marks, trace| marks | trace.0);
         ACTIVE.set(ACTIVE.get() & !ended);
         let mut steps = Vec::new();
@@ -115,6 +132,7 @@ pub fn end(depth: usize) -> Vec<Step> {
         }
         (steps, (depth == 0).then(|| std::mem::take(tape)))
     });
+    (depth == 0).then(effects::undo);
     steps
 }
 

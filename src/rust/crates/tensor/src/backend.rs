@@ -1,6 +1,9 @@
 //! What a device must be able to do. Everything else is composed from these primitives.
 
-use crate::{Fold, Job, Product, Reducer, Result, Scan, ScatterAdd, Select, Softmax, Sort, Space};
+use crate::{
+    Contraction, Fold, Job, Product, Reducer, Result, Scan, ScatterAdd, Select, Softmax, Sort,
+    Space,
+};
 
 /// The primitives, over addresses in one device's memory.
 ///
@@ -43,7 +46,8 @@ pub trait Backend {
     /// values already. The same call must always add them in the same order.
     unsafe fn scatter_add(&self, work: &ScatterAdd, out: usize) -> Result<u32>;
 
-    /// The softmax of each line, for lines that [`Backend::suits_softmax`] accepts.
+    /// The softmax of each line, for lines that [`Backend::suits_softmax`] accepts. Here alone,
+    /// `out` may be the input itself.
     unsafe fn softmax(&self, work: &Softmax, out: usize) -> Result<u32>;
 
     /// Whether [`Backend::softmax`] takes such lines, and beats separate passes over all of them.
@@ -51,6 +55,9 @@ pub trait Backend {
 
     /// The products, one column-major matrix after another.
     unsafe fn matmul(&self, product: &Product, out: usize) -> Result<u32>;
+
+    /// The sums of products that make up a convolution.
+    unsafe fn contract(&self, work: &Contraction, out: usize) -> Result<u32>;
 }
 
 pub trait Selection {

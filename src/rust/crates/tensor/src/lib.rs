@@ -4,6 +4,7 @@
 //! a row-major tensor over the same memory.
 
 mod backend;
+pub mod contraction;
 mod convert;
 mod dtype;
 mod error;
@@ -18,6 +19,7 @@ mod shapes;
 mod space;
 
 pub use backend::{Backend, Selection};
+pub use contraction::{Contraction, Window};
 pub use dtype::{DType, Lane, Scalar};
 pub use error::{Error, Kind, Result};
 pub use factorisation::{Factorisation, Status};

@@ -95,6 +95,9 @@ pub struct ScatterAdd {
 pub struct Softmax {
     pub lane: Lane,
     pub from: usize,
+    /// If given, an int32 for each line: how many of its leading values take part. The rest count as
+    /// infinitely unlikely.
+    pub counts: Option<usize>,
     pub len: usize,
     pub lines: usize,
     pub temperature: f64,

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use mxnd_runtime::{Array, Block};
 use mxnd_tensor::{DType, Dims, Layout, Order, Result};
 
-use super::{as_type, unbroadcast, zeros};
+use super::{unbroadcast, zeros};
 use crate::Term;
 use crate::reduce::Reduction::Sum;
+use crate::windows::inverse;
 
 /// Up to this many boxes are each padded with zeros, which fuses. More are added at their offsets.
 const FEW_BOXES: usize = 8;
@@ -37,7 +38,7 @@ fn ordered(view: &Layout, share: Term, dtype: DType) -> (Layout, Term) {
     let repeated: Dims =
         (0..view.dims.len()).filter(|&k| view.dims[k] > 1 && view.strides[k] == 0).collect();
     if !repeated.is_empty() {
-        share = as_type(share.reduce(Sum, &repeated, false), dtype);
+        share = share.reduce(Sum, &repeated, false).as_float(dtype);
         repeated.iter().for_each(|&axis| view.dims[axis] = 1);
     }
     for axis in 0..view.dims.len() {
@@ -62,14 +63,26 @@ fn is_range(view: &Layout) -> bool {
 /// `values` in the order of the dense `array`'s memory, under its dims.
 fn in_place(values: Term, array: &Array) -> Term {
     let order = array.layout().order();
-    let place = |axis| order.iter().position(|&own| own == axis).expect("each axis");
-    let back: Dims = (0..order.len()).map(place).collect();
-    values.reshaped(&array.layout().permuted(&order).dims).then(|own| own.permuted(&back))
+    values.reshaped(&array.layout().permuted(&order).dims).permuted(&inverse(&order))
 }
 
-/// The share of a view that is a box within the dense `array`, with zeros around it.
+/// The share of a view with zeros around it, if the view is a box within the dense `array`. One that
+/// skips values is a box once the array's memory is cut into axes by the view's own strides.
 fn padded(view: &Layout, share: &Array, array: &Array) -> Option<Term> {
-    let whole = array.layout().permuted(&array.layout().order());
+    let own = array.layout().permuted(&array.layout().order());
+    boxed(view, share, &own)
+        .or_else(|| {
+            let strides = view.strides.iter().map(|&stride| stride as usize);
+            let edges: Dims = [1].into_iter().chain(strides).chain([array.len()]).collect();
+            let extent = |pair: &[usize]| (pair[1] % pair[0] == 0).then(|| pair[1] / pair[0]);
+            let dims: Dims = edges.windows(2).map(extent).collect::<Option<_>>()?;
+            boxed(view, share, &Layout::column_major(&dims))
+        })
+        .map(|values| in_place(values, array))
+}
+
+/// The same with the dims of the column-major `whole`, if the view is a box within that.
+fn boxed(view: &Layout, share: &Array, whole: &Layout) -> Option<Term> {
     let along = |k: usize| view.offset / whole.strides[k].max(1) as usize % whole.dims[k];
     let mut inner = Block {
         start: (0..whole.dims.len()).map(along).collect(),
@@ -83,7 +96,7 @@ fn padded(view: &Layout, share: &Array, array: &Array) -> Option<Term> {
     }
     let around = |zeros: &Array| zeros.with_block(&inner, &share.reshaped(&inner.dims)?);
     let zeros = Term::number(0.0, share.dtype()).then(|zero| zero.stretched(&whole.dims));
-    Some(in_place(zeros.then(around), array))
+    Some(zeros.then(around))
 }
 
 /// The shares of ranges that do not overlap, in order, with zeros between them.
@@ -138,7 +151,7 @@ impl Cotangent {
         }
         let same = self.spread.iter().position(|own| own.0[..] == *dims);
         let earlier = same.map(|place| self.spread.swap_remove(place).1);
-        self.spread.push((dims.into(), sum(earlier, as_type(share, array.dtype().widened()))?));
+        self.spread.push((dims.into(), sum(earlier, share.as_float(array.dtype().widened()))?));
         Ok(())
     }
 

@@ -5,10 +5,11 @@ use mxnd_runtime::tape::Step;
 use mxnd_tensor::{DType, Dims, Op, Result};
 
 use super::scalar::chain;
-use super::{as_type, zeros};
+use super::zeros;
 use crate::Term;
 use crate::reduce::Reduction::{Max, Prod, Sum};
 use crate::statistics::as_lines;
+use crate::windows::inverse;
 
 /// `x` moved `by` places up `axis`, with `filler` in the places that it leaves.
 fn shifted(x: &Term, axis: usize, by: usize, filler: f64) -> Term {
@@ -26,16 +27,15 @@ fn other_products(x: &Array, axes: &[usize]) -> Result<Array> {
     let others = products_before(&lines, 0) * products_before(&lines.reversed(0), 0).reversed(0);
     let rest = (0..x.dims().len()).filter(|axis| !axes.contains(axis));
     let order: Dims = axes.iter().copied().chain(rest).collect();
-    let place = |axis| order.iter().position(|&own| own == axis).expect("each axis");
     let dims: Dims = order.iter().map(|&axis| x.dims()[axis]).collect();
-    others.get()?.reshaped(&dims)?.permuted(&(0..order.len()).map(place).collect::<Dims>())
+    others.get()?.reshaped(&dims)?.permuted(&inverse(&order))
 }
 
 /// For a reduction whose reducer has this step, over the axes whose `bits` are set.
 pub fn reduction(op: Op, bits: u32, g: &Term, step: &Step) -> Term {
     let input = &step.inputs[0];
     let axes: Dims = (0..input.dims().len()).filter(|axis| bits >> axis & 1 == 1).collect();
-    let (x, g) = (Term::from(input), as_type(g.clone(), input.dtype().widened()));
+    let (x, g) = (Term::from(input), g.as_float(input.dtype().widened()));
     match op {
         Op::Add | Op::AddWide => g,
         Op::AddPresent => x.test(Op::IsNa).choose(0.0, g),

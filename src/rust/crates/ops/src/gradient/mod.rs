@@ -14,8 +14,8 @@ use mxnd_runtime::tape::Step;
 use mxnd_runtime::{Array, Primitive};
 use mxnd_tensor::{DType, Dims, Layout, Op, Result};
 
-use crate::Term;
 use crate::reduce::Reduction::Sum;
+use crate::{Term, convolution};
 use cotangent::Cotangent;
 use scalar::chain;
 
@@ -39,17 +39,7 @@ fn unbroadcast(share: Term, dims: &[usize], input: &Array) -> Term {
         false => share.then(|share| share.stretched(dims)).reduce(Sum, &axes, false),
     };
     let fit = |share: &Array| share.reshaped(&share.dims()[..share.dims().len().min(own.len())]);
-    as_type(share.then(fit), input.dtype().widened())
-}
-
-/// A gradient overflows float32 silently, as arithmetic does.
-fn as_type(x: Term, dtype: DType) -> Term {
-    x.then(|x| match (x.as_number(), x.dtype().widened(), dtype) {
-        (_, from, to) if from == to => Ok(x.clone()),
-        (Some(number), ..) => Array::number(number, dtype).stretched(x.dims()),
-        (_, DType::F64, DType::F32) => Array::apply(Op::Narrow, dtype, &[x]),
-        _ => x.cast_exact(dtype),
-    })
+    share.then(fit).as_float(input.dtype().widened())
 }
 
 impl Trace {
@@ -131,7 +121,7 @@ fn pull_back(
                 .clone(),
             _ => share(step, k, &g),
         };
-        all[target].add(as_type(share, inputs[k].dtype().widened()), &inputs[k])?;
+        all[target].add(share.as_float(inputs[k].dtype().widened()), &inputs[k])?;
     }
     Ok(())
 }
@@ -152,7 +142,7 @@ fn share(step: &Step, k: usize, g: &Term) -> Term {
         (&Primitive::Scan(reducer, axis), _) => lines::scan(reducer.step, axis, &all(), step),
         (&Primitive::Softmax { axis, temperature, log }, _) => {
             let (y, g) = (Term::from(output), all());
-            let total = |x: &Term| as_type(x.reduce(Sum, &[axis], false), output.dtype());
+            let total = |x: &Term| x.reduce(Sum, &[axis], false).as_float(output.dtype());
             let share = if log {
                 &g - y.map(Op::Exp) * total(&g)
             } else {
@@ -164,6 +154,13 @@ fn share(step: &Step, k: usize, g: &Term) -> Term {
             let other = &inputs[1 - k];
             let turned = Term::from(other.permuted(&[1, 0, 2][..other.dims().len()]));
             if k == 0 { all().times(&turned) } else { turned.times(&all()) }
+        }
+        (Primitive::Convolution(window), 0) => all().then(|g| {
+            let extents = &input.dims()[2..][..window.kernel.len()];
+            convolution::transpose(g, &inputs[1], window, [&vec![0; extents.len()], extents])
+        }),
+        (Primitive::Convolution(window), _) => {
+            all().then(|g| convolution::by_weights(&inputs[0], g, window))
         }
         (Primitive::Gather, _) => all().then(|g| zeros(input).get()?.add_at(&inputs[1], g)),
         (Primitive::ScatterAdd, _) => read_at(&all(), &inputs[2]),

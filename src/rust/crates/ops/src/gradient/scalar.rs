@@ -7,7 +7,6 @@ use mxnd_runtime::tape::Step;
 use mxnd_tensor::scalar::Formula;
 use mxnd_tensor::{DType, Lane, Op, Result};
 
-use super::as_type;
 use crate::Term;
 
 /// [`Op::Chain`], with no work for the constants that most gradients start from.
@@ -30,8 +29,9 @@ pub fn share(op: Op, k: usize, g: &Term, step: &Step) -> Option<Term> {
     let slope = op.slope(k)?;
     let dtype = step.inputs[0].dtype().widened();
     let mut evaluation = Evaluation { step, dtype, known: Vec::new() };
-    let g = as_type(g.clone(), dtype);
+    let g = g.as_float(dtype);
     Some(match slope {
+        _ if (op, k) == (Op::Impose, 1) => Term::from(&step.inputs[2]),
         // The factors of a product go in one at a time, since a large `g` may keep it from underflowing.
         Formula::Apply(Op::Chain, parts) => {
             parts.iter().fold(g, |g, own| chain(&g, &evaluation.of(own).into()))

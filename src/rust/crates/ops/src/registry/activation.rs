@@ -2,6 +2,7 @@
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
+use mxnd_runtime::tape::is_training;
 use mxnd_tensor::Op::*;
 use mxnd_tensor::{DType, Dims, Error, Kind, Result, broadcast, show_dims};
 
@@ -9,17 +10,17 @@ use super::Call;
 use super::call::wrong_dims;
 use super::unary::{exact, real};
 use crate::Term;
-use crate::reduce::Reduction;
+use crate::attention::softmax as normalised;
 
 /// The constants of Klambauer and others (2017).
 const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
 const SELU_ALPHA: f64 = 1.673_263_242_354_377_2;
 
-fn relu(x: &Term) -> Term {
+pub(super) fn relu(x: &Term) -> Term {
     x.with(Max, 0.0)
 }
 
-fn sigmoid(x: &Term) -> Term {
+pub(super) fn sigmoid(x: &Term) -> Term {
     1.0 / (1.0 + (-x).map(Exp))
 }
 
@@ -69,6 +70,12 @@ fn leaky(call: &Call) -> Result<Term> {
                 "is only for `act_type = \"prelu\"`.",
             ));
         }
+        "rrelu" if is_training() => {
+            let (low, high) = (call.number("lower_bound")?, call.number("upper_bound")?);
+            let slopes = call.uniforms(call.dims("data")?, 0)? * (high - low) + low;
+            let (_, dtype) = call.typed(["data"], true)?;
+            return real(call, |x| leaking(x, x * slopes.as_float(dtype)));
+        }
         "rrelu" => call.number("lower_bound")?.midpoint(call.number("upper_bound")?),
         _ => call.number("slope")?,
     };
@@ -85,24 +92,6 @@ fn smooth_l1(call: &Call) -> Result<Term> {
     real(call, |x| {
         let size = x.map(Abs);
         size.is(Le, 1.0 / square).or(1.0).choose(x.square() * (0.5 * square), &size - 0.5 / square)
-    })
-}
-
-/// The softmax of `x / temperature` along `axis`, or its log.
-fn normalised(x: &Term, axis: usize, temperature: f64, log: bool) -> Term {
-    x.then(|array| {
-        if let Some(result) = array.softmax(axis, temperature, log)? {
-            return Ok(result);
-        }
-        let axes = &[axis];
-        let peak = if temperature < 0.0 { Reduction::Min } else { Reduction::Max };
-        let mut shifted = x - x.reduce(peak, axes, false);
-        if temperature != 1.0 {
-            shifted = shifted / temperature;
-        }
-        let powers = shifted.map(Exp);
-        let (total, dtype) = (powers.reduce(Reduction::Sum, axes, false), array.dtype().widened());
-        if log { shifted - total.map(Log).cast(dtype) } else { powers / total.cast(dtype) }.get()
     })
 }
 
@@ -164,7 +153,7 @@ operators! {
     parameters: "act_type The function, as listed below.
         gamma For `\"prelu\"`: one slope, one for each channel, or an array that broadcasts to `data`.
         slope The factor below 0, for `\"leaky\"` and `\"elu\"`.
-        lower_bound,upper_bound The slope of `\"rrelu\"` is their mean.
+        lower_bound,upper_bound The slope of `\"rrelu\"` is their mean. Under [mx.grad()], each value draws one between them.
         alpha,beta The slope and the intercept.
         scalar The function is quadratic within `1 / scalar^2` of 0.
         temperature A number that `data` is first divided by.

@@ -1,6 +1,6 @@
 //! One call of an operator: its arrays, and what it tells the binding besides its results.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use mxnd_runtime::{Array, Placement};
 use mxnd_tensor::{DType, Dims, Error, Kind, Result, broadcast, checked_len, show_dims};
@@ -35,7 +35,10 @@ pub struct Call<'a> {
     /// For each axis of the results, which names suit it.
     pub labels: RefCell<Vec<Names>>,
     /// Logicals that must be true nowhere, each with the error to give if one is.
-    pub checks: RefCell<Vec<(Term, Error)>>,
+    checks: RefCell<Vec<(Term, Error)>>,
+    /// State that the binding must write: the name of an argument, a place in it, and the new value.
+    pub writes: RefCell<Vec<(&'static str, usize, Array)>>,
+    draws: Cell<bool>,
 }
 
 /// Where the names along an axis of a result come from. A number is an axis of the first argument.
@@ -86,7 +89,24 @@ pub(super) fn dims_of(operand: &Operand) -> &[usize] {
     if operand.number.is_some() { &[1] } else { operand.array.dims() }
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    pub fn new(formals: &'a [Formal], values: Vec<Value>, placement: Placement) -> Call<'a> {
+        let (labels, checks, writes, draws) = Default::default();
+        let stream = Stream::Known { key: 0, number: 0 };
+        Call { formals, values, placement, target: None, stream, labels, checks, writes, draws }
+    }
+
+    /// The stream, for an operator that draws from it.
+    pub(super) fn stream(&self) -> &Stream {
+        self.draws.set(true);
+        &self.stream
+    }
+
+    /// Whether the operator has drawn random numbers, which most layers only do in training.
+    pub fn has_drawn(&self) -> bool {
+        self.draws.get()
+    }
+
     pub fn run(&self, operator: &Operator) -> Result<Vec<Array>> {
         let finish = |array: Array| match array.dims() {
             // MXNet has no arrays without dims.

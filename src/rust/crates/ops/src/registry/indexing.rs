@@ -19,7 +19,7 @@ fn whole(indices: &Array) -> Term {
 
 /// `indices` as int64 positions along `axis` of `dims`, or NA. One outside it is clipped, wrapped
 /// or refused by `mode`; "back" refuses too, but lets a negative one count from the back.
-fn positions(
+pub(super) fn positions(
     call: &Call,
     indices: &Array,
     arg: &'static str,

@@ -16,9 +16,9 @@ use crate::Term;
 /// `mx.nd.` and any aliases; its formals; the arguments of an example; and a function of the
 /// [`Call`].
 ///
-/// In the formals, `&` marks an array and `&&` a list of them, and a default is written as in R.
-/// `out` goes last, or at a `;` that our own additions follow. A name that starts with `internal.`
-/// is not exported.
+/// In the formals, `&` marks an array and `&&` a list of them. `~` marks a number that stays an
+/// argument of a compiled function, for [`Call::scalar`]. A default is written as in R. `out` goes
+/// last, or at a `;` that our own additions follow. A name that starts with `internal.` is not exported.
 macro_rules! operators {
     (
         $($field:ident: $value:expr,)*
@@ -40,39 +40,59 @@ macro_rules! operators {
 mod activation;
 mod binary;
 mod call;
+mod convolutions;
 mod creation;
+mod ctc;
+mod dense;
 mod densities;
 mod factors;
 mod indexing;
 mod joins;
+mod layer;
+mod losses;
+mod normalisers;
+mod optimisers;
 mod ordering;
 mod parameters;
+mod pooling;
 mod products;
 mod reductions;
 mod repeats;
 mod samplers;
+mod sequences;
 mod shapes;
 mod slices;
+mod training;
 mod triangles;
 mod unary;
+mod warps;
 
-pub const PAGES: [Page; 16] = [
+pub const PAGES: [Page; 25] = [
     activation::PAGE,
     binary::PAGE,
+    convolutions::PAGE,
     creation::PAGE,
+    dense::PAGE,
     densities::PAGE,
     factors::PAGE,
     indexing::PAGE,
     joins::PAGE,
+    losses::PAGE,
+    normalisers::PAGE,
+    optimisers::PAGE,
     ordering::PAGE,
+    pooling::PAGE,
     products::PAGE,
     reductions::PAGE,
     repeats::PAGE,
     samplers::PAGE,
+    sequences::PAGE,
     shapes::PAGE,
     slices::PAGE,
+    training::PAGE,
     triangles::PAGE,
     unary::PAGE,
+    warps::PAGE,
 ];
 
 /// A family of operators. Its texts are roxygen's Markdown.
@@ -109,6 +129,8 @@ pub enum Role {
 pub struct Formal {
     pub name: &'static str,
     pub role: Role,
+    /// Whether a traced number is passed on as an array, and not read.
+    pub is_traceable: bool,
     /// As R code, with single quotes.
     pub default: Option<&'static str>,
 }
@@ -120,24 +142,28 @@ impl Operator {
                 .split_once(" = ")
                 .map_or((text, None), |(name, default)| (name, Some(default)));
             let role = [Role::Parameter, Role::Input, Role::Inputs][name.matches('&').count()];
-            Formal { name: name.trim_start_matches('&'), role, default }
+            let is_traceable = name.starts_with('~');
+            Formal { name: name.trim_start_matches(['&', '~']), role, is_traceable, default }
         };
         let all = |list: &'static str| {
             list.split(',').map(str::trim).filter(|text| !text.is_empty()).map(parse)
         };
         let (theirs, ours) = self.formals.split_once(';').unwrap_or((self.formals, ""));
         all(theirs)
-            .chain([Formal { name: "out", role: Role::Out, default: None }])
+            .chain([Formal { name: "out", role: Role::Out, is_traceable: false, default: None }])
             .chain(all(ours))
             .collect()
     }
 }
 
-/// The operator with this first name, and its formals.
+/// The operator with this name, and its formals.
 pub fn find(name: &str) -> Option<&'static (&'static Operator, Vec<Formal>)> {
     static ALL: LazyLock<HashMap<&str, (&Operator, Vec<Formal>)>> = LazyLock::new(|| {
         let operators = PAGES.iter().flat_map(|page| page.operators);
-        operators.map(|operator| (operator.names[0], (operator, operator.formals()))).collect()
+        let entries = |own: &'static Operator| {
+            own.names.iter().map(move |&name| (name, (own, own.formals())))
+        };
+        operators.flat_map(entries).collect()
     });
     ALL.get(name)
 }

@@ -28,14 +28,17 @@ impl Value {
     }
 
     /// In R's order, with NaN for none.
-    fn numbers(&self) -> Option<Vec<f64>> {
+    pub fn numbers(&self) -> Option<Vec<f64>> {
         match self {
             Value::Numbers(all) => Some(all.clone()),
             Value::Text(text) => {
                 let items =
                     text.trim().trim_matches(['(', ')', '[', ']']).split(',').map(str::trim);
-                let parse =
-                    |item: &str| if item == "None" { Some(f64::NAN) } else { item.parse().ok() };
+                // Python 2 wrote an L after some whole numbers.
+                let parse = |item: &str| match item {
+                    "None" => Some(f64::NAN),
+                    _ => item.trim_end_matches('L').parse().ok(),
+                };
                 items.filter(|item| !item.is_empty()).rev().map(parse).collect()
             }
             _ => None,

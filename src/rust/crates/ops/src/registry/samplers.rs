@@ -84,7 +84,7 @@ fn random<const N: usize>(call: &Call, distribution: &Distribution<N>) -> Result
         }
     }
     let (dims, dtype) = (sample_dims(call)?, float_type(call)?);
-    let uniforms = call.stream.uniforms(checked_len(&dims)?, call.context()?);
+    let uniforms = call.stream().uniforms(checked_len(&dims)?, call.context()?);
     create::sample((distribution.draw)(uniforms, parameters).stored_as(dtype, "dtype"), &dims)
 }
 
@@ -93,7 +93,7 @@ fn random<const N: usize>(call: &Call, distribution: &Distribution<N>) -> Result
 fn draws_for_each(call: &Call, distributions: &[usize]) -> Result<(Vec<usize>, [Term; 2])> {
     let shape = call.shape("shape")?.unwrap_or_default();
     let dims = [&shape[..], distributions].concat();
-    let uniforms = call.stream.uniforms(checked_len(&dims)?, call.placement);
+    let uniforms = call.stream().uniforms(checked_len(&dims)?, call.placement);
     Ok((
         dims,
         uniforms
@@ -127,7 +127,7 @@ fn uniform(call: &Call) -> Result<Term> {
         &sample_dims(call)?,
         ends,
         ["low", "high"],
-        &call.stream,
+        call.stream(),
         dtype.widened(),
         call.context()?,
     );
@@ -140,7 +140,7 @@ fn normal(call: &Call) -> Result<Term> {
         &sample_dims(call)?,
         parameters,
         "scale",
-        &call.stream,
+        call.stream(),
         dtype.widened(),
         call.context()?,
     );
@@ -153,7 +153,7 @@ fn randint(call: &Call) -> Result<Array> {
     let low = call.whole("low", -most, most)?;
     let (span, dims) = (call.whole("high", low + 1, most + 1)? - low, sample_dims(call)?);
     // With 63 random bits, the remainder has no bias that a sample could show.
-    let [upper, lower] = call.stream.uniforms(checked_len(&dims)?, call.context()?);
+    let [upper, lower] = call.stream().uniforms(checked_len(&dims)?, call.context()?);
     let bits = (upper * 2f64.powi(31)).cast(DType::I64) * 2f64.powi(32)
         + (lower * 2f64.powi(32)).cast(DType::I64);
     let span = Term::from(Array::constant(span.into(), DType::I64));
@@ -194,7 +194,7 @@ fn multinomial(call: &Call) -> Result<Vec<Term>> {
 fn shuffle(call: &Call) -> Result<Array> {
     let x = call.array("data")?;
     let mut indices: Vec<_> = x.dims().iter().map(|&extent| Index::all(extent)).collect();
-    let [keys, _] = call.stream.uniforms(x.dims()[indices.len() - 1], x.placement());
+    let [keys, _] = call.stream().uniforms(x.dims()[indices.len() - 1], x.placement());
     indices[x.dims().len() - 1] = Index::List(lines::order(&keys.get()?, false)?);
     x.take(&indices)
 }

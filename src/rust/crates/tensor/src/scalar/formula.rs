@@ -125,8 +125,9 @@ mod tests {
 
     #[test]
     fn slopes_match_finite_differences() {
-        // The arguments of these depend on each other, or a draw is not a smooth function of them.
-        let apart = [Op::NormalQuantile, Op::GammaDraw, Op::CheckPow];
+        // The arguments of these depend on each other, or a draw is not a smooth function of them. An
+        // imposed gradient is no derivative.
+        let apart = [Op::NormalQuantile, Op::GammaDraw, Op::CheckPow, Op::Impose];
         // Arguments and steps are multiples of this, so that they are exact in float32 too.
         let unit = 2f64.powi(-20);
         let mut rng = fastrand::Rng::with_seed(1);

@@ -302,6 +302,10 @@ scalar_ops! {
         [f32, f64] (a: T, b: T) -> T = if (a == 0.0) | (b == 0.0) { 0.0 } else { a * b },
             "a == 0 || b == 0 ? T(0) : a * b";
     } => [B, A]
+    /// `a`. Whatever its own gradient is, it gives `b` a gradient of `c`, as MXNet's loss layers do.
+    Impose "impose" cost 1 {
+        [f32, f64] (a: T, _b: T, _c: T) -> T = a, "a";
+    } => [1.0, C, 0.0]
     /// `a` where the logical `b` is true, or where it is false, and otherwise 0.
     WhereTrue "where_true" cost 1 {
         [f32, f64] (a: T, b: i32) -> T = if b > 0 { a } else { 0.0 }, "b > 0 ? a : T(0)";

@@ -1,0 +1,49 @@
+//! Writes to handles while a function is being compiled.
+//!
+//! A trace must leave the user's arrays as they were, since the replay that follows it does the work. So
+//! the first write to each handle is noted, and undone when the trace ends. The binding makes the last
+//! values results of the plan, and writes them after each replay.
+
+use std::cell::{Cell, RefCell};
+
+use mxnd_tensor::{Order, Result};
+
+use crate::{Array, Handle, tape};
+
+thread_local! {
+    /// How many traces for compiling have begun.
+    static TRACES: Cell<u64> = const { Cell::new(0) };
+    /// Each whole handle that has been written, with the value that it had.
+    static WRITTEN: RefCell<Vec<(Handle, Array)>> = RefCell::default();
+}
+
+pub(crate) fn begin() {
+    TRACES.set(TRACES.get() + 1);
+}
+
+/// What tells the handles that this trace makes from all others.
+pub(crate) fn present_trace() -> Option<u64> {
+    tape::is_compiling().then(|| TRACES.get())
+}
+
+/// Notes that `handle`, which shows `old`, is about to be written for the first time in this trace.
+pub(crate) fn note(handle: Handle, old: Array) {
+    WRITTEN.with_borrow_mut(|all| all.push((handle, old)));
+}
+
+pub(crate) fn undo() {
+    for (handle, old) in WRITTEN.take() {
+        handle.restore(old);
+    }
+}
+
+/// The handles that have been written in this trace so far.
+pub fn written() -> Vec<Handle> {
+    WRITTEN.with_borrow(|all| all.iter().map(|own| own.0.clone()).collect())
+}
+
+/// Makes the value of an outside handle the next argument of the trace, so that the function may write it.
+pub fn adopt(handle: &Handle) -> Result<()> {
+    handle.replace(handle.value()?.contiguous(Order::Column)?.parameter(false)?);
+    Ok(())
+}
