@@ -34,3 +34,24 @@ test_that("results are the same when R collects at every allocation", {
   both <- in_new_process(code)
   expect_identical(both$got, both$want)
 })
+
+# A finalizer that freed a GPU buffer while the pool was being asked for one aborted the process.
+test_that("no finalizer runs while Rust reads R's options", {
+  nested <- in_new_process(quote({
+    x <- mx.nd.wait(as.mx.ndarray(matrix(1, 30, 30), mx.cpu()))
+    nested <- logical()
+    note <- function(object) nested <<- c(nested, mxnd:::ffi_is_nested())
+    # R runs finalizers at every thousandth evaluation, so the rounds are of many lengths.
+    for (round in 1:150) {
+      reg.finalizer(new.env(), note)
+      # A collection that an allocation sets off leaves its finalizers waiting.
+      gctorture(TRUE)
+      numeric(1)
+      gctorture(FALSE)
+      for (k in seq_len(400 + round)) sum(x)
+    }
+    nested
+  }))
+  expect_gt(length(nested), 10)
+  expect_false(any(nested))
+})

@@ -22,7 +22,7 @@ thread_local! {
     /// How often R has called us, by which the tests tell that a function does so for each element.
     pub static CALLS: Cell<u64> = const { Cell::new(0) };
     /// How many of those calls are running. One may read an ALTREP vector, or run a finalizer.
-    static DEPTH: Cell<usize> = const { Cell::new(0) };
+    pub static DEPTH: Cell<usize> = const { Cell::new(0) };
     /// The package's namespace, in which we call R's side.
     pub static NAMESPACE: RefCell<Robj> = RefCell::default();
 }

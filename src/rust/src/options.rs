@@ -9,7 +9,7 @@ use mxnd_runtime::{Placement, Settings, Simd, configure, refresh_on_use, setting
 use mxnd_tensor::{Error, Kind, Result};
 
 use crate::args;
-use crate::sexp::{self, R_NilValue, SEXP, Unowned};
+use crate::sexp::{self, R_NilValue, SEXP, Unowned, raw};
 
 const MAX_THREADS: usize = 1024;
 const NAMES: [&CStr; 5] =
@@ -19,8 +19,12 @@ thread_local! {
     static DEFAULTS: Settings = defaults();
     // SAFETY: symbols are never collected.
     static SYMBOLS: [SEXP; 5] = NAMES.map(|name| unsafe { extendr_ffi::Rf_install(name.as_ptr()) });
-    // SAFETY: as above.
-    static LIST: SEXP = unsafe { extendr_ffi::Rf_install(c".Options".as_ptr()) };
+    /// R edits this pairlist in place, and never removes its first cell. It is looked up only once,
+    /// since any evaluation may run finalizers or jump, and settings are read in the midst of other work.
+    // SAFETY: base R always has the variable.
+    static LIST: Robj = unsafe {
+        Robj::from_sexp(sexp::Rf_eval(extendr_ffi::Rf_install(c".Options".as_ptr()), R_BaseEnv))
+    };
     static FAILURE: RefCell<Option<Error>> = const { RefCell::new(None) };
     /// What `mx.ctx.default()` last set.
     pub static PLACEMENT: Cell<Placement> = const { Cell::new(Placement::Auto) };
@@ -37,9 +41,10 @@ fn defaults() -> Settings {
     defaults
 }
 
-/// Does the allocating that [`apply`] must not do inside an ALTREP method.
+/// Does the allocating and evaluating that [`apply`] must not do.
 pub fn prepare() {
     SYMBOLS.with(|_| ());
+    LIST.with(|_| ());
 }
 
 /// The values of [`NAMES`], from one walk through R's list. Asking for each would take five.
@@ -47,7 +52,7 @@ fn given() -> [Option<Unowned>; 5] {
     let (symbols, mut values) = (SYMBOLS.with(|symbols| *symbols), [const { None }; 5]);
     // SAFETY: `.Options` is always a pairlist in base, and protects each value.
     unsafe {
-        let mut cell = sexp::Rf_eval(LIST.with(|list| *list), R_BaseEnv);
+        let mut cell = LIST.with(raw);
         while cell != R_NilValue {
             let name = TAG(cell);
             if let Some(k) = symbols.iter().position(|&symbol| symbol == name) {

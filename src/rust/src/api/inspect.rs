@@ -182,6 +182,12 @@ fn ffi_call_count() -> f64 {
     crate::call::CALLS.get() as f64
 }
 
+/// For tests: whether this call was made from inside another call of Rust, as by a finalizer.
+#[extendr]
+fn ffi_is_nested() -> bool {
+    crate::call::DEPTH.get() > 0
+}
+
 /// For tests: how many plans have been made, as opposed to found in the cache.
 #[extendr]
 fn ffi_plan_count() -> f64 {
@@ -213,6 +219,7 @@ extendr_module! {
     fn ffi_has_cublas;
     fn ffi_set_lazy_from;
     fn ffi_call_count;
+    fn ffi_is_nested;
     fn ffi_plan_count;
     fn ffi_plan_faults;
 }

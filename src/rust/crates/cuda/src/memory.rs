@@ -98,7 +98,7 @@ impl Gpu {
     }
 
     fn take(&'static self, bytes: usize) -> Result<DeviceBuffer> {
-        let (mut pool, share) = (self.pool.borrow_mut(), self.share());
+        let (share, mut pool) = (self.share(), self.pool.borrow_mut());
         let doing = || format!("allocate {} on GPU {}", show_bytes(bytes), self.id);
         if share < self.capacity && !pool.fit(bytes, share) {
             let (held, share) = (show_bytes(pool.usage().live), show_bytes(share));
