@@ -1,11 +1,9 @@
 // R looks for R_init_mxnd, and naming the Rust side here keeps the linker from dropping it.
 
-void register_extendr_panic_hook(void);
 void R_init_mxnd_extendr(void *dll);
 void mxnd_start(void *dll);
 
 void R_init_mxnd(void *dll) {
-    register_extendr_panic_hook();
     R_init_mxnd_extendr(dll);
     mxnd_start(dll);
 }

@@ -57,6 +57,7 @@ extendr_module! {
 /// `dll` must be the package's own.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mxnd_start(dll: *mut extendr_ffi::DllInfo) {
+    mxnd_tensor::panics::show_only_before_abort();
     threads::note_r_thread();
     mxnd_runtime::cuda::note_process();
     mxnd_tensor::interrupt::watch(sexp::interrupt_pending);

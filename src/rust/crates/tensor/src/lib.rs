@@ -11,6 +11,7 @@ mod factorisation;
 pub mod faults;
 pub mod interrupt;
 mod layout;
+pub mod panics;
 mod pool;
 mod program;
 pub mod scalar;
