@@ -91,13 +91,17 @@ check_replayable <- function(x) {
   }
 }
 
-reattached <- function(x) {
+reattached <- function(result) {
+  if (inherits(result, "mxnd_attributed")) with_attributes_back(result$value) else result
+}
+
+with_attributes_back <- function(x) {
   if (!inherits(x, "mxnd_detached")) {
-    return(if (typeof(x) == "list") map_list(x, reattached) else x)
+    return(if (typeof(x) == "list") map_list(x, with_attributes_back) else x)
   }
-  value <- reattached(x$value)
+  value <- with_attributes_back(x$value)
   for (name in names(x$attributes)) {
-    attr(value, name) <- reattached(x$attributes[[name]])
+    attr(value, name) <- with_attributes_back(x$attributes[[name]])
   }
   value
 }

@@ -87,11 +87,8 @@ set_cache <- function(state, signature = NULL, label = NULL, dropped = NULL) {
 # The rest of a call whose `result` from Rust is a list with a class. Rust's `Miss` has the numbers.
 replay_slowly <- function(state, args, result, call) {
   result <- unwrap(result, call)
-  if (inherits(result, "mxnd_attributed")) {
-    return(reattached(result$value))
-  }
   if (!inherits(result, "mxnd_miss")) {
-    return(result)
+    return(reattached(result))
   }
   # Inside another trace, the function is simply a part of that one.
   if (is_tracing()) {
@@ -135,7 +132,7 @@ replay_with_draws <- function(state, args, count, call) {
     restore_random_state(before)
     return(run_plain(state, args))
   }
-  if (inherits(result, "mxnd_attributed")) reattached(result$value) else result
+  reattached(result)
 }
 
 compile <- function(state, args, call) {

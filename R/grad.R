@@ -7,8 +7,7 @@
 #' * `mx.grad()` gives the gradient of the single number that `f` returns.
 #' * `mx.value.and.grad()` gives `list(value, grad)`, from one run of `f`.
 #' * `mx.jacobian()` gives a matrix with a row for each value that `f` returns, and a column for
-#'   each
-#'   value in the argument.
+#'   each value in the argument.
 #' * `mx.hessian()` gives the matrix of second derivatives of a single number.
 #'
 #' They can be applied to each other's results, and [mx.compile()] makes any of them faster.

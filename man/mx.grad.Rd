@@ -37,8 +37,7 @@ costs a small multiple of the function itself, however many parameters there are
 \item \code{mx.grad()} gives the gradient of the single number that \code{f} returns.
 \item \code{mx.value.and.grad()} gives \code{list(value, grad)}, from one run of \code{f}.
 \item \code{mx.jacobian()} gives a matrix with a row for each value that \code{f} returns, and a column for
-each
-value in the argument.
+each value in the argument.
 \item \code{mx.hessian()} gives the matrix of second derivatives of a single number.
 }
 

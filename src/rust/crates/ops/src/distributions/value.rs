@@ -3,7 +3,7 @@
 //! Parameters are usually single numbers. Work on those is done while the formula is recorded, so
 //! a normalising constant is found once, and a special case that they rule out adds no nodes.
 
-use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Sub};
+use std::ops::{BitAnd, BitOr};
 
 use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Op, Result};
@@ -225,44 +225,4 @@ impl BitOr for Test {
     }
 }
 
-impl From<f64> for Value {
-    fn from(number: f64) -> Value {
-        Value::Known(number)
-    }
-}
-
-impl From<&Value> for Value {
-    fn from(value: &Value) -> Value {
-        value.clone()
-    }
-}
-
-macro_rules! arithmetic {
-    ($($type:ty),*) => {$(
-        arithmetic!(@on $type: Add add, Sub sub, Mul mul, Div div);
-
-        impl Neg for $type {
-            type Output = Value;
-            fn neg(self) -> Value {
-                self.map(Op::Neg)
-            }
-        }
-    )*};
-    (@on $type:ty: $($op:ident $method:ident),*) => {$(
-        impl<T: Into<Value>> $op<T> for $type {
-            type Output = Value;
-            fn $method(self, other: T) -> Value {
-                self.with(Op::$op, other)
-            }
-        }
-
-        impl $op<$type> for f64 {
-            type Output = Value;
-            fn $method(self, other: $type) -> Value {
-                Value::Known(self).with(Op::$op, other)
-            }
-        }
-    )*};
-}
-
-arithmetic!(Value, &Value);
+mxnd_tensor::arithmetic!(Value, Value::Known);

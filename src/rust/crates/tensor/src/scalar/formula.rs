@@ -1,6 +1,5 @@
 //! Formulas in the arguments and the result of an op, in which the table writes derivatives.
 
-use std::ops::{Add, Div, Mul, Neg, Sub};
 use std::sync::{Arc, LazyLock};
 
 use crate::Op;
@@ -53,47 +52,53 @@ impl Op {
     }
 }
 
-impl From<f64> for Formula {
-    fn from(number: f64) -> Formula {
-        Formula::Number(number)
-    }
-}
-
-impl From<&Formula> for Formula {
-    fn from(formula: &Formula) -> Formula {
-        formula.clone()
-    }
-}
-
+/// Implements `+`, `-`, `*`, `/` and negation for a type, its references and `f64`. The type has `map` and
+/// `with` as [`Formula`] does, and `$number` makes one from an `f64`.
+#[macro_export]
 macro_rules! arithmetic {
-    ($($type:ty),*) => {$(
-        arithmetic!(@on $type: Add add, Sub sub, Mul mul, Div div);
-
-        impl Neg for $type {
-            type Output = Formula;
-            fn neg(self) -> Formula {
-                self.map(Op::Neg)
-            }
-        }
-    )*};
-    (@on $type:ty: $($op:ident $method:ident),*) => {$(
-        impl<T: Into<Formula>> $op<T> for $type {
-            type Output = Formula;
-            fn $method(self, other: T) -> Formula {
-                self.with(Op::$op, other)
+    ($own:ty, $number:expr) => {
+        impl From<f64> for $own {
+            fn from(number: f64) -> $own {
+                $number(number)
             }
         }
 
-        impl $op<$type> for f64 {
-            type Output = Formula;
-            fn $method(self, other: $type) -> Formula {
-                Formula::Number(self).with(Op::$op, other)
+        impl From<&$own> for $own {
+            fn from(value: &$own) -> $own {
+                value.clone()
             }
         }
-    )*};
+
+        $crate::arithmetic!(@on $own => $own: Add add, Sub sub, Mul mul, Div div);
+        $crate::arithmetic!(@on &$own => $own: Add add, Sub sub, Mul mul, Div div);
+    };
+    (@on $type:ty => $own:ty: $($op:ident $method:ident),*) => {
+        impl ::std::ops::Neg for $type {
+            type Output = $own;
+            fn neg(self) -> $own {
+                self.map($crate::Op::Neg)
+            }
+        }
+
+        $(
+            impl<T: Into<$own>> ::std::ops::$op<T> for $type {
+                type Output = $own;
+                fn $method(self, other: T) -> $own {
+                    self.with($crate::Op::$op, other)
+                }
+            }
+
+            impl ::std::ops::$op<$type> for f64 {
+                type Output = $own;
+                fn $method(self, other: $type) -> $own {
+                    <$own>::from(self).with($crate::Op::$op, other)
+                }
+            }
+        )*
+    };
 }
 
-arithmetic!(Formula, &Formula);
+arithmetic!(Formula, Formula::Number);
 
 #[cfg(test)]
 mod tests {
