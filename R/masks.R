@@ -34,7 +34,7 @@ natives <- list(
   "Order statistics" = c(
     with_arguments(0, "sort", "median", "quantile", "mad"),
     with_arguments(1, "IQR", "rank", "ecdf", "which.max", "which.min", "max.col"),
-    order = Inf
+    p.adjust = 1, order = Inf
   ),
   "Groups and bins" = c(
     with_arguments(0, "rowsum", "cut", "hist"),

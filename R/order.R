@@ -172,6 +172,14 @@ native_rank <- function(
   if (is.na(na.last)) result[!is.na(shaped(x))] else result
 }
 
+native_p.adjust <- function(p, method = stats::p.adjust.methods, n = length(p)) {
+  name <- chosen(method, stats::p.adjust.methods)
+  if (!is_numbers(p) || length(p) == 0 || !missing(n) || name %in% c("", "hommel", "none")) {
+    return(by_base(stats::p.adjust, array = TRUE))
+  }
+  shaped(unwrap(ffi_adjusted(p, name)), NULL, names(p))
+}
+
 first_extreme <- function(x, name) {
   position <- values(which_extreme(x, name, seq_along(dims_of(x))))
   if (is.na(position)) integer() else stats::setNames(position, names(x)[position])

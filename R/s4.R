@@ -25,14 +25,15 @@
 #' @section Linear algebra:
 #' The work is in float64. That which grows with the rows of a tall matrix stays on its device, in
 #' `cor()`, `cov()`, `dist()`, `mahalanobis()`, `qr()` and its helpers, `svd()` and `prcomp()`, and
-#' so does solving for many right-hand sides. Square matrices are factorised on the host. So are
-#' tall ones whose columns are nearly dependent, with a condition number above 10,000.
+#' so does solving for many right-hand sides. With more than 128 rows, `chol()`, `chol2inv()`,
+#' `backsolve()` and `forwardsolve()` stay there too. Other square matrices are factorised on the
+#' host. So are tall ones whose columns are nearly dependent, with a condition number above 10,000.
 #'
 #' `fft()`, `mvfft()`, `convolve()` and a recursive `filter()` also run on the host.
 #'
 #' @section What is left to base R:
 #' * Empty input, bad input, and matrices that are singular or not finite.
-#' * Distributions with `ncp`, and `rank()` with random ties.
+#' * Distributions with `ncp`, `rank()` with random ties, and `p.adjust()` with `n` or "hommel".
 #' * Kendall's correlation, Spearman's with `NA`, and the Canberra and binary distances.
 #' * `eigen()` of a matrix that is not symmetric, `chol()` with pivoting, and `qr()` with `LAPACK`
 #'   or with no more rows than columns.

@@ -33,7 +33,7 @@ and \code{crossprod()} and \code{tcrossprod()} from R 4.4.\tabular{ll}{
     \tab \code{which}, \code{drop}, \code{matrix}, \code{array}, \code{diag}, \code{row}, \code{col}, \cr
     \tab \code{upper.tri}, \code{lower.tri}, \code{embed}, \verb{diag<-}, \code{replace} \cr
    Order statistics \tab \code{sort}, \code{median}, \code{quantile}, \code{mad}, \code{IQR}, \code{rank}, \code{ecdf}, \cr
-    \tab \code{which.max}, \code{which.min}, \code{max.col}, \code{order} \cr
+    \tab \code{which.max}, \code{which.min}, \code{max.col}, \code{p.adjust}, \code{order} \cr
    Groups and bins \tab \code{rowsum}, \code{cut}, \code{hist}, \code{tapply}, \code{ave}, \code{tabulate}, \code{findInterval}, \cr
     \tab \code{match}, \code{\%in\%}, \code{table} \cr
    Distributions \tab \code{dexp}, \code{pexp}, \code{qexp}, \code{dpois}, \code{ppois}, \code{dnorm}, \code{pnorm}, \code{qnorm}, \cr

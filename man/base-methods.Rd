@@ -103,8 +103,9 @@ any other \code{FUN} gets NDArrays.
 
 The work is in float64. That which grows with the rows of a tall matrix stays on its device, in
 \code{cor()}, \code{cov()}, \code{dist()}, \code{mahalanobis()}, \code{qr()} and its helpers, \code{svd()} and \code{prcomp()}, and
-so does solving for many right-hand sides. Square matrices are factorised on the host. So are
-tall ones whose columns are nearly dependent, with a condition number above 10,000.
+so does solving for many right-hand sides. With more than 128 rows, \code{chol()}, \code{chol2inv()},
+\code{backsolve()} and \code{forwardsolve()} stay there too. Other square matrices are factorised on the
+host. So are tall ones whose columns are nearly dependent, with a condition number above 10,000.
 
 \code{fft()}, \code{mvfft()}, \code{convolve()} and a recursive \code{filter()} also run on the host.
 }
@@ -113,7 +114,7 @@ tall ones whose columns are nearly dependent, with a condition number above 10,0
 
 \itemize{
 \item Empty input, bad input, and matrices that are singular or not finite.
-\item Distributions with \code{ncp}, and \code{rank()} with random ties.
+\item Distributions with \code{ncp}, \code{rank()} with random ties, and \code{p.adjust()} with \code{n} or "hommel".
 \item Kendall's correlation, Spearman's with \code{NA}, and the Canberra and binary distances.
 \item \code{eigen()} of a matrix that is not symmetric, \code{chol()} with pivoting, and \code{qr()} with \code{LAPACK}
 or with no more rows than columns.
@@ -168,6 +169,7 @@ head(apply(ifelse(anomaly > 0, anomaly, 0), 2, max))
 \alias{which.max,MXNDArray-method}
 \alias{which.min,MXNDArray-method}
 \alias{max.col,MXNDArray-method}
+\alias{p.adjust,MXNDArray-method}
 \alias{tapply,MXNDArray-method}
 \alias{ave,MXNDArray-method}
 \alias{tabulate,MXNDArray-method}

@@ -54,6 +54,28 @@ test_that("quantiles of every type match base R", {
   })
 })
 
+test_that("adjusted p-values match base R", {
+  on_each_device(function(ctx) {
+    methods <- c("holm", "hoch", "bonferroni", "BH", "BY", "fdr")
+    calls <- c(quote(p.adjust(p)), lapply(methods, function(own) bquote(p.adjust(p, .(own)))))
+    cases <- list(
+      c(a = 0.02, b = NA, c = 0.001, d = 0.02, e = NaN, f = 1, g = 0),
+      c(NA, 1.5),
+      NA_real_,
+      matrix(c(0L, 1L, 1L, 0L), 2),
+      replace(round(stats::runif(5000)^8, 6), sample(5000, 50), NA)
+    )
+    for (p in cases) {
+      expect_base_answers(calls, list(p = p), ctx, arrays = TRUE)
+    }
+    odd <- alist(
+      p.adjust(p, "hommel"), p.adjust(p, "none"), p.adjust(p, n = 20), p.adjust(p, n = 2),
+      p.adjust(p, "ho"), p.adjust(p[0])
+    )
+    expect_base_answers(odd, list(p = cases[[1]]), ctx, native = FALSE)
+  })
+})
+
 test_that("intervals, bins and matches are those of base R", {
   on_each_device(function(ctx) {
     for (count in c(2, 7, 300)) {

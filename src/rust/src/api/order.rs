@@ -1,7 +1,7 @@
 //! Order statistics and searches. R has checked the arguments, and adds the names.
 
 use extendr_api::prelude::*;
-use mxnd_ops::order::{self, Quantiles, Ties};
+use mxnd_ops::order::{self, Adjustment, Quantiles, Ties};
 use mxnd_ops::{Term, index, search};
 use mxnd_runtime::Array;
 use mxnd_tensor::{Op, Result};
@@ -75,6 +75,23 @@ fn ffi_interval(x: Robj, breaks: Robj, left_open: bool, closed: bool, bins: bool
     })
 }
 
+/// `p` is not empty. The result is a vector.
+#[extendr]
+fn ffi_adjusted(p: Robj, method: &str) -> Robj {
+    let method = match method {
+        "bonferroni" => Adjustment::Bonferroni,
+        "holm" => Adjustment::Holm,
+        "hochberg" => Adjustment::Hochberg,
+        "BY" => Adjustment::BenjaminiYekutieli,
+        _ => Adjustment::BenjaminiHochberg,
+    };
+    guard(|| {
+        export::vector(
+            order::adjusted(&columns(&p, p.len() as f64)?, method)?.reshaped(&[p.len()])?,
+        )
+    })
+}
+
 /// `nomatch` is an integer or NA. NULL asks only whether there is a match.
 #[extendr]
 fn ffi_match(x: Robj, table: Robj, nomatch: Robj) -> Robj {
@@ -94,6 +111,7 @@ extendr_module! {
     fn ffi_quantiles;
     fn ffi_sorted;
     fn ffi_ranks;
+    fn ffi_adjusted;
     fn ffi_order_by;
     fn ffi_interval;
     fn ffi_match;

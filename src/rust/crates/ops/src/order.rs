@@ -1,4 +1,4 @@
-//! Order statistics: sorting by several keys, ranks and quantiles, as base R defines them.
+//! Order statistics: sorting by several keys, ranks, quantiles and adjusted p-values, as base R defines them.
 
 use mxnd_runtime::{Array, Index};
 use mxnd_tensor::Op::*;
@@ -6,7 +6,7 @@ use mxnd_tensor::{DType, Result};
 
 use crate::reduce::Reduction::{self, Count};
 use crate::reduce::reduce_all;
-use crate::statistics::as_lines;
+use crate::statistics::{as_lines, real_type};
 use crate::{Term, lines};
 
 /// The offset of the first value of each column of a matrix, as a row.
@@ -89,6 +89,44 @@ pub fn ranks(x: &Array, ties: Ties) -> Result<Array> {
         Ties::Max => last(),
     };
     placed_at(&ranks, &offsets)
+}
+
+/// A correction of p-values for the number of tests, as `p.adjust()` names them.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Adjustment {
+    Bonferroni,
+    Holm,
+    Hochberg,
+    BenjaminiHochberg,
+    BenjaminiYekutieli,
+}
+
+/// The adjusted values of a column of p-values. Those that are NA or NaN stay so, and count as no test.
+pub fn adjusted(p: &Array, method: Adjustment) -> Result<Array> {
+    use Adjustment::*;
+    let given = Term::from(p).cast(DType::F64);
+    let tests = given.reduce(Count, &[0], false).cast(DType::F64);
+    let raised = if method == Bonferroni {
+        &tests * &given
+    } else {
+        // Holm's method starts from the least value, and the others from the greatest.
+        let offsets = sorting_offsets(p, method != Holm);
+        let place = Term::positions(0, p.len(), p.placement()).cast(DType::F64).reshaped(p.dims());
+        let (passed, left) = (&place + 1.0, &tests - &place);
+        let factors = match method {
+            Holm => left,
+            Hochberg => passed,
+            BenjaminiHochberg => &tests / left,
+            _ => {
+                let terms = place.is(Lt, &tests).choose(1.0 / passed, 0.0);
+                terms.reduce(Reduction::Sum, &[0], false) * &tests / left
+            }
+        };
+        let extreme = if method == Holm { Reduction::Max } else { Reduction::Min };
+        placed_at(&(factors * given.at(&offsets)).running(extreme, 0), &offsets).into()
+    };
+    let stays = given.test(IsNa).with(Or, tests.is(Le, 1.0));
+    stays.choose(&given, raised.with(Min, 1.0)).cast(real_type(p.dtype())).get()
 }
 
 /// Stretches of the columns of a matrix, once its rows have been put in some order.
