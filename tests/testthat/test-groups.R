@@ -92,6 +92,26 @@ test_that("groups of any size are summarised along any dimension", {
   expect_refused(mx.nd.group(diag(2), 1:2, "mode"), "argument", "fun")
 })
 
+test_that("sums into few groups or many are right, and have the same bits each time", {
+  on_each_device(function(ctx) {
+    for (count in c(1, 8, 512, 513, 65535, 65536)) {
+      for (n in c(31, 5000, if (count < 1000) 1700001 else 200001)) {
+        bin <- sample(c(NA, -1:(count + 1)), n, TRUE)
+        expect_identical(tabulate(as.mx.ndarray(bin, ctx), count), tabulate(bin, count))
+      }
+      group <- sample(count, 200001, TRUE)
+      v <- stats::rnorm(200001)
+      sums <- replicate(2, rowsum(as.mx.ndarray(v, ctx), as.mx.ndarray(group, ctx)), FALSE)
+      expect_equal(sums[[1]], rowsum(v, group), tolerance = 1e-12)
+      expect_identical(sums[[2]], sums[[1]])
+      # The gradient of a gather adds float32 values as they are.
+      rows <- as.mx.ndarray(group, ctx)
+      slope <- mx.grad(function(x) sum(x[rows]))(as.mx.ndarray(numeric(count), ctx, "float32"))
+      expect_identical(as.integer(slope), tabulate(group, count))
+    }
+  })
+})
+
 test_that("groups of int64 keep every digit", {
   skip_if_not_installed("bit64")
   long <- bit64::as.integer64(2)^c(60, 0, 61, 60, 0) + c(1L, NA, 3L, 7L, -9L)
@@ -117,6 +137,23 @@ test_that("quantiles are the same by sorting as by selection", {
     })
     expect_same(results[[2]][[1]], results[[1]][[1]])
     expect_equal(results[[2]][-1], results[[1]][-1])
+  })
+})
+
+test_that("long groups of very different sizes have base R's quantiles", {
+  on_each_device(function(ctx) {
+    group <- sample(c(1:3, rep(4, 3000), rep(5, 40000)))
+    # Neighbours differ only in their last byte, and the first group has no value.
+    a <- cbind(tied(43003), -1 - sample(300, 43003, TRUE) * 2^-52)
+    a[group == 1, ] <- NA
+    probs <- c(0, 1, 3, 8, 11, 14, 15, 16) / 16
+    got <- mx.nd.group(as.mx.ndarray(a, ctx), group, "median", along = 1, na.rm = TRUE)
+    want <- apply(a, 2, tapply, group, stats::median, na.rm = TRUE)
+    expect_identical(blurred(c(plain(got))), blurred(c(want)))
+    expect_identical(
+      plain(apply(as.mx.ndarray(a, ctx), 2, quantile, probs, na.rm = TRUE, type = 1)),
+      apply(a, 2, quantile, probs, na.rm = TRUE, type = 1)
+    )
   })
 })
 

@@ -46,6 +46,37 @@ test_that("solutions, determinants and Cholesky factors match base R", {
   })
 })
 
+test_that("large triangles are right at the edges of panels and tiles, and stay on a GPU", {
+  on_each_device(function(ctx) {
+    for (side in c(129, 160, 353)) {
+      s <- unname(positive_definite(side))
+      values <- list(s = s, r = chol(s), v = stats::rnorm(side))
+      values$b <- matrix(stats::rnorm(side * 257), side)
+      values$half <- replace(s, lower.tri(s), NA)
+      calls <- alist(
+        chol(s), chol2inv(r), backsolve(r, v), backsolve(r, b[, 1:65], transpose = TRUE),
+        backsolve(r, b), forwardsolve(t(r), v), forwardsolve(t(r), b, transpose = TRUE)
+      )
+      expect_base_answers(calls, values, ctx, arrays = TRUE, tolerance = 1e-10)
+      odd <- alist(
+        chol(half), backsolve(half, v), chol(`[<-`(s, side, side, value = -1)), chol(s * 0),
+        chol(`[<-`(s, 2, 100, value = NaN)), backsolve(`[<-`(r, 70, 70, value = 0), b),
+        chol2inv(`[<-`(r, side, side, value = 0)), backsolve(r, replace(v, 40, NA)),
+        chol(s * 1e-300) * 1e150
+      )
+      expect_base_answers(odd, values, ctx, native = FALSE, tolerance = 1e-10)
+      batch <- as.mx.ndarray(array(c(s, 4 * s), c(side, side, 2)), ctx)
+      expect_equal(c(plain(mx.nd.linalg.potrf(batch))), c(values$r, 2 * values$r))
+      if (ctx$device == "gpu") {
+        x <- mx.nd.wait(as.mx.ndarray(s, ctx))
+        profile <- mx.profile(backsolve(chol(x), x))
+        expect_false("host library" %in% profile$what)
+        expect_lt(sum(profile$bytes, na.rm = TRUE), 1000)
+      }
+    }
+  })
+})
+
 test_that("tall matrices are decomposed as in base R, however well they are conditioned", {
   on_each_device(function(ctx) {
     for (dims in list(c(2, 1), c(9, 4), c(2000, 30))) {

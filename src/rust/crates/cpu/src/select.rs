@@ -7,7 +7,7 @@ use std::slice::{from_raw_parts, from_raw_parts_mut};
 use std::sync::{Mutex, PoisonError};
 
 use mxnd_tensor::scalar::Real;
-use mxnd_tensor::{Select, Selection, flag};
+use mxnd_tensor::{Result, Select, Selection, flag};
 
 use crate::Cpu;
 use crate::sort::sample_positions;
@@ -149,7 +149,11 @@ impl Cpu {
 }
 
 impl Selection for Cpu {
-    unsafe fn select(&self, work: &Select, out: usize) -> u32 {
+    fn suits(&self, _len: usize, _lines: usize, _count: usize) -> bool {
+        true
+    }
+
+    unsafe fn select(&self, work: &Select, out: usize) -> Result<u32> {
         let &Select { len, lines, count, .. } = work;
         // SAFETY: the caller's duties.
         let (values, [starts, ends, ranks]) = unsafe {
@@ -171,6 +175,6 @@ impl Selection for Cpu {
             own.fold(0, |flags, k| flags | select(&alone, k, &mut room))
         });
         let shared = (0..lines).filter(is_shared);
-        shared.fold(flags, |flags, k| flags | select(self, k, &mut Default::default()))
+        Ok(shared.fold(flags, |flags, k| flags | select(self, k, &mut Default::default())))
     }
 }

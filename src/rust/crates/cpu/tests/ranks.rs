@@ -84,7 +84,7 @@ fn selection_finds_each_rank_among_the_values_that_are_present() {
     for cpu in machines() {
         let mut got = vec![0f64; ranks.len()];
         // SAFETY: the vectors are as long as `work` says.
-        assert_eq!(unsafe { cpu.select(&work, got.as_mut_ptr() as usize) }, 0);
+        assert_eq!(unsafe { cpu.select(&work, got.as_mut_ptr() as usize) }.unwrap(), 0);
         let got: Vec<_> =
             got.into_iter().map(|own| Some(own).filter(|own| !own.is_nan())).collect();
         assert_eq!(got, want, "{cpu:?}");

@@ -133,11 +133,13 @@ fn main() -> Result<()> {
     let read = |name: &str| std::fs::read_to_string(folder.join(name));
     let sources = [
         ("scalar.ptx", read("scalar.cuh")? + &read("distributions.cuh")? + &rows()?),
+        ("factor.ptx", read("factor.cu")?),
         ("fused.ptx", read("fused.cu")?),
         ("matmul.ptx", read("matmul.cu")?),
         ("segments.ptx", read("segments.cu")?),
+        ("select.ptx", read("digits.cuh")? + &read("select.cu")?),
         ("softmax.ptx", read("softmax.cu")?),
-        ("sort.ptx", read("sort.cu")?),
+        ("sort.ptx", read("digits.cuh")? + &read("sort.cu")?),
         ("transpose.ptx", read("transpose.cu")?),
     ];
     let (old_sums, mut sums) = (read("ptx.sums").unwrap_or_default(), String::new());

@@ -1,13 +1,63 @@
 // Scatter-add without atomics, so that the same call always gives the same bits.
 //
-// The values come sorted by offset. Each thread adds up the runs of equal offsets in one chunk of
-// them. A run that lies inside the chunk is whole, and is added to the result. The first and the
-// last may go on in other chunks, so their sums go to a much shorter list for another pass.
+// If the result is short, each warp has bins for all of it, and the bins are then added up.
+//
+// Otherwise the values come sorted by offset. Each thread adds up the runs of equal offsets in one
+// chunk of them. A run that lies inside the chunk is whole, and is added to the result. The first and
+// the last may go on in other chunks, so their sums go to a much shorter list for another pass.
 
 typedef unsigned long long u64;
 
+#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS)
+
 constexpr int THREADS = 256;
+constexpr int WARPS = THREADS / 32;
 constexpr int CHUNK = 32;
+constexpr int MOST_BINS = 512;
+
+// Writes each block's total for each of `limit` bins. They start from -0, which changes no sum.
+template <class T>
+static __device__ __forceinline__ void fill_bins(const u64 *offsets, const T *values, u64 count, u64 limit,
+                                                 double *totals) {
+    __shared__ double bins[WARPS][MOST_BINS];
+    unsigned lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+    for (unsigned bin = lane; bin < limit; bin += 32) bins[warp][bin] = -0.0;
+    __syncwarp();
+    for (u64 first = blockIdx.x * u64(THREADS) + 32 * warp; first < count; first += gridDim.x * u64(THREADS)) {
+        bool has_value = first + lane < count;
+        unsigned bin = has_value ? min(offsets[first + lane], limit) : limit;
+        double value = has_value ? values[first + lane] : 0;
+        // The threads that have the same bin take turns, in order.
+        unsigned turn = __popc(__match_any_sync(~0u, bin) & ((1u << lane) - 1));
+        for (unsigned now = 0; __any_sync(~0u, bin < limit && turn >= now); now++) {
+            if (bin < limit && turn == now) bins[warp][bin] += value;
+            __syncwarp();
+        }
+    }
+    __syncthreads();
+    for (unsigned bin = threadIdx.x; bin < limit; bin += THREADS) {
+        double total = -0.0;
+        for (int w = 0; w < WARPS; w++) total += bins[w][bin];
+        totals[bin * gridDim.x + blockIdx.x] = total;
+    }
+}
+
+// A warp adds the totals that `blocks` blocks had for one bin to the result.
+template <class T>
+static __device__ __forceinline__ void add_bins(const double *totals, u64 blocks, u64 limit, T *out) {
+    unsigned lane = threadIdx.x % 32, bin = blockIdx.x * WARPS + threadIdx.x / 32;
+    if (bin >= limit) return;
+    double total = -0.0;
+    for (unsigned block = lane; block < blocks; block += 32) total += totals[bin * blocks + block];
+    for (unsigned distance = 16; distance > 0; distance /= 2) total += __shfl_xor_sync(~0u, total, distance);
+    if (lane == 0) out[bin] += total;
+}
+
+// Offsets as keys that have no more bytes to sort than `limit` has. Those out of range all go last.
+KERNEL narrow(const u64 *offsets, u64 count, u64 limit, int *keys) {
+    u64 at = blockIdx.x * u64(THREADS) + threadIdx.x;
+    if (at < count) keys[at] = min(offsets[at], limit);
+}
 
 // `order` is null if the lists are sorted as they are. `next_offsets` is null in the last pass.
 template <class T>
@@ -42,12 +92,17 @@ static __device__ __forceinline__ void add_runs(const u64 *offsets, const T *val
     finish_run(true);
 }
 
-#define ADD_RUNS(name, T)                                                                        \
-    extern "C" __global__ void __launch_bounds__(THREADS)                                        \
-        name(const u64 *offsets, const T *values, const u64 *order, u64 count, u64 limit, T *out, \
-             u64 *next_offsets, T *next_values) {                                                \
-        add_runs(offsets, values, order, count, limit, out, next_offsets, next_values);          \
+#define ADDERS(size, T)                                                                                  \
+    KERNEL fill_bins##size(const u64 *offsets, const T *values, u64 count, u64 limit, double *totals) {  \
+        fill_bins(offsets, values, count, limit, totals);                                                \
+    }                                                                                                    \
+    KERNEL add_bins##size(const double *totals, u64 blocks, u64 limit, T *out) {                         \
+        add_bins(totals, blocks, limit, out);                                                            \
+    }                                                                                                    \
+    KERNEL add_runs##size(const u64 *offsets, const T *values, const u64 *order, u64 count, u64 limit,   \
+                          T *out, u64 *next_offsets, T *next_values) {                                   \
+        add_runs(offsets, values, order, count, limit, out, next_offsets, next_values);                  \
     }
 
-ADD_RUNS(add_runs4, float)
-ADD_RUNS(add_runs8, double)
+ADDERS(4, float)
+ADDERS(8, double)

@@ -1,7 +1,8 @@
 //! A GPU as a [`Backend`]. Work is only queued, so flags come later, from [`Gpu::take_flags`].
 
 use mxnd_tensor::{
-    Backend, Fold, Job, Product, Reducer, Result, Scan, ScatterAdd, Selection, Softmax, Sort, Space,
+    Backend, Fold, Job, Product, Reducer, Result, Scan, ScatterAdd, Select, Selection, Softmax,
+    Sort, Space,
 };
 
 use crate::Gpu;
@@ -11,6 +12,17 @@ pub struct Cuda {
     pub gpu: &'static Gpu,
     /// Whether matrix products may use cuBLAS.
     pub cublas: bool,
+}
+
+impl Selection for Cuda {
+    fn suits(&self, len: usize, lines: usize, count: usize) -> bool {
+        Gpu::suits_selection(len, lines, count)
+    }
+
+    unsafe fn select(&self, work: &Select, out: usize) -> Result<u32> {
+        // SAFETY: the caller's duties.
+        unsafe { self.gpu.select(work, out) }.map(|()| 0)
+    }
 }
 
 impl Backend for Cuda {
@@ -46,9 +58,8 @@ impl Backend for Cuda {
         unsafe { self.gpu.order(work, out) }.map(|()| 0)
     }
 
-    /// A GPU sorts instead, with its radix sort.
     fn selection(&self) -> Option<&dyn Selection> {
-        None
+        Some(self)
     }
 
     unsafe fn scatter_add(&self, work: &ScatterAdd, out: usize) -> Result<u32> {

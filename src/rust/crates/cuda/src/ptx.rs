@@ -11,17 +11,21 @@ const SCALAR: &str = include_str!("../kernels/scalar.ptx");
 /// The files whose kernels run as they are.
 #[derive(Clone, Copy)]
 pub enum Fixed {
+    Factor,
     Matmul,
     Segments,
+    Select,
     Softmax,
     Sort,
     Transpose,
 }
 
 /// Their text, in that order.
-pub const FIXED: [&str; 5] = [
+pub const FIXED: [&str; 7] = [
+    include_str!("../kernels/factor.ptx"),
     include_str!("../kernels/matmul.ptx"),
     include_str!("../kernels/segments.ptx"),
+    include_str!("../kernels/select.ptx"),
     include_str!("../kernels/softmax.ptx"),
     include_str!("../kernels/sort.ptx"),
     include_str!("../kernels/transpose.ptx"),

@@ -1,4 +1,5 @@
-//! Scatter-add, by sorting the offsets and adding up their runs.
+//! Scatter-add, through bins on chip if the result is short, and otherwise by sorting the offsets and
+//! adding up their runs.
 
 use mxnd_tensor::{Lane, Result, ScatterAdd, Sort};
 
@@ -8,6 +9,10 @@ use crate::ptx::Fixed;
 
 /// As in `kernels/segments.cu`.
 const CHUNK: usize = 32;
+const MOST_BINS: usize = 512;
+/// The values that a block must have to be worth its bins, and the blocks that fill the largest cards.
+const LEAST_PER_BLOCK: usize = 8 * THREADS;
+const MOST_BLOCKS: usize = 768;
 
 impl Gpu {
     /// Queues work that adds each value to the element of `out` at its offset.
@@ -17,16 +22,20 @@ impl Gpu {
     pub unsafe fn scatter_add(&'static self, work: &ScatterAdd, out: usize) -> Result<()> {
         let _current = self.enter()?;
         let &ScatterAdd { lane, values, offsets, mut count, limit } = work;
+        if limit == 0 {
+            return Ok(());
+        }
+        if limit <= MOST_BINS {
+            // SAFETY: the caller's duties, and the device is current.
+            return unsafe { self.add_through_bins(work, out) };
+        }
         let order = self.allocate(8 * count)?;
         // Each pass leaves two sums for a chunk, in the room that the pass before it did not use.
         let most = 2 * count.div_ceil(CHUNK);
         let rooms = [self.allocate(16 * most)?, self.allocate(16 * most)?];
         // SAFETY: the caller's duties, and the buffers above have room for what is put in them.
         unsafe {
-            self.order(
-                &Sort { lane: Lane::I64, keys: offsets, len: count, lines: 1 },
-                order.address(),
-            )?;
+            self.order_offsets(work, order.address())?;
             let (name, mut from) =
                 (format!("add_runs{}", lane.size()), [offsets, values, order.address()]);
             for room in rooms.iter().cycle() {
@@ -42,5 +51,39 @@ impl Gpu {
             }
         }
         Ok(())
+    }
+
+    /// # Safety
+    /// As for [`Gpu::scatter_add`], with the device current and no more than [`MOST_BINS`] results.
+    unsafe fn add_through_bins(&'static self, work: &ScatterAdd, out: usize) -> Result<()> {
+        let &ScatterAdd { lane, values, offsets, count, limit } = work;
+        let blocks = count.div_ceil(LEAST_PER_BLOCK).min(MOST_BLOCKS);
+        let totals = self.allocate(8 * limit * blocks)?;
+        // SAFETY: the caller's duties, and `totals` has room for the bins of each block.
+        let launch = |name: &str, blocks, params: &[usize]| unsafe {
+            self.launch_fixed(Fixed::Segments, &format!("{name}{}", lane.size()), blocks, params)
+        };
+        launch("fill_bins", blocks, &[offsets, values, count, limit, totals.address()])?;
+        launch("add_bins", (32 * limit).div_ceil(THREADS), &[totals.address(), blocks, limit, out])
+    }
+
+    /// Writes an order in which equal offsets that are in range lie together.
+    ///
+    /// # Safety
+    /// The device must be current, and hold the offsets and as many int64 at `out`.
+    unsafe fn order_offsets(&'static self, work: &ScatterAdd, out: usize) -> Result<()> {
+        let &ScatterAdd { offsets, count, limit, .. } = work;
+        let whole = Sort { lane: Lane::I64, keys: offsets, len: count, lines: 1 };
+        // SAFETY: the caller's duties, and `keys` has room for an int32 for each offset.
+        unsafe {
+            if limit > i32::MAX as usize {
+                return self.order(&whole, out);
+            }
+            let (keys, blocks) = (self.allocate(4 * count)?, count.div_ceil(THREADS));
+            let params = [offsets, count, limit, keys.address()];
+            self.launch_fixed(Fixed::Segments, "narrow", blocks, &params)?;
+            let narrow = Sort { lane: Lane::I32, keys: keys.address(), ..whole };
+            self.order_by_bytes(&narrow, limit.ilog2() as usize / 8 + 1, out)
+        }
     }
 }

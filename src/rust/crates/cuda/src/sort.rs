@@ -10,7 +10,7 @@ use crate::ptx::Fixed;
 const TILE: usize = 16 * THREADS;
 const DIGITS: usize = THREADS;
 /// Up to this length, comparing all pairs beats passes over tiles that are mostly empty.
-const SHORT: usize = 768;
+pub(crate) const SHORT: usize = 768;
 
 impl Gpu {
     /// Queues work that writes, for each line of keys, the int64 positions from 0 that sort it.
@@ -18,6 +18,20 @@ impl Gpu {
     /// # Safety
     /// The keys and `out` must be this device's memory, apart, each with room for the lines.
     pub unsafe fn order(&'static self, work: &Sort, out: usize) -> Result<()> {
+        // SAFETY: the caller's duties.
+        unsafe { self.order_by_bytes(work, work.lane.size(), out) }
+    }
+
+    /// The same for keys that have only zeros above their lowest `bytes`.
+    ///
+    /// # Safety
+    /// As for [`Gpu::order`].
+    pub(crate) unsafe fn order_by_bytes(
+        &'static self,
+        work: &Sort,
+        bytes: usize,
+        out: usize,
+    ) -> Result<()> {
         let _current = self.enter()?;
         let &Sort { lane, keys, len, lines } = work;
         let size = lane.size();
@@ -45,8 +59,8 @@ impl Gpu {
         let (totals, counts) = (tallies.address(), tallies.address() + lines * DIGITS * 4);
         let group = tiles.div_ceil(4).next_power_of_two().min(THREADS);
         let mut from = [keys, 0];
-        for pass in 0..size {
-            let to = if pass + 1 == size {
+        for pass in 0..bytes {
+            let to = if pass + 1 == bytes {
                 [0, out]
             } else {
                 buffers[pass % 2].each_ref().map(|buffer| buffer.address())

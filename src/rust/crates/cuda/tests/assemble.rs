@@ -116,6 +116,8 @@ fn the_fixed_kernels() {
     // sm_75 holds fewer threads than softmax's occupancy hint asks for, and ignores it with a warning.
     assemble_for("sm_80", "softmax", include_str!("../kernels/softmax.ptx"));
     assemble("segments", include_str!("../kernels/segments.ptx"));
+    assemble("factor", include_str!("../kernels/factor.ptx"));
+    assemble("select", include_str!("../kernels/select.ptx"));
     assemble("sort", include_str!("../kernels/sort.ptx"));
     assemble("transpose", include_str!("../kernels/transpose.ptx"));
 }

@@ -1,7 +1,9 @@
 //! Calls of a device's back end.
 
+use std::slice::{from_raw_parts, from_raw_parts_mut};
+
 use mxnd_cuda::{Cuda, Gpu};
-use mxnd_tensor::{Backend, Job, Lane, Reducer, Result, Scan, Space};
+use mxnd_tensor::{Backend, Factorisation, Job, Lane, Reducer, Result, Scan, Space, interrupt};
 
 use crate::profile::{Activity, timed};
 use crate::storage::Storage;
@@ -47,6 +49,41 @@ impl Device {
             Device::Cpu => Ok(()),
             Device::Gpu(id) => Gpu::open(id)?.wait(),
         }
+    }
+
+    /// Factorises `count` matrices, one at a time. A GPU takes only what [`Factorisation::suits_gpu`].
+    ///
+    /// # Safety
+    /// The addresses must be of this device's memory and hold so many, and `out` must overlap neither input.
+    pub(crate) unsafe fn factorise(
+        self,
+        kind: Factorisation,
+        sizes: [usize; 3],
+        count: usize,
+        inputs: [usize; 2],
+        out: usize,
+    ) -> Result<()> {
+        let [rows, columns, sides] = sizes;
+        let lens = [rows * columns, rows * sides, kind.width(sizes)];
+        let activity = if self == Device::Cpu { Activity::Library } else { Activity::Kernel(self) };
+        let factorise = |k: usize| {
+            let [a, b, out] = [0, 1, 2].map(|j| [inputs[0], inputs[1], out][j] + 8 * k * lens[j]);
+            // SAFETY: the caller's duties.
+            unsafe {
+                match self {
+                    Device::Gpu(id) => Gpu::open(id)?.factorise(kind, sizes, [a, b], out)?,
+                    Device::Cpu => mxnd_host::factorise(
+                        kind,
+                        sizes,
+                        from_raw_parts(a as *const f64, lens[0]),
+                        from_raw_parts(b as *const f64, lens[1]),
+                        from_raw_parts_mut(out as *mut f64, lens[2]),
+                    ),
+                }
+            }
+            interrupt::check()
+        };
+        timed(activity, 0, || (0..count).try_for_each(factorise))
     }
 
     /// Scans lines of any length: few long ones are cut into parts, whose totals are scanned first.

@@ -46,6 +46,11 @@ pub(crate) fn is_costly(item: &Item, items: &[Item]) -> bool {
     !item.primitive.is_elementwise() && (unrepeatable || item.cost(items) > COSTLY)
 }
 
+/// Whether `item` is a factorisation that no GPU is given.
+fn needs_host(item: &Item, items: &[Item]) -> bool {
+    matches!(item.primitive, Primitive::Factor(kind) if !kind.suits_gpu(items[item.inputs[0]].layout.dims[0]))
+}
+
 /// A note for each entry of `graph`. `in_parts` says that the caller will ask for all the parts.
 pub(crate) fn notes(graph: &Graph, in_parts: bool) -> Vec<Note> {
     let Graph { items, entries, .. } = graph;
@@ -86,7 +91,7 @@ pub(crate) fn notes(graph: &Graph, in_parts: bool) -> Vec<Note> {
         costs.push((if is_read { READ_COST } else { cost }, false));
         let (device, pinned) = match state.placement {
             _ if !item.is_work() => (None, false),
-            _ if matches!(item.primitive, Primitive::Factor(_)) => (Some(Device::Cpu), true),
+            _ if needs_host(item, items) => (Some(Device::Cpu), true),
             Placement::Pinned(device) => (Some(device), true),
             Placement::Auto => (state.device.get().filter(|_| !mxnd_cuda::forked()), false),
         };

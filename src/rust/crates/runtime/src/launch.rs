@@ -1,11 +1,8 @@
 //! Giving one stage of a plan its buffers, and handing its launches to a back end.
 
 use std::rc::Rc;
-use std::slice::{from_raw_parts, from_raw_parts_mut};
 
-use mxnd_tensor::{
-    Factorisation, Job, Matrix, Product, Result, ScatterAdd, Select, Softmax, Sort, interrupt,
-};
+use mxnd_tensor::{Job, Matrix, Product, Result, ScatterAdd, Select, Softmax, Sort};
 use smallvec::SmallVec;
 
 use crate::lower::{Call, Frame, Fused, Launch, Operand};
@@ -147,14 +144,14 @@ impl Buffers {
                 Call::Select(work) => device.run(0, |it| {
                     let [values, starts, ends, ranks] = [0, 1, 2, 3].map(input);
                     let work = Select { values, starts, ends, ranks, ..*work };
-                    Ok(it.selection().expect("a device that selects").select(&work, out))
+                    it.selection().expect("a device that selects").select(&work, out)
                 }),
                 Call::Softmax(work) => {
                     device.run(0, |it| it.softmax(&Softmax { from: input(0), ..*work }, out))
                 }
                 &Call::Factor(kind, sizes, count) => {
-                    assert_eq!(device, Device::Cpu);
-                    factorise(kind, sizes, count, [input(0), input(launch.operands.len() - 1)], out)
+                    let inputs = [input(0), input(launch.operands.len() - 1)];
+                    device.factorise(kind, sizes, count, inputs, out)
                 }
                 Call::Replay(function, output) => {
                     let compiled: &Compiled =
@@ -177,36 +174,4 @@ impl Buffers {
             }
         }
     }
-}
-
-/// Factorises `count` matrices, one at a time.
-///
-/// # Safety
-/// The addresses must be of host memory that holds so many, and `out` must overlap neither input.
-unsafe fn factorise(
-    kind: Factorisation,
-    sizes: [usize; 3],
-    count: usize,
-    inputs: [usize; 2],
-    out: usize,
-) -> Result<()> {
-    let ([rows, columns, sides], width) = (sizes, kind.width(sizes));
-    timed(Activity::Library, 0, || {
-        (0..count).try_for_each(|k| {
-            // SAFETY: the caller's duties.
-            unsafe {
-                let matrix =
-                    |at: usize, len: usize| from_raw_parts((at as *const f64).add(k * len), len);
-                let (a, b) = (matrix(inputs[0], rows * columns), matrix(inputs[1], rows * sides));
-                mxnd_host::factorise(
-                    kind,
-                    sizes,
-                    a,
-                    b,
-                    from_raw_parts_mut((out as *mut f64).add(k * width), width),
-                );
-            }
-            interrupt::check()
-        })
-    })
 }

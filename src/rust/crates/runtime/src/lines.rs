@@ -1,7 +1,7 @@
 //! Work along whole lines of an array: totals, running totals, sorting, selection, softmax and the product.
 
 use mxnd_graph::Primitive;
-use mxnd_tensor::{DType, Factorisation, Order, Reducer, Result, Scalar, Space};
+use mxnd_tensor::{DType, Factorisation, Order, Reducer, Result, Scalar, Selection, Space};
 
 use crate::{Array, Device, Placement};
 
@@ -51,7 +51,11 @@ impl Array {
             return Ok(None);
         }
         let device = self.device();
-        if self.is_empty() || ranks.is_empty() || !device.backend(|it| it.selection().is_some())? {
+        let suits = |own: &dyn Selection| own.suits(self.len(), lines, ranks.dims()[0]);
+        if self.is_empty()
+            || ranks.is_empty()
+            || !device.backend(|it| it.selection().is_some_and(suits))?
+        {
             return Ok(None);
         }
         let [values, starts, ends, ranks] =

@@ -54,10 +54,13 @@ pub trait Backend {
 }
 
 pub trait Selection {
+    /// Whether it takes `count` ranks from each of `lines` lines among `len` values, and beats sorting.
+    fn suits(&self, len: usize, lines: usize, count: usize) -> bool;
+
     /// For each line, the value of each of its ranks. NaN has no rank, and a rank that the line does not
     /// have gives NA.
     ///
     /// # Safety
     /// As for the primitives of a [`Backend`].
-    unsafe fn select(&self, work: &Select, out: usize) -> u32;
+    unsafe fn select(&self, work: &Select, out: usize) -> Result<u32>;
 }

@@ -1,4 +1,4 @@
-//! The factorisations that the graph can hold. They run on the host, in float64.
+//! The factorisations that the graph can hold. They are in float64, and most run only on the host.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -32,6 +32,11 @@ pub enum Status {
 }
 
 impl Factorisation {
+    /// Whether a GPU has kernels for this, and a matrix of so many `rows` is worth their launches.
+    pub fn suits_gpu(self, rows: usize) -> bool {
+        matches!(self, Self::Cholesky | Self::Triangular { .. }) && rows > 128
+    }
+
     /// The rows and columns of each result, given those of `a` and the columns of `b`.
     pub fn results(self, [rows, columns, sides]: [usize; 3]) -> SmallVec<[[usize; 2]; 3]> {
         match self {

@@ -2,6 +2,7 @@
 //!
 //! Work that grows with the rows of a tall matrix is composed of products, so it runs on the matrix's
 //! device. Square matrices are factorised on the host: at once, or as nodes of the graph if they are traced.
+//! Large Cholesky factors and triangular solves on a GPU are nodes too, and stay there.
 //!
 //! Base R has its own errors and rules for matrices that are singular or not finite. For those, and
 //! for any that are near enough to leave a doubt, a function here gives None.

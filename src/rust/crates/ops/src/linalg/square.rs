@@ -2,7 +2,7 @@
 
 use mxnd_host::MatRef;
 use mxnd_host::factors::{self, DOUBTFUL, Lu, scaled, unit_scale};
-use mxnd_runtime::Array;
+use mxnd_runtime::{Array, Device};
 use mxnd_tensor::{Factorisation, Order, Result};
 
 use super::factored::{Factored, identity};
@@ -16,9 +16,14 @@ const MANY_SIDES: usize = 128;
 /// A larger triangle with many right-hand sides is halved.
 const SMALL_TRIANGLE: usize = 128;
 
-/// The one result of `kind` as a node of the graph, which a traced matrix needs.
+/// The one result of `kind` as a node of the graph, which a traced matrix and a GPU need.
 fn recorded(kind: Factorisation, a: &Array, b: Option<&Array>) -> Result<Option<Term>> {
     Ok(Factored::if_sound(kind, a, b)?.map(|mut results| results.remove(0)))
+}
+
+/// Whether `a` is on a GPU that should do this factorisation itself.
+fn stays_on_gpu(kind: Factorisation, a: &Array) -> bool {
+    kind.suits_gpu(a.dims()[0]) && a.device() != Device::Cpu
 }
 
 fn identity_like(a: &Array) -> Result<Array> {
@@ -60,8 +65,14 @@ pub fn solve(a: &Array, b: Option<&Array>) -> Result<Option<Term>> {
 
 /// The solution of `a x = b`, reading only the `lower` or upper triangle of `a`.
 pub fn solve_triangular(a: &Array, lower: bool, b: &Array) -> Result<Option<Term>> {
+    let kind = Factorisation::Triangular { lower };
     if a.is_traced() || b.is_traced() {
-        return recorded(Factorisation::Triangular { lower }, a, Some(b));
+        return recorded(kind, a, Some(b));
+    }
+    if stays_on_gpu(kind, a) {
+        // A singular triangle gives NaN, so one look at the solution covers that too.
+        let solution = Factored::new(kind, a, Some(b))?.results[0].reshaped(b.dims());
+        return Ok(is_finite(&solution.get()?)?.then_some(solution));
     }
     if b.dims()[1] >= MANY_SIDES && !is_finite(b)? {
         return Ok(None);
@@ -103,7 +114,7 @@ fn in_one_piece(a: &Array, lower: bool, b: &Array, has_many: bool) -> Result<Opt
 
 /// The upper triangle `r` for which `r'r` is `a`, of which only the upper triangle is read.
 pub fn cholesky(a: &Array) -> Result<Option<Term>> {
-    if a.is_traced() {
+    if a.is_traced() || stays_on_gpu(Factorisation::Cholesky, a) {
         return recorded(Factorisation::Cholesky, a, None);
     }
     // faer works on lower triangles, and our kernels transpose several times as fast as it does.
@@ -118,7 +129,8 @@ pub fn cholesky(a: &Array) -> Result<Option<Term>> {
 
 /// The inverse of `r'r`, for the upper triangle `r`.
 pub fn cholesky_inverse(r: &Array) -> Result<Option<Term>> {
-    let inverse = match r.is_traced() {
+    let inverse = match r.is_traced() || stays_on_gpu(Factorisation::Triangular { lower: false }, r)
+    {
         true => solve_triangular(r, false, &identity_like(r)?)?,
         false => on_host(r, |r| factors::invert_triangular(r, false))?
             .map(|inverse| from_host(inverse.as_ref(), r.placement())),

@@ -1,4 +1,4 @@
-//! Factorisations, which faer does on the host in float64.
+//! Factorisations, in float64. Most are done by faer on the host.
 
 use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Error, Factorisation, Kind, Result, Status, show_dims};
