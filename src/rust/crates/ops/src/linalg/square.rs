@@ -71,7 +71,7 @@ pub fn solve_triangular(a: &Array, lower: bool, b: &Array) -> Result<Option<Term
     }
     if stays_on_gpu(kind, a) {
         // A singular triangle gives NaN, so one look at the solution covers that too.
-        let solution = Factored::new(kind, a, Some(b))?.results[0].reshaped(b.dims());
+        let solution = Factored::new(kind, a, Some(b))?.results[0].reshaped(&b.dims()[..2]);
         return Ok(is_finite(&solution.get()?)?.then_some(solution));
     }
     if b.dims()[1] >= MANY_SIDES && !is_finite(b)? {
