@@ -13,6 +13,8 @@ new_scope <- function(f, compiles) {
   scope$home <- or_else(environment(f), globalenv())
   scope$compiles <- compiles
   scope$is_open <- TRUE
+  # What tells the copies of this trace from any that an earlier one has left.
+  scope$mark <- new.env(parent = emptyenv())
   # Each of these has an entry for an environment, with a list of values by name.
   scope$read <- list()
   scope$written <- list()
@@ -135,7 +137,7 @@ traceable <- function(x, scope = the$trace) {
   is_indirect <- any(c(indirect_lookups, "sapply", "mapply", "Reduce", "apply") %in% names)
   names <- if (is_indirect) setdiff(names_in(code), c("", NA)) else names
   variables <- new.env(parent = versions_for(names, environment(x)))
-  attr(variables, "mxnd_copy") <- TRUE
+  attr(variables, "mxnd_copy") <- scope$mark
   for (env in users_environments(environment(x), scope)) {
     own <- names(env)
     if (!any(indirect_lookups %in% names)) {
@@ -153,10 +155,11 @@ traceable <- function(x, scope = the$trace) {
 }
 
 # Whether `frame` is that of a copy, or of a function that a copy has made.
-is_in_copy <- function(frame) {
+is_in_copy <- function(frame, mark = NULL) {
   top <- topenv(frame)
   while (!identical(frame, top) && !identical(frame, emptyenv())) {
-    if (!is.null(attr(frame, "mxnd_copy"))) {
+    own <- attr(frame, "mxnd_copy")
+    if (!is.null(own) && (is.null(mark) || identical(own, mark))) {
       return(TRUE)
     }
     frame <- parent.env(frame)
@@ -169,6 +172,8 @@ outside_variable <- function(name, env, start, scope) {
   force(name)
   force(env)
   force(start)
+  # A copy's own variables are made anew by each run, and it watches the outside ones itself.
+  is_outside <- scope$compiles && !is_in_copy(env, scope$mark)
   is_known <- FALSE
   seen <- NULL
   function(value) {
@@ -183,7 +188,7 @@ outside_variable <- function(name, env, start, scope) {
     if (!scope$is_open) {
       return(value)
     }
-    if (!is_known && scope$compiles) {
+    if (!is_known && is_outside) {
       watch_variable(name, start, value, scope, is_copied = TRUE)
     }
     if (!is_known || !ffi_is_same_object(value, seen$value)) {

@@ -64,3 +64,22 @@ test_that("an array that is only cleared is cleared by each replay", {
     expect_identical(as.vector(x), numeric(3))
   }
 })
+
+test_that("a step that takes a gradient inside is compiled once, and still notices its helpers", {
+  runs <- 0
+  power <- 2
+  layer <- function(w, state) mx.nd.BatchNorm(w, 1, 0, state, mx.nd.ones(1), momentum = 0)
+  loss <- function(w, state) sum(w^power) + 0 * sum(layer(w, state))
+  step <- mx.compile(function(w, state) {
+    runs <<- runs + 1
+    mx.grad(loss)(w, state) + mx.grad(function(w) loss(w, state))(w)
+  })
+  state <- mx.nd.zeros(1)
+  for (k in 1:3) {
+    expect_equal(step(cbind(k + 0, 3), state), cbind(4 * k, 12), ignore_attr = TRUE)
+    expect_identical(as.vector(state), (k + 3) / 2)
+  }
+  expect_identical(runs, 1)
+  power <- 1
+  expect_equal(as.vector(step(cbind(1, 3), state)), c(2, 2))
+})

@@ -46,7 +46,7 @@ test_that("attention keeps its scores in one buffer", {
   for (ctx in test_contexts()) {
     x <- mx.nd.wait(mx.rnorm(c(8, 500, 2), ctx = ctx))
     lines <- format(mx.nd.explain(mx.nd.attention(x, x, x, 2, causal = TRUE)))
-    stored <- grep("500 x 500", lines, value = TRUE)
+    stored <- grep("stores .* MB", lines, value = TRUE)
     expect_length(stored, 2)
     expect_length(unique(regmatches(stored, regexpr("buffer [0-9]+", stored))), 1)
   }
