@@ -90,7 +90,7 @@ arrays_of <- function(model, call = sys.call(sys.parent())) {
   is_named <- function(x) {
     length(x) == 0 || (is.list(x) && !is.null(names(x)) && all(nzchar(names(x), keepNA = TRUE) %in% TRUE))
   }
-  is_graph <- function(x) inherits(x, "MXSymbol") && is.character(x) && length(x) == 1 && !is.na(x)
+  is_graph <- function(x) inherits(x, "MXSymbol") && is.character(x) && is.environment(attr(x, "cache"))
   if (!is.list(model) || !is_graph(model[["symbol"]])) {
     abort("argument", "`model` must be a model from `mx.model.load()`.", "model", call)
   }
@@ -99,7 +99,7 @@ arrays_of <- function(model, call = sys.call(sys.parent())) {
     message <- "The `arg.params` and `aux.params` of `model` must be lists with distinct names."
     abort("argument", message, "model", call)
   }
-  as_our_call(lapply(arrays, function(x) if (is.mx.ndarray(x)) x else mx.nd.array(x)), call)
+  as_our_call(lapply(arrays, function(x) if (is_ours(x)) x else mx.nd.array(x)), call)
 }
 
 # Names that are not text cannot be those of a graph's variables.

@@ -93,10 +93,10 @@ new_planner <- function(model, ctx, allows_extra, call = sys.call(sys.parent()))
     shown <- toString(encodeString(extra, quote = "\""), 200)
     about_model(model, "run", abort("argument", sprintf(form, shown), "allow.extra.params"), call)
   }
-  is_wide <- any(vapply(arrays, mx.nd.dtype, "") == "float64")
+  is_wide <- length(arrays) > 0 && mx.nd.dtype(arrays[[1]]) == "float64"
   ctx <- or_else(ctx, mx.ctx.default())
   as_batch <- function(x) as_our_call(mx.nd.array(x, ctx, if (is_wide) "float64" else "float32"), call)
-  cache <- attr(model$symbol, "plans")
+  cache <- cache_for(model$symbol)
   function(examples) {
     batch <- as_batch(examples)
     key <- paste(c(dim(batch), format(ctx)), collapse = " ")

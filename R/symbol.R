@@ -27,17 +27,29 @@
 #' @name MXSymbol
 NULL
 
-# `file` is for messages. `plans` keeps what predict() has compiled, for as long as the graph lives.
+# `file` is for messages. Saved models have this form, so it must stay readable.
 new_symbol <- function(json, file) {
-  structure(json, file = file, plans = new.env(parent = emptyenv()), class = "MXSymbol")
+  structure(json, file = file, cache = new.env(parent = emptyenv()), class = "MXSymbol")
 }
 
 json_of <- function(symbol) {
   enc2utf8(as.vector(unclass(symbol), "character"))
 }
 
+# An environment for what has been worked out from `symbol`. It is behind a weak reference, so that
+# it lasts as long as the graph does, and is not saved with it.
+cache_for <- function(symbol) {
+  holder <- attr(symbol, "cache")
+  if (is.null(ffi_weak_value(holder$reference))) {
+    holder$reference <- ffi_weak_reference(holder, new.env(parent = emptyenv()))
+  }
+  ffi_weak_value(holder$reference)
+}
+
 contents_of <- function(symbol, call = sys.call(sys.parent())) {
-  unwrap(ffi_symbol_contents(json_of(symbol)), call)
+  cache <- cache_for(symbol)
+  cache$contents <- or_else(cache$contents, unwrap(ffi_symbol_contents(json_of(symbol)), call))
+  cache$contents
 }
 
 part_of <- function(symbol, place, call = sys.call(sys.parent())) {

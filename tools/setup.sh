@@ -101,6 +101,19 @@ use_conda_python() {
   export RETICULATE_PYTHON=$toolchain/python/bin/python
 }
 
+# MXNet itself, to load the checkpoints that we save, and for the benchmark. It needs an old NumPy.
+use_mxnet() {
+  from_conda mxnet python=3.9 'numpy<1.24' pip libgomp libgfortran5
+  export MXND_MXNET_PYTHON=$toolchain/mxnet/bin/python
+  "$MXND_MXNET_PYTHON" -c 'import mxnet' 2>/dev/null ||
+    "$MXND_MXNET_PYTHON" -m pip install --quiet mxnet==1.9.1 >&2
+}
+
+# Where the demos keep the weights that they download.
+use_weights() {
+  export MXND_WEIGHTS=${MXND_WEIGHTS:-$toolchain/weights}
+}
+
 # An XGBoost that saves dart models in another form than the R package's, to move models between.
 use_other_xgboost() {
   from_conda xgboost 'libxgboost=3.4=cpu*'

@@ -42,7 +42,7 @@ def main(folder: Path, fixtures: Path, seconds: float) -> None:
         measure(folder, own["name"], mx.nd.array(data), 128, seconds)
     for name in LARGE:
         network = mx.gluon.model_zoo.vision.get_model(name)
-        network.initialize(mx.init.Xavier(magnitude=6))
+        network.initialize(mx.init.Xavier(factor_type="in", magnitude=6))
         network.hybridize()
         network(mx.nd.zeros((1, 3, 224, 224)))
         network.export(str(folder / name), 1)

@@ -117,7 +117,7 @@ test_that("predict() compiles once, and again when a weight changes", {
   model <- load_fixture("regression")
   x <- matrix(sin(1:1300), 13)
   run <- function() predict(model, x, array.batch.size = 10, array.layout = "colmajor")
-  plan <- function() attr(model$symbol, "plans")$recent[[1]]
+  plan <- function() cache_for(model$symbol)$recent[[1]]
   before <- run()
   first <- plan()
   expect_identical(run(), before)

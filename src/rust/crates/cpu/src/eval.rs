@@ -39,6 +39,11 @@ enum Action {
         dense: bool,
     },
     Constant(Scalar),
+    /// An input that is the same in every row, such as a bias. It is loaded once.
+    Repeated {
+        input: usize,
+        size: usize,
+    },
     Position,
     /// `stored` is the input that a later step stores the values to, and the size of each.
     Call {
@@ -72,14 +77,21 @@ pub struct Prepared<'a> {
     descends: bool,
 }
 
+impl Action {
+    /// Whether its slot is filled once, and so serves nothing else.
+    fn is_lasting(&self) -> bool {
+        matches!(self, Action::Constant(_) | Action::Repeated { .. })
+    }
+}
+
 impl<'a> Prepared<'a> {
-    pub fn new(
-        job: &'a Job,
-        inner: &'a Space,
-        outer: &'a Space,
-        capacity: usize,
-        simd: Simd,
-    ) -> Self {
+    pub fn new(job: &'a Job, inner: &'a Space, outer: &'a Space, capacity: usize, simd: Simd) -> Self {
+        Prepared::with_rows(job, [inner, outer], capacity, false, simd)
+    }
+
+    /// The same. If `has_whole_rows`, the capacity and each tile must be whole rows of the inner space.
+    pub fn with_rows(job: &'a Job, [inner, outer]: [&'a Space; 2], capacity: usize, has_whole_rows: bool, simd: Simd) -> Self {
+        let repeats = |input: usize| has_whole_rows && outer.axes.iter().all(|axis| axis.strides[input] == 0);
         let steps = &job.program.steps;
         let mut last_use: SmallVec<[usize; 16]> = SmallVec::from_elem(usize::MAX, steps.len());
         for (reg, step) in steps.iter().enumerate() {
@@ -96,6 +108,7 @@ impl<'a> Prepared<'a> {
                     matches!(action, Action::Constant(value) if *value == job.scalars[index])
                         .then_some(*slot)
                 }),
+                Instr::Input(input) if repeats(input) => None,
                 Instr::Memory(MemoryOp::Store, ..) => Some(0),
                 _ => free.pop(),
             };
@@ -104,6 +117,7 @@ impl<'a> Prepared<'a> {
             let args = step.instr.args();
             let regs = std::array::from_fn(|k| args.get(k).copied().unwrap_or(0));
             let action = match &step.instr {
+                &Instr::Input(input) if repeats(input) => Action::Repeated { input, size: step.lane.size() },
                 &Instr::Input(input) => {
                     Action::Load { input, size: step.lane.size(), dense: inner.is_dense(input) }
                 }
@@ -126,7 +140,7 @@ impl<'a> Prepared<'a> {
             };
             for &arg in args.iter().filter(|&&arg| last_use[arg] == reg) {
                 let (action, slot) = &actions[arg];
-                if !matches!(action, Action::Constant(_)) && !free.contains(slot) {
+                if !action.is_lasting() && !free.contains(slot) {
                     free.push(*slot);
                 }
             }
@@ -326,6 +340,8 @@ pub struct Evaluator<'a> {
     /// starts, and the bytes of it for each turn to fetch.
     streams: [(*const u8, usize); STREAMS],
     stream_count: usize,
+    /// Whether the repeated inputs have been loaded.
+    has_run: bool,
     pub flags: u32,
 }
 
@@ -352,6 +368,7 @@ impl<'a> Evaluator<'a> {
             values,
             streams: [(null(), 0); STREAMS],
             stream_count: 0,
+            has_run: false,
             flags: 0,
         }
     }
@@ -383,6 +400,12 @@ impl<'a> Evaluator<'a> {
             self.values[reg] = unsafe {
                 match *action {
                     Action::Constant(_) => own,
+                    Action::Repeated { .. } if self.has_run => self.values[reg],
+                    Action::Repeated { input, size } => {
+                        let width = prepared.inner.points();
+                        let all = Tile { start: 0, width, row: 0, rows: prepared.capacity / width };
+                        prepared.locate(input, size, false, &all, own, |patch| copy(patch, size, prepared.simd))
+                    }
                     Action::Load { input, size, dense } => {
                         let at = prepared.locate(input, size, dense, tile, to, |patch| {
                             copy(patch, size, prepared.simd)
@@ -444,6 +467,7 @@ impl<'a> Evaluator<'a> {
             };
         }
         fetch();
+        self.has_run = true;
         self.values[last]
     }
 }

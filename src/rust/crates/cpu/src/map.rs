@@ -46,6 +46,17 @@ fn tile_shape(job: &Job, span: usize, outer: &Space, transposes: bool) -> (usize
     (width, (side * side / width).min(across.extent))
 }
 
+/// Whether tiles of several short rows would need no copying. That is so when a vector is broadcast along
+/// the first axis, as a layer's bias is, and each other input lies row after row.
+fn suits_rows(job: &Job, space: &Space) -> bool {
+    let [first, second, ..] = &space.axes[..] else { return false };
+    let repeats = |input: usize| space.axes[1..].iter().all(|axis| axis.strides[input] == 0);
+    let is_dense = |input: usize| (first.strides[input], second.strides[input]) == (1, first.extent as isize);
+    first.extent <= TILE / 2
+        && first.extent * second.extent >= TILE / 4
+        && job.program.inputs().all(|(input, _)| repeats(input) || is_dense(input))
+}
+
 impl Cpu {
     /// Copies each `(address, bytes)` of `blocks` to `out`, one after another, and gives the flags
     /// raised.
@@ -97,12 +108,16 @@ impl Cpu {
         let has_runs = space.axes.len() > 1
             && space.axes[0].extent >= LEAST_RUN
             && space.axes[0].strides.iter().all(|&stride| stride == 0 || stride == 1);
+        let by_rows = split.is_none() && suits_rows(job, space);
         let (inner, outer) =
-            space.axes.split_at(split.unwrap_or(if has_runs { 1 } else { space.axes.len() }));
+            space.axes.split_at(split.unwrap_or(if has_runs || by_rows { 1 } else { space.axes.len() }));
         let (inner, outer) = (Space { axes: inner.into() }, Space { axes: outer.into() });
         let span = inner.points();
-        let (width, rows) = tile_shape(job, span, &outer, split.is_some());
-        let prepared = Prepared::new(job, &inner, &outer, width * rows, self.simd);
+        let (width, rows) = match by_rows {
+            true => (span, (TILE / span).min(outer.axes[0].extent)),
+            false => tile_shape(job, span, &outer, split.is_some()),
+        };
+        let prepared = Prepared::with_rows(job, [&inner, &outer], width * rows, by_rows, self.simd);
         let bands = Bands::new(&outer, rows);
         let columns = span.div_ceil(width);
         let streaming = points * size >= STREAM_FROM;

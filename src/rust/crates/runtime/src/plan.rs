@@ -18,6 +18,9 @@ use crate::schedule::Schedule;
 /// The cache starts afresh once its graphs have this many entries in all.
 const CACHED_ENTRIES: usize = 1 << 15;
 
+/// A temporary of this many bytes may lie in a larger buffer.
+const LARGE_BYTES: usize = 1 << 20;
+
 /// All that a plan depends on.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Structure {
@@ -119,6 +122,12 @@ fn stages(structure: &Structure) -> Vec<Stage> {
     }
     let is_temporary =
         |entry: usize| schedule.stored_by[entry].is_some() && notes[entry].keep == Keep::No;
+    let mut capacity: Vec<_> = items.iter().map(Item::bytes).collect();
+    let most = |stage: &Stage| stage.outputs.iter().map(|own| own.bytes).max().unwrap_or(0);
+    let (largest, mut may_donate) = (Vec::from_iter(stages.iter().map(most)), vec![false; items.len()]);
+    for item in items.iter().filter(|own| own.primitive.changes_input() || is_softmax(own)) {
+        may_donate[Item::base(items, item.inputs[0])] = true;
+    }
     let (count, mut idle) = (stages.len(), Vec::<usize>::new());
     for (k, stage) in stages.iter_mut().enumerate() {
         let (group, own) = (count - 1 - k, stage.outputs[0].entry);
@@ -130,7 +139,7 @@ fn stages(structure: &Structure) -> Vec<Stage> {
         } else if let Some(launches) = &changes_only {
             let donor = donor(items, own, launches).filter(|&donor| is_dead(donor));
             stage.outputs[0].slot = donor.map_or(Slot::New, Slot::Donated);
-        } else if matches!(items[own].primitive, Primitive::Softmax { .. }) {
+        } else if is_softmax(&items[own]) {
             let scores = Item::base(items, items[own].inputs[0]);
             if is_dead(scores) && items[scores].bytes() == items[own].bytes() {
                 stage.outputs[0].slot = Slot::Donated(scores);
@@ -140,12 +149,23 @@ fn stages(structure: &Structure) -> Vec<Stage> {
             stage.launches = launches;
         }
         for output in stage.outputs.iter_mut().filter(|output| output.slot == Slot::New) {
-            match idle.iter().rposition(|&other| items[other].bytes() == output.bytes) {
-                Some(place) => output.slot = Slot::Reused(idle.remove(place)),
+            let (entry, bytes) = (output.entry, output.bytes);
+            let exact = idle.iter().rposition(|&other| capacity[other] == bytes);
+            // A network's arrays shrink from layer to layer, and new pages for each size would take as
+            // long as its elementwise work. But a buffer is not taken from a later array that suits it.
+            let larger = || {
+                let next = largest[k + 1..=last_read[entry]].iter().copied().max().unwrap_or(0);
+                let is_spare = |room: usize| room > bytes && next <= (room / 2).max(bytes + bytes / 8);
+                (0..idle.len()).filter(|&at| is_spare(capacity[idle[at]])).min_by_key(|&at| capacity[idle[at]])
+            };
+            let may_grow = bytes >= LARGE_BYTES && is_temporary(entry) && !may_donate[entry];
+            match exact.or_else(|| may_grow.then(larger)?) {
+                Some(place) => {
+                    capacity[entry] = capacity[idle[place]];
+                    output.slot = Slot::Reused(idle.remove(place));
+                }
                 // The pool may still be able to use a buffer of nearly this size.
-                None => stage
-                    .frees
-                    .extend(idle.extract_if(.., |other| items[*other].bytes() <= 2 * output.bytes)),
+                None => stage.frees.extend(idle.extract_if(.., |other| capacity[*other] <= 2 * bytes)),
             }
         }
         let entries =
@@ -156,6 +176,10 @@ fn stages(structure: &Structure) -> Vec<Stage> {
         );
     }
     stages
+}
+
+fn is_softmax(item: &Item) -> bool {
+    matches!(item.primitive, Primitive::Softmax { .. })
 }
 
 /// The entry whose buffer the update or scatter `entry` could change in place with `launches`.
