@@ -82,15 +82,21 @@ print.MXFeedForwardModel <- function(x, ...) {
 checkpoint_files <- function(prefix, iteration, call = sys.call(sys.parent())) {
   prefix <- as_path(prefix, "prefix", call)
   iteration <- as_whole(iteration, "iteration", 0L, call = call)
-  list(graph = paste0(prefix, "-symbol.json"), arrays = sprintf("%s-%04d.params", prefix, iteration))
+  list(
+    graph = paste0(prefix, "-symbol.json"),
+    arrays = sprintf("%s-%04d.params", prefix, iteration)
+  )
 }
 
 # The weights and then the running statistics of `model`, as one named list of NDArrays.
 arrays_of <- function(model, call = sys.call(sys.parent())) {
   is_named <- function(x) {
-    length(x) == 0 || (is.list(x) && !is.null(names(x)) && all(nzchar(names(x), keepNA = TRUE) %in% TRUE))
+    length(x) == 0 ||
+      (is.list(x) && !is.null(names(x)) && all(nzchar(names(x), keepNA = TRUE) %in% TRUE))
   }
-  is_graph <- function(x) inherits(x, "MXSymbol") && is.character(x) && is.environment(attr(x, "cache"))
+  is_graph <- function(x) {
+    inherits(x, "MXSymbol") && is.character(x) && is.environment(attr(x, "cache"))
+  }
   if (!is.list(model) || !is_graph(model[["symbol"]])) {
     abort("argument", "`model` must be a model from `mx.model.load()`.", "model", call)
   }

@@ -95,7 +95,9 @@ new_planner <- function(model, ctx, allows_extra, call = sys.call(sys.parent()))
   }
   is_wide <- length(arrays) > 0 && mx.nd.dtype(arrays[[1]]) == "float64"
   ctx <- or_else(ctx, mx.ctx.default())
-  as_batch <- function(x) as_our_call(mx.nd.array(x, ctx, if (is_wide) "float64" else "float32"), call)
+  as_batch <- function(x) {
+    as_our_call(mx.nd.array(x, ctx, if (is_wide) "float64" else "float32"), call)
+  }
   cache <- cache_for(model$symbol)
   function(examples) {
     batch <- as_batch(examples)

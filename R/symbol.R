@@ -57,7 +57,12 @@ part_of <- function(symbol, place, call = sys.call(sys.parent())) {
 }
 
 symbol_members <- c(
-  "arguments", "auxiliary.states", "outputs", "get.internals", "get.output", "as.json"
+  "arguments",
+  "auxiliary.states",
+  "outputs",
+  "get.internals",
+  "get.output",
+  "as.json"
 )
 
 #' @rdname MXSymbol

@@ -53,7 +53,10 @@ test_that("a call that is not replayed writes only once", {
   checking(1:2)
   expect_error(checking(0:1))
   expect_identical(as.vector(state), 3)
-  expect_error(mx.compile(function(x) mx.nd.exp(x, out = x))(c(1, 2)), class = "mxnd_error_argument")
+  expect_error(
+    mx.compile(function(x) mx.nd.exp(x, out = x))(c(1, 2)),
+    class = "mxnd_error_argument"
+  )
 })
 
 test_that("an array that is only cleared is cleared by each replay", {

@@ -7,7 +7,9 @@ convolve_plainly <- function(x, w, stride, pad, dilate, groups) {
   result <- matrix(0, prod(places, dim(x)[4]), dim(w)[4])
   filters <- matrix(seq_len(dim(w)[4]), ncol = groups)
   channels <- matrix(seq_len(dim(x)[3]), ncol = groups)
-  at <- function(axis, tap) seq(1 + (tap - 1) * dilate[axis], by = stride[axis], length = places[axis])
+  at <- function(axis, tap) {
+    seq(1 + (tap - 1) * dilate[axis], by = stride[axis], length = places[axis])
+  }
   taps <- expand.grid(i = seq_len(dim(w)[1]), j = seq_len(dim(w)[2]), g = seq_len(groups))
   for (tap in split(taps, seq_len(nrow(taps)))) {
     part <- padded[at(1, tap$i), at(2, tap$j), channels[, tap$g], , drop = FALSE]
@@ -27,7 +29,10 @@ expect_convolution <- function(size, channels, filters, examples, groups = 1, ..
   settings <- utils::modifyList(settings, list(...))
   plainly <- function(x, w) do.call(convolve_plainly, c(list(x, w, groups = groups), settings[-1]))
   draw <- function() {
-    list(x = wholes(size, channels * groups, examples), w = wholes(settings$kernel, channels, filters * groups))
+    list(
+      x = wholes(size, channels * groups, examples),
+      w = wholes(settings$kernel, channels, filters * groups)
+    )
   }
   own <- draw()
   other <- draw()
@@ -37,7 +42,8 @@ expect_convolution <- function(size, channels, filters, examples, groups = 1, ..
   info <- deparse1(c(size, channels, filters, examples, groups, settings))
   settings <- c(settings, num_filter = filters * groups, num_group = groups, no_bias = TRUE)
   ours <- function(inputs) do.call(mx.nd.Convolution, c(unname(inputs), settings))
-  on_each_back_end(function(ctx) { # nolint: object_usage_linter.
+  on_each_back_end(function(ctx) {
+    # nolint: object_usage_linter.
     for (dtype in c("float32", "float64")) {
       inputs <- lapply(own, scrambled, ctx, dtype) # nolint: object_usage_linter.
       gradients <- lapply(mx.grad(function(inputs) sum(head * ours(inputs)))(inputs), as.array)
@@ -55,9 +61,15 @@ test_that("random convolutions and their gradients are exact", {
     kernel <- pair(1:4)
     dilate <- pair(1:2)
     expect_convolution(
-      (kernel - 1) * dilate + pair(1:7), sample(c(1:5, 8), 1), sample(c(1:4, 17, 40), 1), sample(3, 1),
+      (kernel - 1) * dilate + pair(1:7),
+      sample(c(1:5, 8), 1),
+      sample(c(1:4, 17, 40), 1),
+      sample(3, 1),
       groups = sample(c(1, 1, 2, 3), 1),
-      kernel = kernel, stride = pair(1:3), pad = pair(0:2), dilate = dilate
+      kernel = kernel,
+      stride = pair(1:3),
+      pad = pair(0:2),
+      dilate = dilate
     )
   }
 })
@@ -107,9 +119,11 @@ test_that("channels may come first, and a batch may be empty", {
   x <- wholes(5, 4, 3, 2)
   w <- wholes(2, 3, 3, 4)
   first <- c(3, 1, 2, 4)
-  run <- function(x, w, ...) as.array(mx.nd.Convolution(x, w, 1:4, kernel = 2:3, num_filter = 4, ...))
+  run <- function(x, w, ...) {
+    as.array(mx.nd.Convolution(x, w, 1:4, kernel = 2:3, num_filter = 4, ...))
+  }
   expect_identical(run(aperm(x, first), aperm(w, first), layout = "NHWC"), aperm(run(x, w), first))
-  expect_identical(dim(run(x[, , , 0], w, pad = c(1, 0))), c(6L, 2L, 4L, 0L))
+  expect_identical(dim(run(x[,,, 0], w, pad = c(1, 0))), c(6L, 2L, 4L, 0L))
 })
 
 test_that("shapes that do not fit are named", {

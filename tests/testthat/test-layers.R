@@ -22,7 +22,10 @@ test_that("attention matches its formula, for short and long sequences", {
         inputs <- list(normals(6, min(keys, 40), 3), normals(6, keys, 3), normals(4, keys, 3))
         lengths <- c(keys, 1, sample(keys, 1))
         ours <- function(...) {
-          as.array(do.call(mx.nd.attention, c(lapply(inputs, scrambled, ctx, "float64"), 2, causal, list(...))))
+          as.array(do.call(
+            mx.nd.attention,
+            c(lapply(inputs, scrambled, ctx, "float64"), 2, causal, list(...))
+          ))
         }
         plainly <- function(lengths) do.call(attend_plainly, c(inputs, list(2, causal, lengths)))
         expect_equal(ours(length = lengths), plainly(lengths), tolerance = 1e-12)
@@ -95,10 +98,21 @@ test_that("a recurrent layer with lengths treats each sequence as if it were alo
   parameters <- rnorm(112)
   states <- list(normals(2, 2, 2), normals(2, 2, 2))
   lstm <- function(x, states, ...) {
-    lapply(FUN = as.array, mx.nd.RNN(
-      x, parameters, states[[1]], states[[2]], ...,
-      state_size = 2, num_layers = 1, mode = "lstm", bidirectional = TRUE, state_outputs = TRUE
-    ))
+    lapply(
+      FUN = as.array,
+      mx.nd.RNN(
+        x,
+        parameters,
+        states[[1]],
+        states[[2]],
+        ...,
+        state_size = 2,
+        num_layers = 1,
+        mode = "lstm",
+        bidirectional = TRUE,
+        state_outputs = TRUE
+      )
+    )
   }
   second <- function(x, steps = TRUE) x[, 2, steps, drop = FALSE]
   for (ctx in test_contexts()) {
@@ -136,7 +150,11 @@ test_that("an output layer ignores what is done with it, unless it is told other
 test_that("labels that count from 1, and lengths past the end, are refused", {
   x <- matrix(1:6, 3)
   expect_error(mx.nd.softmax.cross.entropy(x, c(1, 3)), "count from 0", class = "mxnd_error_index")
-  expect_error(mx.nd.SequenceLast(x, c(1, 2, 3), TRUE), "outside 1 to 2", class = "mxnd_error_index")
+  expect_error(
+    mx.nd.SequenceLast(x, c(1, 2, 3), TRUE),
+    "outside 1 to 2",
+    class = "mxnd_error_index"
+  )
   loss <- mx.compile(mx.grad(function(x, y) sum(mx.nd.SoftmaxOutput(x, y))))
   expect_equal(colSums(loss(x, c(0, 1))), c(0, 0))
   expect_error(loss(x, c(0, NA)), class = "mxnd_error_index")

@@ -23,7 +23,10 @@ model_of <- function(nodes, arrays = list()) {
   prefix <- file.path(withr::local_tempdir(), "made")
   node <- function(own) {
     links <- lapply(own[[3]] - 1, c, 0, 0)
-    c(list(op = own[[1]], name = own[[2]], inputs = links), if (length(own) > 3) list(attrs = own[-(1:3)]))
+    c(
+      list(op = own[[1]], name = own[[2]], inputs = links),
+      if (length(own) > 3) list(attrs = own[-(1:3)])
+    )
   }
   graph <- list(nodes = lapply(nodes, node), heads = list(c(length(nodes) - 1, 0, 0)))
   jsonlite::write_json(graph, paste0(prefix, "-symbol.json"), auto_unbox = TRUE)
@@ -96,7 +99,10 @@ test_that("MXNet predicts the same from a checkpoint that we saved", {
     mx.nd.save(data, paste0(prefix, ".data"))
     predict(model, data, array.layout = "colmajor")
   })
-  expect_identical(system2(python, shQuote(c(file.path(folder, "run.py"), prefixes)), stderr = FALSE), 0L)
+  expect_identical(
+    system2(python, shQuote(c(file.path(folder, "run.py"), prefixes)), stderr = FALSE),
+    0L
+  )
   theirs <- lapply(paste0(prefixes, ".result"), function(file) as.array(mx.nd.load(file)[[1]]))
   expect_equal(ours, theirs, tolerance = 1e-5)
 })
@@ -132,7 +138,11 @@ test_that("predict() compiles once, and again when a weight changes", {
 test_that("a fault in a checkpoint is found when it is loaded, and its file and node are named", {
   swap <- function(from, to) function(json) sub(from, to, json, fixed = TRUE)
   expect_fault <- function(pattern, ...) {
-    expect_error(mx.model.load(altered("lenet", ...), 1), paste0("lenet-", pattern), class = "mxnd_error")
+    expect_error(
+      mx.model.load(altered("lenet", ...), 1),
+      paste0("lenet-", pattern),
+      class = "mxnd_error"
+    )
   }
   expect_fault('symbol.json.*"pooling0" [(]"Custom"[)]', swap('"Pooling"', '"Custom"'))
   expect_fault('symbol.json.*"activation0".*"colour"', swap('"act_type"', '"colour"'))
@@ -141,7 +151,9 @@ test_that("a fault in a checkpoint is found when it is loaded, and its file and 
   expect_fault('symbol.json.*"convolution0".*no output 1', swap("[[3, 0, 0]]", "[[3, 1, 0]]"))
   expect_fault("symbol.json.*cut off", function(json) substr(json, 1, 900))
   expect_fault("symbol.json.*recursion limit", function(json) strrep("[", 1e5))
-  expect_fault("symbol.json.*250000 nodes", function(json) paste0('{"nodes": [', strrep("0,", 3e5), "0]}"))
+  expect_fault("symbol.json.*250000 nodes", function(json) {
+    paste0('{"nodes": [', strrep("0,", 3e5), "0]}")
+  })
   without <- function(all) all[names(all) != "arg:convolution1_bias"]
   expect_fault('0001.params.*"convolution1".*"convolution1_bias" is missing', arrays = without)
   turned <- function(all) replace(all, "arg:fullyconnected1_weight", list(mx.nd.zeros(c(10, 3))))
@@ -152,7 +164,13 @@ test_that("a fault in a checkpoint is found when it is loaded, and its file and 
 
 test_that("a graph's text stays text, and reads the same from any editor", {
   name <- "stop('\u00e9 %s')\\\\\\n"
-  edit <- function(json) paste0("\ufeff", gsub("(5, 5)", "(5L, 5L)", sub("pooling0", name, json, fixed = TRUE), fixed = TRUE), "\r")
+  edit <- function(json) {
+    paste0(
+      "\ufeff",
+      gsub("(5, 5)", "(5L, 5L)", sub("pooling0", name, json, fixed = TRUE), fixed = TRUE),
+      "\r"
+    )
+  }
   model <- mx.model.load(altered("lenet", edit), 1)
   expect_true("stop('\u00e9 %s')\\\n_output" %in% model$symbol$get.internals()$outputs)
   x <- array(1, c(24, 20, 1, 1))
@@ -162,8 +180,13 @@ test_that("a graph's text stays text, and reads the same from any editor", {
 test_that("operators with no public name, and variables with no array, have their meaning", {
   x <- matrix(1:6, 2)
   scalars <- list(
-    `_plus_scalar` = x + 3, `_RMinusScalar` = 3 - x, `_rdiv_scalar` = 3 / x, `_PowerScalar` = x^3,
-    `_rpower_scalar` = 3^x, `_maximum_scalar` = pmax(x, 3), `_greater_equal_scalar` = (x >= 3) + 0
+    `_plus_scalar` = x + 3,
+    `_RMinusScalar` = 3 - x,
+    `_rdiv_scalar` = 3 / x,
+    `_PowerScalar` = x^3,
+    `_rpower_scalar` = 3^x,
+    `_maximum_scalar` = pmax(x, 3),
+    `_greater_equal_scalar` = (x >= 3) + 0
   )
   run <- function(model, ...) predict(model, x, ..., array.layout = "colmajor")
   for (op in names(scalars)) {
@@ -171,8 +194,13 @@ test_that("operators with no public name, and variables with no array, have thei
     expect_equal(run(model), scalars[[op]], tolerance = 1e-6)
   }
   unrolled <- list(
-    variable("input"), variable("init_h"), variable("h2h_weight"), variable("h2h_bias"), variable("init_c"),
-    list("FullyConnected", "h2h", 2:4, num_hidden = "2"), list("_Mul", "kept", c(6, 5)),
+    variable("input"),
+    variable("init_h"),
+    variable("h2h_weight"),
+    variable("h2h_bias"),
+    variable("init_c"),
+    list("FullyConnected", "h2h", 2:4, num_hidden = "2"),
+    list("_Mul", "kept", c(6, 5)),
     list("ElementWiseSum", "y", c(1, 6, 7), num_args = "3")
   )
   expect_equal(run(model_of(unrolled, list(h2h_weight = matrix(1, 5, 2), h2h_bias = 1:2))), x + 1:2)
@@ -183,12 +211,23 @@ test_that("operators with no public name, and variables with no array, have thei
 })
 
 test_that("a long chain of nodes is read and run without recursion", {
-  chain <- c(list(variable("data")), lapply(1:5000, function(k) list("_plus_scalar", "y", k, scalar = "1")))
+  chain <- c(
+    list(variable("data")),
+    lapply(1:5000, function(k) list("_plus_scalar", "y", k, scalar = "1"))
+  )
   expect_identical(predict(model_of(chain), array(0, c(1, 1, 1))), array(5000, c(1, 1, 1)))
 })
 
 test_that("printing a model lists its layers, shapes and parameters", {
-  lines <- capture.output(mx.model.load(file.path(system.file("extdata", package = "mxnd"), "iris"), 1))
+  lines <- capture.output(mx.model.load(
+    file.path(system.file("extdata", package = "mxnd"), "iris"),
+    1
+  ))
   expect_match(lines[[1]], "4 layers.*51 parameters")
   expect_match(lines[[3]], "^fc1 +FullyConnected +30 +4x6, 6$")
+})
+
+test_that("a model that an earlier release saved still predicts", {
+  chances <- predict(readRDS(test_path("fixtures", "model-v1.rds")), iris[1:4])
+  expect_gt(mean(max.col(t(chances)) == as.integer(iris$Species)), 0.95)
 })

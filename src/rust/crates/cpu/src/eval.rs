@@ -85,13 +85,26 @@ impl Action {
 }
 
 impl<'a> Prepared<'a> {
-    pub fn new(job: &'a Job, inner: &'a Space, outer: &'a Space, capacity: usize, simd: Simd) -> Self {
+    pub fn new(
+        job: &'a Job,
+        inner: &'a Space,
+        outer: &'a Space,
+        capacity: usize,
+        simd: Simd,
+    ) -> Self {
         Prepared::with_rows(job, [inner, outer], capacity, false, simd)
     }
 
     /// The same. If `has_whole_rows`, the capacity and each tile must be whole rows of the inner space.
-    pub fn with_rows(job: &'a Job, [inner, outer]: [&'a Space; 2], capacity: usize, has_whole_rows: bool, simd: Simd) -> Self {
-        let repeats = |input: usize| has_whole_rows && outer.axes.iter().all(|axis| axis.strides[input] == 0);
+    pub fn with_rows(
+        job: &'a Job,
+        [inner, outer]: [&'a Space; 2],
+        capacity: usize,
+        has_whole_rows: bool,
+        simd: Simd,
+    ) -> Self {
+        let repeats =
+            |input: usize| has_whole_rows && outer.axes.iter().all(|axis| axis.strides[input] == 0);
         let steps = &job.program.steps;
         let mut last_use: SmallVec<[usize; 16]> = SmallVec::from_elem(usize::MAX, steps.len());
         for (reg, step) in steps.iter().enumerate() {
@@ -117,7 +130,9 @@ impl<'a> Prepared<'a> {
             let args = step.instr.args();
             let regs = std::array::from_fn(|k| args.get(k).copied().unwrap_or(0));
             let action = match &step.instr {
-                &Instr::Input(input) if repeats(input) => Action::Repeated { input, size: step.lane.size() },
+                &Instr::Input(input) if repeats(input) => {
+                    Action::Repeated { input, size: step.lane.size() }
+                }
                 &Instr::Input(input) => {
                     Action::Load { input, size: step.lane.size(), dense: inner.is_dense(input) }
                 }
@@ -404,7 +419,9 @@ impl<'a> Evaluator<'a> {
                     Action::Repeated { input, size } => {
                         let width = prepared.inner.points();
                         let all = Tile { start: 0, width, row: 0, rows: prepared.capacity / width };
-                        prepared.locate(input, size, false, &all, own, |patch| copy(patch, size, prepared.simd))
+                        prepared.locate(input, size, false, &all, own, |patch| {
+                            copy(patch, size, prepared.simd)
+                        })
                     }
                     Action::Load { input, size, dense } => {
                         let at = prepared.locate(input, size, dense, tile, to, |patch| {

@@ -51,7 +51,8 @@ fn tile_shape(job: &Job, span: usize, outer: &Space, transposes: bool) -> (usize
 fn suits_rows(job: &Job, space: &Space) -> bool {
     let [first, second, ..] = &space.axes[..] else { return false };
     let repeats = |input: usize| space.axes[1..].iter().all(|axis| axis.strides[input] == 0);
-    let is_dense = |input: usize| (first.strides[input], second.strides[input]) == (1, first.extent as isize);
+    let is_dense =
+        |input: usize| (first.strides[input], second.strides[input]) == (1, first.extent as isize);
     first.extent <= TILE / 2
         && first.extent * second.extent >= TILE / 4
         && job.program.inputs().all(|(input, _)| repeats(input) || is_dense(input))
@@ -109,8 +110,11 @@ impl Cpu {
             && space.axes[0].extent >= LEAST_RUN
             && space.axes[0].strides.iter().all(|&stride| stride == 0 || stride == 1);
         let by_rows = split.is_none() && suits_rows(job, space);
-        let (inner, outer) =
-            space.axes.split_at(split.unwrap_or(if has_runs || by_rows { 1 } else { space.axes.len() }));
+        let (inner, outer) = space.axes.split_at(split.unwrap_or(if has_runs || by_rows {
+            1
+        } else {
+            space.axes.len()
+        }));
         let (inner, outer) = (Space { axes: inner.into() }, Space { axes: outer.into() });
         let span = inner.points();
         let (width, rows) = match by_rows {

@@ -43,6 +43,8 @@ struct Lines<'a, T> {
     /// Where the results go straight away, if they are not to bypass the cache.
     out: Option<&'a mut [T]>,
     len: usize,
+    /// For each line, how many values take part, unless all do.
+    counts: Option<&'a [i32]>,
     temperature: T,
     log: bool,
 }
@@ -50,11 +52,14 @@ struct Lines<'a, T> {
 impl<T: Exponential> Loop for Lines<'_, T> {
     #[inline(always)]
     fn run<M: Mode>(self) -> u32 {
-        let Lines { values, results, mut out, len, temperature, log } = self;
+        let Lines { values, results, mut out, len, counts, temperature, log } = self;
         for (k, line) in values.chunks_exact(len).enumerate() {
-            let room = &mut results[k * len..][..len.next_multiple_of(SPREAD)];
-            let out = out.as_mut().map(|out| &mut out[k * len..][..len]);
-            soften::<M, T>(line, room, out, temperature, log);
+            let used = counts.map_or(len, |all| (all[k].max(0) as usize).clamp(SPREAD, len));
+            let room = &mut results[k * len..][..used.next_multiple_of(SPREAD)];
+            let own = out.as_mut().map(|out| &mut out[k * len..][..used]);
+            soften::<M, T>(&line[..used], room, own, temperature, log);
+            let rest = &mut out.as_deref_mut().unwrap_or(results)[k * len..][used..len];
+            rest.fill(T::of(if log { f64::NEG_INFINITY } else { 0.0 }));
         }
         0
     }
@@ -108,16 +113,11 @@ fn soften<M: Mode, T: Exponential>(
     }
 }
 
-/// Gives a power of 0 to the values that take no part, in `lines` from number `first` on.
-///
-/// # Safety
-/// The counts of those lines must be readable.
-unsafe fn mask<T: Exponential>(work: &Softmax, first: usize, lines: &mut [T]) {
-    let Some(counts) = work.counts else { return };
-    for (k, line) in lines.chunks_exact_mut(work.len).enumerate() {
-        // SAFETY: the caller's duty.
-        let count = unsafe { *(counts as *const i32).add(first + k) };
-        line[(count.max(0) as usize).min(work.len)..]
+/// Gives a power of 0 to the values that take no part, among the first vector of each line. The others
+/// are never read.
+fn mask<T: Exponential>(work: &Softmax, counts: &[i32], lines: &mut [T]) {
+    for (line, &count) in lines.chunks_exact_mut(work.len).zip(counts) {
+        line[(count.max(0) as usize).min(SPREAD)..SPREAD]
             .fill(T::of(f64::NEG_INFINITY * work.temperature.signum()));
     }
 }
@@ -157,18 +157,31 @@ impl Cpu {
                 for first in queue.flatten().map(|task| task * batch) {
                     let count = batch.min(total - first);
                     let mut source = (from as *const T).add(first);
+                    let counts = counts.map(|all| {
+                        std::slice::from_raw_parts(
+                            (all as *const i32).add(first / len),
+                            count / len,
+                        )
+                    });
                     // Lines that are masked or overwritten are read from a copy.
                     if counts.is_some() || from == out {
                         let copy = own.cast::<T>().add(batch + SPREAD);
                         copy.copy_from_nonoverlapping(source, count);
-                        mask(work, first / len, std::slice::from_raw_parts_mut(copy, count));
+                        mask(
+                            work,
+                            counts.unwrap_or_default(),
+                            std::slice::from_raw_parts_mut(copy, count),
+                        );
                         source = copy;
                     }
                     let values = std::slice::from_raw_parts(source, count);
                     let results = std::slice::from_raw_parts_mut(own.cast(), count + SPREAD);
                     let (to, streams) = ((out as *mut T).add(first), total * size >= STREAM_FROM);
                     let out = (!streams).then(|| std::slice::from_raw_parts_mut(to, count));
-                    compiled(self.simd, Lines { values, results, out, len, temperature, log });
+                    compiled(
+                        self.simd,
+                        Lines { values, results, out, len, counts, temperature, log },
+                    );
                     if streams {
                         deliver(own, to.cast(), count * size, total * size, self.simd);
                     }

@@ -4,7 +4,7 @@
 //! so that they lie side by side in memory. A layer hands R a permuted view, and elementwise work keeps
 //! that order, so a network converts its input once.
 
-use mxnd_runtime::{Array, tape};
+use mxnd_runtime::Array;
 use mxnd_tensor::{Dims, Order, Result, Window, checked_len};
 
 use crate::Term;
@@ -21,10 +21,11 @@ fn ends_swapped(x: &Array) -> Result<Array> {
 fn arranged(weights: &Array) -> Result<Array> {
     let (dims, last) = (weights.dims(), weights.dims().len() - 1);
     // A kernel of one tap is read almost as quickly as it is, so it is only worth copying once.
-    let is_copied_once = tape::is_compiling() && !weights.is_compiled();
     let order: Dims = match dims[last] {
         1 if dims[1] > 1 => [1, 0].into_iter().chain(2..=last).collect(),
-        _ if !is_copied_once && dims[2..last].iter().all(|&taps| taps == 1) => return Ok(weights.clone()),
+        _ if !weights.is_fixed_in_plan() && dims[2..last].iter().all(|&taps| taps == 1) => {
+            return Ok(weights.clone());
+        }
         _ => [0, last].into_iter().chain(2..last).chain([1]).collect(),
     };
     weights.permuted(&order)?.contiguous(Order::Column)?.permuted(&inverse(&order))

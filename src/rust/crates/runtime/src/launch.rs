@@ -91,7 +91,9 @@ impl Buffers {
             Slot::Donated(donor) => self.storage(donor).clone(),
             Slot::Reused(other)
                 if self.reuses
-                    && self.storages[other].as_ref().is_some_and(|own| own.bytes >= output.bytes && own.is_only_on(device)) =>
+                    && self.storages[other]
+                        .as_ref()
+                        .is_some_and(|own| own.bytes >= output.bytes && own.is_only_on(device)) =>
             {
                 self.storages[other].take().expect("a buffer")
             }

@@ -124,7 +124,8 @@ fn stages(structure: &Structure) -> Vec<Stage> {
         |entry: usize| schedule.stored_by[entry].is_some() && notes[entry].keep == Keep::No;
     let mut capacity: Vec<_> = items.iter().map(Item::bytes).collect();
     let most = |stage: &Stage| stage.outputs.iter().map(|own| own.bytes).max().unwrap_or(0);
-    let (largest, mut may_donate) = (Vec::from_iter(stages.iter().map(most)), vec![false; items.len()]);
+    let (largest, mut may_donate) =
+        (Vec::from_iter(stages.iter().map(most)), vec![false; items.len()]);
     for item in items.iter().filter(|own| own.primitive.changes_input() || is_softmax(own)) {
         may_donate[Item::base(items, item.inputs[0])] = true;
     }
@@ -155,8 +156,11 @@ fn stages(structure: &Structure) -> Vec<Stage> {
             // long as its elementwise work. But a buffer is not taken from a later array that suits it.
             let larger = || {
                 let next = largest[k + 1..=last_read[entry]].iter().copied().max().unwrap_or(0);
-                let is_spare = |room: usize| room > bytes && next <= (room / 2).max(bytes + bytes / 8);
-                (0..idle.len()).filter(|&at| is_spare(capacity[idle[at]])).min_by_key(|&at| capacity[idle[at]])
+                let is_spare =
+                    |room: usize| room > bytes && next <= (room / 2).max(bytes + bytes / 8);
+                (0..idle.len())
+                    .filter(|&at| is_spare(capacity[idle[at]]))
+                    .min_by_key(|&at| capacity[idle[at]])
             };
             let may_grow = bytes >= LARGE_BYTES && is_temporary(entry) && !may_donate[entry];
             match exact.or_else(|| may_grow.then(larger)?) {
@@ -165,7 +169,9 @@ fn stages(structure: &Structure) -> Vec<Stage> {
                     output.slot = Slot::Reused(idle.remove(place));
                 }
                 // The pool may still be able to use a buffer of nearly this size.
-                None => stage.frees.extend(idle.extract_if(.., |other| capacity[*other] <= 2 * bytes)),
+                None => {
+                    stage.frees.extend(idle.extract_if(.., |other| capacity[*other] <= 2 * bytes))
+                }
             }
         }
         let entries =

@@ -258,6 +258,11 @@ impl Array {
         self.marks() & COMPILED != 0
     }
 
+    /// Whether it is a constant of the function that is being compiled, so that work on it is done once.
+    pub fn is_fixed_in_plan(&self) -> bool {
+        is_compiling() && !self.is_compiled()
+    }
+
     pub fn carries_gradient(&self) -> bool {
         self.marks() & !COMPILED != 0
     }
