@@ -126,6 +126,101 @@ use_cuda_tools() {
   PATH=$PATH:$toolchain/cuda/bin
 }
 
+# use_cross_rust NAME: a Rust for other systems. conda-forge has the standard library for Arm, and its
+# source for the rest. Builds go in a folder called NAME, so that they never wait for another's lock.
+use_cross_rust() {
+  from_conda rust-emulated rust=1.90 rust-src=1.90 rust-std-aarch64-unknown-linux-gnu=1.90
+  PATH=$toolchain/rust-emulated/bin:$PATH
+  export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/src/rust/target}/$1 CARGO_INCREMENTAL=0
+}
+
+# Cargo then links for Arm Linux, and runs what it has linked under QEMU. This QEMU also emulates
+# the programs that a program starts, which otherwise takes a change to the kernel's settings.
+use_arm() {
+  from_conda arm gcc_impl_linux-aarch64=14 qemu-execve-aarch64
+  export QEMU_EXECVE=$toolchain/arm/bin/qemu-execve-aarch64
+  export QEMU_LD_PREFIX=$toolchain/arm/aarch64-conda-linux-gnu/sysroot
+  ln -sf "$toolchain"/arm/lib/gcc/aarch64-*/*/libgcc_s.so.1 "$QEMU_LD_PREFIX/lib64"
+  export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=$toolchain/arm/bin/aarch64-conda-linux-gnu-gcc
+  export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER=$QEMU_EXECVE
+}
+
+# An R for Arm Linux, whose own programs run under QEMU while the compilers run at full speed.
+# Call use_arm first.
+use_arm_r() {
+  CONDA_OVERRIDE_GLIBC=2.34 from_conda r-arm --platform linux-aarch64 r-base=4.5 \
+    $(printf 'r-%s\n' "${test_packages[@]}" | tr A-Z a-z)
+  local prefix=$toolchain/r-arm program
+  for program in "$prefix"/{bin/sed,lib/R/bin/Rscript,lib/R/bin/exec/R}; do
+    [ ! -e "$program.arm" ] || continue
+    mv "$program" "$program.arm"
+    printf '#!/bin/sh\nexec "%s" "%s.arm" "$@"\n' "$QEMU_EXECVE" "$program" >"$program"
+    chmod +x "$program"
+  done
+  # R starts this machine's shell and tools, which must not be emulated.
+  unset QEMU_EXECVE
+  PATH=$prefix/lib/R/bin:$PATH:$toolchain/arm/bin
+  export CARGO_BUILD_TARGET=aarch64-unknown-linux-gnu
+  use_library
+}
+
+# MinGW with the Universal C Runtime, as in Rtools. Debian 12's has the older runtime.
+use_mingw() {
+  from_conda mingw gcc_impl_win-64=14
+  PATH=$PATH:$toolchain/mingw/bin
+}
+
+# What `rustup target add x86_64-pc-windows-gnu` would install. conda-forge lacks that standard
+# library, so it is built from source, once. Call use_cross_rust and use_mingw first.
+use_windows_std() {
+  local target=x86_64-pc-windows-gnu rustlib=$toolchain/rust-emulated/lib/rustlib
+  [ ! -d "$rustlib/$target" ] || return 0
+  say "Building Rust's standard library for Windows"
+  local work=$toolchain/rust-emulated/std-build
+  rm -rf "$work"
+  mkdir -p "$work/src" "$work/$target/lib"
+  printf '[package]\nname = "empty"\nedition = "2024"\n[workspace]\n' >"$work/Cargo.toml"
+  touch "$work/src/lib.rs"
+  (
+    cd "$work"
+    export RUSTC_BOOTSTRAP=1
+    CARGO_PROFILE_DEV_DEBUG=false CARGO_PROFILE_DEV_DEBUG_ASSERTIONS=false CARGO_INCREMENTAL=0 \
+      cargo build --quiet -Zbuild-std=std,panic_unwind,panic_abort,test --target $target --target-dir out
+    cp out/$target/debug/deps/*.rlib $target/lib
+    rm $target/lib/libempty-*
+    # Every program for this target is linked between these two objects.
+    for name in rsbegin rsend; do
+      rustc --target $target --emit obj -o $target/lib/$name.o "$rustlib/src/rust/library/rtstartup/$name.rs"
+    done
+  )
+  mv "$work/$target" "$rustlib"
+  rm -rf "$work"
+}
+
+# Cargo then runs programs for Windows under Wine. conda-forge has no Wine, so it comes from apt.
+use_wine() {
+  have wine || from_apt wine wine64
+  export WINEPREFIX=$toolchain/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml='
+  # Wine can only store names in other alphabets under a UTF-8 locale.
+  export LC_ALL=C.UTF-8
+  export CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=wine
+  [ -d "$WINEPREFIX" ] || wine wineboot --init >/dev/null 2>&1 || die "Wine did not start"
+  local random=$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll
+  [ -e "$random" ] || x86_64-w64-mingw32-gcc -shared -o "$random" tools/windows/random.c
+}
+
+# cargo_totals LOG: adds up the results of the test programs. It fails if one of them did, or if no
+# test ran at all.
+cargo_totals() {
+  awk '
+    /^test result:/ { passed += $4; failed += $6; skipped += $8 }
+    END {
+      print passed + 0 " passed, " failed + 0 " failed, " skipped + 0 " skipped"
+      exit failed || !passed
+    }
+  ' "$1"
+}
+
 # run_readme LIBRARY: runs the README's example with the mxnd that is there.
 run_readme() {
   sed -n '/^```r$/,/^```$/ { /^```/!p; /^```$/q; }' README.md |
