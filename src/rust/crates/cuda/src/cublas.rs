@@ -7,12 +7,17 @@ use cust::stream::Stream;
 use libloading::Library;
 use mxnd_tensor::{Error, Kind, Lane, Matrix, Product, Result, Scalar};
 
-const NAMES: [&str; 3] =
-    ["libcublas.so.13", "libcublas.so.12", "/usr/local/cuda/lib64/libcublas.so"];
+use crate::libraries;
+
+const NAMES: &[&str] = if cfg!(windows) {
+    &["cublas64_13.dll", "cublas64_12.dll"]
+} else {
+    &["libcublas.so.13", "libcublas.so.12", "/usr/local/cuda/lib64/libcublas.so"]
+};
 
 static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| {
     // SAFETY: cuBLAS is made to be loaded into any process.
-    NAMES.iter().find_map(|name| unsafe { Library::new(name) }.ok())
+    NAMES.iter().find_map(|name| unsafe { libraries::find(name) })
 });
 
 type Handle = *mut c_void;

@@ -12,6 +12,8 @@ use libloading::Library;
 use mxnd_tensor::faults::{self, Site};
 use mxnd_tensor::{Error, Kind};
 
+use crate::libraries;
+
 const DRIVER: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
 const OUT_OF_MEMORY: c_uint = 2;
@@ -23,7 +25,7 @@ const NOT_READY: c_uint = 600;
 const UNKNOWN: c_uint = 999;
 
 // SAFETY: the driver is made to be loaded into any process.
-static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| unsafe { Library::new(DRIVER) }.ok());
+static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| unsafe { libraries::find(DRIVER) });
 static FORKED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
@@ -126,6 +128,33 @@ forward! {
     cuStreamQuery(stream: Ptr);
     cuStreamSynchronize(stream: Ptr);
     cuStreamUpdateCaptureDependencies(stream: Ptr, nodes: Ptr, count: usize, flags: c_uint);
+}
+
+/// MinGW's linker wants every symbol defined, even those in parts of cust that we never call. On
+/// Linux those parts are dropped, and CI fails if one of these names is left.
+macro_rules! define_unused {
+    ($($name:ident)*) => {$(
+        #[cfg(windows)]
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() -> c_uint {
+            FAILURE.set(UNKNOWN);
+            UNKNOWN
+        }
+    )*};
+}
+
+define_unused! {
+    cuArray3DCreate_v2 cuArray3DGetDescriptor_v2 cuArrayDestroy cuCtxCreate_v2 cuCtxDestroy_v2
+    cuCtxGetApiVersion cuCtxGetCacheConfig cuCtxGetDevice cuCtxGetFlags cuCtxGetLimit
+    cuCtxGetSharedMemConfig cuCtxGetStreamPriorityRange cuCtxPopCurrent_v2 cuCtxSetCacheConfig
+    cuCtxSetLimit cuCtxSetSharedMemConfig cuDestroyExternalMemory cuDevicePrimaryCtxReset_v2
+    cuDevicePrimaryCtxSetFlags_v2 cuEventElapsedTime cuEventQuery cuFuncGetAttribute
+    cuFuncSetCacheConfig cuFuncSetSharedMemConfig cuImportExternalMemory cuLinkComplete
+    cuLinkCreate_v2 cuLinkDestroy cuMemGetInfo_v2 cuMemcpyHtoD_v2 cuModuleLoadData
+    cuOccupancyAvailableDynamicSMemPerBlock cuOccupancyMaxActiveBlocksPerMultiprocessor
+    cuOccupancyMaxPotentialBlockSize cuStreamGetFlags cuStreamGetPriority cuStreamWaitEvent
+    cuSurfObjectCreate cuSurfObjectDestroy cuSurfObjectGetResourceDesc cuTexObjectCreate
+    cuTexObjectDestroy cuTexObjectGetResourceDesc
 }
 
 /// `cuStreamEndCapture`. No failure is ever injected here, since the stream would go on capturing.

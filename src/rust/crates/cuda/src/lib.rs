@@ -13,6 +13,7 @@ mod driver;
 mod factor;
 mod graph;
 mod launch;
+mod libraries;
 mod map;
 mod matmul;
 mod memory;
