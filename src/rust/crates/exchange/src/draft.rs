@@ -1,5 +1,7 @@
 //! A file that is written beside the one it replaces, and then takes its place in one step.
 
+#[cfg(not(windows))]
+use std::fs::rename;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -62,6 +64,55 @@ fn replaced(path: &Path) -> Result<Option<Access>> {
     }
 }
 
+/// A new file in the folder of `target`. `options` must refuse one that exists.
+fn create_beside(target: &Path, options: &OpenOptions) -> io::Result<(File, Temporary)> {
+    let mut attempt = 0;
+    loop {
+        let name = target.with_file_name(format!(".mxnd-{}-{attempt}", std::process::id()));
+        match options.open(&name) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => attempt += 1,
+            // Windows says this of a file that has been deleted but is still open.
+            Err(error)
+                if cfg!(windows)
+                    && error.kind() == ErrorKind::PermissionDenied
+                    && is_listed(&name) =>
+            {
+                attempt += 1
+            }
+            outcome => return Ok((outcome?, Temporary(Some(name)))),
+        }
+    }
+}
+
+/// Whether the folder of `path` lists it, which it does even for a file that cannot be opened.
+fn is_listed(path: &Path) -> bool {
+    fs::read_dir(path.with_file_name(".")).is_ok_and(|entries| {
+        entries.flatten().any(|entry| Some(entry.file_name().as_os_str()) == path.file_name())
+    })
+}
+
+/// Windows may refuse to replace a file that is mapped, but lets it be renamed. So the old file then
+/// moves aside first, and is deleted once its last array has gone.
+#[cfg(windows)]
+fn rename(draft: &Path, target: &Path) -> io::Result<()> {
+    use std::os::windows::fs::OpenOptionsExt;
+    const DELETE_ON_CLOSE: u32 = 0x0400_0000;
+
+    match fs::rename(draft, target) {
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => {}
+        outcome => return outcome,
+    }
+    let (placeholder, mut name) =
+        create_beside(target, OpenOptions::new().write(true).create_new(true))?;
+    drop(placeholder);
+    fs::rename(target, name.0.as_ref().expect("a new name"))?;
+    // From here on it holds the user's data, which a failure must not remove.
+    let aside = name.0.take().expect("a new name");
+    fs::rename(draft, target).inspect_err(|_| _ = fs::rename(&aside, target))?;
+    _ = OpenOptions::new().read(true).custom_flags(DELETE_ON_CLOSE).open(&aside);
+    Ok(())
+}
+
 impl Draft {
     /// An empty draft of `path`. If it is to replace a file, only its owner can open it.
     pub fn new(path: &Path) -> Result<Draft> {
@@ -72,14 +123,7 @@ impl Draft {
         if access.is_some() {
             std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         }
-        let mut attempt = 0;
-        let (file, name) = loop {
-            let name = target.with_file_name(format!(".mxnd-{}-{attempt}", std::process::id()));
-            match options.open(&name) {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => attempt += 1,
-                outcome => break (outcome.map_err(failed)?, Temporary(Some(name))),
-            }
-        };
+        let (file, name) = create_beside(&target, &options).map_err(failed)?;
         let draft = Draft { file, name, target, access };
         if let Some(access) = &draft.access {
             access.give_owners(&draft.file).map_err(failed)?;
@@ -92,7 +136,7 @@ impl Draft {
             access.give_permissions(&self.file).map_err(failed)?;
         }
         self.file.sync_all().map_err(failed)?;
-        fs::rename(self.name.0.as_ref().expect("a draft"), &self.target).map_err(failed)?;
+        rename(self.name.0.as_ref().expect("a draft"), &self.target).map_err(failed)?;
         self.name.0 = None;
         Ok(())
     }

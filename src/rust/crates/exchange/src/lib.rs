@@ -10,6 +10,7 @@ pub mod files;
 pub mod interface;
 mod masks;
 mod numpy;
+mod pages;
 mod params;
 mod safetensors;
 mod source;

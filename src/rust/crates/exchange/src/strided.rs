@@ -11,6 +11,7 @@ use mxnd_tensor::{DType, Dims, Error, Kind, Layout, Op, Result, show_dims};
 
 use crate::element::Element;
 use crate::files::count;
+use crate::pages::is_mapped;
 
 /// Who keeps memory alive, and how its addresses are meant.
 #[derive(Clone)]
@@ -92,19 +93,6 @@ impl Lender {
         }
         Ok((if allocation.on_host { Device::Cpu } else { Device::Gpu(gpu.id) }, start))
     }
-}
-
-/// Whether the process has pages at all of `range`. This catches most wrong addresses.
-fn is_mapped(range: Range<usize>) -> bool {
-    // SAFETY: these calls only look addresses up.
-    #[cfg(unix)]
-    return unsafe {
-        let start = range.start - range.start % libc::sysconf(libc::_SC_PAGESIZE) as usize;
-        range.end <= isize::MAX as usize
-            && libc::msync(start as _, range.end - start, libc::MS_ASYNC) == 0
-    };
-    #[cfg(not(unix))]
-    return range.end <= isize::MAX as usize;
 }
 
 /// An array as other libraries describe it.

@@ -14,7 +14,9 @@ use crate::{Array, LoanTerms, Placement};
 
 const TERMS: LoanTerms = LoanTerms { live: false, read_only: true };
 /// A process may have few files open, and users map thousands. Only this many are kept open.
-const MOST_OPEN: usize = 128;
+/// Windows has no such limit, and there a closed file could not be told from its replacement, which
+/// inherits its time of creation.
+const MOST_OPEN: usize = if cfg!(windows) { usize::MAX } else { 128 };
 
 thread_local! {
     static OPEN: Cell<usize> = const { Cell::new(0) };
@@ -51,17 +53,14 @@ impl MappedFile {
 
     /// The file as it is now, if we can still find it.
     fn metadata(&self) -> Option<Metadata> {
-        let by_path = || {
-            #[cfg(unix)]
-            let identity = |file: &Metadata| {
-                use std::os::unix::fs::MetadataExt;
-                (file.dev(), file.ino())
-            };
-            #[cfg(not(unix))]
-            let identity = |file: &Metadata| file.created().ok();
-            std::fs::metadata(&self.path).ok().filter(|now| identity(now) == identity(&self.found))
-        };
-        self.file.as_ref().map_or_else(by_path, |file| file.metadata().ok())
+        #[cfg(unix)]
+        if self.file.is_none() {
+            use std::os::unix::fs::MetadataExt;
+            let identity = |file: &Metadata| (file.dev(), file.ino());
+            let now = std::fs::metadata(&self.path).ok();
+            return now.filter(|now| identity(now) == identity(&self.found));
+        }
+        self.file.as_ref()?.metadata().ok()
     }
 
     /// Whether the last byte is gone. The system reads it for us, and fails where we would crash.
