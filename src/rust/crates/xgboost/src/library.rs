@@ -82,6 +82,22 @@ pub(crate) unsafe fn copied(text: Text) -> String {
     unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
 }
 
+/// # Safety
+/// Loading runs the library's code.
+unsafe fn load(path: &Path) -> std::result::Result<libloading::Library, libloading::Error> {
+    // Windows only looks beside a library for those that it needs if told to, and then wants a whole
+    // path without the forward slashes that R writes.
+    #[cfg(windows)]
+    if let Some(path) = std::path::absolute(path).ok().filter(|path| path.is_file()) {
+        use libloading::os::windows::{LOAD_WITH_ALTERED_SEARCH_PATH, Library};
+        // SAFETY: the caller's duty.
+        return unsafe { Library::load_with_flags(path, LOAD_WITH_ALTERED_SEARCH_PATH) }
+            .map(Into::into);
+    }
+    // SAFETY: the caller's duty.
+    unsafe { libloading::Library::new(path) }
+}
+
 impl Library {
     /// Loads the shared library at `path`, for good.
     ///
@@ -93,11 +109,14 @@ impl Library {
         }
         // SAFETY: the caller's duty, and the library is leaked.
         let library = unsafe {
-            libloading::Library::new(path)
-                .and_then(|library| Library::resolve(Box::leak(Box::new(library))))
+            load(path).and_then(|library| Library::resolve(Box::leak(Box::new(library))))
         };
-        let failed =
-            |error| Error::new(Kind::Xgboost, format!("Cannot load XGBoost's library: {error}."));
+        let failed = |error: libloading::Error| {
+            // Unix describes the failure in full. Windows gives only a code, as the error's source.
+            let cause = std::error::Error::source(&error)
+                .map_or_else(|| error.to_string(), |code| format!("{}: {code}", path.display()));
+            Error::new(Kind::Xgboost, format!("Cannot load XGBoost's library: {cause}."))
+        };
         let library = &*Box::leak(Box::new(library.map_err(failed)?));
         LOADED.with_borrow_mut(|loaded| loaded.insert(path.into(), library));
         Ok(library)
