@@ -49,8 +49,11 @@ jobs:
           extra-packages: any::rcmdcheck
           needs: check
 
-      # Not --as-cran, which is for the release tarball. A build from git downloads its crates, and
-      # CRAN does not allow that.
+      # The check warns if an install downloads crates. Only the release tarball has them inside.
+      - name: Download the crates
+        run: cargo fetch --locked --manifest-path src/rust/Cargo.toml
+
+      # CRAN's further checks are for that tarball, and tools/check runs them.
       - uses: r-lib/actions/check-r-package@v2
         with:
           args: '"--no-manual"'
