@@ -1,20 +1,31 @@
 #' The NDArray class
 #'
-#' An NDArray is an R double, integer or logical vector with `dim` and `dimnames`, whose values live
-#' in Rust, on the CPU or a GPU. Make one with [mx.nd.array()] and get plain values back with
-#' [as.array()][as.array.MXNDArray]. It survives [saveRDS()], [save()] and parallel workers, where
-#' mxnd is installed; one saved from a GPU opens without one.
+#' An NDArray is an R array whose values mxnd holds, in main memory or on a GPU. To R it is a
+#' double, integer or logical vector with the usual `dim` and `dimnames`, so any code can read it.
+#' Make one with [mx.nd.array()], and get plain values back with [as.array()][as.array.MXNDArray].
+#' It can be saved with [saveRDS()] or [save()], and sent to parallel workers that have mxnd. One
+#' that was saved from a GPU opens on a machine without one.
 #'
-#' Its class is `"MXNDArray"`, then `"matrix"` if it has two dimensions, `"array"` if it has any,
-#' and `"numeric"` unless it is logical. So other packages' methods for matrices and numbers find
-#' it. Test for one with [is.mx.ndarray()].
+#' This page is the reference for how NDArrays behave, and `vignette("mxnd")` is the introduction.
+#' The help pages use these words:
+#' * A *plain* value is an ordinary R vector, matrix or array.
+#' * The *host* is the CPU with the main memory. A *device* is the host or a GPU.
+#' * A function is *native* if mxnd computes it. Otherwise it *falls back* to R's own code.
+#' * A result is *lazy*, or *pending*, while mxnd has recorded how to compute it but has not done
+#'   so. Pending steps are *fused*, which means computed together in one pass over memory.
+#' * A *view* is an array that reads another's memory, without a copy.
+#' * The *extent* of a dimension is its length.
+#'
+#' An NDArray's class is `"MXNDArray"`, then `"matrix"` if it has two dimensions, `"array"` if it
+#' has any, and `"numeric"` unless it is logical. That is how other packages' methods for matrices
+#' and numbers find it. Test for one with [is.mx.ndarray()].
 #'
 #' @section What is native:
-#' These run on the array's device, and follow base R in their arguments, types, `NA` rules, names,
-#' warnings and errors. `Ops`, `Math` and `Summary` are R's [groups of functions][groupGeneric].
-#' The exceptions, which work on the host, are `all.equal()`, Fourier transforms, recursive filters
-#' and the factorisations of square matrices. `%*%` is native from R 4.3,
-#' and `crossprod()` and `tcrossprod()` from R 4.4.
+#' The functions in this table follow base R in their arguments, types, `NA` rules, names, warnings
+#' and errors. `Ops`, `Math` and `Summary` are R's [groups of functions][groupGeneric]. They run on
+#' the array's device, except that `all.equal()`, Fourier transforms, recursive filters and most
+#' factorisations of square matrices run on the host. `%*%` is native from R 4.3, and `crossprod()`
+#' and `tcrossprod()` from R 4.4.
 #'
 #' `r natives_as_table()`
 #'
@@ -24,8 +35,8 @@
 #' those of `cor()`, `table()`, `rowsum()` and `svd()` are. [base-methods] has notes on single
 #' functions.
 #'
-#' A subscript that is a regular range gives a view, unless it is so small a part that a copy is
-#' better than keeping the whole alive. An assignment takes time in proportion to what it changes.
+#' An evenly spaced subscript gives a view. A very small part is copied instead, so that it does not
+#' keep the whole array in memory. An assignment takes time in proportion to what it changes.
 #'
 #' @section What falls back:
 #' [mx.profile()] shows which calls of a program fall back, and how long they take.
@@ -37,10 +48,11 @@
 #'
 #' All other code, such as `lm()`, `summary()`, `split()` or `image()`, reads an NDArray as the R
 #' vector that it is, and gives the answer for the plain values. That includes vctrs (and so tibble,
-#' dplyr and ggplot2), data.table, collapse, Matrix, jsonlite and Arrow. Such reading copies the
-#' values unless they are dense float64 or int32 on the CPU. It copies those too if another array
-#' shares them and the code asks for a pointer that it could write through. [mx.memory()] counts
-#' what is copied.
+#' dplyr and ggplot2), data.table, collapse, Matrix, jsonlite and Arrow.
+#'
+#' Such code usually needs a copy of the values, and [mx.memory()] counts those copies. It needs
+#' none if the values are float64 or int32 and lie on the host in R's own order. Even then they are
+#' copied if another array shares them and the code asks for permission to write.
 #'
 #' [mx.nd.array()] and the `mx.nd.*` operators give a 1-d array where base R has a vector, and some
 #' functions of dplyr and data.table refuse any 1-d array. `c(x)` or [as.mx.ndarray()] of a vector
@@ -50,7 +62,7 @@
 #' ordinary R data: methods accept it, but [is.mx.ndarray()] is false for it.
 #'
 #' @section Where the class shows:
-#' R gives a package no say in these functions, so they do not treat an NDArray as plain values.
+#' These functions do not treat an NDArray as plain values, and a package cannot change that.
 #' Give them `as.vector(x)` or `as.array(x)`.
 #' * Those that report the class or the attributes: `class()`, `oldClass()`, `data.class()`,
 #'   `attributes()`, `attr.all.equal()`, `is.object()`, `is.vector()`, `identical()`, `deparse()`,
@@ -65,15 +77,16 @@
 #'   refuse an NDArray beside a plain vector, and so does a slot of an S4 object in `new()`.
 #'
 #' @section Differences from base R:
-#' * Where R would refuse two arrays as non-conformable, extents of 1 broadcast. Dims are aligned
-#'   from the first, and missing ones count as 1. Pairing two dimensions whose names differ, in
-#'   `names(dimnames(x))` or `names(dim(x))`, is an error.
-#' * In arithmetic, comparison and matching, plain R values and integer arrays never widen a float
-#'   array: `x * 0.5`, `x > 0.1` and `x %in% 0.1` take the number as float32 if `x` is. int64 with
-#'   whole R numbers stays int64.
-#'   Functions such as `findInterval()`, and code in other packages, see the exact float32 values.
-#' * Values that are only stored are not rounded: joining doubles or integers to float32 gives
-#'   float64, though a single number adapts to the array. Plain values that are assigned into
+#' * Where R would refuse two arrays as non-conformable, they are *broadcast*: a dimension of
+#'   extent 1 is repeated to fit the other array. Dims are paired from the first, and missing ones
+#'   count as 1. Pairing two dimensions whose names differ, in `names(dimnames(x))` or
+#'   `names(dim(x))`, is an error.
+#' * In arithmetic, comparison and matching, a float32 array stays float32 beside plain values or
+#'   integer arrays. So `x * 0.5`, `x > 0.1` and `x %in% 0.1` first round the number to float32.
+#'   In the same way, int64 stays int64 beside whole R numbers. Functions such as `findInterval()`,
+#'   and code in other packages, see the exact float32 values.
+#' * Joining arrays does not round them: doubles or integers that are joined to float32 give
+#'   float64, though a single number takes the array's type. Plain values that are assigned into
 #'   float32 are rounded to it, unless they are whole numbers, such as ids, that would change.
 #' * As text, a float32 has the fewest digits that stand for it, so 287.3 stays `"287.3"`.
 #' * Float arithmetic may turn `NA` into `NaN`, as a GPU does. [is.na()] holds either way, and
@@ -91,9 +104,10 @@
 #' @section Warnings:
 #' A warning about `NaN`s or integer overflow comes at once for fewer than 256 values on the CPU.
 #' Otherwise it comes when the result is first needed, and names the call that it belongs to.
-#' Under [suppressWarnings()] it never comes. Under `tryCatch(warning = )`, a calling handler for
-#' warnings that does not also take errors, or `options(warn = 2)`, a call that can warn is
-#' computed at once.
+#' If the call was inside [suppressWarnings()], it never comes. Code that is waiting to catch a
+#' warning must get it in time, so a call that can warn is computed at once under
+#' `tryCatch(warning = )`, under a calling handler for warnings that does not also take errors, and
+#' under `options(warn = 2)`.
 #'
 #' @section Accuracy:
 #' `+ - * /`, `sqrt`, `%%`, `%/%`, comparisons and integer results have the same bits whatever the
@@ -110,9 +124,11 @@
 #' absolute bound.
 #'
 #' @section Who may write:
-#' `x[i] <- v` never changes another variable. Only `out =` writes. It gives the array a new value,
-#' which every variable bound to that array and its [mx.nd.slice()] views then see. Results
-#' recorded earlier, other views such as `t(x)`, and plain values from `as.array()` keep theirs.
+#' As everywhere in R, `x[i] <- v` never changes another variable. But the `mx.nd.*` functions can
+#' write into an array: that which is given as `out`, and the state of an optimiser or of a layer in
+#' training. Every variable that holds that array then has the new values, and so do its slices from
+#' [mx.nd.slice()]. Results that were recorded earlier, other views such as `t(x)`, and plain values
+#' from `as.array()` keep the old ones.
 #' `unclass()` of a long array is a wrapper and not a copy, so it sees the write too.
 #'
 #' Some C code changes R's vectors in place, as `data.table::set()` and `collapse::setop()` do.

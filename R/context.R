@@ -1,18 +1,20 @@
 #' Contexts: where an array lives and work runs
 #'
-#' `mx.cpu()` and `mx.gpu()` pin an array, and all that is computed from it, to one device. Using
-#' arrays pinned to different devices together is an error; move one with [mx.nd.copyto()].
+#' A context says which device holds an array and works on it. `mx.cpu()` and `mx.gpu()` *pin* an
+#' array, so that it and everything computed from it stay on that device. Combining arrays that are
+#' pinned to different devices is an error, so move one first with [mx.nd.copyto()].
 #'
-#' Under `mx.auto()`, work goes to a GPU if an input is already there or it has at least
-#' `2^23` values, and the result stays there. From `2^16` values, it also goes once the work done on
-#' them outweighs moving them, as after a few rounds of a loop. Setting `options(mxnd.gpu.threshold
-#' =)` makes that size the only rule. Other work, and all work on a machine without a usable GPU,
-#' runs on the CPU. An unpinned array follows a pinned one. [mx.info()] says which GPU is used.
+#' The default context, `mx.auto()`, lets mxnd choose. Work goes to a GPU if an input is already
+#' there, or if it has at least `2^23` values (about 8 million), and the result stays there. Arrays
+#' of `2^16` values or more also move once the work on them has cost as much as moving them would,
+#' which happens after a few rounds of a loop. `options(mxnd.gpu.threshold = n)` replaces both sizes
+#' with `n`. All other work runs on the CPU, as does everything on a machine without a usable GPU.
+#' If one input is pinned, the work goes to its device. [mx.info()] says which GPU is used.
 #'
-#' When a GPU is full, or `options(mxnd.gpu.memory =)` is reached, dead arrays are collected, the
-#' pool is emptied, and the unpinned arrays that have been idle longest move to the host. They
-#' return when there is room, or once much work has been done on them. Unpinned work that still does
-#' not fit runs on the CPU. Only pinned work then fails.
+#' When a GPU is full, or `options(mxnd.gpu.memory =)` is reached, mxnd frees the arrays that R no
+#' longer uses. Then it moves the unpinned arrays that have been idle longest to main memory. They
+#' go back when there is room, or once much work has been done on them. Unpinned work that still
+#' does not fit runs on the CPU, so only pinned work can fail.
 #'
 #' A GPU needs compute capability 7.0 and an NVIDIA driver of version 525 or later, but no CUDA
 #' toolkit. `mx.gpu()` always succeeds; using a GPU that is not there is the error. A forked

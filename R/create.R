@@ -20,8 +20,9 @@
 #' to a narrower float type gives infinity for a number that is too large, with a warning.
 #'
 #' @param src.array,x A numeric, logical or raw vector, matrix or array of at most 32 dimensions; a
-#'   data frame of numeric columns; a `Matrix`; an `integer64`; an NDArray; or an array of
-#'   [Python's or Arrow's][mxnd-sharing]. `is.mx.ndarray()` takes any object.
+#'   data frame of numeric columns; a list of equally long vectors, which become the rows of a
+#'   matrix; a `Matrix`; an `integer64`; an NDArray; or an array of [Python's or
+#'   Arrow's][mxnd-sharing]. `is.mx.ndarray()` takes any object.
 #' @param ctx A [context][mx.cpu]. `NULL` means the default, or for `as.mx.ndarray()` of an NDArray
 #'   its own.
 #' @param dtype The element type. For `as.mx.ndarray()`, `NULL` keeps the type of `x`.
@@ -36,13 +37,15 @@
 #' mx.nd.array(volcano, dtype = "uint8")
 #' @export
 mx.nd.array <- function(src.array, ctx = NULL, dtype = "float32") {
-  unwrap(ffi_array(as_input(src.array, "src.array"), ctx, dtype))
+  values <- rows_of_list(src.array, "src.array")
+  unwrap(ffi_array(as_input(values, "src.array"), ctx, dtype))
 }
 
 #' @rdname mx.nd.array
 #' @export
 as.mx.ndarray <- function(x, ctx = NULL, dtype = NULL, copy = TRUE) {
   copy <- as_flag(copy, "copy")
+  x <- rows_of_list(x, "x")
   unwrap(ffi_as_ndarray(as_input(x, "x", copy), ctx, dtype, copy))
 }
 

@@ -13,8 +13,9 @@
 #' keeps its group and permissions, and only its owner can open the temporary one. If you are not in
 #' that group, and another would change who has access, saving is refused.
 #'
-#' Files keep dims, types, and the names and order of the list, but no dimnames; [saveRDS()] keeps
-#' all. Their bool has no `NA`, so a logical array with one is refused.
+#' Every format keeps dims, types, and the names and order of the list. Only safetensors keeps
+#' dimnames, as JSON under the key `"dimnames"` of its metadata. [saveRDS()] keeps every attribute.
+#' No format has `NA` for logicals, so a logical array with one is refused.
 #'
 #' @section Mapped files:
 #' With `mmap = TRUE`, values stay in the file, which may be larger than memory. Views, subscripts,
@@ -42,7 +43,7 @@
 #' float64. On loading, the least int32 or int64 is `NA`, as it is everywhere in R.
 #'
 #' NumPy has no bfloat16, and its long doubles are read as float64. The 8-bit floats of safetensors
-#' are read as float32, which holds them exactly, and its metadata is not read.
+#' are read as float32, which holds them exactly.
 #'
 #' An NDArray cannot hold pickled, text, complex, date or structured values, or floats below 8 bits.
 #' A `.npy` file of them is refused. In a file of several arrays, such a member is skipped with a
@@ -72,7 +73,9 @@ mx.nd.save <- function(ndarray, filename) {
     abort("argument", "The names of `ndarray` must not be NA.", "ndarray")
   }
   names <- lapply(enc2utf8(as.character(names(arrays))), charToRaw)
-  about_file("save", filename, unwrap(ffi_save(charToRaw(path), arrays, names)))
+  keeps_labels <- grepl("[.]safetensors$", path, ignore.case = TRUE, useBytes = TRUE)
+  labels <- if (keeps_labels) lapply(arrays, dimnames_as_bytes)
+  about_file("save", filename, unwrap(ffi_save(charToRaw(path), arrays, names, labels)))
   invisible()
 }
 
@@ -85,12 +88,34 @@ mx.nd.load <- function(filename, mmap = FALSE) {
   for (message in contents$skipped) {
     warn(message, sys.call())
   }
+  for (k in seq_along(contents$dimnames)) {
+    titles <- contents$dimnames[[k]][[1]]
+    if (length(titles) > 0) {
+      labels <- stats::setNames(contents$dimnames[[k]][[2]], if (any(nzchar(titles))) titles)
+      dimnames(contents$arrays[[k]]) <- labels
+    }
+  }
   if (length(contents$names) == 0) {
     return(contents$arrays)
   }
   names <- vapply(contents$names, rawToChar, "")
   Encoding(names) <- ifelse(validUTF8(names), "UTF-8", "bytes")
   stats::setNames(contents$arrays, names)
+}
+
+# The titles and the labels of the dimensions of `x` in UTF-8, with NULL for NA, if it has any.
+dimnames_as_bytes <- function(x) {
+  labels <- if (is.atomic(x) && is.null(dim(x)) && !is.null(names(x))) {
+    list(names(x))
+  } else {
+    attr(x, "dimnames")
+  }
+  as_bytes <- function(text) {
+    if (!is.null(text)) replace(lapply(enc2utf8(text), charToRaw), is.na(text), list(NULL))
+  }
+  if (!is.null(labels)) {
+    list(as_bytes(or_else(names(labels), character(length(labels)))), lapply(labels, as_bytes))
+  }
 }
 
 as_path <- function(filename, arg = "filename", call = sys.call(sys.parent())) {

@@ -48,15 +48,18 @@ print.mxnd_info <- function(x, ...) {
 
 #' Memory held by arrays
 #'
-#' There is no need to call [gc()]. The results of a loop mostly reuse each other's memory. R's
-#' collector cannot see the memory behind the others, so mxnd counts it and runs the collector
-#' itself. Dead arrays may take up to 512 MiB of the host's memory, one and a half times what the
-#' live ones do, or three times the array being made, whichever is most. On a GPU they may take 64
-#' times the size of the largest array. Neither goes past half of what is free. Freed buffers are
-#' kept in a pool for reuse.
+#' `mx.memory()` reports how much memory NDArrays take. It is not counted by [gc()], because it lies
+#' outside R's heap.
 #'
-#' To steer the collector, mxnd briefly holds an unfilled raw vector. It takes no memory, but can
-#' raise the "max used" that [gc()] reports to near R's own trigger.
+#' You never need to call [gc()] to free it. The results of a loop mostly reuse each other's memory,
+#' and for the rest mxnd runs R's garbage collector itself. Until it does, arrays that are no longer
+#' used may take 512 MiB of main memory, one and a half times as much as those in use, or three
+#' times as much as the array being made, whichever is most. On a GPU they may take 64 times as much
+#' as the largest array. In both places they take at most half of the free memory. Memory that has
+#' been freed is kept in a pool, since reusing it is quicker than asking the system for more.
+#'
+#' To make the collector look at older objects, mxnd briefly holds a large raw vector that it never
+#' fills. That takes no real memory, but it can raise the "max used" that [gc()] reports.
 #'
 #' @param release Whether to give the pooled memory back to the system first.
 #' @returns A list of byte counts that prints as a report. `live` is held by arrays, including dead

@@ -22,6 +22,40 @@ as_inputs <- function(x, arg) {
   if (is.list(x) && !is.data.frame(x)) lapply(x, as_input, arg) else as_input(x, arg)
 }
 
+# A list of vectors, such as a column of embeddings, as a matrix with a row for each. Anything else
+# is left as it is.
+rows_of_list <- function(x, arg, call = sys.call(sys.parent())) {
+  if (typeof(x) != "list" || (is.object(x) && !inherits(x, c("vctrs_list_of", "AsIs", "list")))) {
+    return(x)
+  }
+  rows <- unclass(x)
+  is_given <- !vapply(rows, is.null, NA)
+  is_vector <- function(row) {
+    is_numbers(row) && (!is.object(row) || is_ours(row)) && length(dim(row)) < 2
+  }
+  is_row <- vapply(rows, is_vector, NA)
+  width <- c(lengths(rows)[is_given], 0L)[[1]]
+  wrong <- base::match(TRUE, is_given & (!is_row | lengths(rows) != width))
+  if (!is.na(wrong) && !is_row[[wrong]]) {
+    form <- "`%s` must have a vector of numbers in each row, but row %d is %s."
+    abort("dtype", sprintf(form, arg, wrong, class(rows[[wrong]])[[1]]), arg, call)
+  }
+  if (!is.na(wrong)) {
+    form <- "`%s` must have rows of equal lengths, but row %d has %.0f values and row %d has %.0f."
+    first <- base::match(TRUE, is_given)
+    abort("shape", sprintf(form, arg, wrong, length(rows[[wrong]]), first, width), arg, call)
+  }
+  rows[!is_given] <- list(rep(NA, width))
+  values <- or_else(unlist(rows, use.names = FALSE), logical())
+  matrix(
+    values,
+    length(rows),
+    width,
+    byrow = TRUE,
+    dimnames = if (!is.null(names(x))) list(names(x), NULL)
+  )
+}
+
 from_data_frame <- function(x, arg, call) {
   usable <- vapply(x, function(column) is.numeric(column) || is.logical(column), logical(1))
   if (!all(usable)) {

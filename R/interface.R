@@ -1,8 +1,10 @@
 #' Share memory through the array interface
 #'
-#' NumPy, CuPy and XGBoost describe an array's memory in the same way, which XGBoost writes as JSON.
-#' Element `[i, j]` in R is their `[i - 1, j - 1]`. See [mxnd-sharing] for Python and Arrow, which
-#' need no JSON, and for what happens when the other side writes.
+#' The array interface is a description of where an array's values lie in memory, by which one
+#' library can read another's array without a copy. NumPy, CuPy and XGBoost all use it, and XGBoost
+#' writes it as JSON. These two functions write and read that JSON, for code that talks to such a
+#' library directly. For Python and Arrow you do not need them; see [mxnd-sharing], which also says
+#' what happens when the other side writes. Element `[i, j]` in R is element `[i - 1, j - 1]` there.
 #'
 #' `mx.nd.from.interface()` reads versions 0 to 3, with the keys `data`, `shape`, `typestr` and
 #' `version`, and any of `strides`, `stream` and `mask`. The pointer tells whether memory is the
@@ -17,8 +19,9 @@
 #'
 #' A JSON list of columns is copied into a matrix, of a type that holds the values of all.
 #'
-#' A wrong address can crash R. Ranges are checked against `buffer` or the CUDA allocation, but of
-#' other host memory it is only known that the process has it.
+#' A wrong address can crash R. mxnd checks that the array lies within `buffer`, or within one
+#' allocation on a GPU. For other main memory, it can only check that the address belongs to this
+#' process.
 #'
 #' @param x An NDArray or a plain R value. NumPy has no bfloat16, so that is refused.
 #' @param json The interface as text, of at most 64 MiB. An address may be a number or a string.

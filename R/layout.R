@@ -1,10 +1,12 @@
 #' Memory layout
 #'
-#' R stores arrays column-major, with the first index changing fastest. C, NumPy and most model
-#' runtimes expect row-major. [t()], [aperm()] and [mx.nd.slice()] move no data: they give views,
-#' which step through the same memory with other strides. `mx.nd.contiguous()` really moves it, in
-#' tiles and on all threads, and computes pending elementwise work on the way. Layout never changes
-#' what R sees.
+#' R stores arrays in column-major order, with the first index changing fastest. C, NumPy and most
+#' model runtimes expect row-major order, with the last changing fastest. An NDArray can lie either
+#' way, and its layout never changes the values that R sees.
+#'
+#' [t()], [aperm()] and [mx.nd.slice()] move no data. They give views, which read the same memory in
+#' another order. `mx.nd.contiguous()` really moves the values, so that they lie without gaps in the
+#' order that you ask for.
 #'
 #' @param x An NDArray or a plain R value.
 #' @param order Which index changes fastest: the first (`"column"`) or the last (`"row"`).
@@ -31,6 +33,8 @@ mx.nd.strides <- function(x) {
 }
 
 #' A range of the last dimension
+#'
+#' Picks neighbouring columns of a matrix, or neighbouring examples of a batch, as in MXNet.
 #'
 #' @param src An NDArray or a plain R value.
 #' @param begin,end The range, counted from 0 and without `end`: R's `(begin + 1):end`.

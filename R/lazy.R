@@ -1,8 +1,9 @@
 #' Pending work
 #'
-#' A function of NDArrays checks its arguments and then only records what to do. The value is
-#' computed when something needs it, by a plan that fuses many steps into each pass over memory. No
-#' code needs these two functions for a right answer; they are for timing and understanding it.
+#' A function of NDArrays checks its arguments and then only records what to do. Its result is
+#' *pending* until something needs the values. mxnd then makes a plan that combines many steps into
+#' each pass over memory. You never need these two functions to get a right answer. They are for
+#' timing work and for understanding it.
 #'
 #' A computed array that has not been used lately may give its memory to a newer result, if it is
 #' cheap to compute again. It is then pending once more, and still has the same values.

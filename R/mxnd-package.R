@@ -2,15 +2,17 @@
 #'
 #' Start with `vignette("mxnd")`. [MXNDArray] says what an array is, [mx.nd.array()] makes one, and
 #' [mx.cpu()] steers where work runs. [mx.grad()] differentiates a function, and [mx.compile()]
-#' speeds one up. `vignette("mxnet")` leads to MXNet's operators.
+#' speeds one up. `vignette("mxnet")` is the guide to the `mx.nd.*` functions, and
+#' `vignette("networks")` to neural networks.
 #'
 #' @section Options:
 #' * `mxnd.threads`: threads for work on the CPU, from 1 to 1024. The default is every core that the
 #'   process may use. A forked child uses one, and `R CMD check` gets two.
 #' * `mxnd.gpu.threshold`: the number of values from which work under [mx.auto()] goes to a GPU.
-#'   `Inf` means never. Without it, the size is `2^23`, or less for work that goes on.
-#' * `mxnd.gpu.memory`: the most bytes that arrays and their pool may take of each GPU. The default
-#'   is the whole card. CUDA itself and XGBoost take more, beside that.
+#'   `Inf` means never. By default it is `2^23`, and smaller arrays move too once much work has been
+#'   done on them.
+#' * `mxnd.gpu.memory`: the most bytes that mxnd may take of each GPU, counting the memory that it
+#'   keeps for reuse. The default is the whole card. CUDA itself and XGBoost need some more.
 #' * `mxnd.simd`: the vector instructions to use, one of `mx.info()$simd.available`. The default is
 #'   the widest.
 #' * `mxnd.cublas`: `FALSE` keeps matrix products on a GPU to mxnd's own kernel. By default they use

@@ -88,19 +88,6 @@ rescale_mid.MXNDArray <- function(x, ...) {
   scales::rescale_mid(fallback(x), ...)
 }
 
-# Arrow's arrays, tables and Parquet files.
-
-#' @exportS3Method arrow::infer_type
-infer_type.MXNDArray <- function(x, ...) {
-  if (is_int64(x)) arrow::int64() else arrow::infer_type(vector(typeof(x)))
-}
-
-#' @exportS3Method arrow::as_arrow_array
-as_arrow_array.MXNDArray <- function(x, ..., type = NULL) {
-  column <- if (is_int64(x)) bit64::as.integer64(shaped(x)) else values(x)
-  arrow::as_arrow_array(column, type = type)
-}
-
 is_int64 <- function(x) {
   is.mx.ndarray(x) && mx.nd.dtype(x) == "int64"
 }

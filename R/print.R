@@ -19,7 +19,7 @@ print.MXNDArray <- function(x, ...) {
     print(plain(x), ...)
   } else {
     shown <- corners(x, dims)
-    print(shown, ...)
+    print(with_gaps(shown, dims, ...), quote = FALSE, right = TRUE)
     left <- format(length(x) - length(shown), big.mark = ",", scientific = FALSE)
     cat("# ", left, " more values\n", sep = "")
   }
@@ -48,6 +48,20 @@ corners <- function(x, dims) {
   })
   names(labels) <- names(given)
   array(elements_at(x, positions + 1), lengths(picks), labels)
+}
+
+# `shown`, from corners(), as text with dots where rows and columns of the whole are left out.
+with_gaps <- function(shown, dims, digits = NULL, ...) {
+  columns <- matrix(shown, nrow(shown))
+  text <- array(apply(columns, 2, format, digits = digits), dim(shown), dimnames(shown))
+  picks <- lapply(seq_along(dims), function(axis) {
+    all <- seq_len(dim(shown)[[axis]])
+    if (axis <= 2 && length(all) < dims[[axis]]) append(all, NA, length(all) / 2) else all
+  })
+  text <- do.call(`[`, c(list(text), picks, drop = FALSE))
+  text[is.na(text)] <- "..."
+  dimnames(text) <- Map(function(own, at) replace(own, is.na(at), ""), dimnames(text), picks)
+  text
 }
 
 elements_at <- function(x, positions) {

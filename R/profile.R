@@ -1,9 +1,10 @@
 #' Where the time goes
 #'
-#' Runs some code, and says how long it spent in kernels, in transfers between the host and a GPU,
-#' and in each call that fell back. A call falls back when base R or another package reads the
-#' values of an NDArray, which on a GPU also means a trip to the host. [MXNDArray] lists the
-#' functions that do not.
+#' Runs some code, and says where its time went: in mxnd's own passes over memory (kernels), in
+#' copying between main memory and a GPU (transfers), and in each call that fell back. A call falls
+#' back when mxnd does not compute it, so that base R or another package reads the values of an
+#' NDArray. On a GPU that also means copying them to main memory. [MXNDArray] lists the functions
+#' that do not fall back.
 #'
 #' Work that the value of `expr` still has pending is done too. So that its time is known, each
 #' kernel on a GPU is waited for, which makes a program of many small kernels slower than it

@@ -1,13 +1,15 @@
 #' Random arrays
 #'
-#' The generator is Philox4x32-10, which computes each value from the seed, the number of samples
-#' drawn since, and the value's position. So uniform draws are the same on any device and with any
-#' number of threads, and normal ones differ only by rounding.
+#' `mx.runif()` and `mx.rnorm()` make NDArrays of uniform and normal random numbers, on the device
+#' where they will be used. The generator is Philox4x32-10, which computes each value from the seed,
+#' the number of samples drawn since, and the value's position. So uniform draws are the same on any
+#' device and with any number of threads, and normal ones differ only by rounding.
 #'
-#' Until `mx.set.seed()` is called, each sample takes its seed from R's generator, so that
-#' [set.seed()] makes it repeatable. After that the two are independent. A forked worker, as of
-#' [parallel::mclapply()], goes back to R's generator, so workers draw different numbers just when
-#' they do with [runif()]. Call `mx.set.seed()` in the worker to choose its numbers.
+#' Until you call `mx.set.seed()`, each sample takes its seed from R's generator, so [set.seed()]
+#' makes it repeatable. After that the two generators are independent. A forked worker, as in
+#' [parallel::mclapply()], goes back to R's generator. So workers draw different numbers from each
+#' other whenever they would with [runif()]. Call `mx.set.seed()` in the worker to choose its
+#' numbers.
 #'
 #' @inheritParams mx.nd.zeros
 #' @param min,max The range, which includes `min` and not `max`.

@@ -1,9 +1,10 @@
 #' Base R's functions on NDArrays
 #'
-#' Scripts spend most of their time in functions that have no S3 dispatch. So mxnd has its own
-#' versions of these, with base R's arguments and answers. Most are S4 generics, as in the Matrix
-#' package. They work as before on everything else, and with Matrix, float or bit64 attached in any
-#' order. [MXNDArray] lists all that are native.
+#' Many of base R's functions, such as `apply()` and `pnorm()`, cannot be given a method for a new
+#' class. So attaching mxnd masks them with versions that have the same arguments and answers. Given
+#' an NDArray, such a version is *native*, which means that mxnd computes it. Given anything else,
+#' it calls the function that it masks. Matrix, float and bit64 may be attached before or after
+#' mxnd. [MXNDArray] lists all the native functions, and this page has notes on some of them.
 #'
 #' Code in another package does not see our versions, and neither does a call such as
 #' `stats::filter()`. It gets base R's answer at base R's speed.
@@ -11,8 +12,8 @@
 #' @section Functions that take a function:
 #' * `apply()` runs once over all slices when `FUN` is `sum`, `mean`, `min`, `max`, `prod`, `any`,
 #'   `all`, `sd`, `var`, `median`, `quantile`, `IQR`, `mad`, `range`, `weighted.mean`, `which.max`,
-#'   `which.min`, `sort`, `rank`, `rev`, `diff`, or `cumsum` and its kin. So it does for your own
-#'   function, if that has only those, arithmetic, distributions, `ifelse()`, `pmin()`, `pmax()`,
+#'   `which.min`, `sort`, `rank`, `rev`, `diff`, or `cumsum` and its kin. It does the same for your own
+#'   function if that uses only those, arithmetic, distributions, `ifelse()`, `pmin()`, `pmax()`,
 #'   `c()`, `length()`, assignments to variables, and subscripts that are the same for every slice.
 #'   A warning then comes once, and not once for each slice. Any other `FUN` gets plain vectors, one
 #'   at a time.
@@ -23,11 +24,12 @@
 #'   any other `FUN` gets NDArrays.
 #'
 #' @section Linear algebra:
-#' The work is in float64. That which grows with the rows of a tall matrix stays on its device, in
-#' `cor()`, `cov()`, `dist()`, `mahalanobis()`, `qr()` and its helpers, `svd()` and `prcomp()`, and
-#' so does solving for many right-hand sides. With more than 128 rows, `chol()`, `chol2inv()`,
-#' `backsolve()` and `forwardsolve()` stay there too. Other square matrices are factorised on the
-#' host. So are tall ones whose columns are nearly dependent, with a condition number above 10,000.
+#' All of it is computed in float64. For a matrix with many rows on a GPU, the work on those rows
+#' stays on the GPU in `cor()`, `cov()`, `dist()`, `mahalanobis()`, `qr()` and its helpers, `svd()`
+#' and `prcomp()`. So does solving for many right-hand sides. With more than 128 rows, `chol()`,
+#' `chol2inv()`, `backsolve()` and `forwardsolve()` stay there too. Other square matrices are
+#' factorised on the host. So are tall ones whose columns are nearly dependent, with a condition
+#' number above 10,000.
 #'
 #' `fft()`, `mvfft()`, `convolve()` and a recursive `filter()` also run on the host.
 #'

@@ -9,8 +9,15 @@
 #' interface, pinned to the device that they are on. It copies them unless `copy = FALSE`. Import
 #' modules with `convert = FALSE`, or reticulate copies NumPy arrays into R first.
 #'
-#' It also takes Arrow's `Array` and `ChunkedArray` as vectors, and its `Table` and `RecordBatch` as
-#' matrices. Nulls become `NA`. One chunk of numbers without nulls is not copied.
+#' @section Arrow and Parquet:
+#' [as.mx.ndarray()] takes Arrow's `Array` and `ChunkedArray` as vectors, and its `Table` and
+#' `RecordBatch` as matrices. A column of lists, which is how embeddings are stored, becomes a matrix
+#' with a row for each list. The lists must have equal lengths. Nulls become `NA`, and a null list is
+#' a row of them. One chunk of numbers without nulls is not copied.
+#'
+#' In the other direction, a vector becomes a column of numbers. A matrix with more than one column
+#' becomes a column of fixed-size lists, one for each row, in the matrix's own type. Its values are
+#' not copied if they are on the CPU in [row-major order][mx.nd.contiguous].
 #'
 #' @section When the other side writes:
 #' mxnd never writes to shared memory. `x[i] <- v` and `out =` give `x` memory of its own.
@@ -74,25 +81,4 @@ from_python <- function(x, arg, call) {
     json = ffi_from_interface(charToRaw(text), parts, NULL)
   )
   unwrap(result, call)
-}
-
-from_arrow <- function(x, arg, call) {
-  if (inherits(x, "ArrowTabular")) {
-    column <- function(values, name) {
-      withCallingHandlers(from_arrow(values, arg, call), mxnd_error = function(cnd) {
-        cnd$message <- paste0("In column ", encodeString(name, quote = "\""), ": ", cnd$message)
-        stop(cnd)
-      })
-    }
-    columns <- Map(column, via_base(x$columns, "argument", arg, call), names(x))
-    return(`colnames<-`(unwrap(ffi_columns(columns), call), names(x)))
-  }
-  slot <- ffi_arrow_slot()
-  export <- function() {
-    one <- inherits(x, "ChunkedArray") && x$num_chunks == 1
-    values <- if (one) x$chunk(0) else arrow::as_arrow_array(x)
-    values$export_to_c(slot$data, slot$schema)
-  }
-  via_base(export(), "argument", arg, call)
-  unwrap(ffi_from_arrow(slot$slot), call)
 }

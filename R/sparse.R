@@ -1,7 +1,8 @@
 #' Count, drop and restore missing values
 #'
-#' As in XGBoost, a value is *present* unless it is `NA`, `NaN` or `missing`, and a sparse matrix
-#' stores just those. So zeros are stored unless `missing = 0`, which is Matrix's own meaning.
+#' These functions treat gaps in a matrix as XGBoost does. A value is *present* unless it is `NA`,
+#' `NaN` or equal to `missing`, and a sparse matrix stores only the values that are present. So
+#' zeros are stored too. Pass `missing = 0` to leave them out, as the Matrix package does.
 #'
 #' @param x A matrix, as an NDArray or a plain R value. For `mx.nd.from.sparse()`, a sparse matrix
 #'   of the Matrix package, or a data frame of rows, columns and values in which no place repeats.

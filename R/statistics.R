@@ -1,7 +1,7 @@
 #' Statistics along dimensions
 #'
-#' R's [var()], [sd()], [median()] and [quantile()] (type 7), for every line of an array at once
-#' and on its device. A line with `NA` gives `NA`, unless `na.rm` is true.
+#' R's [var()], [sd()], [median()] and [quantile()] (type 7), for every column, row or other line
+#' of an array at once, on its device. A line with `NA` gives `NA`, unless `na.rm` is true.
 #'
 #' @param x An NDArray or a plain R value.
 #' @param probs Probabilities from 0 to 1.

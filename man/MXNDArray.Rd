@@ -4,23 +4,36 @@
 \alias{MXNDArray}
 \title{The NDArray class}
 \description{
-An NDArray is an R double, integer or logical vector with \code{dim} and \code{dimnames}, whose values live
-in Rust, on the CPU or a GPU. Make one with \code{\link[=mx.nd.array]{mx.nd.array()}} and get plain values back with
-\link[=as.array.MXNDArray]{as.array()}. It survives \code{\link[=saveRDS]{saveRDS()}}, \code{\link[=save]{save()}} and parallel workers, where
-mxnd is installed; one saved from a GPU opens without one.
+An NDArray is an R array whose values mxnd holds, in main memory or on a GPU. To R it is a
+double, integer or logical vector with the usual \code{dim} and \code{dimnames}, so any code can read it.
+Make one with \code{\link[=mx.nd.array]{mx.nd.array()}}, and get plain values back with \link[=as.array.MXNDArray]{as.array()}.
+It can be saved with \code{\link[=saveRDS]{saveRDS()}} or \code{\link[=save]{save()}}, and sent to parallel workers that have mxnd. One
+that was saved from a GPU opens on a machine without one.
 }
 \details{
-Its class is \code{"MXNDArray"}, then \code{"matrix"} if it has two dimensions, \code{"array"} if it has any,
-and \code{"numeric"} unless it is logical. So other packages' methods for matrices and numbers find
-it. Test for one with \code{\link[=is.mx.ndarray]{is.mx.ndarray()}}.
+This page is the reference for how NDArrays behave, and \code{vignette("mxnd")} is the introduction.
+The help pages use these words:
+\itemize{
+\item A \emph{plain} value is an ordinary R vector, matrix or array.
+\item The \emph{host} is the CPU with the main memory. A \emph{device} is the host or a GPU.
+\item A function is \emph{native} if mxnd computes it. Otherwise it \emph{falls back} to R's own code.
+\item A result is \emph{lazy}, or \emph{pending}, while mxnd has recorded how to compute it but has not done
+so. Pending steps are \emph{fused}, which means computed together in one pass over memory.
+\item A \emph{view} is an array that reads another's memory, without a copy.
+\item The \emph{extent} of a dimension is its length.
+}
+
+An NDArray's class is \code{"MXNDArray"}, then \code{"matrix"} if it has two dimensions, \code{"array"} if it
+has any, and \code{"numeric"} unless it is logical. That is how other packages' methods for matrices
+and numbers find it. Test for one with \code{\link[=is.mx.ndarray]{is.mx.ndarray()}}.
 }
 \section{What is native}{
 
-These run on the array's device, and follow base R in their arguments, types, \code{NA} rules, names,
-warnings and errors. \code{Ops}, \code{Math} and \code{Summary} are R's \link[=groupGeneric]{groups of functions}.
-The exceptions, which work on the host, are \code{all.equal()}, Fourier transforms, recursive filters
-and the factorisations of square matrices. \code{\%*\%} is native from R 4.3,
-and \code{crossprod()} and \code{tcrossprod()} from R 4.4.\tabular{ll}{
+The functions in this table follow base R in their arguments, types, \code{NA} rules, names, warnings
+and errors. \code{Ops}, \code{Math} and \code{Summary} are R's \link[=groupGeneric]{groups of functions}. They run on
+the array's device, except that \code{all.equal()}, Fourier transforms, recursive filters and most
+factorisations of square matrices run on the host. \code{\%*\%} is native from R 4.3, and \code{crossprod()}
+and \code{tcrossprod()} from R 4.4.\tabular{ll}{
     \tab  \cr
    Elementwise \tab \code{Ops}, \code{Math}, \code{lfactorial}, \code{is.na}, \code{is.nan}, \code{is.finite}, \cr
     \tab \code{is.infinite}, \code{ifelse}, \code{pmin}, \code{pmax}, \code{atan2}, \code{lchoose}, \code{lbeta}, \cr
@@ -55,8 +68,8 @@ neighbours; see \code{\link[=mx.nd.wait]{mx.nd.wait()}}. A summary, or a result 
 those of \code{cor()}, \code{table()}, \code{rowsum()} and \code{svd()} are. \link{base-methods} has notes on single
 functions.
 
-A subscript that is a regular range gives a view, unless it is so small a part that a copy is
-better than keeping the whole alive. An assignment takes time in proportion to what it changes.
+An evenly spaced subscript gives a view. A very small part is copied instead, so that it does not
+keep the whole array in memory. An assignment takes time in proportion to what it changes.
 }
 
 \section{What falls back}{
@@ -70,10 +83,11 @@ works out what a negative, zero or character subscript means, without reading th
 
 All other code, such as \code{lm()}, \code{summary()}, \code{split()} or \code{image()}, reads an NDArray as the R
 vector that it is, and gives the answer for the plain values. That includes vctrs (and so tibble,
-dplyr and ggplot2), data.table, collapse, Matrix, jsonlite and Arrow. Such reading copies the
-values unless they are dense float64 or int32 on the CPU. It copies those too if another array
-shares them and the code asks for a pointer that it could write through. \code{\link[=mx.memory]{mx.memory()}} counts
-what is copied.
+dplyr and ggplot2), data.table, collapse, Matrix, jsonlite and Arrow.
+
+Such code usually needs a copy of the values, and \code{\link[=mx.memory]{mx.memory()}} counts those copies. It needs
+none if the values are float64 or int32 and lie on the host in R's own order. Even then they are
+copied if another array shares them and the code asks for permission to write.
 
 \code{\link[=mx.nd.array]{mx.nd.array()}} and the \verb{mx.nd.*} operators give a 1-d array where base R has a vector, and some
 functions of dplyr and data.table refuse any 1-d array. \code{c(x)} or \code{\link[=as.mx.ndarray]{as.mx.ndarray()}} of a vector
@@ -85,7 +99,7 @@ ordinary R data: methods accept it, but \code{\link[=is.mx.ndarray]{is.mx.ndarra
 
 \section{Where the class shows}{
 
-R gives a package no say in these functions, so they do not treat an NDArray as plain values.
+These functions do not treat an NDArray as plain values, and a package cannot change that.
 Give them \code{as.vector(x)} or \code{as.array(x)}.
 \itemize{
 \item Those that report the class or the attributes: \code{class()}, \code{oldClass()}, \code{data.class()},
@@ -105,15 +119,16 @@ refuse an NDArray beside a plain vector, and so does a slot of an S4 object in \
 \section{Differences from base R}{
 
 \itemize{
-\item Where R would refuse two arrays as non-conformable, extents of 1 broadcast. Dims are aligned
-from the first, and missing ones count as 1. Pairing two dimensions whose names differ, in
-\code{names(dimnames(x))} or \code{names(dim(x))}, is an error.
-\item In arithmetic, comparison and matching, plain R values and integer arrays never widen a float
-array: \code{x * 0.5}, \code{x > 0.1} and \code{x \%in\% 0.1} take the number as float32 if \code{x} is. int64 with
-whole R numbers stays int64.
-Functions such as \code{findInterval()}, and code in other packages, see the exact float32 values.
-\item Values that are only stored are not rounded: joining doubles or integers to float32 gives
-float64, though a single number adapts to the array. Plain values that are assigned into
+\item Where R would refuse two arrays as non-conformable, they are \emph{broadcast}: a dimension of
+extent 1 is repeated to fit the other array. Dims are paired from the first, and missing ones
+count as 1. Pairing two dimensions whose names differ, in \code{names(dimnames(x))} or
+\code{names(dim(x))}, is an error.
+\item In arithmetic, comparison and matching, a float32 array stays float32 beside plain values or
+integer arrays. So \code{x * 0.5}, \code{x > 0.1} and \code{x \%in\% 0.1} first round the number to float32.
+In the same way, int64 stays int64 beside whole R numbers. Functions such as \code{findInterval()},
+and code in other packages, see the exact float32 values.
+\item Joining arrays does not round them: doubles or integers that are joined to float32 give
+float64, though a single number takes the array's type. Plain values that are assigned into
 float32 are rounded to it, unless they are whole numbers, such as ids, that would change.
 \item As text, a float32 has the fewest digits that stand for it, so 287.3 stays \code{"287.3"}.
 \item Float arithmetic may turn \code{NA} into \code{NaN}, as a GPU does. \code{\link[=is.na]{is.na()}} holds either way, and
@@ -134,9 +149,10 @@ already on a GPU runs to its end.
 
 A warning about \code{NaN}s or integer overflow comes at once for fewer than 256 values on the CPU.
 Otherwise it comes when the result is first needed, and names the call that it belongs to.
-Under \code{\link[=suppressWarnings]{suppressWarnings()}} it never comes. Under \code{tryCatch(warning = )}, a calling handler for
-warnings that does not also take errors, or \code{options(warn = 2)}, a call that can warn is
-computed at once.
+If the call was inside \code{\link[=suppressWarnings]{suppressWarnings()}}, it never comes. Code that is waiting to catch a
+warning must get it in time, so a call that can warn is computed at once under
+\code{tryCatch(warning = )}, under a calling handler for warnings that does not also take errors, and
+under \code{options(warn = 2)}.
 }
 
 \section{Accuracy}{
@@ -157,9 +173,11 @@ absolute bound.
 
 \section{Who may write}{
 
-\code{x[i] <- v} never changes another variable. Only \verb{out =} writes. It gives the array a new value,
-which every variable bound to that array and its \code{\link[=mx.nd.slice]{mx.nd.slice()}} views then see. Results
-recorded earlier, other views such as \code{t(x)}, and plain values from \code{as.array()} keep theirs.
+As everywhere in R, \code{x[i] <- v} never changes another variable. But the \verb{mx.nd.*} functions can
+write into an array: that which is given as \code{out}, and the state of an optimiser or of a layer in
+training. Every variable that holds that array then has the new values, and so do its slices from
+\code{\link[=mx.nd.slice]{mx.nd.slice()}}. Results that were recorded earlier, other views such as \code{t(x)}, and plain values
+from \code{as.array()} keep the old ones.
 \code{unclass()} of a long array is a wrapper and not a copy, so it sees the write too.
 
 Some C code changes R's vectors in place, as \code{data.table::set()} and \code{collapse::setop()} do.

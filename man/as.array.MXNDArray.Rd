@@ -22,13 +22,14 @@
 others give what they would for a plain array.
 }
 \description{
-These compute the array, fetch it from its device and give ordinary R data, which no later
-\verb{out =} changes. A large float64 or int32 result on the CPU shares the array's memory, until C
-code asks to write to it.
+These give the values of an NDArray as ordinary R data, computing them and fetching them from a
+GPU if need be. The result keeps its values even if the NDArray is later written with \verb{out =}. A
+large float64 or int32 result on the CPU is not copied, but shares the NDArray's memory until
+some C code asks to write to it.
 }
 \details{
-Floats, int64, uint32 and uint64 become doubles. If a 64-bit integer has no equal among them
-there is a warning; \code{bit64::as.integer64()} is exact.
+Floats, int64, uint32 and uint64 become doubles. You get a warning if a 64-bit integer is too
+large for a double to hold exactly. \code{bit64::as.integer64()} keeps such values.
 }
 \examples{
 x <- mx.nd.array(matrix(1:6, 2))

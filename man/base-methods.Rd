@@ -72,10 +72,11 @@ table(...)
 What base R gives, as an \link{MXNDArray} where that is an array of numbers.
 }
 \description{
-Scripts spend most of their time in functions that have no S3 dispatch. So mxnd has its own
-versions of these, with base R's arguments and answers. Most are S4 generics, as in the Matrix
-package. They work as before on everything else, and with Matrix, float or bit64 attached in any
-order. \link{MXNDArray} lists all that are native.
+Many of base R's functions, such as \code{apply()} and \code{pnorm()}, cannot be given a method for a new
+class. So attaching mxnd masks them with versions that have the same arguments and answers. Given
+an NDArray, such a version is \emph{native}, which means that mxnd computes it. Given anything else,
+it calls the function that it masks. Matrix, float and bit64 may be attached before or after
+mxnd. \link{MXNDArray} lists all the native functions, and this page has notes on some of them.
 }
 \details{
 Code in another package does not see our versions, and neither does a call such as
@@ -86,8 +87,8 @@ Code in another package does not see our versions, and neither does a call such 
 \itemize{
 \item \code{apply()} runs once over all slices when \code{FUN} is \code{sum}, \code{mean}, \code{min}, \code{max}, \code{prod}, \code{any},
 \code{all}, \code{sd}, \code{var}, \code{median}, \code{quantile}, \code{IQR}, \code{mad}, \code{range}, \code{weighted.mean}, \code{which.max},
-\code{which.min}, \code{sort}, \code{rank}, \code{rev}, \code{diff}, or \code{cumsum} and its kin. So it does for your own
-function, if that has only those, arithmetic, distributions, \code{ifelse()}, \code{pmin()}, \code{pmax()},
+\code{which.min}, \code{sort}, \code{rank}, \code{rev}, \code{diff}, or \code{cumsum} and its kin. It does the same for your own
+function if that uses only those, arithmetic, distributions, \code{ifelse()}, \code{pmin()}, \code{pmax()},
 \code{c()}, \code{length()}, assignments to variables, and subscripts that are the same for every slice.
 A warning then comes once, and not once for each slice. Any other \code{FUN} gets plain vectors, one
 at a time.
@@ -101,11 +102,12 @@ any other \code{FUN} gets NDArrays.
 
 \section{Linear algebra}{
 
-The work is in float64. That which grows with the rows of a tall matrix stays on its device, in
-\code{cor()}, \code{cov()}, \code{dist()}, \code{mahalanobis()}, \code{qr()} and its helpers, \code{svd()} and \code{prcomp()}, and
-so does solving for many right-hand sides. With more than 128 rows, \code{chol()}, \code{chol2inv()},
-\code{backsolve()} and \code{forwardsolve()} stay there too. Other square matrices are factorised on the
-host. So are tall ones whose columns are nearly dependent, with a condition number above 10,000.
+All of it is computed in float64. For a matrix with many rows on a GPU, the work on those rows
+stays on the GPU in \code{cor()}, \code{cov()}, \code{dist()}, \code{mahalanobis()}, \code{qr()} and its helpers, \code{svd()}
+and \code{prcomp()}. So does solving for many right-hand sides. With more than 128 rows, \code{chol()},
+\code{chol2inv()}, \code{backsolve()} and \code{forwardsolve()} stay there too. Other square matrices are
+factorised on the host. So are tall ones whose columns are nearly dependent, with a condition
+number above 10,000.
 
 \code{fft()}, \code{mvfft()}, \code{convolve()} and a recursive \code{filter()} also run on the host.
 }

@@ -40,19 +40,22 @@ A context is a list of class \code{MXContext} with the fields \code{device}, \co
 the CPU or GPU context on which work on \code{nd} runs. \code{mx.gpu.count()} gives the number of GPUs.
 }
 \description{
-\code{mx.cpu()} and \code{mx.gpu()} pin an array, and all that is computed from it, to one device. Using
-arrays pinned to different devices together is an error; move one with \code{\link[=mx.nd.copyto]{mx.nd.copyto()}}.
+A context says which device holds an array and works on it. \code{mx.cpu()} and \code{mx.gpu()} \emph{pin} an
+array, so that it and everything computed from it stay on that device. Combining arrays that are
+pinned to different devices is an error, so move one first with \code{\link[=mx.nd.copyto]{mx.nd.copyto()}}.
 }
 \details{
-Under \code{mx.auto()}, work goes to a GPU if an input is already there or it has at least
-\code{2^23} values, and the result stays there. From \code{2^16} values, it also goes once the work done on
-them outweighs moving them, as after a few rounds of a loop. Setting \code{options(mxnd.gpu.threshold =)} makes that size the only rule. Other work, and all work on a machine without a usable GPU,
-runs on the CPU. An unpinned array follows a pinned one. \code{\link[=mx.info]{mx.info()}} says which GPU is used.
+The default context, \code{mx.auto()}, lets mxnd choose. Work goes to a GPU if an input is already
+there, or if it has at least \code{2^23} values (about 8 million), and the result stays there. Arrays
+of \code{2^16} values or more also move once the work on them has cost as much as moving them would,
+which happens after a few rounds of a loop. \code{options(mxnd.gpu.threshold = n)} replaces both sizes
+with \code{n}. All other work runs on the CPU, as does everything on a machine without a usable GPU.
+If one input is pinned, the work goes to its device. \code{\link[=mx.info]{mx.info()}} says which GPU is used.
 
-When a GPU is full, or \code{options(mxnd.gpu.memory =)} is reached, dead arrays are collected, the
-pool is emptied, and the unpinned arrays that have been idle longest move to the host. They
-return when there is room, or once much work has been done on them. Unpinned work that still does
-not fit runs on the CPU. Only pinned work then fails.
+When a GPU is full, or \code{options(mxnd.gpu.memory =)} is reached, mxnd frees the arrays that R no
+longer uses. Then it moves the unpinned arrays that have been idle longest to main memory. They
+go back when there is room, or once much work has been done on them. Unpinned work that still
+does not fit runs on the CPU, so only pinned work can fail.
 
 A GPU needs compute capability 7.0 and an NVIDIA driver of version 525 or later, but no CUDA
 toolkit. \code{mx.gpu()} always succeeds; using a GPU that is not there is the error. A forked

@@ -14,8 +14,8 @@ is.mx.ndarray(x)
 }
 \arguments{
 \item{src.array, x}{A numeric, logical or raw vector, matrix or array of at most 32 dimensions; a
-data frame of numeric columns; a \code{Matrix}; an \code{integer64}; an NDArray; or an array of
-\link[=mxnd-sharing]{Python's or Arrow's}. \code{is.mx.ndarray()} takes any object.}
+data frame of numeric columns; a list of equally long vectors, which become the rows of a
+matrix; a \code{Matrix}; an \code{integer64}; an NDArray; or an array of \link[=mxnd-sharing]{Python's or Arrow's}. \code{is.mx.ndarray()} takes any object.}
 
 \item{ctx}{A \link[=mx.cpu]{context}. \code{NULL} means the default, or for \code{as.mx.ndarray()} of an NDArray
 its own.}

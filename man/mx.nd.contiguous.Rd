@@ -20,11 +20,14 @@ order; it copies nothing if \code{x} already is. \code{mx.nd.strides()} computes
 distance in elements between neighbours along each dimension.
 }
 \description{
-R stores arrays column-major, with the first index changing fastest. C, NumPy and most model
-runtimes expect row-major. \code{\link[=t]{t()}}, \code{\link[=aperm]{aperm()}} and \code{\link[=mx.nd.slice]{mx.nd.slice()}} move no data: they give views,
-which step through the same memory with other strides. \code{mx.nd.contiguous()} really moves it, in
-tiles and on all threads, and computes pending elementwise work on the way. Layout never changes
-what R sees.
+R stores arrays in column-major order, with the first index changing fastest. C, NumPy and most
+model runtimes expect row-major order, with the last changing fastest. An NDArray can lie either
+way, and its layout never changes the values that R sees.
+}
+\details{
+\code{\link[=t]{t()}}, \code{\link[=aperm]{aperm()}} and \code{\link[=mx.nd.slice]{mx.nd.slice()}} move no data. They give views, which read the same memory in
+another order. \code{mx.nd.contiguous()} really moves the values, so that they lie without gaps in the
+order that you ask for.
 }
 \examples{
 x <- mx.nd.array(volcano)

@@ -28,9 +28,11 @@ keep to that, since other arrays may share the memory.
 interface says read-only, \verb{out =} refuses the array and its views.
 }
 \description{
-NumPy, CuPy and XGBoost describe an array's memory in the same way, which XGBoost writes as JSON.
-Element \verb{[i, j]} in R is their \verb{[i - 1, j - 1]}. See \link{mxnd-sharing} for Python and Arrow, which
-need no JSON, and for what happens when the other side writes.
+The array interface is a description of where an array's values lie in memory, by which one
+library can read another's array without a copy. NumPy, CuPy and XGBoost all use it, and XGBoost
+writes it as JSON. These two functions write and read that JSON, for code that talks to such a
+library directly. For Python and Arrow you do not need them; see \link{mxnd-sharing}, which also says
+what happens when the other side writes. Element \verb{[i, j]} in R is element \verb{[i - 1, j - 1]} there.
 }
 \details{
 \code{mx.nd.from.interface()} reads versions 0 to 3, with the keys \code{data}, \code{shape}, \code{typestr} and
@@ -46,8 +48,9 @@ of one dimension may be longer than the array.
 
 A JSON list of columns is copied into a matrix, of a type that holds the values of all.
 
-A wrong address can crash R. Ranges are checked against \code{buffer} or the CUDA allocation, but of
-other host memory it is only known that the process has it.
+A wrong address can crash R. mxnd checks that the array lies within \code{buffer}, or within one
+allocation on a GPU. For other main memory, it can only check that the address belongs to this
+process.
 }
 \examples{
 x <- mx.nd.array(matrix(1:6, 2))

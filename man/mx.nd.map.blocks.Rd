@@ -50,11 +50,11 @@ A list with the result for each block, under the names of the files if they have
 what \code{reduce} makes of them, which is \code{NULL} for no blocks.
 }
 \description{
-Calls \code{f} on each shard file, or on each piece of an array. The work runs on the daemons that
-\code{mirai::daemons()} has set up, whether local, over SSH or on a scheduler, and in this process if
-there are none. The result is the same either way, except that its last places may differ on a
-daemon with another kind of processor. A matrix product rounds differently with AVX-512 than with
-AVX2, for instance.
+Calls \code{f} on each of several files (shards), or on each block of one array. If \code{mirai::daemons()}
+has started other R processes (daemons), on this machine, over SSH or on a scheduler, they share
+the work. Otherwise it is done in this process. The result is the same either way, except that
+its last digits may differ on a daemon with another kind of processor. A matrix product rounds
+differently with AVX-512 than with AVX2, for instance.
 }
 \details{
 A shard is any file that \code{\link[=mx.nd.load]{mx.nd.load()}} reads, and is mapped where it can be. Each daemon opens

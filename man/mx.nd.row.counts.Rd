@@ -35,8 +35,9 @@ one fused pass. \code{mx.nd.to.sparse()} works on the device of \code{x}, and br
 values to the host. \code{mx.nd.from.sparse()} gives an NDArray with \code{missing} in the gaps.
 }
 \description{
-As in XGBoost, a value is \emph{present} unless it is \code{NA}, \code{NaN} or \code{missing}, and a sparse matrix
-stores just those. So zeros are stored unless \code{missing = 0}, which is Matrix's own meaning.
+These functions treat gaps in a matrix as XGBoost does. A value is \emph{present} unless it is \code{NA},
+\code{NaN} or equal to \code{missing}, and a sparse matrix stores only the values that are present. So
+zeros are stored too. Pass \code{missing = 0} to leave them out, as the Matrix package does.
 }
 \examples{
 x <- mx.nd.array(matrix(c(1, NA, 0, 4, 5, NaN), 2))

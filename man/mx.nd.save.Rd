@@ -36,8 +36,9 @@ Symbolic links are followed, even to a file that does not exist yet. A file that
 keeps its group and permissions, and only its owner can open the temporary one. If you are not in
 that group, and another would change who has access, saving is refused.
 
-Files keep dims, types, and the names and order of the list, but no dimnames; \code{\link[=saveRDS]{saveRDS()}} keeps
-all. Their bool has no \code{NA}, so a logical array with one is refused.
+Every format keeps dims, types, and the names and order of the list. Only safetensors keeps
+dimnames, as JSON under the key \code{"dimnames"} of its metadata. \code{\link[=saveRDS]{saveRDS()}} keeps every attribute.
+No format has \code{NA} for logicals, so a logical array with one is refused.
 }
 \section{Mapped files}{
 
@@ -70,7 +71,7 @@ An integer \code{NA} is refused, since other programs would read it as a number;
 float64. On loading, the least int32 or int64 is \code{NA}, as it is everywhere in R.
 
 NumPy has no bfloat16, and its long doubles are read as float64. The 8-bit floats of safetensors
-are read as float32, which holds them exactly, and its metadata is not read.
+are read as float32, which holds them exactly.
 
 An NDArray cannot hold pickled, text, complex, date or structured values, or floats below 8 bits.
 A \code{.npy} file of them is refused. In a file of several arrays, such a member is skipped with a

@@ -16,7 +16,7 @@ An \link{MXNDArray} that is a view of \code{src}. It copies nothing, and a write
 \verb{out =} shows in both.
 }
 \description{
-A range of the last dimension
+Picks neighbouring columns of a matrix, or neighbouring examples of a batch, as in MXNet.
 }
 \examples{
 mx.nd.slice(mx.nd.array(matrix(1:8, 2)), 1, 3)

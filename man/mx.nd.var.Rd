@@ -42,8 +42,8 @@ An \link{MXNDArray} with the other dimensions of \code{x}: float32 if \code{x} c
 otherwise float64. Several \code{probs} make a new first dimension, as with \code{\link[=apply]{apply()}}.
 }
 \description{
-R's \code{\link[=var]{var()}}, \code{\link[=sd]{sd()}}, \code{\link[=median]{median()}} and \code{\link[=quantile]{quantile()}} (type 7), for every line of an array at once
-and on its device. A line with \code{NA} gives \code{NA}, unless \code{na.rm} is true.
+R's \code{\link[=var]{var()}}, \code{\link[=sd]{sd()}}, \code{\link[=median]{median()}} and \code{\link[=quantile]{quantile()}} (type 7), for every column, row or other line
+of an array at once, on its device. A line with \code{NA} gives \code{NA}, unless \code{na.rm} is true.
 }
 \examples{
 mx.nd.var(volcano)

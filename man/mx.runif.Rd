@@ -30,15 +30,17 @@ single value.}
 An \link{MXNDArray}. \code{mx.set.seed()} gives \code{NULL}, invisibly.
 }
 \description{
-The generator is Philox4x32-10, which computes each value from the seed, the number of samples
-drawn since, and the value's position. So uniform draws are the same on any device and with any
-number of threads, and normal ones differ only by rounding.
+\code{mx.runif()} and \code{mx.rnorm()} make NDArrays of uniform and normal random numbers, on the device
+where they will be used. The generator is Philox4x32-10, which computes each value from the seed,
+the number of samples drawn since, and the value's position. So uniform draws are the same on any
+device and with any number of threads, and normal ones differ only by rounding.
 }
 \details{
-Until \code{mx.set.seed()} is called, each sample takes its seed from R's generator, so that
-\code{\link[=set.seed]{set.seed()}} makes it repeatable. After that the two are independent. A forked worker, as of
-\code{\link[parallel:mclapply]{parallel::mclapply()}}, goes back to R's generator, so workers draw different numbers just when
-they do with \code{\link[=runif]{runif()}}. Call \code{mx.set.seed()} in the worker to choose its numbers.
+Until you call \code{mx.set.seed()}, each sample takes its seed from R's generator, so \code{\link[=set.seed]{set.seed()}}
+makes it repeatable. After that the two generators are independent. A forked worker, as in
+\code{\link[parallel:mclapply]{parallel::mclapply()}}, goes back to R's generator. So workers draw different numbers from each
+other whenever they would with \code{\link[=runif]{runif()}}. Call \code{mx.set.seed()} in the worker to choose its
+numbers.
 }
 \examples{
 mx.set.seed(1)

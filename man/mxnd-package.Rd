@@ -8,7 +8,8 @@
 \description{
 Start with \code{vignette("mxnd")}. \link{MXNDArray} says what an array is, \code{\link[=mx.nd.array]{mx.nd.array()}} makes one, and
 \code{\link[=mx.cpu]{mx.cpu()}} steers where work runs. \code{\link[=mx.grad]{mx.grad()}} differentiates a function, and \code{\link[=mx.compile]{mx.compile()}}
-speeds one up. \code{vignette("mxnet")} leads to MXNet's operators.
+speeds one up. \code{vignette("mxnet")} is the guide to the \verb{mx.nd.*} functions, and
+\code{vignette("networks")} to neural networks.
 }
 \section{Options}{
 
@@ -16,9 +17,10 @@ speeds one up. \code{vignette("mxnet")} leads to MXNet's operators.
 \item \code{mxnd.threads}: threads for work on the CPU, from 1 to 1024. The default is every core that the
 process may use. A forked child uses one, and \verb{R CMD check} gets two.
 \item \code{mxnd.gpu.threshold}: the number of values from which work under \code{\link[=mx.auto]{mx.auto()}} goes to a GPU.
-\code{Inf} means never. Without it, the size is \code{2^23}, or less for work that goes on.
-\item \code{mxnd.gpu.memory}: the most bytes that arrays and their pool may take of each GPU. The default
-is the whole card. CUDA itself and XGBoost take more, beside that.
+\code{Inf} means never. By default it is \code{2^23}, and smaller arrays move too once much work has been
+done on them.
+\item \code{mxnd.gpu.memory}: the most bytes that mxnd may take of each GPU, counting the memory that it
+keeps for reuse. The default is the whole card. CUDA itself and XGBoost need some more.
 \item \code{mxnd.simd}: the vector instructions to use, one of \code{mx.info()$simd.available}. The default is
 the widest.
 \item \code{mxnd.cublas}: \code{FALSE} keeps matrix products on a GPU to mxnd's own kernel. By default they use

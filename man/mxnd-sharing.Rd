@@ -23,10 +23,19 @@ With reticulate, \code{r_to_py(x)} gives a NumPy array over the memory of \code{
 \code{\link[=as.mx.ndarray]{as.mx.ndarray()}} takes NumPy, CuPy and PyTorch arrays, and anything else with DLPack or an array
 interface, pinned to the device that they are on. It copies them unless \code{copy = FALSE}. Import
 modules with \code{convert = FALSE}, or reticulate copies NumPy arrays into R first.
-
-It also takes Arrow's \code{Array} and \code{ChunkedArray} as vectors, and its \code{Table} and \code{RecordBatch} as
-matrices. Nulls become \code{NA}. One chunk of numbers without nulls is not copied.
 }
+\section{Arrow and Parquet}{
+
+\code{\link[=as.mx.ndarray]{as.mx.ndarray()}} takes Arrow's \code{Array} and \code{ChunkedArray} as vectors, and its \code{Table} and
+\code{RecordBatch} as matrices. A column of lists, which is how embeddings are stored, becomes a matrix
+with a row for each list. The lists must have equal lengths. Nulls become \code{NA}, and a null list is
+a row of them. One chunk of numbers without nulls is not copied.
+
+In the other direction, a vector becomes a column of numbers. A matrix with more than one column
+becomes a column of fixed-size lists, one for each row, in the matrix's own type. Its values are
+not copied if they are on the CPU in \link[=mx.nd.contiguous]{row-major order}.
+}
+
 \section{When the other side writes}{
 
 mxnd never writes to shared memory. \code{x[i] <- v} and \verb{out =} give \code{x} memory of its own.

@@ -109,6 +109,12 @@ use_mxnet() {
     "$MXND_MXNET_PYTHON" -m pip install --quiet mxnet==1.9.1 >&2
 }
 
+# pyarrow, to exchange Parquet files with. It runs in a process of its own, apart from R's Arrow.
+use_pyarrow() {
+  from_conda pyarrow python=3.12 numpy pyarrow
+  export MXND_PYARROW_PYTHON=$toolchain/pyarrow/bin/python
+}
+
 # Where the demos keep the weights that they download.
 use_weights() {
   export MXND_WEIGHTS=${MXND_WEIGHTS:-$toolchain/weights}

@@ -2,6 +2,11 @@
 
 Sys.setenv(NOT_CRAN = "true") # or testthat skips the snapshots
 pattern <- commandArgs(trailingOnly = TRUE)
+files <- sub("^test-(.*)[.]R$", "\\1", list.files("tests/testthat", "^test-"))
+if (length(pattern) > 0 && !any(grepl(pattern, files))) {
+  writeLines(sprintf("No file of R tests matches \"%s\".", pattern))
+  quit()
+}
 print(mxnd::mx.info())
 results <- as.data.frame(testthat::test_dir(
   "tests/testthat",

@@ -152,7 +152,7 @@ test_that("zeros, ones and empty have the dims and dtype asked for", {
 test_that("values that are not numbers are refused by name", {
   bad <- list(
     character = "1",
-    list = list(1),
+    list = list(list(1)),
     factor = factor(1),
     complex = 1i,
     "NULL" = NULL,

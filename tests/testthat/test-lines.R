@@ -175,7 +175,7 @@ test_that("batches of products match base R, in any layout and at the edges of t
             x <- make(a, ctx, dtype)
             y <- make(b, ctx, dtype)
             expect_same(mx.nd.batch.dot(y, x), want)
-            expect_same(mx.nd.batch.dot(y[, , backwards], x[, , backwards]), want[, , backwards])
+            expect_same(mx.nd.batch.dot(y[,, backwards], x[,, backwards]), want[,, backwards])
           }
         }
       }
@@ -199,4 +199,24 @@ test_that("the first extreme of a long vector is found wherever it is, and whate
     }
     expect_identical(as.vector(mx.nd.which.max(mx.nd.array(rep(NaN, n), ctx))), NA_integer_)
   }
+})
+
+test_that("the first few of a long line are those of a full sort, with ties and NA", {
+  on_each_back_end(function(ctx) {
+    for (dtype in c("float32", "float64", "int32", "int64")) {
+      len <- sample(4096:9000, 1)
+      x <- cbind(sample(len), sample(c(-2147483647, 1:3, NA), len, TRUE), c(rep(NA, len - 2), 2, 1))
+      x <- if (dtype == "float32") pmax(x, -9) else x
+      for (k in c(1, 7, 60)) {
+        for (ascends in c(FALSE, TRUE)) {
+          want <- apply(x, 2, function(line) order(line, decreasing = !ascends)[1:k]) - 1
+          top <- function(x, along) {
+            as.array(mx.nd.topk(x, k = k, is_ascend = ascends, along = along))
+          }
+          own <- scrambled(x, ctx, dtype)
+          expect_identical(cbind(top(own, 1), t(top(t(own), 2))), matrix(c(want, want), k))
+        }
+      }
+    }
+  })
 })

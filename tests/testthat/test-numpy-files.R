@@ -95,3 +95,38 @@ test_that("random damage never makes loading panic", {
     expect_identical(setdiff(outcomes, c("list", "mxnd_error_dtype")), "mxnd_error_format")
   }
 })
+
+labelled_arrays <- function() {
+  list(
+    table = unclass(Titanic),
+    rows = matrix(1:4, 2, dimnames = list(c("\"\u00e9\\\n", NA), NULL)),
+    "NA" = array(c(1, 2), 2, list(c("NA", ""))),
+    bare = diag(2)
+  )
+}
+
+test_that("a safetensors file keeps dimnames, and the names of a vector", {
+  file <- withr::local_tempfile(fileext = ".safetensors")
+  arrays <- labelled_arrays()
+  for (ctx in test_contexts()) {
+    mx.nd.save(lapply(arrays, as.mx.ndarray, ctx), file)
+    expect_identical(lapply(mx.nd.load(file, mmap = TRUE), plain), arrays)
+  }
+  stored <- mx.nd.load(test_path("fixtures", "dimnames-v1.safetensors"))
+  expect_identical(lapply(stored, plain), arrays)
+  other <- withr::local_tempfile(fileext = ".safetensors")
+  mx.nd.save(c(a = 1, b = 2), other)
+  expect_named(mx.nd.load(other)[[1]], c("a", "b"))
+})
+
+test_that("dimnames that do not fit are skipped with a warning, and the values load", {
+  file <- withr::local_tempfile(fileext = ".safetensors")
+  mx.nd.save(list(x = c(a = 1, b = 2)), file)
+  bytes <- readBin(file, "raw", 1000)
+  for (lost in c(',\\"b\\"', "[[")) {
+    at <- grepRaw(lost, bytes, fixed = TRUE) + seq_len(nchar(lost)) - 1
+    writeBin(replace(bytes, at, charToRaw(" ")), file)
+    expect_warning(loaded <- mx.nd.load(file), "dimnames are skipped", class = "mxnd_warning")
+    expect_identical(as.array(loaded$x), c(1, 2))
+  }
+})

@@ -10,15 +10,16 @@ test_that("a large array prints its corners, and copies nothing else", {
   for (ctx in test_contexts()) {
     copied <- mx.memory()$fallback
     lines <- capture.output(mx.nd.array(volcano, ctx))
-    expect_match(lines[[2]], "\\[,3\\] \\[,59\\]")
-    expect_identical(
-      scan(text = sub(".*]", "", lines[[12]]), quiet = TRUE),
-      volcano[87, c(1:3, 59:61)]
-    )
-    expect_identical(lines[[13]], "# 5,247 more values")
+    expect_match(lines[[2]], "\\[,3\\] +\\[,59\\]")
+    cells <- function(k) scan(text = sub(".*]", "", lines[[k]]), what = "", quiet = TRUE)
+    expect_identical(cells(8), rep("...", 7))
+    expect_identical(cells(13), append(as.character(volcano[87, c(1:3, 59:61)]), "...", 3))
+    expect_identical(lines[[14]], "# 5,247 more values")
     expect_identical(mx.memory()$fallback, copied)
   }
   expect_output(print(as.mx.ndarray(seq_len(1e5))), "\\[100000\\] *\n.* 100000")
+  expect_output(print(as.mx.ndarray(c(pi, NA, 1:2000)), digits = 3), "3.14 +NA .* [.]{3} ")
+  expect_false(any(grepl("[0-9] +[.]{3}", capture.output(mx.nd.ones(c(2000, 6))))))
   expect_output(print(as.mx.ndarray(EuStockMarkets)), "DAX")
   expect_lt(length(capture.output(mx.nd.zeros(rep(2, 16)))), 40)
 })

@@ -63,5 +63,6 @@ unsafe fn run(kind: Collection) {
 
 pub fn collect(kind: Collection) {
     // SAFETY: `run` has nothing to drop.
-    unsafe { sexp::without_jumps(&mut || run(kind)) }
+    unsafe { sexp::without_jumps(&mut || run(kind)) };
+    mxnd_exchange::arrow::free_released();
 }

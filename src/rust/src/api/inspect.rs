@@ -123,6 +123,7 @@ fn ffi_info() -> Robj {
 fn ffi_memory(release: Robj) -> Robj {
     guard(|| {
         mxnd_runtime::compute_short_results()?;
+        mxnd_exchange::arrow::free_released();
         if args::flag(&release, "release")? {
             memory::release_idle();
         }

@@ -105,7 +105,18 @@ fn ffi_from_arrow(slot: Robj) -> Robj {
         // Arrow's structures may be moved.
         let column = Slot::try_from(slot).expect("a slot").take();
         // SAFETY: only Arrow has written to them.
-        export::vector(unsafe { column.array(PLACEMENT.get()) }?)
+        let array = unsafe { column.array(PLACEMENT.get()) }?;
+        if array.dims().len() > 1 { export::ndarray(array) } else { export::vector(array) }
+    })
+}
+
+/// Fills a new slot with the rows of the matrix `x`, for Arrow to take.
+#[extendr]
+fn ffi_rows_to_arrow(x: Robj, slot: Robj) -> Robj {
+    guard(|| {
+        let column = arrow::Column::of_rows(&import::array(&x, "x")?)?;
+        Slot::try_from(slot).expect("a slot").replace(column);
+        Ok(())
     })
 }
 
@@ -126,5 +137,6 @@ extendr_module! {
     fn ffi_from_dlpack;
     fn ffi_arrow_slot;
     fn ffi_from_arrow;
+    fn ffi_rows_to_arrow;
     fn ffi_columns;
 }

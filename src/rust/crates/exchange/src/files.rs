@@ -11,6 +11,7 @@ use mxnd_ops::check::quote;
 use mxnd_runtime::{Array, MappedFile, Placement};
 use mxnd_tensor::{DType, Error, Kind, MAX_RANK, Op, Order, Result, checked_len, interrupt};
 
+use crate::dimnames::Dimnames;
 use crate::draft::Draft;
 use crate::source::Source;
 use crate::{numpy, params, safetensors};
@@ -36,7 +37,9 @@ pub struct Contents {
     pub arrays: Vec<Option<Array>>,
     /// One for each array, or none at all.
     pub names: Vec<Vec<u8>>,
-    /// A warning for each member that was left out.
+    /// The same.
+    pub dimnames: Vec<Dimnames>,
+    /// A warning for each thing that was left out.
     pub skipped: Vec<String>,
 }
 
@@ -120,15 +123,22 @@ pub fn load(path: &Path, placement: Placement, map: bool) -> Result<Contents> {
 }
 
 /// Writes arrays of rank 1 or more, with a UTF-8 name for each or none. The extension picks the
-/// format. A failure leaves an earlier file as it was.
-pub fn save(path: &Path, arrays: &[Array], names: &[Vec<u8>]) -> Result<()> {
+/// format. A failure leaves an earlier file as it was. `dimnames` is only called if they can be kept.
+pub fn save(
+    path: &Path,
+    arrays: &[Array],
+    names: &[Vec<u8>],
+    dimnames: impl FnOnce() -> Result<Vec<Dimnames>>,
+) -> Result<()> {
     let draft = Draft::new(path)?;
     let mut sink = BufWriter::new(&draft.file);
     match Format::of_name(path) {
         Format::Npy => numpy::write_npy(&mut sink, arrays),
         Format::Npz => numpy::write_npz(&mut sink, arrays, &keys(names, arrays.len())?),
         Format::Params => params::write(&mut sink, arrays, names),
-        Format::Safetensors => safetensors::write(&mut sink, arrays, &keys(names, arrays.len())?),
+        Format::Safetensors => {
+            safetensors::write(&mut sink, arrays, &keys(names, arrays.len())?, &dimnames()?)
+        }
     }?;
     sink.into_inner().map_err(|error| failed(error.into_error()))?;
     draft.publish()

@@ -3,6 +3,7 @@
 mod access;
 pub mod arrow;
 pub mod columns;
+pub mod dimnames;
 pub mod dlpack;
 mod draft;
 mod element;

@@ -14,6 +14,7 @@ use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 use serde::de::IgnoredAny;
 
+use crate::dimnames::{self, Dimnames};
 use crate::element::unsupported;
 use crate::files::{
     Contents, IntegerNa, Place, count, damaged, drain, failed, fill, turned, unfit, unsaved,
@@ -131,12 +132,23 @@ pub fn read(mut source: Source, place: &Place) -> Result<Contents> {
     source.go_to(start + header.data_len() as u64)?;
     source.finish()?;
     found.sort_by_cached_key(|(name, _)| keys.get_index_of(name));
+    if let Some(text) = header.metadata().as_ref().and_then(|all| all.get(dimnames::KEY)) {
+        match dimnames::from_text(text, found.iter().map(|(name, own)| (&name[..], own.dims()))) {
+            Ok(all) => contents.dimnames = all,
+            Err(reason) => contents.skipped.push(format!("The dimnames are skipped. {reason}")),
+        }
+    }
     (contents.names, contents.arrays) =
         found.into_iter().map(|(name, array)| (name.into_bytes(), Some(array))).unzip();
     Ok(contents)
 }
 
-pub fn write(sink: &mut impl Write, arrays: &[Array], names: &[String]) -> Result<()> {
+pub fn write(
+    sink: &mut impl Write,
+    arrays: &[Array],
+    names: &[String],
+    labels: &[Dimnames],
+) -> Result<()> {
     if names.iter().any(|name| name == "__metadata__") {
         return Err(unsaved(
             Kind::Argument,
@@ -158,7 +170,17 @@ pub fn write(sink: &mut impl Write, arrays: &[Array], names: &[String]) -> Resul
     };
     let header: IndexMap<_, _> = arrays.iter().enumerate().map(entry).collect();
     let mut text = serde_json::to_vec(&header).expect("a header is JSON");
+    if let Some(labels) = dimnames::to_text(names, labels) {
+        let metadata = serde_json::json!({ dimnames::KEY: labels });
+        text.splice(1..1, format!("\"__metadata__\":{metadata},").into_bytes());
+    }
     text.resize(text.len().next_multiple_of(8), b' ');
+    if text.len() as u64 > MOST_HEADER {
+        let problem = format!(
+            "has names and dimnames of over {MOST_HEADER} bytes, the limit of safetensors. Drop the dimnames, or use `saveRDS()`."
+        );
+        return Err(unsaved(Kind::Argument, problem));
+    }
     sink.write_all(&[&(text.len() as u64).to_le_bytes(), &text[..]].concat()).map_err(failed)?;
     order.into_iter().try_for_each(|k| drain(&arrays[k], k, Order::Row, IntegerNa::Refused, sink))
 }

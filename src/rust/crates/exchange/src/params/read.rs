@@ -187,5 +187,5 @@ pub fn read(file: Source, place: &Place) -> Result<Contents> {
     let mut load = |entry| place.put(reader.array(entry, place)?);
     let arrays =
         entries.into_iter().map(|entry| entry.map(&mut load).transpose()).collect::<Result<_>>()?;
-    Ok(Contents { arrays, names, skipped: Vec::new() })
+    Ok(Contents { arrays, names, ..Contents::default() })
 }

@@ -92,7 +92,8 @@ impl Lines {
 
     /// The first `count` positions in each line, in sorted order.
     fn order(&self, call: &Call, count: usize) -> Result<Term> {
-        Ok(lines::order(&self.values, !call.flag("is_ascend")?)?.sliced(0, 0, count, 1).into())
+        let first = lines::first_in_order(&self.values, count, !call.flag("is_ascend")?)?;
+        Ok(first.reshaped(&[&[count], &self.values.dims()[1..]].concat()).into())
     }
 
     /// Positions within lines as positions in all the values.
