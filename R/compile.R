@@ -22,7 +22,8 @@
 #'
 #' Writes to NDArrays happen in every call, whether they are by `out =` or to the state of an
 #' optimiser or a layer. So a whole step of training can be compiled. If the array is outside `f`,
-#' the first call runs `f` twice. A call that is given a written array under two names runs as it is.
+#' the first call runs `f` twice. A call that is given a written array under two names runs as it
+#' is.
 #'
 #' @section What cannot be replayed:
 #' A plan cannot hold a branch on a computed value, a shape that depends on values (`x[x > 0]`),

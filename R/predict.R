@@ -98,8 +98,8 @@ new_planner <- function(model, ctx, allows_extra, call = sys.call(sys.parent()))
   as_batch <- function(x) {
     as_our_call(mx.nd.array(x, ctx, if (is_wide) "float64" else "float32"), call)
   }
-  cache <- cache_for(model$symbol)
   function(examples) {
+    cache <- cache_for(model$symbol)
     batch <- as_batch(examples)
     key <- paste(c(dim(batch), format(ctx)), collapse = " ")
     names <- names_for_graph(arrays)
@@ -148,8 +148,8 @@ joined_batches <- function(parts, size, call = sys.call(sys.parent())) {
   each <- unique(lapply(parts, function(part) utils::head(dim(part), -1)))
   if (length(each) > 1 || (length(parts) > 1 && count_examples(parts[[1]], FALSE) %% size > 0)) {
     message <- paste(
-      "The output does not have the examples along its last dimension, so batches cannot be joined.",
-      "Make `array.batch.size` the number of examples."
+      "The output does not have the examples along its last dimension, so its batches cannot be",
+      "joined. Make `array.batch.size` the number of examples."
     )
     abort("shape", message, "array.batch.size", call)
   }

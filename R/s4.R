@@ -12,11 +12,11 @@
 #' @section Functions that take a function:
 #' * `apply()` runs once over all slices when `FUN` is `sum`, `mean`, `min`, `max`, `prod`, `any`,
 #'   `all`, `sd`, `var`, `median`, `quantile`, `IQR`, `mad`, `range`, `weighted.mean`, `which.max`,
-#'   `which.min`, `sort`, `rank`, `rev`, `diff`, or `cumsum` and its kin. It does the same for your own
-#'   function if that uses only those, arithmetic, distributions, `ifelse()`, `pmin()`, `pmax()`,
-#'   `c()`, `length()`, assignments to variables, and subscripts that are the same for every slice.
-#'   A warning then comes once, and not once for each slice. Any other `FUN` gets plain vectors, one
-#'   at a time.
+#'   `which.min`, `sort`, `rank`, `rev`, `diff`, or `cumsum` and its kin. It does the same for your
+#'   own function if that uses only those, arithmetic, distributions, `ifelse()`, `pmin()`,
+#'   `pmax()`, `c()`, `length()`, assignments to variables, and subscripts that are the same for
+#'   every slice. A warning then comes once, and not once for each slice. Any other `FUN` gets plain
+#'   vectors, one at a time.
 #' * `tapply()` and `ave()` are native for `sum`, `mean`, `min`, `max`, `length`, `sd`, `var` and
 #'   `median`, and for a function that only calls one of those.
 #' * `sapply()` joins results that are NDArrays of one length into an NDArray, unless that is 1.

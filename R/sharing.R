@@ -11,13 +11,15 @@
 #'
 #' @section Arrow and Parquet:
 #' [as.mx.ndarray()] takes Arrow's `Array` and `ChunkedArray` as vectors, and its `Table` and
-#' `RecordBatch` as matrices. A column of lists, which is how embeddings are stored, becomes a matrix
-#' with a row for each list. The lists must have equal lengths. Nulls become `NA`, and a null list is
-#' a row of them. One chunk of numbers without nulls is not copied.
+#' `RecordBatch` as matrices. A column of lists, which is how embeddings are stored, becomes a
+#' matrix with a row for each list. The lists must have equal lengths. Nulls become `NA`, and a null
+#' list is a row of them. One chunk of numbers without nulls is not copied.
 #'
 #' In the other direction, a vector becomes a column of numbers. A matrix with more than one column
 #' becomes a column of fixed-size lists, one for each row, in the matrix's own type. Its values are
-#' not copied if they are on the CPU in [row-major order][mx.nd.contiguous].
+#' not copied if they are on the CPU in [row-major order][mx.nd.contiguous]. Pass it through
+#' `arrow::as_arrow_array()` before you put it in a table. Otherwise arrow also stores its dims as
+#' metadata, and warns that those are invalid when it reads the file as a data frame.
 #'
 #' @section When the other side writes:
 #' mxnd never writes to shared memory. `x[i] <- v` and `out =` give `x` memory of its own.

@@ -87,11 +87,11 @@ Code in another package does not see our versions, and neither does a call such 
 \itemize{
 \item \code{apply()} runs once over all slices when \code{FUN} is \code{sum}, \code{mean}, \code{min}, \code{max}, \code{prod}, \code{any},
 \code{all}, \code{sd}, \code{var}, \code{median}, \code{quantile}, \code{IQR}, \code{mad}, \code{range}, \code{weighted.mean}, \code{which.max},
-\code{which.min}, \code{sort}, \code{rank}, \code{rev}, \code{diff}, or \code{cumsum} and its kin. It does the same for your own
-function if that uses only those, arithmetic, distributions, \code{ifelse()}, \code{pmin()}, \code{pmax()},
-\code{c()}, \code{length()}, assignments to variables, and subscripts that are the same for every slice.
-A warning then comes once, and not once for each slice. Any other \code{FUN} gets plain vectors, one
-at a time.
+\code{which.min}, \code{sort}, \code{rank}, \code{rev}, \code{diff}, or \code{cumsum} and its kin. It does the same for your
+own function if that uses only those, arithmetic, distributions, \code{ifelse()}, \code{pmin()},
+\code{pmax()}, \code{c()}, \code{length()}, assignments to variables, and subscripts that are the same for
+every slice. A warning then comes once, and not once for each slice. Any other \code{FUN} gets plain
+vectors, one at a time.
 \item \code{tapply()} and \code{ave()} are native for \code{sum}, \code{mean}, \code{min}, \code{max}, \code{length}, \code{sd}, \code{var} and
 \code{median}, and for a function that only calls one of those.
 \item \code{sapply()} joins results that are NDArrays of one length into an NDArray, unless that is 1.

@@ -38,7 +38,8 @@ and the other samplers draw afresh in every call, and warnings come from every c
 
 Writes to NDArrays happen in every call, whether they are by \verb{out =} or to the state of an
 optimiser or a layer. So a whole step of training can be compiled. If the array is outside \code{f},
-the first call runs \code{f} twice. A call that is given a written array under two names runs as it is.
+the first call runs \code{f} twice. A call that is given a written array under two names runs as it
+is.
 }
 
 \section{What cannot be replayed}{

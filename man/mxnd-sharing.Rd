@@ -27,13 +27,15 @@ modules with \code{convert = FALSE}, or reticulate copies NumPy arrays into R fi
 \section{Arrow and Parquet}{
 
 \code{\link[=as.mx.ndarray]{as.mx.ndarray()}} takes Arrow's \code{Array} and \code{ChunkedArray} as vectors, and its \code{Table} and
-\code{RecordBatch} as matrices. A column of lists, which is how embeddings are stored, becomes a matrix
-with a row for each list. The lists must have equal lengths. Nulls become \code{NA}, and a null list is
-a row of them. One chunk of numbers without nulls is not copied.
+\code{RecordBatch} as matrices. A column of lists, which is how embeddings are stored, becomes a
+matrix with a row for each list. The lists must have equal lengths. Nulls become \code{NA}, and a null
+list is a row of them. One chunk of numbers without nulls is not copied.
 
 In the other direction, a vector becomes a column of numbers. A matrix with more than one column
 becomes a column of fixed-size lists, one for each row, in the matrix's own type. Its values are
-not copied if they are on the CPU in \link[=mx.nd.contiguous]{row-major order}.
+not copied if they are on the CPU in \link[=mx.nd.contiguous]{row-major order}. Pass it through
+\code{arrow::as_arrow_array()} before you put it in a table. Otherwise arrow also stores its dims as
+metadata, and warns that those are invalid when it reads the file as a data frame.
 }
 
 \section{When the other side writes}{

@@ -6,19 +6,22 @@ The checkpoints are the five small ones in FIXTURES, and some of MXNet's own net
 with random weights. Each goes to FOLDER, with its inputs and MXNet's result.
 """
 
+import importlib
 import json
 import shutil
 import sys
 from pathlib import Path
+from typing import Any
 
-import mxnet as mx
-import numpy as np
 from clock import median_ms
+
+mx = importlib.import_module("mxnet")
+np = importlib.import_module("numpy")
 
 LARGE = ("resnet18_v1", "mobilenet1.0", "squeezenet1.1")
 
 
-def measure(folder: Path, name: str, data: mx.nd.NDArray, batch: int, seconds: float) -> None:
+def measure(folder: Path, name: str, data: Any, batch: int, seconds: float) -> None:
     symbol, weights, statistics = mx.model.load_checkpoint(str(folder / name), 1)
     labels = [own for own in symbol.list_arguments() if own.endswith("label")]
     module = mx.mod.Module(symbol, label_names=labels)

@@ -6,16 +6,20 @@ For each network and batch, this saves the inputs and the result in FOLDER, and 
 a call. WEIGHTS is a folder with the publishers' files, or "random", whose weights are saved too.
 """
 
+import importlib
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-import torch
-import torch.nn.functional as F
 from clock import median_ms
-from torch import Tensor
 
+np = importlib.import_module("numpy")
+torch = importlib.import_module("torch")
+F = importlib.import_module("torch.nn.functional")
+
+Tensor = Any
 Weights = dict[str, Tensor]
 Shapes = dict[str, tuple[int, ...]]
 TOKENS = 128
@@ -154,7 +158,11 @@ def save(path: Path, arrays: Weights) -> None:
     np.savez(path, **{name: own.cpu().numpy() for name, own in arrays.items()})
 
 
-@torch.inference_mode()
+def on_host(network: Callable[..., Tensor], weights: Weights, inputs: Weights) -> Tensor:
+    with torch.inference_mode():
+        return network(weights, **inputs).cpu()
+
+
 def main(folder: Path, device: str, source: str, seconds: float, batches: list[int]) -> None:
     torch.manual_seed(1)
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
@@ -165,16 +173,12 @@ def main(folder: Path, device: str, source: str, seconds: float, batches: list[i
             weights = random_weights(shapes())
             save(folder / f"{name}.npz", weights)
         else:
-            from safetensors.torch import load_file
-
+            load_file = importlib.import_module("safetensors.torch").load_file
             weights = load_file(Path(source, model, "model.safetensors"))
         weights = {key: own.to(device, copy=True) for key, own in weights.items()}
         for batch in batches:
             inputs = {key: own.to(device) for key, own in inputs_for(network, batch).items()}
-
-            def call() -> Tensor:
-                return network(weights, **inputs).cpu()
-
+            call = partial(on_host, network, weights, inputs)
             save(folder / f"{name}-{batch}.npz", inputs | {"result": call()})
             print("peer", name, batch, f"{median_ms(call, seconds):.3f}", flush=True)
 

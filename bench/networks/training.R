@@ -36,7 +36,7 @@ train <- function() {
   variances <- lapply(w, mx.nd.zeros.like)
   loss <- function(w, x, y) mx.nd.softmax.cross.entropy(network(w, moving, x), y) / length(y)
   step <- mx.compile(function(batch, t) {
-    g <- mx.grad(loss)(w, saved$images[,,, batch, drop = FALSE], saved$labels[batch])
+    g <- mx.grad(loss)(w, saved$images[, , , batch, drop = FALSE], saved$labels[batch])
     rate <- 0.002 * sqrt(1 - 0.999^t) / (1 - 0.9^t)
     for (k in seq_along(w)) {
       mx.nd.adam.update(w[[k]], g[[k]], means[[k]], variances[[k]], lr = rate, out = w[[k]])
@@ -45,7 +45,7 @@ train <- function() {
   for (t in seq_len(ncol(order))) {
     step(order[, t], t)
   }
-  scores <- network(w, moving, saved$images[,,, held_out, drop = FALSE])
+  scores <- network(w, moving, saved$images[, , , held_out, drop = FALSE])
   mean(mx.nd.argmax(scores, along = 1) == saved$labels[held_out])
 }
 

@@ -6,19 +6,20 @@ CSV has a row of 784 pixels and a label for each digit. The data, its order and 
 saved in FOLDER, so that both sides start alike.
 """
 
+import importlib
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-import torch
-import torch.nn.functional as F
-from torch import nn
+np = importlib.import_module("numpy")
+torch = importlib.import_module("torch")
+nn, F = torch.nn, torch.nn.functional
 
 EPOCHS, BATCH, TRAINING = 10, 50, 4000
 
 
-def new_network() -> nn.Module:
+def new_network() -> Any:
     first = [nn.Conv2d(1, 16, 5, bias=False), nn.BatchNorm2d(16), nn.ReLU(), nn.MaxPool2d(2)]
     second = [nn.Conv2d(16, 32, 5, bias=False), nn.BatchNorm2d(32), nn.ReLU(), nn.MaxPool2d(2)]
     return nn.Sequential(*first, *second, nn.Flatten(), nn.Dropout(0.25), nn.Linear(512, 10))

@@ -99,8 +99,9 @@ test_that("a matrix goes to Parquet as lists, and comes back in its own type", {
       expect_same(as.mx.ndarray(table$x), as.array(x))
     }
     x <- mx.nd.array(matrix(c(1, NaN, NA, 4), 2), ctx)
-    expect_match(gsub("\\s", "", arrow::as_arrow_array(x)$ToString()), "[1,null],[nan,4]", fixed = TRUE)
-    arrow::write_parquet(tibble::tibble(id = 1:2, x = x), file)
+    rows <- arrow::as_arrow_array(x)
+    expect_match(gsub("\\s", "", rows$ToString()), "[1,null],[nan,4]", fixed = TRUE)
+    arrow::write_parquet(arrow::arrow_table(id = 1:2, x = rows), file)
     expect_identical(as.array(as.mx.ndarray(arrow::read_parquet(file)$x)), as.array(x))
     whole <- as.mx.ndarray(arrow::read_parquet(file, as_data_frame = FALSE))
     expect_identical(colnames(whole), c("id", "x.1", "x.2"))

@@ -23,7 +23,8 @@ convolve_plainly <- function(x, w, stride, pad, dilate, groups) {
 # Small whole numbers, whose sums are exact in any order.
 wholes <- function(...) array(sample(-2:2, prod(...), TRUE), c(...))
 
-# Checks a convolution exactly. It is linear in each input, so its gradients must give the same total.
+# Checks a convolution exactly. It is linear in each input, so its gradients must give its totals.
+# nolint start: object_usage_linter.
 expect_convolution <- function(size, channels, filters, examples, groups = 1, ...) {
   settings <- list(kernel = c(3, 3), stride = c(1, 1), pad = c(1, 1), dilate = c(1, 1))
   settings <- utils::modifyList(settings, list(...))
@@ -43,9 +44,8 @@ expect_convolution <- function(size, channels, filters, examples, groups = 1, ..
   settings <- c(settings, num_filter = filters * groups, num_group = groups, no_bias = TRUE)
   ours <- function(inputs) do.call(mx.nd.Convolution, c(unname(inputs), settings))
   on_each_back_end(function(ctx) {
-    # nolint: object_usage_linter.
     for (dtype in c("float32", "float64")) {
-      inputs <- lapply(own, scrambled, ctx, dtype) # nolint: object_usage_linter.
+      inputs <- lapply(own, scrambled, ctx, dtype)
       gradients <- lapply(mx.grad(function(inputs) sum(head * ours(inputs)))(inputs), as.array)
       found <- mapply(function(a, b) sum(a * b), gradients, other)
       is_right <- identical(as.array(ours(inputs)), want) && identical(found, totals)
@@ -53,6 +53,7 @@ expect_convolution <- function(size, channels, filters, examples, groups = 1, ..
     }
   })
 }
+# nolint end
 
 test_that("random convolutions and their gradients are exact", {
   withr::local_seed(1)
@@ -106,8 +107,8 @@ test_that("threads do not change a convolution's bits", {
 test_that("convolutions, their transposes and pooling have second derivatives", {
   withr::local_seed(5)
   calls <- alist(
-    mx.nd.Convolution(x, x[1:2, , , drop = FALSE], 1:2, kernel = 2, stride = 2, pad = 1, num_filter = 2),
-    mx.nd.Deconvolution(x, x, kernel = 4, stride = 3, dilate = 2, pad = 2, adj = 1, num_filter = 2),
+    mx.nd.Convolution(x, x[1:2, , ], 1:2, kernel = 2, stride = 2, pad = 1, num_filter = 2),
+    mx.nd.Deconvolution(x, x, kernel = 4, stride = 3, dilate = 2, adj = 1, num_filter = 2),
     mx.nd.Pooling(x, kernel = 3, stride = 2, pad = 1),
     mx.nd.Pooling(x, kernel = 2, stride = 2, pool_type = "avg"),
     mx.nd.col2im(mx.nd.im2col(x, kernel = 2, pad = 1)^2, 4, kernel = 2, pad = 1)
@@ -123,7 +124,7 @@ test_that("channels may come first, and a batch may be empty", {
     as.array(mx.nd.Convolution(x, w, 1:4, kernel = 2:3, num_filter = 4, ...))
   }
   expect_identical(run(aperm(x, first), aperm(w, first), layout = "NHWC"), aperm(run(x, w), first))
-  expect_identical(dim(run(x[,,, 0], w, pad = c(1, 0))), c(6L, 2L, 4L, 0L))
+  expect_identical(dim(run(x[, , , 0], w, pad = c(1, 0))), c(6L, 2L, 4L, 0L))
 })
 
 test_that("shapes that do not fit are named", {

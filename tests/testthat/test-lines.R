@@ -175,7 +175,7 @@ test_that("batches of products match base R, in any layout and at the edges of t
             x <- make(a, ctx, dtype)
             y <- make(b, ctx, dtype)
             expect_same(mx.nd.batch.dot(y, x), want)
-            expect_same(mx.nd.batch.dot(y[,, backwards], x[,, backwards]), want[,, backwards])
+            expect_same(mx.nd.batch.dot(y[, , backwards], x[, , backwards]), want[, , backwards])
           }
         }
       }

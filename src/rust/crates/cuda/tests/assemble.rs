@@ -112,7 +112,7 @@ fn gathers_scatters_and_stores_of_each_size() {
 #[test]
 #[ignore = "needs ptxas"]
 fn the_fixed_kernels() {
-    assemble("matmul", include_str!("../kernels/matmul.ptx"));
+    assemble("contract", include_str!("../kernels/contract.ptx"));
     // sm_75 holds fewer threads than softmax's occupancy hint asks for, and ignores it with a warning.
     assemble_for("sm_80", "softmax", include_str!("../kernels/softmax.ptx"));
     assemble("segments", include_str!("../kernels/segments.ptx"));

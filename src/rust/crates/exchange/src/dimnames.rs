@@ -12,7 +12,8 @@ use crate::files::damaged;
 pub const KEY: &str = "dimnames";
 
 /// The title and the labels of each dimension, or nothing at all.
-pub type Dimnames = Vec<(String, Option<Vec<Option<String>>>)>;
+pub type Dimnames = Vec<Labels>;
+type Labels = (String, Option<Vec<Option<String>>>);
 
 /// The text for the arrays of these `names`, unless none has dimnames.
 pub(crate) fn to_text(names: &[String], all: &[Dimnames]) -> Option<String> {
@@ -29,12 +30,11 @@ pub(crate) fn from_text<'a>(
         .map_err(|error| damaged(format!("They are damaged: {error}")))?;
     let take = |(name, dims): (&str, &[usize])| {
         let own = named.swap_remove(name).unwrap_or_default();
-        let fits =
-            |((title, labels), &extent): (&(String, Option<Vec<Option<String>>>), &usize)| {
-                let mut texts = labels.iter().flatten().flatten().chain([title]);
-                labels.as_ref().is_none_or(|all| all.len() == extent)
-                    && !texts.any(|text| text.contains('\0'))
-            };
+        let fits = |((title, labels), &extent): (&Labels, &usize)| {
+            let mut texts = labels.iter().flatten().flatten().chain([title]);
+            labels.as_ref().is_none_or(|all| all.len() == extent)
+                && !texts.any(|text| text.contains('\0'))
+        };
         match own.is_empty() || (own.len() == dims.len() && own.iter().zip(dims).all(fits)) {
             true => Ok(own),
             false => {

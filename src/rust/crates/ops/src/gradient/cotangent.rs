@@ -74,7 +74,8 @@ fn padded(view: &Layout, share: &Array, array: &Array) -> Option<Term> {
         .or_else(|| {
             let strides = view.strides.iter().map(|&stride| stride as usize);
             let edges: Dims = [1].into_iter().chain(strides).chain([array.len()]).collect();
-            let extent = |pair: &[usize]| (pair[1] % pair[0] == 0).then(|| pair[1] / pair[0]);
+            let extent =
+                |pair: &[usize]| pair[1].is_multiple_of(pair[0]).then(|| pair[1] / pair[0]);
             let dims: Dims = edges.windows(2).map(extent).collect::<Option<_>>()?;
             boxed(view, share, &Layout::column_major(&dims))
         })

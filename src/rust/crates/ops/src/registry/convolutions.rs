@@ -52,7 +52,7 @@ pub(super) fn deconvolved(
 /// The number of groups, which must divide both the channels and the filters.
 fn groups(call: &Call, channels: usize, filters: usize) -> Result<usize> {
     let groups = call.count("num_group", 1)?;
-    if channels % groups != 0 || filters % groups != 0 {
+    if !channels.is_multiple_of(groups) || !filters.is_multiple_of(groups) {
         let problem =
             format!("must divide both {channels} channels and {filters} filters, unlike {groups}.");
         return Err(Error::about(Kind::Shape, "num_group", problem));

@@ -6,7 +6,6 @@ use mxnd_tensor::{DType, Dims, Error, Kind, Result, Window, checked_len, show_di
 use super::Call;
 use super::call::{dims_of, times, wrong_dims};
 use super::convolutions::deconvolved;
-use super::layer::along;
 use crate::Term;
 use crate::reduce::Reduction;
 use crate::windows::{framed, totals};
@@ -31,14 +30,16 @@ impl Line {
         [self.pad, if is_padded { whole - own } else { 0 }]
     }
 
-    /// What each window's sum is divided by for its mean.
-    fn sizes(&self, counts_padding: bool) -> Vec<f64> {
+    /// What each window's sum is divided by for its mean, unless that is its number of taps for all.
+    fn sizes(&self, counts_padding: bool, starts: Term) -> Option<Term> {
         let (low, high) = match counts_padding {
             true => (0, self.extent + 2 * self.pad),
             false => (self.pad, self.extent + self.pad),
         };
-        let size = |start: usize| (start + self.taps).min(high).saturating_sub(start.max(low));
-        (0..self.count).map(|k| size(k * self.stride).max(1) as f64).collect()
+        let is_whole = low == 0 && (self.count - 1) * self.stride + self.taps <= high;
+        let starts = starts.cast_exact(DType::F64) * self.stride;
+        (!is_whole)
+            .then(|| ((&starts + self.taps).with(Min, high) - starts.with(Max, low)).with(Max, 1.0))
     }
 }
 
@@ -109,13 +110,9 @@ fn pooling(call: &Call, is_v1: bool) -> Result<Term> {
     let (counts_padding, mut size) =
         (!call.has("count_include_pad") || call.flag("count_include_pad")?, 1.0);
     for (line, &axis) in lines.iter().zip(&axes) {
-        let sizes = line.sizes(counts_padding);
-        match is_v1 || sizes.iter().all(|&own| own == line.taps as f64) {
-            true => size *= line.taps as f64,
-            false => {
-                result =
-                    result / Term::column(&sizes).as_float(dtype).reshaped(&along(axis, line.count))
-            }
+        match line.sizes(counts_padding, Term::positions(axis, line.count, call.placement)) {
+            Some(sizes) if !is_v1 => result = result / sizes.as_float(dtype),
+            _ => size *= line.taps as f64,
         }
     }
     Ok(result / size)

@@ -1,5 +1,5 @@
 # Times the search in vignette("large") beside NumPy's, over a million embeddings of 384 floats.
-# Usage: Rscript bench/search.R PYTHON
+# Usage: Rscript bench/networks/search.R PYTHON
 library(mxnd)
 lines <- readLines("vignettes/large.Rmd")
 first <- match("```{r nearest}", lines) + 1
@@ -9,7 +9,7 @@ source("bench/networks/common.R")
 
 folder <- tempfile()
 dir.create(folder)
-peer <- system2(commandArgs(TRUE)[[1]], c("-B", "bench/search_peer.py", folder), stdout = TRUE)
+peer <- system2(commandArgs(TRUE)[[1]], c("-B", "bench/networks/search.py", folder), stdout = TRUE)
 embeddings <- mx.nd.load(file.path(folder, "embeddings.npy"))[[1]]
 for (line in strsplit(peer, " ")) {
   saved <- mx.nd.load(file.path(folder, paste0(line[[1]], ".npz")))

@@ -1,23 +1,23 @@
-"""NumPy's side of search.R. Usage: search_peer.py FOLDER
+"""NumPy's side of search.R. Usage: search.py FOLDER
 
 For each number of queries, this prints the time of the quicker of two searches: with all the scores at
 once, and by blocks.
 """
 
+import importlib
 import sys
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-from networks.clock import median_ms
-from numpy.typing import NDArray
+from clock import median_ms
+
+np = importlib.import_module("numpy")
 
 COUNT, WIDTH, BEST = 1_000_000, 384, 10
 
 
-def nearest(
-    embeddings: NDArray[np.float32], queries: NDArray[np.float32], block: int
-) -> NDArray[np.intp]:
+def nearest(embeddings: Any, queries: Any, block: int) -> Any:
     all_scores, all_ids = [], []
     for first in range(0, len(embeddings), block):
         scores = queries @ embeddings[first : first + block].T
