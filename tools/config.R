@@ -52,9 +52,12 @@ check_tool <- function(name, command) {
 cargo <- check_tool("cargo", "cargo")
 rustc <- check_tool("rustc", Sys.getenv("RUSTC", "rustc"))
 
-# Rtools links with MinGW, or with LLVM on Arm, while rustup's default target is for Microsoft's linker.
+# Rtools links with MinGW, or with LLVM on Arm. rustup's default target is for Microsoft's linker.
 target <- if (R.version$arch == "aarch64") "aarch64-pc-windows-gnullvm" else "x86_64-pc-windows-gnu"
-if (for_windows && !dir.exists(first_line(rustc, c("--print", "target-libdir", "--target", target)))) {
+has_target <- function() {
+  dir.exists(first_line(rustc, c("--print", "target-libdir", "--target", target)))
+}
+if (for_windows && !has_target()) {
   give_up(
     paste0("R on Windows needs Rust's target ", target, ", which is not installed"),
     paste0("Run `rustup target add ", target, "`, and then install mxnd again.")

@@ -22,7 +22,11 @@ fn write(path: &Path, value: u8) -> Result<()> {
         bytes.fill(value);
         Ok(())
     })?;
-    save(path, &[array], &[])
+    write_array(path, array)
+}
+
+fn write_array(path: &Path, array: Array) -> Result<()> {
+    save(path, &[array], &[], || Ok(Vec::new()))
 }
 
 fn read(path: &Path, map: bool) -> Array {
@@ -95,7 +99,7 @@ fn a_mapped_array_can_be_saved_over_its_own_file() {
     let folder = folder("own");
     let path = folder.join("x.npy");
     write(&path, 3).unwrap();
-    save(&path, &[read(&path, true)], &[]).unwrap();
+    write_array(&path, read(&path, true)).unwrap();
     assert_eq!(values(&read(&path, false)).unwrap(), [3; LEN]);
     assert_eq!(names(&folder), ["x.npy"]);
     fs::remove_dir_all(folder).unwrap();
