@@ -11,8 +11,9 @@ const FUNCTIONS: [(Op, Reference); 19] = [
     (Op::Expm1, f64::exp_m1),
     (Op::Log, f64::ln),
     (Op::Log1p, f64::ln_1p),
-    (Op::Log2, f64::log2),
-    (Op::Log10, f64::log10),
+    // MinGW's own log2 is wrong at -0.
+    (Op::Log2, libm::log2),
+    (Op::Log10, libm::log10),
     (Op::Sinh, f64::sinh),
     (Op::Cosh, f64::cosh),
     (Op::Tanh, f64::tanh),
