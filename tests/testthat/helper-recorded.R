@@ -4,6 +4,11 @@ recorded <- function(file) {
   lapply(readLines(testthat::test_path("fixtures", file), encoding = "UTF-8"), jsonlite::parse_json)
 }
 
+# NumPy's long doubles were recorded on x86. Other processors give the name to another format.
+is_foreign_type <- function(typestr) {
+  R.version$arch != "x86_64" && isTRUE(typestr %in% c("<f16", ">f16"))
+}
+
 forward_cases <- function() {
   c(recorded("mxnet-ops.jsonl"), recorded("mxnet-layers.jsonl"))
 }

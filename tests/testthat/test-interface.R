@@ -19,7 +19,9 @@ test_that("interfaces recorded from NumPy are read, or refused", {
       keys$mask <- interface("|t1", 4 * nchar(case$mask_hex), length(buffer))
       buffer <- c(buffer, from_hex(case$mask_hex))
     }
-    if (is.null(case$error)) {
+    if (is_foreign_type(keys$typestr)) {
+      expect_error(from_buffer(keys, buffer), class = "mxnd_error_dtype")
+    } else if (is.null(case$error)) {
       x <- suppressWarnings(mx.nd.wait(from_buffer(keys, buffer)))
       expect_true(is_as_recorded(x, case, keys$typestr), info = case$name)
     } else {

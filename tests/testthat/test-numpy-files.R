@@ -8,9 +8,11 @@ test_that("files written by NumPy and safetensors load, or are refused", {
       expect_refused(mx.nd.load(file), if (unsupported) "dtype" else "format", cause)
       next
     }
-    arrays <- mx.nd.load(file)
-    expect_length(arrays, length(case$arrays))
-    for (want in case$arrays) {
+    wanted <- Filter(\(want) !is_foreign_type(want$typestr), case$arrays)
+    skipped <- if (length(wanted) < length(case$arrays)) "is skipped" else NA
+    expect_warning(arrays <- mx.nd.load(file), skipped)
+    expect_length(arrays, length(wanted))
+    for (want in wanted) {
       expect_true(
         is_as_recorded(arrays[[or_else(want$name, 1)]], want, want$typestr),
         info = case$file
