@@ -29,8 +29,8 @@
 #' Base R's own code and Python are given a copy in memory, since a file can change under them.
 #'
 #' Saving over a mapped file with `mx.nd.save()`, renaming it or removing it leaves its arrays as
-#' they were. (Windows may refuse that.) If another program writes into it, they give an error from
-#' then on. That must not happen during a call, which could end R.
+#' they were, though Windows may refuse to remove it. If another program writes into it, they give
+#' an error from then on. That must not happen during a call, which could end R.
 #'
 #' @section MXNet:
 #' Every version is read, whatever device wrote it, and sparse arrays come as dense ones. Version 2
@@ -42,8 +42,8 @@
 #' An integer `NA` is refused, since other programs would read it as a number; cast the array to
 #' float64. On loading, the least int32 or int64 is `NA`, as it is everywhere in R.
 #'
-#' NumPy has no bfloat16, and its long doubles are read as float64. The 8-bit floats of safetensors
-#' are read as float32, which holds them exactly.
+#' NumPy has no bfloat16. Its long doubles are read as float64, on x86 processors only. The 8-bit
+#' floats of safetensors are read as float32, which holds them exactly.
 #'
 #' An NDArray cannot hold pickled, text, complex, date or structured values, or floats below 8 bits.
 #' A `.npy` file of them is refused. In a file of several arrays, such a member is skipped with a

@@ -53,8 +53,8 @@ its widest types first.
 Base R's own code and Python are given a copy in memory, since a file can change under them.
 
 Saving over a mapped file with \code{mx.nd.save()}, renaming it or removing it leaves its arrays as
-they were. (Windows may refuse that.) If another program writes into it, they give an error from
-then on. That must not happen during a call, which could end R.
+they were, though Windows may refuse to remove it. If another program writes into it, they give
+an error from then on. That must not happen during a call, which could end R.
 }
 
 \section{MXNet}{
@@ -70,8 +70,8 @@ Names must differ, and an array without one is called \code{arr_0}, \code{arr_1}
 An integer \code{NA} is refused, since other programs would read it as a number; cast the array to
 float64. On loading, the least int32 or int64 is \code{NA}, as it is everywhere in R.
 
-NumPy has no bfloat16, and its long doubles are read as float64. The 8-bit floats of safetensors
-are read as float32, which holds them exactly.
+NumPy has no bfloat16. Its long doubles are read as float64, on x86 processors only. The 8-bit
+floats of safetensors are read as float32, which holds them exactly.
 
 An NDArray cannot hold pickled, text, complex, date or structured values, or floats below 8 bits.
 A \code{.npy} file of them is refused. In a file of several arrays, such a member is skipped with a

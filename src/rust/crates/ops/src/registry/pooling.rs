@@ -91,7 +91,12 @@ fn pooling(call: &Call, is_v1: bool) -> Result<Term> {
         });
     }
     let lines = lines(call, extents, &["full", "valid", "same"][..if is_v1 { 2 } else { 3 }])?;
-    let lowest = if dtype == DType::F32 { f32::MIN.into() } else { f64::MIN };
+    // This is what MXNet gives for a window that holds no value.
+    let lowest = match dtype {
+        _ if is_v1 => f64::NEG_INFINITY,
+        DType::F32 => f32::MIN.into(),
+        _ => f64::MIN,
+    };
     let zeros: Vec<_> = lines.iter().map(|own| [if is_v1 { own.pad } else { 0 }; 2]).collect();
     let rest = |(own, done): (&Line, &[usize; 2])| {
         [0, 1].map(|k| own.margins()[k].saturating_sub(done[k]))
