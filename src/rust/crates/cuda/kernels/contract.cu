@@ -1,6 +1,9 @@
-// Contractions, which convolutions and matrix products are. A block makes one tile of the result for
-// one group, over one part of the depth. It finds its values through tables of offsets, which it
-// first writes to shared memory, so the main loop has no divisions and no tests of bounds.
+// Kernels for contractions, which cover both convolutions and matrix products. A contraction is a
+// matrix product whose columns and depth (the summed dimension) each run over several strided axes.
+//
+// A thread block computes one tile of the result for one group, summing over one part of the depth.
+// It first writes tables of its operands' offsets to shared memory, so that the main loop needs no
+// divisions and no bounds tests.
 
 typedef long long i64;
 typedef unsigned long long u64;
@@ -16,12 +19,13 @@ struct Dimension {
     i64 strides[3];
 };
 
-// As in src/contract.rs.
+// This must match the struct of the same name in src/contract.rs.
 struct Work {
     u64 addresses[3];
     Dimension rows, groups, columns[AXES], depth[AXES];
     u64 column_count, depth_count, part_depth, results;
-    // For each factor: whether it is densest along the depth, and whether it has aligned fours that way.
+    // For each factor: whether its smallest stride is along the depth, and whether four neighbours
+    // along the axis of that stride can be read with an aligned vector load.
     u64 along_depth[2], has_fours[2];
 };
 
@@ -29,7 +33,8 @@ template <class T> struct alignas(16) Four {
     T values[4];
 };
 
-// The offsets of position `index` in two of the three arrays.
+// Splits `index` into a coordinate on each of `axes`, and gives its offset in the arrays `a` and
+// `b`.
 static INLINE void locate(const Dimension (&axes)[AXES], u64 index, Side a, Side b, i64 &in_a, i64 &in_b) {
     in_a = in_b = 0;
 #pragma unroll
@@ -40,8 +45,9 @@ static INLINE void locate(const Dimension (&axes)[AXES], u64 index, Side a, Side
     }
 }
 
-// One factor's way to shared memory, SIDE x STEP values at a time. A thread takes four neighbours
-// along whichever axis is densest.
+// Moves one factor into shared memory, SIDE x STEP values at a time: `fetch` loads them into
+// registers and `put` stores them. Each thread takes four neighbours along the axis that has the
+// smallest stride.
 template <class T, int SIDE, int STEP> struct Feed {
     static constexpr int FOURS = SIDE * STEP / 4, EACH = (FOURS + THREADS - 1) / THREADS;
     // The padding keeps the stores of a transposing warp in different banks.
@@ -57,7 +63,7 @@ template <class T, int SIDE, int STEP> struct Feed {
         return FOURS % THREADS == 0 || four < FOURS;
     }
 
-    // Past the `left` steps of depth, there are zeros.
+    // `left` is the number of depth positions that remain. Values beyond those are loaded as zeros.
     INLINE void fetch(const i64 *side_at, const i64 *depth_at, int left) {
 #pragma unroll
         for (int e = 0; e < EACH; e++) {
@@ -88,7 +94,8 @@ template <class T, int SIDE, int STEP> struct Feed {
     }
 };
 
-// Each thread holds SQUARES x SQUARES squares of 4 x 4 sums, which are spread evenly over the tile.
+// Computes one ROWS x COLUMNS tile, advancing STEP along the depth at a time. Each thread
+// accumulates SQUARES x SQUARES squares of 4 x 4 sums, which are spread evenly over the tile.
 template <class T, int ROWS, int COLUMNS, int SQUARES, int STEP> static INLINE void tiled(const Work &work) {
     constexpr int OWN = 4 * SQUARES, WARPS_DOWN = ROWS / OWN / 8;
     typedef Feed<T, ROWS, STEP> Lefts;
@@ -100,7 +107,7 @@ template <class T, int ROWS, int COLUMNS, int SQUARES, int STEP> static INLINE v
     u64 row = u64(blockIdx.x % down) * ROWS, column = u64(blockIdx.x / down % across) * COLUMNS;
     unsigned rest = blockIdx.x / down / across, groups = work.groups.extent;
     i64 group = rest % groups, part = rest / groups;
-    // What lies past an edge reads the first row or column again, and is never stored.
+    // Rows and columns past the edge of the result read the first one again, and are never stored.
     int thread = threadIdx.x;
     if (thread < ROWS) row_at[thread] = row + thread < work.rows.extent ? i64(row + thread) * work.rows.strides[LEFT] : 0;
     if (thread < COLUMNS)
@@ -118,7 +125,7 @@ template <class T, int ROWS, int COLUMNS, int SQUARES, int STEP> static INLINE v
 #pragma unroll 1
     for (u64 first = part * work.part_depth; first < end; first += THREADS) {
         int count = min(end - first, u64(THREADS));
-        // No thread has read the old tables since the last barrier.
+        // The tables can be overwritten, since no thread has read them after the last barrier.
         if (thread < count) locate(work.depth, first + thread, LEFT, RIGHT, left_at[thread], right_at[thread]);
         __syncthreads();
         lefts.fetch(row_at, left_at, count);
@@ -128,7 +135,8 @@ template <class T, int ROWS, int COLUMNS, int SQUARES, int STEP> static INLINE v
             lefts.put(a[turn]);
             rights.put(b[turn]);
             __syncthreads();
-            // The next stretch is in flight while this one is multiplied.
+            // Start loading the next STEP of the depth, so that the loads overlap the
+            // multiplications.
             lefts.fetch(row_at, left_at + next, count - next);
             rights.fetch(column_at, right_at + next, count - next);
 #pragma unroll
@@ -163,7 +171,8 @@ template <class T, int ROWS, int COLUMNS, int SQUARES, int STEP> static INLINE v
     }
 }
 
-// For groups with too few rows to fill a tile, as in a depthwise convolution. A thread makes one sum.
+// The kernel for groups with too few rows to fill a tile, as in a depthwise convolution. Each
+// thread computes one element of the result, over one part of the depth.
 template <class T> static INLINE void narrow(const Work &work) {
     __shared__ i64 left_at[THREADS], right_at[THREADS];
     unsigned blocks = (work.results + THREADS - 1) / THREADS, part = blockIdx.x / blocks;

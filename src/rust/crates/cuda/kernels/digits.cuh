@@ -1,4 +1,4 @@
-// What sort.cu and select.cu share. It is put in front of each.
+// Definitions shared by sort.cu and select.cu. This file is prepended to each when it is compiled.
 
 typedef long long i64;
 typedef unsigned long long u64;
@@ -6,11 +6,11 @@ typedef unsigned long long u64;
 #define INLINE static __device__ __forceinline__
 #define KERNEL extern "C" __global__ void __launch_bounds__(THREADS)
 
-// There is a thread for each digit.
+// A digit is one byte of a key, and a thread block has one thread for each of its 256 values.
 constexpr int THREADS = 256;
 constexpr int WARPS = THREADS / 32;
 
-// The sum of `value` over the threads before this one.
+// An exclusive prefix sum: returns the sum of `value` over the earlier threads of the block.
 INLINE unsigned sum_before(unsigned value) {
     __shared__ unsigned totals[WARPS];
     unsigned sum = value, lane = threadIdx.x % 32;

@@ -1,10 +1,12 @@
-// What the op table's distributions call. This follows scalar.cuh in one source. Each function
-// follows the Rust in normal.rs, saddle.rs or tails.rs of crates/tensor/src/scalar, which says why.
+// Helper functions for the distributions in the op table. This file is appended to scalar.cuh and
+// compiled with it. Each function is a port of the Rust in normal.rs, saddle.rs or tails.rs of
+// crates/tensor/src/scalar, where the method is explained.
 
 INLINE double infinity() { return __longlong_as_double(0x7FF0000000000000ll); }
 
-// The coefficients start with the highest power. As arguments they need no table in memory, which
-// a body that is spliced into another kernel could not bring along.
+// Evaluates a polynomial at `x`, with the coefficient of the highest power first. The coefficients
+// are arguments and not a table in memory, because an op's body is spliced into another kernel and
+// could not take a table with it.
 template <class... Rest> INLINE double poly(double x, double sum, Rest... rest) {
     ((sum = fma(sum, x, rest)), ...);
     return sum;
@@ -118,7 +120,7 @@ INLINE double deviance(double x, double mean, double gap) {
     return fma(x, fma(double(high - low), 0.6931471805599453, log(top / bottom)), -gap);
 }
 
-// The same within a few standard deviations of a large mean.
+// Computes `deviance` for an `x` that is within a few standard deviations of a large mean.
 INLINE double central_deviance(double x, double mean, double gap) {
     return near_deviance(x, relative_gap(x, mean, gap), gap);
 }
@@ -214,7 +216,7 @@ INLINE double expansion(double z, double skew, double flatness) {
     return sum;
 }
 
-// This gives NaN where the Rust gives None.
+// Returns NaN where the Rust function of the same name returns None.
 INLINE double small_upper(double a, double bx, double x, double lead) {
     double sum = 0, term = 1;
 #pragma unroll 1

@@ -1,4 +1,5 @@
-// The steps of Cholesky factors and triangular solves, which src/factor.rs takes a panel at a time.
+// Kernels for the steps of a Cholesky factorisation or a triangular solve. src/factor.rs launches
+// them for one panel (a band of PANEL rows) at a time.
 
 typedef long long i64;
 typedef unsigned long long u64;
@@ -6,10 +7,10 @@ typedef unsigned long long u64;
 #define KERNEL extern "C" __global__ void __launch_bounds__(THREADS)
 
 constexpr int THREADS = 256;
-// The rows of a panel, and the side of a tile of the rows below it.
+// The number of rows in a panel, and the side of the tiles in which the rows below it are updated.
 constexpr int PANEL = 32;
 constexpr int TILE = 64;
-// As `Status` in crates/tensor.
+// These must match `Status` in crates/tensor.
 constexpr double SOUND = 0, DOUBTFUL = 1, FAILED = 2;
 
 struct Matrix {
@@ -28,7 +29,8 @@ KERNEL factor_corner(double *first, i64 down, i64 along, u64 side) {
     for (int column = own; column < count; column += THREADS / PANEL)
         if (row <= column) corner[row][column] = a(row, column);
     __syncthreads();
-    // Rows are divided by the roots of their pivots only at the end, so each step needs one barrier.
+    // Each row is divided by the square root of its pivot only at the end, so that a step of this
+    // loop needs just one barrier.
     for (int k = 0; k + 1 < count; k++) {
         if (row > k && row < count) {
             double ratio = corner[k][row] / corner[k][k];
@@ -43,7 +45,8 @@ KERNEL factor_corner(double *first, i64 down, i64 along, u64 side) {
         if (row <= column) a(row, column) = row == column ? root : corner[row][column] / root;
 }
 
-// Solves for up to PANEL rows of `x` in place, with a lower triangle. A thread takes one column.
+// Forward substitution in place: solves for up to PANEL rows of `x` with the lower triangle of `a`.
+// Each thread takes one column of `x`.
 KERNEL solve_panel(double *a_first, i64 a_down, i64 a_along, double *x_first, i64 x_down, i64 x_along, u64 rows,
                    u64 columns) {
     __shared__ double corner[PANEL][PANEL];
@@ -76,7 +79,7 @@ KERNEL eliminate(double *a_first, i64 a_down, i64 a_along, double *x_first, i64 
     unsigned tiles = (rows + TILE - 1) / TILE;
     u64 top = blockIdx.x % tiles * u64(TILE), start = blockIdx.x / tiles * u64(TILE);
     if (only_upper && top > start) return;
-    // Neighbouring threads read neighbouring values, whichever way `a` lies.
+    // Neighbouring threads read neighbouring addresses, whether `a` is column-major or row-major.
     bool by_columns = a_down == 1 || a_down == -1;
 #pragma unroll
     for (int round = 0; round < PANEL * TILE / THREADS; round++) {
@@ -106,8 +109,9 @@ KERNEL eliminate(double *a_first, i64 a_down, i64 a_along, double *x_first, i64 
         if (is_inside(at % EACH, at / EACH)) element(at % EACH, at / EACH) = own[at % EACH][at / EACH];
 }
 
-// One block writes the status of the Cholesky `factor` of `a`, or if that is null, of solving with the
-// triangle `a`. The rules are those of crates/host.
+// Writes the status of `factor`, the Cholesky factor of `a`. If `factor` is null, writes the status
+// of a solve with the triangle `a` instead. It runs as one block, and follows the rules in
+// crates/host.
 KERNEL judge(const double *a, const double *factor, u64 side, double *status) {
     constexpr double EPSILON = 0x1p-52;
     bool has_failed = false, is_doubtful = false;
@@ -121,8 +125,8 @@ KERNEL judge(const double *a, const double *factor, u64 side, double *status) {
     if (threadIdx.x == 0) *status = has_failed ? FAILED : is_doubtful ? DOUBTFUL : SOUND;
 }
 
-// Makes all `len` results NaN if the status after them is a failure. Otherwise it clears what lies below
-// the diagonal, if `only_upper`.
+// Sets all `len` results to NaN if the status, which is stored just after them, is FAILED.
+// Otherwise, if `only_upper` is set, zeroes the elements below the diagonal.
 KERNEL finish(double *results, u64 rows, u64 len, u64 only_upper) {
     u64 at = blockIdx.x * u64(THREADS) + threadIdx.x;
     if (at >= len) return;

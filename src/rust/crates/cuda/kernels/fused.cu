@@ -1,6 +1,9 @@
-// The frames of fused kernels. They decide which positions a thread takes; src/codegen.rs splices
-// in the loads and ops of a program at each `//#` mark, and resizes the first parameter to hold
-// its operands. Values cross the marks as the low bits of 64-bit registers.
+// The frames of fused kernels. A frame is a kernel with the computation left out: it decides which
+// positions each thread takes and what is done with their values.
+//
+// At run time, src/codegen.rs edits a frame's PTX. It splices a program's loads and ops in at each
+// `//#` mark, and resizes the first parameter to hold the program's operands. Values pass between
+// the frame and the spliced code in the low bits of 64-bit registers.
 
 typedef unsigned long long u64;
 
@@ -14,7 +17,7 @@ struct Operands {
     u64 words[1];
 };
 
-// Four positions, `gap` apart, of which those before `end` are real.
+// Four positions that are `gap` apart. Only those before `end` are valid.
 struct Quad {
     u64 first, gap, end;
 
@@ -22,8 +25,9 @@ struct Quad {
     __device__ bool has(int j) const { return at(j) < end; }
 };
 
-// A thread's share of 4 * `group` positions from `base`: neighbours if vector loads can be used,
-// otherwise spread out so that each load of the group is still contiguous.
+// Divides 4 * `group` positions from `base` among `group` threads, and returns the four for thread
+// `member`. They are adjacent if vector loads can be used (`aligned`). Otherwise they are `group`
+// apart, so that the threads together still read contiguous memory with each load.
 INLINE Quad share(u64 base, unsigned member, unsigned group, u64 end, bool aligned) {
     return {base + (aligned ? 4 * member : member), aligned ? 1 : group, end};
 }
@@ -34,7 +38,8 @@ INLINE Quad share_of_block(u64 end, bool aligned) {
 
 INLINE void declare() { asm volatile("//#declare"); }
 
-// Positions past the end repeat the first, so that the program needs no bounds checks.
+// Runs the program at the four positions of `quad`. Positions past the end are replaced with the
+// first one, so that the program needs no bounds checks.
 INLINE void evaluate(Quad quad, bool aligned, u64 (&values)[4]) {
     auto at = [&](int j) { return quad.has(j) ? quad.at(j) : quad.first; };
     asm volatile(
@@ -51,7 +56,8 @@ INLINE void evaluate(Quad quad, bool aligned, u64 (&values)[4]) {
                  : "+l"(total)                                                            \
                  : "l"(value))
 
-// `flags` is host memory, one word a flag, so nothing is copied back unless one is raised.
+// Reports the warning flags that this thread raised. `flags` points to host memory with one word
+// for each flag, so nothing is sent to the host unless a flag is raised.
 INLINE void report(unsigned *flags) {
     unsigned raised;
     asm volatile("mov.b32 %0, %%flags;" : "=r"(raised));
@@ -88,7 +94,8 @@ MAP(map2, unsigned short)
 MAP(map4, unsigned)
 MAP(map8, u64)
 
-// For a program that writes its results itself. A repeated position only writes the same again.
+// The map for a program that stores its own results. A position that `evaluate` repeats is
+// harmless, since it only stores the same value again.
 KERNEL map0(Operands, unsigned *flags, void *, u64 aligned, u64 len) {
     declare();
     Quad quad = share_of_block(len, aligned);
@@ -103,8 +110,9 @@ INLINE void store(void *out, u64 size, u64 index, u64 total) {
     else ((unsigned *)out)[index] = total;
 }
 
-// Reduces `runs` runs of `len` positions, each into `parts` totals. A part is the work of
-// 2^`shift` threads of one warp, and the parts of a run take its stretches in turn.
+// Reduces each of `runs` runs of `len` consecutive positions to `parts` partial totals. One total
+// is computed by 2^`shift` threads of a warp. The parts of a run are interleaved: they take turns
+// at its chunks of 4 * 2^`shift` positions.
 KERNEL reduce_runs(Operands, unsigned *flags, void *out, u64 aligned, u64 size, u64 identity, u64 runs,
                    u64 len, u64 parts, u64 shift) {
     declare();
@@ -149,7 +157,8 @@ KERNEL reduce_columns(Operands, unsigned *flags, void *out, u64 aligned, u64 siz
     report(flags);
 }
 
-// Each thread walks one part of one line. `Scan` in crates/tensor explains the parameters.
+// Computes running totals. Each thread goes through one part of one line in sequence. `Scan` in
+// crates/tensor explains the parameters.
 KERNEL scan(Operands, unsigned *flags, void *out, u64 aligned, u64 size, u64 identity, u64 inner, u64 len,
             u64 chunk, u64 parts, u64 tasks, const void *seeds, u64 only_totals) {
     declare();

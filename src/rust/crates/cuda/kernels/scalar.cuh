@@ -1,5 +1,5 @@
-// What the CUDA column of the op table may call. Each helper follows the Rust function of the
-// same name in crates/tensor/src/scalar, which says why.
+// Helper functions for the CUDA column of the op table. Each is a port of the Rust function of the
+// same name in crates/tensor/src/scalar, where the method is explained.
 
 typedef long long i64;
 typedef unsigned long long u64;
@@ -110,7 +110,7 @@ template <class T> INLINE bool opposes(T rest, T b) {
     return (rest < 0 && b > 0) || (rest > 0 && b < 0);
 }
 
-// From here on, every float is whole.
+// The magnitude at and above which every value of the float type T is a whole number.
 template <class T> INLINE T all_whole() { return T(1ull << (sizeof(T) == 4 ? 23 : 52)); }
 
 template <class T> INLINE T floor_div(T a, T b) {

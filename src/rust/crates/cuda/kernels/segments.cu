@@ -1,10 +1,13 @@
 // Scatter-add without atomics, so that the same call always gives the same bits.
 //
-// If the result is short, each warp has bins for all of it, and the bins are then added up.
+// If the result is short, each warp accumulates into its own bins in shared memory, one bin for
+// each element of the result. The bins of all the warps are then added up.
 //
-// Otherwise the values come sorted by offset. Each thread adds up the runs of equal offsets in one
-// chunk of them. A run that lies inside the chunk is whole, and is added to the result. The first and
-// the last may go on in other chunks, so their sums go to a much shorter list for another pass.
+// Otherwise the values are taken in order of their offsets, and each thread adds up the runs of
+// equal offsets in one chunk of them. A run in the interior of a chunk is complete, and is added to
+// the result. The first and last runs may continue in other chunks, so their sums go to a much
+// shorter list for another pass. For a chunk with offsets 2 2 5 5 7, only the sum for 5 goes to the
+// result.
 
 typedef unsigned long long u64;
 
@@ -15,7 +18,8 @@ constexpr int WARPS = THREADS / 32;
 constexpr int CHUNK = 32;
 constexpr int MOST_BINS = 512;
 
-// Writes each block's total for each of `limit` bins. They start from -0, which changes no sum.
+// Writes each thread block's total for each of `limit` bins. The bins start at -0.0, because adding
+// that leaves every value unchanged.
 template <class T>
 static __device__ __forceinline__ void fill_bins(const u64 *offsets, const T *values, u64 count, u64 limit,
                                                  double *totals) {
@@ -42,7 +46,8 @@ static __device__ __forceinline__ void fill_bins(const u64 *offsets, const T *va
     }
 }
 
-// A warp adds the totals that `blocks` blocks had for one bin to the result.
+// Each warp takes one bin, sums its totals from the `blocks` blocks of `fill_bins`, and adds the
+// sum to the result.
 template <class T>
 static __device__ __forceinline__ void add_bins(const double *totals, u64 blocks, u64 limit, T *out) {
     unsigned lane = threadIdx.x % 32, bin = blockIdx.x * WARPS + threadIdx.x / 32;
@@ -53,13 +58,15 @@ static __device__ __forceinline__ void add_bins(const double *totals, u64 blocks
     if (lane == 0) out[bin] += total;
 }
 
-// Offsets as keys that have no more bytes to sort than `limit` has. Those out of range all go last.
+// Converts offsets to 32-bit sort keys of at most `limit`, so that the sort needs only as many
+// passes as `limit` has bytes. Offsets that are out of range become `limit`, and so sort last.
 KERNEL narrow(const u64 *offsets, u64 count, u64 limit, int *keys) {
     u64 at = blockIdx.x * u64(THREADS) + threadIdx.x;
     if (at < count) keys[at] = min(offsets[at], limit);
 }
 
-// `order` is null if the lists are sorted as they are. `next_offsets` is null in the last pass.
+// One pass over the runs of equal offsets. `order` is the permutation that sorts `offsets`, or null
+// if they are already sorted. `next_offsets` is null in the last pass.
 template <class T>
 static __device__ __forceinline__ void add_runs(const u64 *offsets, const T *values, const u64 *order,
                                                 u64 count, u64 limit, T *out, u64 *next_offsets,

@@ -1,27 +1,30 @@
-// The values of a few ranks in each line of doubles, without sorting.
+// Radix selection: finds the values at a few ranks in each line of doubles, without sorting.
 //
-// Each pass settles one more byte of the key of each wanted value, from the highest. It counts the next
-// bytes of the keys that agree so far, and the pass after it finds the byte in which the rank falls. The
-// counts are integers, so the order of their atomic additions does not matter.
+// Each pass determines one more byte of each wanted value's key, starting with the most
+// significant. A pass builds a histogram of the next byte, over the keys that match the bytes found
+// so far. The following pass finds the bin of that histogram in which the rank falls. The counts
+// are integers, so the order of their atomic additions does not matter.
 
 constexpr int MOST_RANKS = 16;
 constexpr int PASSES = 8;
 constexpr int EACH = 4;
 constexpr u64 SIGN = 1ull << 63, ABSENT = ~0ull, NA = 0x7FF80000000007A2ull, INFINITE = 0x7FFull << 52;
 
-// The bytes of a key that are settled, and its rank among the keys that start with them.
+// The state of the search for one value: the leading bytes of its key that are known so far, and
+// its rank among the keys that start with those bytes.
 struct Search {
     u64 prefix, rank;
 };
 
-// Keys are in the same order as their doubles.
+// Convert between a double's bits and an unsigned key that sorts in the same order as the double.
 INLINE u64 key_of(u64 bits) { return bits & SIGN ? ~bits : bits | SIGN; }
 INLINE u64 bits_of(u64 key) { return key & SIGN ? key ^ SIGN : ~key; }
 
 KERNEL clear(unsigned *counts) { counts[blockIdx.x * u64(THREADS) + threadIdx.x] = 0; }
 
-// `parts` blocks share each line. `searches` and `counts` are ordered by pass, line and rank. The launch
-// that follows the last pass counts nothing, and writes the values.
+// Runs one pass for `count` ranks in each line, with `parts` thread blocks sharing a line.
+// `searches` and `counts` are indexed by pass, then line, then rank. One more launch follows the
+// last pass. It counts nothing, and writes the selected values to `out`.
 KERNEL select_pass(const u64 *values, const u64 *starts, const u64 *ends, const u64 *ranks, u64 len, u64 lines,
                    u64 count, Search *searches, unsigned *counts, u64 *out, u64 pass, u64 parts) {
     __shared__ Search wanted[MOST_RANKS];
@@ -48,7 +51,7 @@ KERNEL select_pass(const u64 *values, const u64 *starts, const u64 *ends, const 
     }
     if (has_rank && part == 0) searches[now + threadIdx.x] = wanted[threadIdx.x];
 
-    // Ranks that have the same prefix share the counts of the first of them.
+    // Ranks with the same prefix would have the same histogram, so they all use the first one's.
     auto first_with = [&](u64 prefix) {
         unsigned k = 0;
         while (k < count && wanted[k].prefix != prefix) k++;

@@ -1,5 +1,5 @@
-// The softmax of dense lines. Each line stays in the registers of one group of threads, so memory
-// is read once and written once, and the two may be the same memory.
+// The softmax of contiguous lines. Each line stays in the registers of one group of threads, so the
+// input is read once and the output is written once. The output may overwrite the input.
 
 typedef unsigned long long u64;
 
@@ -20,7 +20,8 @@ template <class T, class F> INLINE T across(T value, unsigned group, T (&shared)
     return value;
 }
 
-// A thread takes up to EACH values of its line, a group apart. NaN spreads through the sum.
+// A group of 2^`shift` threads takes each line, and each thread holds up to EACH of its values,
+// spaced 2^`shift` apart. A NaN reaches the whole line's results through the sum.
 template <class T, int EACH>
 INLINE void softmax(const T *from, T *to, const int *counts, unsigned len, u64 lines, unsigned shift, T temperature, bool logs) {
     __shared__ T peaks[WARPS];
@@ -31,7 +32,7 @@ INLINE void softmax(const T *from, T *to, const int *counts, unsigned len, u64 l
     int left = line < lines ? int(len) - int(member) : 0;
     int counted = counts && line < lines ? min(left, counts[line] - int(member)) : left;
 
-    // What lies past the values that take part has a power of 0.
+    // Positions beyond the line's count or length get an infinity whose exponential will be 0.
     T values[EACH], peak = lowest;
 #pragma unroll
     for (int j = 0; j < EACH; j++) values[j] = (j << shift) < counted ? from[first + (j << shift)] : sign * lowest;
@@ -52,14 +53,16 @@ INLINE void softmax(const T *from, T *to, const int *counts, unsigned len, u64 l
     }
     total = across(total, group, totals, [](double a, double b) { return a + b; });
     T factor = logs ? 1 : 1 / T(total), term = logs ? -log(T(total)) : 0;
-    // Otherwise the outcome of each comparison above would be kept, and take a register.
+    // A thread shuffles `left` from itself, which hides the value from the compiler. The compiler
+    // would otherwise keep the outcome of each comparison above for reuse, in a register each.
     left = __shfl_sync(~0u, left, threadIdx.x % 32);
 #pragma unroll
     for (int j = 0; j < EACH; j++)
         if ((j << shift) < left) to[first + (j << shift)] = fma(values[j], factor, term);
 }
 
-// A constant SHIFT makes every offset an immediate, which long lines need to fit the registers.
+// A constant SHIFT turns every offset into an immediate operand. Without that, a long line would
+// not fit in the registers.
 #define SOFTMAX(name, T, EACH, SHIFT, BLOCKS)                                                  \
     extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)                              \
         name(const T *from, T *to, const int *counts, u64 len, u64 lines, u64 shift,           \

@@ -1,13 +1,16 @@
-// Stable sorts of each line of `len` signed keys, which give the positions that sort it.
+// A stable sort of each line of `len` signed keys. The result is the permutation that sorts the
+// line.
 //
-// A long line takes one pass for each byte of its keys, from the lowest: `count` finds how often
-// each digit occurs in each tile, `offsets` turns that into places, and `scatter` moves the keys
-// and their positions there.
+// A long line gets a radix sort, with one pass for each byte (digit) of its keys, starting with the
+// least significant. In a pass, `count` finds how often each digit occurs in each tile, `offsets`
+// turns those counts into destinations, and `scatter` moves the keys and their original positions
+// there.
 
 constexpr int EACH = 16;
 constexpr int TILE = THREADS * EACH;
 
-// In a short line, each key counts those that go before it.
+// Sorts short lines. Each thread finds the rank of one key by counting the keys that sort before
+// it.
 template <class K> INLINE void by_rank(const K *keys, i64 *out, u64 len, u64 lines) {
     u64 task = blockIdx.x * u64(THREADS) + threadIdx.x;
     if (task >= len * lines) return;
@@ -23,7 +26,8 @@ template <class K> INLINE unsigned digit_of(K key, unsigned shift) {
     return unsigned(key >> shift) & 255 ^ (shift == 8 * sizeof(K) - 8 ? 128 : 0);
 }
 
-// The tile of a block. Counts are ordered by line, digit and tile.
+// The tile of keys that this thread block works on. Counts are indexed by line, then digit, then
+// tile.
 struct Tile {
     u64 line, start, count_index;
     unsigned first, len;
@@ -53,8 +57,8 @@ template <class K> INLINE void count(const K *keys, unsigned *counts, u64 len, u
     counts[tile.count_index] = total;
 }
 
-// Replaces the `tiles` counts of each digit of each line with the sums before them, and keeps their
-// total. A group of 2^`shift` threads takes each.
+// Each digit of each line has `tiles` counts. Replaces them with their exclusive prefix sums, and
+// writes their total to `totals`. A group of 2^`shift` threads takes each digit.
 KERNEL offsets(unsigned *counts, unsigned *totals, u64 tiles, u64 shift) {
     __shared__ unsigned before[THREADS];
     unsigned group = 1 << shift, member = threadIdx.x & (group - 1), share = (tiles + group - 1) >> shift;
@@ -72,7 +76,8 @@ KERNEL offsets(unsigned *counts, unsigned *totals, u64 tiles, u64 shift) {
     if (member == group - 1) totals[digit] = sum;
 }
 
-// The first pass has no `positions` to read. The last has no `to_keys`, and writes int64.
+// Moves each key and its original position to their place in this pass's order. `positions` is null
+// in the first pass. In the last pass `to_keys` is null, and the positions are written as int64.
 template <class K>
 INLINE void scatter(const K *keys, const unsigned *positions, K *to_keys, void *to_positions, const unsigned *counts,
                     const unsigned *totals, u64 len, unsigned tiles, unsigned shift) {
@@ -80,10 +85,10 @@ INLINE void scatter(const K *keys, const unsigned *positions, K *to_keys, void *
     __shared__ unsigned short seen[WARPS][THREADS];
     __shared__ unsigned moves[THREADS];
     Tile tile(len, tiles);
-    // A warp has a stretch of the tile, and takes 32 neighbours a round.
+    // Each warp takes a contiguous part of the tile, and reads 32 adjacent keys in each round.
     unsigned lane = threadIdx.x % 32, warp = threadIdx.x / 32, mine = warp * 32 * EACH + lane;
     keys += tile.start + tile.first + mine;
-    // The greatest key fills the tile, and stays at its end.
+    // An incomplete tile is padded with the greatest possible key, which stays at the tile's end.
     const K filler = K(~0ull >> (65 - 8 * sizeof(K)));
     K own[EACH];
 #pragma unroll
@@ -110,7 +115,7 @@ INLINE void scatter(const K *keys, const unsigned *positions, K *to_keys, void *
     }
     __syncthreads();
 
-    // Now each thread is a digit, and finds where each warp's share of it starts.
+    // Here each thread handles one digit, and finds where each warp's keys with that digit start.
     unsigned here = 0;
     for (int w = 0; w < WARPS; w++) here += seen[w][threadIdx.x];
     unsigned start = sum_before(here);
@@ -122,7 +127,8 @@ INLINE void scatter(const K *keys, const unsigned *positions, K *to_keys, void *
     }
     __syncthreads();
 
-    // Sorted in shared memory first, equal digits go out side by side.
+    // Sort the tile in shared memory first, so that keys with equal digits are written out
+    // together.
 #pragma unroll
     for (int j = 0; j < EACH; j++) {
         places[j] += seen[warp][digit_of(own[j], shift)];

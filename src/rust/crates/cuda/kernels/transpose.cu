@@ -21,7 +21,7 @@ struct Plan {
 };
 
 template <class T, int EACH> static __device__ __forceinline__ void transpose(const Plan &plan) {
-    // With the padding that avoids bank conflicts, the thinnest tile takes half as much again.
+    // The padding that avoids bank conflicts makes the thinnest tile 1.5 times as large.
     __shared__ T tile[THREADS * EACH * 3 / 2];
 
     unsigned block = blockIdx.x;
