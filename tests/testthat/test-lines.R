@@ -16,6 +16,51 @@ test_that("running totals of long lines match base R", {
   }
 })
 
+test_that("running sums of weights never decrease, and a weight of 0 adds nothing", {
+  withr::local_seed(1)
+  n <- 6e5
+  sparse <- stats::runif(n) * (stats::runif(n) < 0.1)
+  for (weights in list(sparse, exp(20 * stats::rnorm(n)))) {
+    for (ctx in test_contexts()) {
+      for (lines in 1:2) {
+        a <- matrix(weights, lines)
+        x <- as.mx.ndarray(a, ctx)
+        by_column <- as.array(mx.nd.cumsum(mx.nd.wait(t(x) + 0), along = 1))
+        by_row <- t(as.array(mx.nd.cumsum(x, along = 2)))
+        for (totals in list(by_column, by_row)) {
+          expect_equal(totals, apply(a, 1, cumsum), tolerance = 1e-12)
+          expect_gte(min(diff(totals)), 0)
+          expect_true(all(diff(totals)[t(a)[-1, ] == 0] == 0))
+        }
+      }
+      totals <- cumsum(as.mx.ndarray(weights, ctx))
+      expect_equal(as.vector(findInterval(totals[[n]], totals)), n)
+    }
+  }
+})
+
+test_that("a product is not spoilt by a part of it that overflows", {
+  cases <- list(
+    as.double(0:20000),
+    c(0, rep(2, 2e5)),
+    c(rep(-3, 301), 0, rep(1e10, 1000)),
+    rep(c(-16, 1 / 16), 10001),
+    c(rep(1 / 8, 300), rep(8, 600)),
+    c(0, rep(2, 2000), Inf),
+    c(Inf, rep(0.5, 2000)),
+    c(0, rep(2, 2000), NA, 1)
+  )
+  for (ctx in test_contexts()) {
+    for (a in cases) {
+      x <- as.mx.ndarray(a, ctx)
+      expect_equal(prod(x), prod(a))
+      expect_equal(prod(x, na.rm = TRUE), prod(a, na.rm = TRUE))
+      expect_equal(as.vector(cumprod(x)), cumprod(a))
+      expect_equal(as.vector(apply(cbind(x, x), 2, prod)), rep(prod(a), 2))
+    }
+  }
+})
+
 test_that("an integer cumsum overflows as in base R", {
   a <- c(.Machine$integer.max, 1L, -5L)
   for (ctx in test_contexts()) {

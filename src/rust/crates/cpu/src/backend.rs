@@ -1,8 +1,8 @@
 //! The CPU as a [`Backend`]. Work is finished when a call returns, so its flags come with it.
 
 use mxnd_tensor::{
-    Backend, Contraction, Fold, Job, Lane, Product, Reducer, Result, Scan, ScatterAdd, Selection,
-    Softmax, Sort, Space,
+    Backend, Contraction, Fold, Job, Lane, Op, Product, Reducer, Result, Scan, ScatterAdd,
+    Selection, Softmax, Sort, Space,
 };
 
 use crate::Cpu;
@@ -31,9 +31,11 @@ impl Backend for Cpu {
         Ok(unsafe { Cpu::scan(self, job, space, scan, reducer, out) })
     }
 
-    /// A thread takes up to 1024 lines that lie side by side.
-    fn scan_chunk(&self, inner: usize, outer: usize) -> Option<usize> {
-        (inner.div_ceil(1024) * outer < 64).then(|| (1 << 16) / inner.min(1024))
+    /// A thread takes up to 1024 lines that lie side by side. A product is not cut, since the product
+    /// of one part may overflow where the running product of the whole line does not.
+    fn scan_chunk(&self, inner: usize, outer: usize, reducer: Reducer) -> Option<usize> {
+        (reducer.step != Op::Mul && inner.div_ceil(1024) * outer < 64)
+            .then(|| (1 << 16) / inner.min(1024))
     }
 
     unsafe fn order(&self, work: &Sort, out: usize) -> Result<u32> {

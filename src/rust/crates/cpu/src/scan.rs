@@ -1,11 +1,22 @@
 //! The fused scan.
 
-use mxnd_tensor::{Job, Reducer, Scan, Space};
+use mxnd_tensor::{Job, Reducer, Scalar, Scan, Space};
 
 use crate::eval::{Evaluator, Prepared, Scratch, Tile, fill};
 use crate::{Cpu, kernel};
 
 const TILE: usize = 1024;
+
+/// The rows of `scan.carries` that are merged into the results of one part of one line, in the order
+/// of merging. A row has `inner` accumulators.
+fn carried_rows(scan: &Scan, line: usize, part: usize) -> impl Iterator<Item = usize> {
+    let rows = scan.levels().scan((0, part), move |(start, entry), entries| {
+        let row = (*entry % scan.chunk > 0).then(|| *start + line * entries + *entry - 1);
+        (*start, *entry) = (*start + entries * scan.outer, *entry / scan.chunk);
+        Some(row)
+    });
+    rows.flatten()
+}
 
 impl Cpu {
     /// Writes running totals of the job's results over `space` to `out`, and gives the flags raised.
@@ -28,12 +39,17 @@ impl Cpu {
             1 => (kernel::scanning(reducer.step, lane), TILE),
             _ => (kernel::mapping(reducer.step, lane, self.simd), 1),
         };
+        let merge = kernel::mapping(reducer.merge, lane, self.simd);
         let whole = Space::default();
         let prepared = Prepared::new(job, space, &whole, TILE.min(space.points()), self.simd);
         self.share(panels * parts * outer, space.points() * (2 + job.program.cost()), &|queue| {
             let (mut evaluator, mut flags) = (Evaluator::new(&prepared), 0);
-            let mut scratch = Scratch::new(3 * TILE * size);
-            let [identity, spares @ ..] = [0, 1, 2].map(|slot| scratch.at(slot * TILE * size));
+            let mut scratch = Scratch::new(6 * TILE * size);
+            let slots = [0, 1, 2, 3, 4, 5].map(|slot| scratch.at(slot * TILE * size));
+            // A kernel cannot write over its input, so each pair of slots is used in turn.
+            let (identity, repeated, running, merged) =
+                (slots[0], slots[1], &slots[2..4], &slots[4..]);
+            let mut carries = Vec::new();
             // SAFETY: each slot has room for a tile.
             unsafe { fill(identity, TILE.min(inner), reducer.identity) };
             for task in queue.flatten() {
@@ -43,10 +59,11 @@ impl Cpu {
                 let entry = |array: usize, stretch: usize| {
                     (array + (stretch * inner + first) * size) as *mut u8
                 };
-                let mut total = scan
-                    .seeds
-                    .filter(|_| part > 0)
-                    .map_or(identity, |seeds| entry(seeds, stretch - 1));
+                carries.clear();
+                if let Some(levels) = scan.carries {
+                    carries.extend(carried_rows(scan, line, part).map(|row| entry(levels, row)));
+                }
+                let mut total = identity;
                 let end = len.min((part + 1) * chunk);
                 // SAFETY: the tiles lie in the space, and each task has its own part of `out`.
                 unsafe {
@@ -54,13 +71,23 @@ impl Cpu {
                         let start = (line * len + row) * inner + first;
                         let tile =
                             Tile { start, width: width * rows.min(end - row), row: 0, rows: 1 };
-                        let to = if scan.totals {
-                            spares[turn % 2]
-                        } else {
-                            (out + start * size) as *mut u8
-                        };
-                        flags |= step(&[total, evaluator.run(&tile, None), total], to, tile.width);
-                        total = to.add((tile.width - width) * size);
+                        let results = (out + start * size) as *mut u8;
+                        let is_final = !scan.totals && carries.is_empty();
+                        let mut own = if is_final { results } else { running[turn % 2] };
+                        flags |= step(&[total, evaluator.run(&tile, None), total], own, tile.width);
+                        total = own.add((tile.width - width) * size);
+                        for (level, &(mut carry)) in carries.iter().enumerate() {
+                            if inner == 1 {
+                                let mut bits = 0u64;
+                                carry.copy_to_nonoverlapping((&raw mut bits).cast(), size);
+                                fill(repeated, tile.width, Scalar { lane, bits });
+                                carry = repeated;
+                            }
+                            let is_last = level + 1 == carries.len();
+                            let to = if is_last { results } else { merged[level % 2] };
+                            flags |= merge(&[carry, own, carry], to, tile.width);
+                            own = to;
+                        }
                     }
                     if scan.totals {
                         entry(out, stretch).copy_from_nonoverlapping(total, width * size);

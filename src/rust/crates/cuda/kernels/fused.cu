@@ -160,24 +160,45 @@ KERNEL reduce_columns(Operands, unsigned *flags, void *out, u64 aligned, u64 siz
 // Computes running totals. Each thread goes through one part of one line in sequence. `Scan` in
 // crates/tensor explains the parameters.
 KERNEL scan(Operands, unsigned *flags, void *out, u64 aligned, u64 size, u64 identity, u64 inner, u64 len,
-            u64 chunk, u64 parts, u64 tasks, const void *seeds, u64 only_totals) {
+            u64 chunk, u64 parts, u64 tasks, const void *levels, u64 only_totals) {
     declare();
     u64 task = blockIdx.x * u64(THREADS) + threadIdx.x;
     if (task >= tasks) return;
     u64 stretch = task / inner, line = stretch / parts, part = stretch - line * parts;
-    u64 base = line * len * inner + (task - stretch * inner);
-    u64 total = identity;
-    if (seeds && part > 0) total = size == 8 ? ((u64 *)seeds)[task - inner] : ((unsigned *)seeds)[task - inner];
+    u64 column = task - stretch * inner, base = line * len * inner + column;
+    // `chunk` is at least 64, so no line that fits in memory has more levels than this.
+    u64 carries[8], total = identity;
+    int count = 0;
+    if (levels) {
+        u64 lines = tasks / parts, start = 0;
+#pragma unroll 1
+        for (u64 entry = part, entries = parts; entry > 0; entry /= chunk) {
+            u64 before = start + (line * entries + entry - 1) * inner + column;
+            if (entry % chunk > 0)
+                carries[count++] = size == 8 ? ((u64 *)levels)[before] : ((unsigned *)levels)[before];
+            start += lines * entries;
+            entries = (entries + chunk - 1) / chunk;
+        }
+    }
     Quad quad = {base + part * chunk * inner, inner, base + min(len, (part + 1) * chunk) * inner};
 #pragma unroll 1
     for (; quad.has(0); quad.first += 4 * inner) {
         u64 values[4];
         evaluate(quad, aligned, values);
         for (int j = 0; j < 4; j++) {
-            if (!quad.has(j)) break;
-            COMBINE("step", total, values[j]);
-            if (!only_totals) store(out, size, quad.at(j), total);
+            if (quad.has(j)) COMBINE("step", total, values[j]);
+            values[j] = total;
         }
+        if (only_totals) continue;
+#pragma unroll 1
+        for (int level = 0; level < count; level++)
+            for (int j = 0; j < 4; j++) {
+                u64 merged = carries[level];
+                COMBINE("merge", merged, values[j]);
+                values[j] = merged;
+            }
+        for (int j = 0; j < 4; j++)
+            if (quad.has(j)) store(out, size, quad.at(j), values[j]);
     }
     if (only_totals) store(out, size, task, total);
     report(flags);

@@ -49,7 +49,7 @@ impl Backend for Cuda {
     }
 
     /// A thread takes one line.
-    fn scan_chunk(&self, inner: usize, outer: usize) -> Option<usize> {
+    fn scan_chunk(&self, inner: usize, outer: usize, _reducer: Reducer) -> Option<usize> {
         (inner * outer < 1 << 15).then_some(64)
     }
 

@@ -20,7 +20,7 @@ impl Gpu {
         out: usize,
     ) -> Result<()> {
         let _current = self.enter()?;
-        let &Scan { inner, len, outer, chunk, seeds, totals } = scan;
+        let &Scan { inner, len, outer, chunk, carries, totals } = scan;
         let threads = inner * scan.parts() * outer;
         let (size, identity) = (reducer.identity.lane.size(), reducer.identity.bits as usize);
         let params = [
@@ -31,7 +31,7 @@ impl Gpu {
             chunk,
             scan.parts(),
             threads,
-            seeds.unwrap_or(0),
+            carries.unwrap_or(0),
             totals.into(),
         ];
         // SAFETY: the caller's duties, and the device is current.

@@ -3,6 +3,7 @@
 use mxnd_runtime::Array;
 use mxnd_tensor::{DType, MAX_RANK, Op, Reducer, Result, Scalar};
 
+use crate::Term;
 use crate::elementwise::numeric;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,6 +111,30 @@ impl Over<'_> {
         }
     }
 
+    /// A back end multiplies the values in groups, and a group's product can leave the range of a
+    /// double although the whole does not: in `prod(0:1000)`, one group gives 0 and another `Inf`. So a
+    /// product that is 0, infinite or NaN is replaced by one from logarithms, if that differs.
+    fn product(self, x: &Array) -> Result<Array> {
+        let fold = |values: Term, step, identity| {
+            values.then(|values| self.fold(values, step, DType::F64, identity))
+        };
+        let values = Term::from(x);
+        let direct = fold(values.clone(), Op::Mul, 1.0);
+        // Only a GPU cuts the lines of a running product into groups, and only long ones.
+        let is_in_order = match self.running {
+            Some(_) => self.span(x) <= 128 || !x.may_run_on_gpu(),
+            None => self.span(x) <= 2,
+        };
+        if is_in_order {
+            return direct.get();
+        }
+        let size = fold(values.map(Op::Abs).map(Op::Log), Op::Add, 0.0).map(Op::Exp);
+        let safe = fold(values.map(Op::Sign), Op::Mul, 1.0) * size;
+        let is_sound = direct.test(Op::IsFinite).is(Op::And, direct.is(Op::Ne, 0.0));
+        let is_no_better = safe.test(Op::IsNa).is(Op::Or, safe.is(Op::Eq, &direct).or(0.0));
+        is_sound.is(Op::Or, is_no_better).choose(&direct, safe).get()
+    }
+
     fn count(self, x: &Array) -> Result<Array> {
         let absent = Array::apply(Op::IsNa, DType::Bool, &[x])?;
         Over { na_rm: true, ..self }.sum(&Array::apply(Op::Not, DType::Bool, &[&absent])?)
@@ -151,7 +176,7 @@ fn combine(x: &Array, reduction: Reduction, over: Over) -> Result<Array> {
         Reduction::Sum => over.sum(x),
         Reduction::Mean => over.mean(x),
         Reduction::Count => over.count(x),
-        Reduction::Prod => over.fold(&x.cast(DType::F64)?, Op::Mul, DType::F64, 1.0),
+        Reduction::Prod => over.product(&x.cast(DType::F64)?),
         Reduction::Min => over.fold(x, Op::Min, own, f64::INFINITY),
         Reduction::Max => over.fold(x, Op::Max, own, f64::NEG_INFINITY),
         Reduction::Any => over.fold(&x.cast(DType::Bool)?, Op::Or, DType::I32, 0.0),

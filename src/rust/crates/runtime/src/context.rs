@@ -92,7 +92,7 @@ fn auto_gpu() -> Option<Device> {
 /// Below this many values, launching a kernel takes about as long as the work.
 const LEAST_MOVED: usize = 1 << 16;
 /// The additions that a value's trip to the GPU and back is worth, by `bench/routing.R`.
-const MOVE_EFFORT: usize = 32;
+pub(crate) const MOVE_EFFORT: usize = 32;
 /// The additions that starting CUDA is worth.
 const START_WORK: usize = 1 << 32;
 

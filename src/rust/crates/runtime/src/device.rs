@@ -98,32 +98,31 @@ impl Device {
         reducer: Reducer,
         out: usize,
     ) -> Result<()> {
-        let chunk = self.backend(|backend| backend.scan_chunk(inner, outer))?;
+        let chunk = self.backend(|backend| backend.scan_chunk(inner, outer, reducer))?;
         let chunk = chunk.filter(|&chunk| len > 2 * chunk).unwrap_or(len);
-        let mut scan = Scan { inner, len, outer, chunk, seeds: None, totals: false };
-        let run = |scan: &Scan, out| {
+        let scan = Scan { inner, len, outer, chunk, carries: None, totals: false };
+        let run = |job: &Job, space: &Space, scan: Scan, reducer, out| {
             // SAFETY: the caller's duties; each call below has room for what it asks for.
-            self.run(job.report, |backend| unsafe { backend.scan(job, space, scan, reducer, out) })
+            self.run(job.report, |backend| unsafe { backend.scan(job, space, &scan, reducer, out) })
         };
         if scan.parts() == 1 {
-            return run(&scan, out);
+            return run(job, space, scan, reducer, out);
         }
-        let (count, lane) = (inner * scan.parts() * outer, reducer.identity.lane);
-        let (_room, totals) = Storage::allocate(self, 2 * count * lane.size())?;
-        let seeds = totals + count * lane.size();
-        run(&Scan { totals: true, ..scan }, totals)?;
-        let sizes = [inner, scan.parts(), outer];
-        // SAFETY: the two halves of the room each hold `count` accumulators.
-        unsafe {
-            self.scan(
-                &Job::copy(lane, totals),
-                &Space::flat(count, 1),
-                sizes,
-                reducer.merging(),
-                seeds,
-            )
-        }?;
-        scan.seeds = Some(seeds);
-        run(&scan, out)
+        let lane = reducer.identity.lane;
+        let bytes = inner * scan.levels().sum::<usize>() * outer * lane.size();
+        // The first half of the room has the totals of each level, and the second has them scanned.
+        let (_room, mut totals) = Storage::allocate(self, 2 * bytes)?;
+        let carries = Some(totals + bytes);
+        run(job, space, Scan { totals: true, ..scan }, reducer, totals)?;
+        for len in scan.levels() {
+            let (level, count) = (Scan { len, ..scan }, inner * len * outer);
+            let (job, space) = (Job::copy(lane, totals), Space::flat(count, 1));
+            run(&job, &space, level, reducer.merging(), totals + bytes)?;
+            totals += count * lane.size();
+            if level.parts() > 1 {
+                run(&job, &space, Scan { totals: true, ..level }, reducer.merging(), totals)?;
+            }
+        }
+        run(job, space, Scan { carries, ..scan }, reducer, out)
     }
 }

@@ -6,7 +6,7 @@ use mxnd_cuda::Gpu;
 
 use crate::array::Graph;
 use crate::bounds::Backlog;
-use crate::context::{Home, Reason, worth_moving};
+use crate::context::{Home, MOVE_EFFORT, Reason, worth_moving};
 use crate::plan::{Plan, Stage, Structure};
 use crate::storage::Storage;
 use crate::{Array, Device, Placement, TINY, keep, settings};
@@ -164,5 +164,12 @@ impl Array {
             }
             _ => self.route().device,
         }
+    }
+
+    /// Whether work on this array runs on a GPU, or could move to one if there were enough of it.
+    pub fn may_run_on_gpu(&self) -> bool {
+        self.device() != Device::Cpu
+            || (self.placement() == Placement::Auto
+                && worth_moving(self.len(), MOVE_EFFORT).is_some())
     }
 }

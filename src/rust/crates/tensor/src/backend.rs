@@ -33,8 +33,8 @@ pub trait Backend {
     ) -> Result<u32>;
 
     /// The length of the parts to cut lines into, if `inner * outer` whole lines of a [`Scan`] would
-    /// be too few to keep the device busy.
-    fn scan_chunk(&self, inner: usize, outer: usize) -> Option<usize>;
+    /// be too few to keep the device busy. It is at least 64.
+    fn scan_chunk(&self, inner: usize, outer: usize, reducer: Reducer) -> Option<usize>;
 
     /// For each line of keys, the int64 positions from 0 that sort it. Ties keep their order.
     unsafe fn order(&self, work: &Sort, out: usize) -> Result<u32>;

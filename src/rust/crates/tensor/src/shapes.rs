@@ -4,16 +4,23 @@ use crate::{Lane, Op, Reducer, Scalar};
 
 /// Running totals along the middle axis of a space of `inner * len * outer` positions.
 ///
-/// A line is cut into parts of `chunk` positions, which run independently. `totals` and `seeds`
-/// are dense arrays of `inner * parts * outer` accumulators.
+/// A line is cut into parts of `chunk` positions. Each part is scanned by itself, starting from the
+/// identity, and the totals of the parts before it are then merged into each of its results.
+///
+/// Those totals form levels. The first level has the total of each part, the second has the total of
+/// each group of `chunk` entries of the first, and so on. Each level is scanned within its groups
+/// only. A result takes one carry from each level, starting with the first. So the last result of a
+/// part is rounded exactly as the start of the next part is, and a sum of values that are not
+/// negative never decreases, which `findInterval(u, cumsum(weights))` relies on.
 #[derive(Clone, Copy, Debug)]
 pub struct Scan {
     pub inner: usize,
     pub len: usize,
     pub outer: usize,
     pub chunk: usize,
-    /// Where each part but the first starts from: the entry of the part before it.
-    pub seeds: Option<usize>,
+    /// The address of the scanned levels, which lie one after another. Each is a dense array of
+    /// `inner * entries * outer` accumulators. Without it, the parts do not affect each other.
+    pub carries: Option<usize>,
     /// Whether the output is only the last total of each part, rather than every one.
     pub totals: bool,
 }
@@ -21,6 +28,12 @@ pub struct Scan {
 impl Scan {
     pub fn parts(&self) -> usize {
         self.len.div_ceil(self.chunk)
+    }
+
+    /// The number of entries that each level has for one line.
+    pub fn levels(&self) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(self.parts()), |entries| Some(entries.div_ceil(self.chunk)))
+            .take_while(|&entries| entries > 1)
     }
 }
 
