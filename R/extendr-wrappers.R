@@ -35,6 +35,7 @@ ffi_random <- function(normal, shape, a, b, ctx, dtype, stream) .Call(wrap__ffi_
 ffi_check_device_id <- function(id) .Call(wrap__ffi_check_device_id, id)
 ffi_set_default_context <- function(ctx) .Call(wrap__ffi_set_default_context, ctx)
 ffi_is_file <- function(file) .Call(wrap__ffi_is_file, file)
+ffi_keeps_dimnames <- function(file) .Call(wrap__ffi_keeps_dimnames, file)
 ffi_save <- function(file, arrays, names, labels) .Call(wrap__ffi_save, file, arrays, names, labels)
 ffi_load <- function(file, mmap) .Call(wrap__ffi_load, file, mmap)
 ffi_trace_begin <- function(compiles, trains) .Call(wrap__ffi_trace_begin, compiles, trains)

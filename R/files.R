@@ -72,9 +72,9 @@ mx.nd.save <- function(ndarray, filename) {
   if (anyNA(names(arrays))) {
     abort("argument", "The names of `ndarray` must not be NA.", "ndarray")
   }
-  names <- lapply(enc2utf8(as.character(names(arrays))), charToRaw)
-  keeps_labels <- grepl("[.]safetensors$", path, ignore.case = TRUE, useBytes = TRUE)
-  labels <- if (keeps_labels) lapply(arrays, dimnames_as_bytes)
+  names <- text_as_bytes(as.character(names(arrays)))
+  # Converting long dimnames takes time, so it is done only for a format that stores them.
+  labels <- if (ffi_keeps_dimnames(charToRaw(path))) lapply(arrays, dimnames_as_bytes)
   about_file("save", filename, unwrap(ffi_save(charToRaw(path), arrays, names, labels)))
   invisible()
 }
@@ -103,18 +103,21 @@ mx.nd.load <- function(filename, mmap = FALSE) {
   stats::setNames(contents$arrays, names)
 }
 
-# The titles and the labels of the dimensions of `x` in UTF-8, with NULL for NA, if it has any.
+# Each string as a raw vector of UTF-8, or as NULL if it is NA.
+text_as_bytes <- function(text) {
+  if (!is.null(text)) replace(lapply(enc2utf8(text), charToRaw), is.na(text), list(NULL))
+}
+
+# The names of the dimensions of `x` and the labels along each, as bytes. NULL if it has no labels.
 dimnames_as_bytes <- function(x) {
   labels <- if (is.atomic(x) && is.null(dim(x)) && !is.null(names(x))) {
     list(names(x))
   } else {
     attr(x, "dimnames")
   }
-  as_bytes <- function(text) {
-    if (!is.null(text)) replace(lapply(enc2utf8(text), charToRaw), is.na(text), list(NULL))
-  }
   if (!is.null(labels)) {
-    list(as_bytes(or_else(names(labels), character(length(labels)))), lapply(labels, as_bytes))
+    titles <- or_else(names(labels), character(length(labels)))
+    list(text_as_bytes(titles), lapply(labels, text_as_bytes))
   }
 }
 

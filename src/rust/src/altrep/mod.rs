@@ -396,6 +396,7 @@ unsafe fn make<V: Vector>(rtype: RType, dll: *mut DllInfo) -> R_altrep_class_t {
 pub unsafe fn register(dll: *mut DllInfo) {
     options::prepare();
     crate::class::prepare();
+    crate::usual::choice::prepare();
     WRAPPERS.with(|_| ());
     // SAFETY: the caller's duty, and the methods suit these classes.
     unsafe {

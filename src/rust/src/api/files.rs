@@ -25,6 +25,11 @@ fn ffi_is_file(file: &[u8]) -> bool {
     path(file).is_file()
 }
 
+#[extendr]
+fn ffi_keeps_dimnames(file: &[u8]) -> bool {
+    files::keeps_dimnames(path(file))
+}
+
 fn texts(x: &Robj) -> mxnd_tensor::Result<Vec<Option<String>>> {
     let invalid =
         |_| Error::about(Kind::Argument, "ndarray", "has dimnames that are not valid text.");
@@ -55,9 +60,8 @@ fn ffi_save(file: &[u8], arrays: List, names: List, labels: Robj) -> Robj {
             .collect::<mxnd_tensor::Result<Vec<_>>>()?;
         let names: Vec<_> =
             names.values().map(|name| name.as_raw_slice().expect("raw").to_vec()).collect();
-        files::save(path(file), &arrays, &names, || {
-            sexp::elements(&labels).map(|own| dimnames(&own)).collect()
-        })
+        let labels = sexp::elements(&labels).map(|own| dimnames(&own));
+        files::save(path(file), &arrays, &names, &labels.collect::<mxnd_tensor::Result<Vec<_>>>()?)
     })
 }
 
@@ -93,6 +97,7 @@ fn ffi_load(file: &[u8], mmap: bool) -> Robj {
 extendr_module! {
     mod files;
     fn ffi_is_file;
+    fn ffi_keeps_dimnames;
     fn ffi_save;
     fn ffi_load;
 }

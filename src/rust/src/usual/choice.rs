@@ -9,20 +9,23 @@ use super::{Reply, is_numbers};
 use crate::sexp::{self, Local, R_NilValue, SEXPTYPE, Unowned, raw, type_of, word};
 use crate::{export, import, labels};
 
-/// On the CPU, a shorter test is computed sooner than its branches are tried.
+/// On the CPU, computing a test that is shorter than this costs less than evaluating both branches.
 const LEAST_UNSEEN: usize = 1 << 13;
-/// The deepest expression that is looked into.
+/// An expression that is nested more deeply than this does not count as arithmetic.
 const MAX_DEPTH: usize = 32;
 
-/// Whether evaluating `expr` does nothing but arithmetic on variables. With a `frame`, the same must
-/// hold for the arguments that it names, since they may not have been evaluated yet.
+/// Whether `expr` is only arithmetic on variables, so that evaluating it has no side effect. A variable
+/// may be an argument of `frame` that R has not evaluated yet, so its expression is checked too.
 fn is_arithmetic(expr: &Robj, frame: Option<&Robj>, depth: usize) -> bool {
-    // SAFETY: `expr` protects its parts, and `substitute()` of a symbol cannot fail.
+    // SAFETY: `expr` protects its parts, and the closure owns nothing.
     unsafe {
         match (type_of(expr), frame) {
             (SEXPTYPE::SYMSXP, Some(frame)) => {
                 let call = Local::new(sexp::Rf_lang2(raw(&SUBSTITUTE.with(Local::of)), raw(expr)));
-                is_arithmetic(&Local::new(sexp::Rf_eval(raw(&call), raw(frame))), None, depth)
+                // Any evaluation may be interrupted, or reach a time limit.
+                let mut given = None;
+                sexp::without_jumps(&mut || given = Some(sexp::Rf_eval(raw(&call), raw(frame))));
+                given.is_some_and(|given| is_arithmetic(&Local::new(given), None, depth))
             }
             (SEXPTYPE::LANGSXP, _) => {
                 let head = Unowned::new(CAR(raw(expr)));
@@ -45,11 +48,19 @@ fn is_arithmetic(expr: &Robj, frame: Option<&Robj>, depth: usize) -> bool {
 
 thread_local! {
     // SAFETY: base R always has the function.
-    static SUBSTITUTE: Robj = unsafe { Robj::from_sexp(sexp::Rf_eval(Rf_install(c"substitute".as_ptr()), extendr_ffi::R_BaseEnv)) };
+    static SUBSTITUTE: Robj = unsafe {
+        Robj::from_sexp(sexp::Rf_eval(Rf_install(c"substitute".as_ptr()), extendr_ffi::R_BaseEnv))
+    };
 }
 
-/// Whether `test` is true anywhere and whether it is false anywhere. Both are NA if finding out would
-/// take longer than evaluating the expressions `yes` and `no`, which a `caller` of NULL rules out.
+/// Looks up `substitute()` when the package loads, since R may jump out of the lookup.
+pub fn prepare() {
+    SUBSTITUTE.with(|_| ());
+}
+
+/// Gives two logicals: whether `test` is true anywhere, and whether it is false anywhere. Both are NA if
+/// evaluating the expressions `yes` and `no` is harmless and quicker than finding out. `caller` is the
+/// frame in which they would be evaluated; if it is NULL, the test is always computed.
 pub fn outcomes(test: &Robj, yes: &Robj, no: &Robj, caller: &Robj) -> Reply {
     if !is_numbers(test) {
         return Ok(None);
@@ -60,7 +71,8 @@ pub fn outcomes(test: &Robj, yes: &Robj, no: &Robj, caller: &Robj) -> Reply {
             || (mask.is_pending() && mask.len() >= LEAST_UNSEEN)
             || (mask.len() >= 256 && mask.device() != Device::Cpu)
     };
-    // A replay may take either branch. But one test may be what ends a recursion.
+    // A later call of a compiled function may take either branch, so both are recorded. That is not
+    // done for a test of one value, which may be what ends a recursion.
     let takes_both = mask.is_compiled() && mask.len() > 1;
     let skips = !caller.is_null()
         && is_slow()

@@ -5,7 +5,7 @@
 //! or most errors, they give a signal whose value is NULL, and R then works the call out itself.
 
 mod arithmetic;
-mod choice;
+pub mod choice;
 mod distributions;
 mod shapes;
 mod subscripts;

@@ -122,14 +122,15 @@ pub fn load(path: &Path, placement: Placement, map: bool) -> Result<Contents> {
     }
 }
 
+/// Whether the format that the extension of `path` picks can store dimnames.
+pub fn keeps_dimnames(path: &Path) -> bool {
+    matches!(Format::of_name(path), Format::Safetensors)
+}
+
 /// Writes arrays of rank 1 or more, with a UTF-8 name for each or none. The extension picks the
-/// format. A failure leaves an earlier file as it was. `dimnames` is only called if they can be kept.
-pub fn save(
-    path: &Path,
-    arrays: &[Array],
-    names: &[Vec<u8>],
-    dimnames: impl FnOnce() -> Result<Vec<Dimnames>>,
-) -> Result<()> {
+/// format. A failure leaves an earlier file as it was. `dimnames` has an entry for each array if the
+/// format [keeps them](keeps_dimnames), and is otherwise ignored.
+pub fn save(path: &Path, arrays: &[Array], names: &[Vec<u8>], dimnames: &[Dimnames]) -> Result<()> {
     let draft = Draft::new(path)?;
     let mut sink = BufWriter::new(&draft.file);
     match Format::of_name(path) {
@@ -137,7 +138,7 @@ pub fn save(
         Format::Npz => numpy::write_npz(&mut sink, arrays, &keys(names, arrays.len())?),
         Format::Params => params::write(&mut sink, arrays, names),
         Format::Safetensors => {
-            safetensors::write(&mut sink, arrays, &keys(names, arrays.len())?, &dimnames()?)
+            safetensors::write(&mut sink, arrays, &keys(names, arrays.len())?, dimnames)
         }
     }?;
     sink.into_inner().map_err(|error| failed(error.into_error()))?;

@@ -26,7 +26,7 @@ fn write(path: &Path, value: u8) -> Result<()> {
 }
 
 fn write_array(path: &Path, array: Array) -> Result<()> {
-    save(path, &[array], &[], || Ok(Vec::new()))
+    save(path, &[array], &[], &[])
 }
 
 fn read(path: &Path, map: bool) -> Array {
