@@ -1,4 +1,5 @@
-//! The CPU as a [`Backend`]. Work is finished when a call returns, so its flags come with it.
+//! The CPU as a [`Backend`]. Each call finishes its work before it returns, so it returns the flags
+//! that the work raised.
 
 use mxnd_tensor::{
     Backend, Contraction, Fold, Job, Lane, Op, Product, Reducer, Result, Scan, ScatterAdd,

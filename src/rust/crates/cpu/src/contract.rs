@@ -1,10 +1,13 @@
-//! Contractions, which convolutions are.
+//! Contractions, which is how convolutions are computed. A contraction is a matrix product whose
+//! columns and depth (the summed dimension) each run over several strided axes.
 //!
-//! A tile of sums stays in registers: two vectors of rows by six columns. The left factor is packed,
-//! one panel at a time, into a buffer that fits the L1 cache. The right factor is read where it lies,
-//! a value at a time, through a table of offsets. So it may have any strides, and windows that overlap.
+//! A tile of sums stays in registers: two vectors of rows by six columns. The left factor is
+//! packed, one panel at a time, into a buffer that fits the L1 cache. The right factor is read in
+//! place, one value at a time, through a table of offsets. So it may have any strides, and its
+//! windows may overlap.
 //!
-//! A depthwise convolution has too few rows to fill a vector. Its groups go side by side instead.
+//! A depthwise convolution has too few rows to fill a vector, so its groups are put in the vector's
+//! lanes instead. In this file, a lane is a position along the axis that is vectorised.
 
 use std::ops::Range;
 
@@ -18,24 +21,25 @@ use crate::kernel::{Loop, compiled};
 use crate::{Cpu, HostBuffer, Simd};
 
 const TILE_COLUMNS: usize = 6;
-/// The depth of a panel. Each one's sums start from 0, which also limits rounding errors.
+/// The depth of a panel. The sums start from 0 for each panel, which also limits rounding errors.
 const PANEL_DEPTH: usize = 256;
 /// The most rows and columns of a task, whose results and right factor then fit the L2 cache.
 const TASK_SIDES: [usize; 2] = [256, 192];
-/// A task's rows are a multiple of this, as the widest tile's are.
+/// The number of rows in a task is a multiple of this, which is the number in the widest tile.
 const ROW_GRAIN: usize = 32;
-/// Tasks are cut smaller until there are this many, or they have about this few multiplications.
+/// Tasks are split until there are `ENOUGH_TASKS`, or each has about `LEAST_WORK` multiplications.
 const ENOUGH_TASKS: usize = 16;
 const LEAST_WORK: usize = 1 << 20;
-/// The depth is shared out only in parts of at least this.
+/// The depth is only split among tasks in parts that are at least this long.
 const LEAST_PART: usize = 4096;
 
-/// How a contraction is cut into tasks. It depends on the shape alone, and so the bits do too.
+/// How a contraction is cut into tasks. The order of summation depends only on the shape, so the
+/// bits of the result do too.
 struct Grid {
-    /// The axis that lies along vectors, and whichever of the rows and the groups does not.
+    /// `across` is the vectorised axis, which is the rows or the groups. `outer` is the other one.
     across: Dimension,
     outer: Dimension,
-    /// The extents of a task along vectors and columns, and how many tasks there are each way.
+    /// A task's extents along `across` and the columns, and the number of tasks along each.
     sides: [usize; 2],
     counts: [usize; 2],
     parts: usize,
@@ -49,7 +53,8 @@ impl Grid {
         let extents = [across.extent, positions(&work.columns)];
         let mut counts = [0, 1].map(|k| extents[k].div_ceil(TASK_SIDES[k]));
         let wanted = (work.multiplications() / LEAST_WORK).min(ENOUGH_TASKS);
-        // Whether groups go side by side depends on the vector width, so this must not ask that.
+        // `parts` affects the order of summation. So it must not depend on `is_depthwise`, which
+        // varies with the vector width.
         let parts = match work.results() < 1 << 16 {
             true => (positions(&work.depth) / LEAST_PART).clamp(1, ENOUGH_TASKS),
             false => 1,
@@ -66,7 +71,8 @@ impl Grid {
     }
 }
 
-/// Writes the offsets of the positions from `first` on, in two of the three arrays.
+/// Fills `to` with the offsets of consecutive positions of `axes`, starting at `first`. `sides`
+/// picks the two arrays to give offsets in: 0 is the left factor, 1 the right, and 2 the result.
 fn list_offsets(axes: &[Dimension], first: usize, sides: [usize; 2], to: &mut [[isize; 2]]) {
     let mut done = 0;
     while done < to.len() {
@@ -84,7 +90,7 @@ fn list_offsets(axes: &[Dimension], first: usize, sides: [usize; 2], to: &mut [[
     }
 }
 
-/// One task. `WIDTH` values fill two vectors.
+/// The work of one task. `WIDTH` is the number of values in two vector registers.
 struct Block<'a, T, const WIDTH: usize> {
     work: &'a Contraction,
     across: Dimension,
@@ -130,7 +136,7 @@ impl<T: Real, const WIDTH: usize> Block<'_, T, WIDTH> {
         }
     }
 
-    /// Starts to fetch some cache lines of a later panel, so that packing it does not wait for memory.
+    /// Prefetches some cache lines of a later panel, so that packing it does not wait for memory.
     #[inline(always)]
     fn fetch(&self, lane: usize, offsets: &[[isize; 2]], lines: Range<usize>) {
         let (step, line) = (self.across.strides[0], 64 / size_of::<T>());
@@ -146,8 +152,8 @@ impl<T: Real, const WIDTH: usize> Block<'_, T, WIDTH> {
         }
     }
 
-    /// Multiplies the panel by `COLUMNS` columns. Of its lanes from `lane` on, those that are `kept` go
-    /// to the result.
+    /// Multiplies the panel, whose first lane is `lane`, by `COLUMNS` columns of the right factor.
+    /// The panel's lanes in `kept` are written to the result, or added to it if `adds` is set.
     ///
     /// # Safety
     /// The panel must be packed for these lanes and `offsets`.
@@ -186,7 +192,7 @@ impl<T: Real, const WIDTH: usize> Block<'_, T, WIDTH> {
                 }
                 return;
             }
-            // Indexing the sums themselves by a variable would keep them out of registers.
+            // Work on a copy, since indexing `sums` with a variable would keep it out of registers.
             let spilled = std::hint::black_box(sums);
             for (own, column) in spilled.iter().zip(columns) {
                 for i in kept.clone() {

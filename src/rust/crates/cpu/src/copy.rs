@@ -6,7 +6,8 @@ use crate::simd::Simd;
 #[cfg(target_arch = "x86_64")]
 use crate::{simd::Level, x86};
 
-/// `rows` runs of `width` elements. The destination has them dense and `pitch` elements apart.
+/// A rectangle to copy, made of `rows` runs of `width` elements. In the destination, each run is
+/// contiguous and the runs start `pitch` elements apart.
 #[derive(Clone, Copy)]
 pub struct Patch {
     pub from: *const u8,
@@ -137,13 +138,14 @@ pub unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize, simd: Simd) {
     }
 }
 
-/// Starts to bring memory into the L2 cache, where the machine can. Any address will do.
+/// Prefetches `bytes` bytes into the L2 cache, where the machine can. The address need not be
+/// valid.
 #[inline(always)]
 pub fn prefetch(from: *const u8, bytes: usize) {
     fetch::<false>(from, bytes);
 }
 
-/// The same into the L1 cache.
+/// Like [`prefetch`], but into the L1 cache.
 #[inline(always)]
 pub fn prefetch_near(from: *const u8, bytes: usize) {
     fetch::<true>(from, bytes);

@@ -1,4 +1,8 @@
-//! Runs a program over one tile at a time.
+//! The tile interpreter, which runs a fused program over one tile of elements at a time.
+//!
+//! The caller splits its loop nest into an inner space and an outer space. A row is the inner space
+//! at one point of the outer space, and a [`Tile`] is a rectangle of positions and rows.
+//! [`Prepared`] plans the job once, and each thread runs it with an [`Evaluator`] of its own.
 
 use std::ptr::null;
 
@@ -11,7 +15,8 @@ use crate::kernel::{self, Kernel};
 use crate::memory::Line;
 use crate::simd::Simd;
 
-/// Inputs of fewer bytes in all are likely to be in the cache already, where prefetching only costs time.
+/// Prefetching starts when the inputs total this many bytes. Smaller ones are likely to be in the
+/// cache already, so prefetching them only costs time.
 const PREFETCH_FROM: usize = 20 << 20;
 /// The most inputs to prefetch.
 const STREAMS: usize = 6;
@@ -39,13 +44,14 @@ enum Action {
         dense: bool,
     },
     Constant(Scalar),
-    /// An input that is the same in every row, such as a bias. It is loaded once.
+    /// An input that is the same in every row, such as a bias. Each evaluator loads it only once.
     Repeated {
         input: usize,
         size: usize,
     },
     Position,
-    /// `stored` is the input that a later step stores the values to, and the size of each.
+    /// Applies an op. If a later step stores the results, `stored` has the index of the input that
+    /// they go to and the size of one element, so that the op can write them there directly.
     Call {
         kernel: Kernel,
         args: [usize; 3],
@@ -67,18 +73,20 @@ pub struct Prepared<'a> {
     outer: &'a Space,
     simd: Simd,
     capacity: usize,
-    /// For each step, what to do and which scratch slot takes the values.
+    /// For each step of the program, its action and the scratch slot that holds its values.
     actions: Vec<(Action, usize)>,
     slots: usize,
-    /// How many inputs to prefetch, and the part of a tile that falls to a turn, in 65536ths.
+    /// `streams` is the most inputs to prefetch. `share` is the fraction of a tile, in 65536ths,
+    /// that is prefetched at a time: once before each op, and once after the last.
     streams: usize,
     share: usize,
-    /// Whether the tiles to come lie across the outer space, rather than further along memory.
+    /// Whether to prefetch the same positions of the next rows, rather than the memory that follows
+    /// the current tile.
     descends: bool,
 }
 
 impl Action {
-    /// Whether its slot is filled once, and so serves nothing else.
+    /// Whether this action's slot is filled once for all tiles, so that no other step may reuse it.
     fn is_lasting(&self) -> bool {
         matches!(self, Action::Constant(_) | Action::Repeated { .. })
     }
@@ -95,7 +103,9 @@ impl<'a> Prepared<'a> {
         Prepared::with_rows(job, [inner, outer], capacity, false, simd)
     }
 
-    /// The same. If `has_whole_rows`, the capacity and each tile must be whole rows of the inner space.
+    /// Like [`Prepared::new`], but lets the caller promise with `has_whole_rows` that `capacity`
+    /// and every tile consist of whole rows. An input that is the same in each row is then loaded
+    /// once.
     pub fn with_rows(
         job: &'a Job,
         [inner, outer]: [&'a Space; 2],
@@ -111,7 +121,8 @@ impl<'a> Prepared<'a> {
             step.instr.args().iter().for_each(|&arg| last_use[arg] = reg);
         }
         last_use[job.program.result] = usize::MAX;
-        // Slots are reused as soon as they die, which keeps a long program within the L1 cache.
+        // A slot is reused as soon as its value is dead, which keeps a long program in the L1
+        // cache.
         let mut actions: Vec<(Action, usize)> = Vec::with_capacity(steps.len());
         let (mut slots, mut free) = (0, Dims::new());
         for (reg, step) in steps.iter().enumerate() {
@@ -178,13 +189,15 @@ impl<'a> Prepared<'a> {
         }
     }
 
-    /// For a caller that reads the tiles straight through. A program with no ops to spread its
-    /// prefetches over would make them all at once, and then leave memory idle.
+    /// Turns prefetching off if the program only copies, for a caller that reads each tile straight
+    /// through. With no ops to spread them over, the prefetches would all be issued at once and
+    /// then leave memory idle.
     pub fn for_streaming_reader(self) -> Self {
         Prepared { streams: if self.job.program.is_copy() { 0 } else { self.streams }, ..self }
     }
 
-    /// For a caller that takes a few tiles side by side, and then the same ones of the next rows.
+    /// Sets whether prefetching looks ahead to the next rows. That suits a caller that takes a few
+    /// adjacent tiles, and then the same positions of the rows that follow.
     pub fn descending(self, descends: bool) -> Self {
         Prepared { descends, ..self }
     }
@@ -194,7 +207,8 @@ impl<'a> Prepared<'a> {
         self.streams > 0
     }
 
-    /// How many elements after `tile` a tile that is soon to come starts, in `input`.
+    /// The prefetch distance for `input`: how many elements lie between the start of `tile` and the
+    /// start of a tile that will be needed soon.
     fn lead(&self, input: usize, tile: &Tile) -> isize {
         match self.descends {
             true => self.outer.along(0, input).1 * tile.rows as isize,
@@ -202,7 +216,8 @@ impl<'a> Prepared<'a> {
         }
     }
 
-    /// Where `input`, which is dense over the inner space, lies over `tile`, if it is dense there too.
+    /// The address of the elements of `input` for `tile`, or `None` if they are not contiguous.
+    /// `input` must be dense over the inner space.
     #[inline]
     fn dense_place(&self, input: usize, size: usize, tile: &Tile) -> Option<*const u8> {
         let offset = || tile.start as isize + self.outer.offset(input, tile.row);
@@ -210,8 +225,11 @@ impl<'a> Prepared<'a> {
             .then(|| self.job.inputs[input].wrapping_add_signed(offset() * size as isize) as _)
     }
 
-    /// Where `input` lies over `tile`, if it is dense there. Otherwise `each` gets the patches
-    /// that pair it up with the dense tile at `to`, which is then the result.
+    /// Returns the address of a dense tile that corresponds to the elements of `input` for `tile`.
+    ///
+    /// If those elements are contiguous already, that is their own address. Otherwise it is `to`,
+    /// and `each` is called with the patches that map the strided elements to the dense tile at
+    /// `to`. A load copies each patch to the tile, and a store copies it back.
     #[inline(always)]
     fn locate(
         &self,
@@ -250,11 +268,11 @@ impl<'a> Prepared<'a> {
             };
             let mut runs = 1;
             if tile.rows == 1 && patch.width == extent && left > extent {
-                // Whole runs of the first axis go together, or short ones would cost a call each.
+                // Put whole runs of the first axis in one patch, so that short runs share a call.
                 runs = (left / extent).min(count - walk.index[1]);
                 patch = Patch { strides: [step, jump], pitch: extent, rows: runs, ..patch };
             }
-            // And so do whole planes of the first two, which only differ in where they start.
+            // Whole planes of the first two axes reuse one patch, with only its addresses changed.
             let area = patch.width * runs;
             let planes = match walk.index.get(2) {
                 Some(index) if tile.rows == 1 && area == extent * count => {
@@ -279,7 +297,8 @@ impl<'a> Prepared<'a> {
     }
 }
 
-/// An odometer over a space, so that division happens once a tile.
+/// The index of a position in a space, and its offset in one input. It advances like an odometer,
+/// so a position is split into indices by division only once for each tile.
 struct Walk {
     index: Dims,
     offset: isize,
@@ -317,7 +336,8 @@ impl Walk {
     }
 }
 
-/// Unfilled, aligned room for one thread. It aligns itself, since `malloc` is slow to.
+/// One thread's uninitialised workspace, aligned to a cache line. It allocates extra bytes and
+/// rounds the address up, because `malloc` is slow at aligned allocations.
 pub struct Scratch(Vec<u8>);
 
 impl Scratch {
@@ -331,7 +351,8 @@ impl Scratch {
     }
 }
 
-/// Writes `len` copies of a value of a computing lane.
+/// Writes `len` copies of `value` to `to`. The value's lane must be one that ops compute in, which
+/// takes 4 or 8 bytes.
 ///
 /// # Safety
 /// `to` must be aligned and have room for them.
@@ -345,14 +366,15 @@ pub unsafe fn fill(to: *mut u8, len: usize, value: Scalar) {
     }
 }
 
-/// One thread's registers for a prepared job.
+/// One thread's state for running a prepared job: its scratch slots, and the address of each step's
+/// values for the current tile.
 pub struct Evaluator<'a> {
     prepared: &'a Prepared<'a>,
     scratch: Scratch,
     slot_bytes: usize,
     values: SmallVec<[*const u8; 16]>,
-    /// For each input that the last tile read in place: where a later tile probably
-    /// starts, and the bytes of it for each turn to fetch.
+    /// For each input that the previous tile read in place: the address at which a later tile
+    /// probably starts, and how many bytes of it to prefetch at a time.
     streams: [(*const u8, usize); STREAMS],
     stream_count: usize,
     /// Whether the repeated inputs have been loaded.
@@ -362,7 +384,7 @@ pub struct Evaluator<'a> {
 
 impl<'a> Evaluator<'a> {
     pub fn new(prepared: &'a Prepared<'a>) -> Self {
-        // The extra line keeps slots from sharing cache sets.
+        // An extra cache line for each slot keeps the slots from mapping to the same cache sets.
         let slot_bytes = (prepared.capacity * 8).next_multiple_of(64) + 64;
         let mut scratch = Scratch::new(prepared.slots * slot_bytes);
         let mut filled = 0;
@@ -388,8 +410,12 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// The results over `tile`, row after row, valid until the next call. If the result's step writes
-    /// anything, it writes to `target` where there is one.
+    /// Runs the program over `tile`. Returns the address of the results, which are stored row after
+    /// row and are valid until the next call.
+    ///
+    /// If there is a `target`, the step that produces the result writes there instead of to its
+    /// slot. Some steps write nothing, such as an input that is read in place, so the address
+    /// returned may still differ from `target`.
     ///
     /// # Safety
     /// The tile must lie in the prepared spaces, over which the job's inputs must be readable.
@@ -399,8 +425,9 @@ impl<'a> Evaluator<'a> {
         assert!(tile.len() <= prepared.capacity);
         let last = prepared.job.program.result;
         let (mut streams, count) = (self.streams, std::mem::take(&mut self.stream_count));
-        // Ops leave memory idle, and so does the caller after us. Each has a turn of prefetching
-        // before it, since more at once would only queue.
+        // Memory is idle while an op runs, and while the caller uses the results. So a share of a
+        // later tile is prefetched before each of those. Prefetching more at once would only queue
+        // up.
         let mut fetch = || {
             for (at, share) in &mut streams[..count] {
                 prefetch(*at, *share);
@@ -471,7 +498,7 @@ impl<'a> Evaluator<'a> {
                         to
                     }
                     Action::Call { kernel, args, tag, stored } => {
-                        // Values that are stored go straight to their place, if the tile is dense there.
+                        // If the results will be stored contiguously, write them there directly.
                         let place = stored
                             .and_then(|(input, size)| prepared.dense_place(input, size, tile));
                         let to = place.map_or(to, <*const u8>::cast_mut);
@@ -489,7 +516,7 @@ impl<'a> Evaluator<'a> {
     }
 }
 
-/// Cuts an outer space into groups of at most `rows` neighbours along its first axis.
+/// Divides an outer space into bands, each of at most `rows` adjacent points along its first axis.
 #[derive(Clone, Copy)]
 pub struct Bands {
     extent: usize,

@@ -5,7 +5,8 @@ use mxnd_tensor::{ScatterAdd, flag, interrupt};
 
 use crate::copy::Patch;
 
-/// Scatter-add, in the order of the values. One thread does it, since any two may meet.
+/// Adds each value to the element of `out` at its offset, in order. It runs on one thread, since
+/// any two values may have the same offset.
 ///
 /// # Safety
 /// As for [`mxnd_tensor::Backend::scatter_add`], with floats of type `T`.
@@ -56,7 +57,10 @@ pub unsafe fn copy_back(patch: &Patch, size: usize) {
     unsafe { [run::<u8>, run::<u16>, run::<u32>, run::<u64>][size.ilog2() as usize](patch) }
 }
 
-/// Takes a table, tiles of values, offsets and limits, where to gather to, and their length.
+/// A gather or scatter over one tile. The arguments are the address of the indexed array (the
+/// table), the tiles of values, offsets and limits, the output tile, and the length of the tiles.
+/// Where an offset is not below its limit, a gather gives the value and a scatter leaves the table
+/// alone.
 ///
 /// # Safety
 /// The tiles must be that long, and the table must reach to each limit.
@@ -75,7 +79,7 @@ pub fn by_offset(scatter: bool, size: usize) -> ByOffset {
             unsafe {
                 let (value, offset) = (values.cast::<T>().add(i), *offsets.cast::<usize>().add(i));
                 let inside = offset < *limits.cast::<usize>().add(i);
-                // Choosing an address rather than branching keeps a random mask from stalling.
+                // Select an address instead of branching, which a random mask would mispredict.
                 let (spare, element) = (out.cast::<T>().add(i), table.wrapping_add(offset));
                 match SCATTER {
                     true => *std::hint::select_unpredictable(inside, element, spare) = *value,

@@ -1,4 +1,5 @@
-//! Each row of the op table as a loop, compiled once for each instruction set.
+//! Kernels: the loops that apply one op to a tile. Each row of the op table (an op for one lane) is
+//! compiled into a loop once for each instruction set.
 
 use std::marker::PhantomData;
 
@@ -24,11 +25,12 @@ pub fn accumulating(op: Op, lane: Lane, simd: Simd) -> Kernel {
     op.visit(lane, Select::<true>(simd)).flatten().expect("a row that accumulates")
 }
 
-/// Rows that [`stacking`] takes at once.
+/// The number of rows of values that a [`stacking`] loop takes at once.
 pub const STACK: usize = 4;
 pub type Stacker = unsafe fn(Simd, rows: [*const u8; STACK], out: *mut u8, len: usize) -> u32;
 
-/// The same loop for each of several rows in turn, with one load and store of `out[i]`.
+/// Like [`accumulating`], but combines [`STACK`] rows of values into `out` in order, with only one
+/// load and one store of each `out[i]`.
 pub fn stacking(op: Op, lane: Lane) -> Stacker {
     op.visit(lane, Stacking).flatten().expect("a row that accumulates")
 }
@@ -121,7 +123,7 @@ impl<const IN_PLACE: bool> Visitor for Select<IN_PLACE> {
     }
 }
 
-/// Any other loop that is worth compiling for each instruction set.
+/// A loop, other than a [`Kernel`], that [`compiled`] compiles once for each instruction set.
 pub trait Loop {
     /// Gives the flags raised.
     fn run<M: Mode>(self) -> u32;

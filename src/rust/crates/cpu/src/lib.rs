@@ -1,8 +1,8 @@
 //! The primitives on the CPU: fused map (which also copies, gathers and scatters), fused
 //! map-reduce and scan, sort, selection, softmax, the matrix product and convolution.
 //!
-//! A program runs op by op over tiles that fit the L1 cache, so memory is crossed once and each
-//! op is still a plain vector loop.
+//! A program runs one op at a time over tiles that fit the L1 cache. So the whole program makes a
+//! single pass over main memory, and each op is still a plain loop that the compiler vectorises.
 
 mod backend;
 mod contract;
@@ -31,7 +31,8 @@ pub use simd::Simd;
 pub use single::Single;
 pub use threads::default_threads;
 
-/// How work runs. Neither field changes the order in which a reduction combines values.
+/// The CPU back end and its settings. Neither field changes the order in which a reduction combines
+/// values.
 #[derive(Clone, Copy, Debug)]
 pub struct Cpu {
     pub threads: usize,

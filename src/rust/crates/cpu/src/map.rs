@@ -1,4 +1,4 @@
-//! The fused map.
+//! The fused map, which picks a shape of tile and shares the tiles among threads.
 
 use mxnd_tensor::{Job, Space};
 
@@ -8,16 +8,18 @@ use crate::{Cpu, Simd};
 
 /// Elements in a tile when nothing is transposed: a few of them fit the L1 cache.
 const TILE: usize = 1024;
-/// Shorter runs are copied together into one tile, so that they share its calls.
+/// Runs that are shorter than this are copied together into one tile, so that they share the
+/// overhead of calling each op.
 const LEAST_RUN: usize = 64;
 /// The side of a transposing tile. It fits the L2 cache, and its runs span enough cache lines for
 /// the hardware to fetch ahead.
 const SIDE: usize = 128;
-/// From this many bytes, a result bypasses the cache. It would not stay there, and each line would
-/// be read before it is written.
+/// A result of at least this many bytes is written with streaming stores, which bypass the cache.
+/// It would not stay in the cache anyway, and ordinary stores read each line before writing it.
 pub(crate) const STREAM_FROM: usize = 12 << 20;
 
-/// Copies `bytes` into a result of `total` bytes. Follow with [`fence`].
+/// Copies `bytes` bytes into part of a result, with streaming stores if the result's `total` size
+/// is large enough. Call [`fence`] after the last copy.
 ///
 /// # Safety
 /// As for [`std::ptr::copy_nonoverlapping`].
@@ -46,8 +48,8 @@ fn tile_shape(job: &Job, span: usize, outer: &Space, transposes: bool) -> (usize
     (width, (side * side / width).min(across.extent))
 }
 
-/// Whether tiles of several short rows would need no copying. That is so when a vector is broadcast along
-/// the first axis, as a layer's bias is, and each other input lies row after row.
+/// Whether to use tiles of several short, whole rows, which then need no copying. Each input must
+/// either be the same in every row, as a layer's bias is, or have its rows one after another.
 fn suits_rows(job: &Job, space: &Space) -> bool {
     let [first, second, ..] = &space.axes[..] else { return false };
     let repeats = |input: usize| space.axes[1..].iter().all(|axis| axis.strides[input] == 0);
@@ -86,7 +88,7 @@ impl Cpu {
     }
 
     /// Writes the job's result at each position of `space` to the dense array at `out`, and gives
-    /// the flags raised. A program that writes for itself leaves `out` alone.
+    /// the flags raised. A program that stores its own results does not touch `out`.
     ///
     /// # Safety
     /// The job's inputs must be readable and aligned over all of `space`. `out` must be aligned,
@@ -97,7 +99,8 @@ impl Cpu {
             return 0;
         }
         let size = job.program.result().size();
-        // A small matrix would make a tile too small to pay for itself, so many go in a plain one.
+        // Transposing a small matrix would give a tile too small to repay its overhead. So such
+        // matrices are not split off, and many of them are copied into one ordinary tile.
         let fills_tile = |&axis: &usize| {
             space.axes[..=axis].iter().map(|axis| axis.extent).product::<usize>() >= TILE / 2
         };
@@ -105,7 +108,7 @@ impl Cpu {
             .program
             .inputs()
             .find_map(|(input, _)| space.transposed_axis(input).filter(fills_tile));
-        // A tile that keeps to one long run can be read where it lies, as the inside of a stencil is.
+        // A tile within one long run needs no copying, as in the interior of a stencil.
         let has_runs = space.axes.len() > 1
             && space.axes[0].extent >= LEAST_RUN
             && space.axes[0].strides.iter().all(|&stride| stride == 0 || stride == 1);

@@ -8,13 +8,16 @@ use crate::{Cpu, HostBuffer};
 
 /// The longest side of a block of the result.
 const SIDE: usize = 512;
-/// Sides are multiples of these, as `gemm`'s widest kernel is.
+/// A block's rows and columns are multiples of these, which are the sides of `gemm`'s widest
+/// kernel.
 const GRAIN: [usize; 2] = [64, 6];
-/// The most depth in one call, which keeps it well under a second.
+/// The most depth (the summed dimension) for one call of `gemm`, which keeps a call well under a
+/// second. Interrupts are checked between calls.
 const DEPTH: usize = 8192;
-/// With fewer blocks than this, the depth is shared out too.
+/// If the result has fewer blocks than this, the depth is split among tasks too.
 const FEW_BLOCKS: usize = 8;
-/// Blocks are halved until there are about this many tasks, or they have this few multiplications.
+/// Blocks are halved until there are about `ENOUGH_TASKS` tasks, or each has about `LEAST_WORK`
+/// multiplications.
 const ENOUGH_TASKS: usize = 16;
 const LEAST_WORK: usize = 1 << 22;
 
@@ -23,7 +26,8 @@ struct Grid {
     /// The rows and columns of a block, and how many blocks there are each way.
     sides: [usize; 2],
     counts: [usize; 2],
-    /// Stretches of the depth.
+    /// The number of parts that the depth is split into. Their partial products are added at the
+    /// end.
     parts: usize,
 }
 

@@ -1,8 +1,10 @@
-//! The product of a matrix and a vector, which reads each value once and so waits for memory.
+//! The product of a matrix and a vector. It reads each value of the matrix once, so its speed is
+//! bound by memory.
 //!
-//! The matrix is taken as runs that lie along memory. It is cut into the same blocks whichever side
-//! the vector is on, so a loop that multiplies by a matrix and then by its transpose finds each
-//! block in the cache of the thread that read it last. The shape alone decides the order of adding.
+//! The matrix is treated as contiguous runs, which are its rows or its columns. It is cut into the
+//! same blocks whichever side the vector is on, so a loop that multiplies by a matrix and then by
+//! its transpose finds each block in the cache of the thread that read it last. The order of the
+//! additions depends only on the shape.
 
 use std::ops::Range;
 
@@ -19,7 +21,7 @@ const LEAST_BLOCK: usize = 1 << 15;
 const MOST_BLOCKS: usize = 64;
 /// Runs are read in stretches of this many values, so that the vector stays in the L1 cache.
 const STRETCH: usize = 2048;
-/// Runs that are read side by side.
+/// The number of runs that one loop reads together.
 const GROUP: usize = 4;
 
 /// A matrix of `runs` runs of `len` values, whose starts are `pitch` values apart, and a vector.
@@ -39,7 +41,8 @@ pub(crate) struct MatVec {
 }
 
 impl MatVec {
-    /// `product` in this form, if it has one.
+    /// Describes `product` as a matrix times a vector, or returns `None` if its shape or strides do
+    /// not suit this kernel.
     pub fn of(product: &Product) -> Option<MatVec> {
         let &Product { lane, left, right, rows, depth, columns, batch } = product;
         let flipped =
@@ -64,7 +67,7 @@ impl MatVec {
     }
 }
 
-/// Some positions of some runs, and the results that their products are written to.
+/// The work of one task: a range of positions in a range of runs, and the array for its results.
 struct Block<'a, T, const WIDTH: usize> {
     work: &'a MatVec,
     positions: Range<usize>,
@@ -123,7 +126,7 @@ unsafe fn dot_products<T: Real, M: Mode, const N: usize, const WIDTH: usize>(
                 }
             }
         }
-        // Or the compiler would arrange the loop above to suit the sums below.
+        // Without this, the compiler would arrange the loop above to suit the final sums below.
         let sums = std::hint::black_box(sums);
         let mut totals = sums.map(|own| own.into_iter().fold(T::of(0.0), |a, b| a + b));
         for i in whole..len {
@@ -179,7 +182,7 @@ impl Cpu {
         let (&MatVec { len, runs, dots, .. }, results) = (work, work.results());
         let blocks = 1 << (len * runs / LEAST_BLOCK).clamp(1, MOST_BLOCKS).ilog2();
         let cuts_runs = len >= 16 * runs;
-        // Where blocks share their results, each has its own copy, and the copies are then added.
+        // If several blocks add to the same results, each gets its own copy, and those are summed.
         let copies = (blocks > 1 && cuts_runs == dots)
             .then(|| HostBuffer::new(blocks * results * size_of::<T>()))
             .transpose()?;

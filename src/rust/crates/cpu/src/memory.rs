@@ -26,7 +26,8 @@ impl Block {
             lines.try_reserve_exact(bytes.div_ceil(size_of::<Line>())).ok()?;
             return Some(Block::Heap(lines));
         }
-        // One page more, so that the buffer can start on a huge page. The rest is never touched.
+        // Map an extra huge page, so that the buffer can start on the boundary of one. The surplus
+        // is never touched.
         let map = MmapMut::map_anon(bytes.checked_add(HUGE_PAGE)?).ok()?;
         // Faulting in 4 kB pages costs more than most kernels. This is only advice.
         #[cfg(target_os = "linux")]
@@ -70,7 +71,8 @@ pub fn release_idle() {
     }
 }
 
-/// The machine's memory and swap, where the system would promise more and then kill the process.
+/// The most bytes that host buffers may take. On Linux this is the machine's memory plus swap,
+/// since the system would promise more and then kill the process. Elsewhere there is no limit.
 pub fn capacity() -> usize {
     static CAPACITY: LazyLock<usize> = LazyLock::new(|| {
         #[cfg(target_os = "linux")]
@@ -89,7 +91,7 @@ pub fn capacity() -> usize {
     *CAPACITY
 }
 
-/// Unfilled memory, aligned to a cache line, that returns to the pool when dropped.
+/// Uninitialised memory, aligned to a cache line, that returns to the pool when dropped.
 pub struct HostBuffer {
     block: ManuallyDrop<Block>,
     size: usize,
@@ -124,7 +126,8 @@ impl Drop for HostBuffer {
     }
 }
 
-/// Memory of another owner, which is only ever read and never pooled.
+/// Memory that belongs to someone else, and is kept alive by holding its owner. It is only ever
+/// read, and never enters the pool.
 pub struct Borrowed {
     address: usize,
     bytes: usize,

@@ -1,9 +1,12 @@
 //! The fused map-reduce.
 //!
-//! Runs along memory are left to [`runs`]. Other results are accumulated side by side, in rows that
-//! are then folded in half until one is left. Long reductions are cut into parts, whose results are
-//! reduced again. The shape alone decides the order of the values, so the bits do not depend on
-//! threads or the instruction set.
+//! If the values for each result lie along memory, as in column sums, [`runs`] does the work,
+//! unless the runs are very short. Otherwise, as in row sums, a task accumulates a panel of
+//! adjacent results together. It may keep several rows of accumulators, and at the end merges their
+//! upper half into their lower half until one row is left.
+//!
+//! Long reductions are cut into parts, whose results are reduced again. The shape alone decides the
+//! order of the values, so the bits do not depend on threads or the instruction set.
 
 use mxnd_tensor::{Fold, Job, Reducer, Result, flag};
 use smallvec::SmallVec;
@@ -14,9 +17,9 @@ use crate::{Cpu, HostBuffer, runs};
 
 /// Elements in a tile.
 const TILE: usize = 1024;
-/// Results that one task accumulates side by side.
+/// The most results in a panel, which one task accumulates together.
 const PANEL: usize = 4 * TILE;
-/// Tiles down one part of a tall panel.
+/// The number of tiles along the reduced axes in one part of a long reduction.
 const PANEL_PART: usize = 256;
 
 /// One thread's accumulators.
@@ -49,7 +52,8 @@ impl Totals {
         unsafe { fill(self.scratch.at(0), len, self.reducer.identity) };
     }
 
-    /// Adds `len` values, `spread` at a time, to the accumulators from `first` on.
+    /// Accumulates `len` values into the `spread` accumulators that start at `first`. Value `i`
+    /// goes to accumulator `first + i % spread`.
     unsafe fn add(&mut self, first: usize, spread: usize, values: *const u8, len: usize) {
         let totals = self.scratch.at(first * self.size);
         for start in (0..len).step_by(spread) {
@@ -116,7 +120,7 @@ impl Cpu {
         }
     }
 
-    /// Many results side by side.
+    /// Reduces panels of adjacent results, and writes the partial totals of each part to `out`.
     unsafe fn reduce_panels(
         &self,
         job: &Job,
@@ -131,7 +135,8 @@ impl Cpu {
             .for_streaming_reader()
             .descending(panel < results);
         let count = results.div_ceil(panel);
-        // Values that are only read take no room in the cache, so several rows can go at once.
+        // A program that only copies can read its values in place, which takes no room in the
+        // cache. So several rows can be accumulated in one loop.
         let stacks = job.program.is_copy() && rows == 1;
         let stack = kernel::stacking(reducer.step, reducer.identity.lane);
         self.share(count * parts, results * len * job.program.cost(), &|queue| {
@@ -178,7 +183,7 @@ struct Panels {
     rows: usize,
     /// Results in a task.
     panel: usize,
-    /// Rows of accumulators. Few results need several, to fill the vectors.
+    /// The number of rows of accumulators. With few results, it takes several to fill the vectors.
     depth: usize,
     bands: Bands,
     parts: usize,
@@ -187,7 +192,8 @@ struct Panels {
 impl Panels {
     fn new(fold: &Fold) -> Panels {
         let results = fold.kept.points();
-        // Short runs along memory are transposed as they load, which wants a tile of some height.
+        // Short runs along memory are transposed as they are loaded, which needs a fairly tall
+        // tile.
         let (width, panel) = if fold.along_memory { (128, 128) } else { (TILE, PANEL) };
         // A panel that keeps to the first kept axis can be read in place, several rows at a time.
         let slab = fold.kept.axes.first().map(|axis| axis.extent).filter(|&extent| {
@@ -197,7 +203,7 @@ impl Panels {
         let (width, panel) = (width.min(most), panel.min(most));
         let rows = (TILE / width).min(fold.reduced.axes.first().map_or(1, |axis| axis.extent));
         let bands = Bands::new(&fold.reduced, rows);
-        // Each row of accumulators has to be filled and merged, so it should take several tiles.
+        // Each row of accumulators costs a fill and a merge, so each should serve several tiles.
         let depth = if width == most { rows.min(fold.reduced.points().div_ceil(8)) } else { 1 };
         Panels { width, rows, panel, depth, bands, parts: bands.count.div_ceil(PANEL_PART) }
     }

@@ -1,7 +1,8 @@
 //! Reductions of runs that lie along memory.
 //!
-//! A run is spread over accumulators that stay in registers, and neighbours among those are then
-//! merged until one is left. Short runs go many to a tile, so that they share the calls.
+//! The values of a run are dealt in turn to a fixed number of accumulators, which stay in
+//! registers. Adjacent accumulators are then merged in pairs until one is left. Many short runs go
+//! in one tile, so that they share the overhead of the calls.
 
 use std::hint::select_unpredictable;
 use std::marker::PhantomData;
@@ -14,24 +15,25 @@ use crate::eval::{Bands, Evaluator, Prepared, Scratch, Tile, fill};
 use crate::kernel::{Loop, compiled, pass};
 use crate::{Cpu, Simd};
 
-/// The accumulators of a short run, which must be quick to merge, and of a long one, which must
-/// hide the latency of its op.
+/// The number of accumulators. A short run has `NARROW`, so that merging them is quick. A run of at
+/// least `WIDE_FROM` values has `WIDE`, which is enough to hide the latency of the op.
 pub const NARROW: usize = 16;
 const WIDE: usize = 64;
 const WIDE_FROM: usize = 512;
 /// Elements in one part of a long run.
 pub const PART: usize = 1 << 16;
 
-/// Elements in a tile, and in one that is only read.
+/// Elements in a tile. `READ_TILE` applies when the program only reads an input and has no ops.
 const TILE: usize = 1024;
 const READ_TILE: usize = 4 * TILE;
 /// How many bytes ahead values are fetched.
 const AHEAD: usize = 1536;
-/// Masks are cut from this. Given a comparison instead, the compiler breaks the vectors up.
+/// The mask for the last, partial vector of a run is a slice of this table. If the mask were
+/// computed with a comparison, the compiler would break the vectors up.
 static EDGE: [[i32; WIDE]; 2] = [[0; WIDE], [-1; WIDE]];
 
-/// `rows` dense runs of `len` values. Each starts from the accumulators at `seeds`, and leaves its
-/// own in its row of `totals`, which may be the same place if there is one run.
+/// `rows` dense runs of `len` values. Each run starts from the accumulators at `seeds`, and writes
+/// its final accumulators to its row of `totals`. If there is one run, `totals` may equal `seeds`.
 #[derive(Clone, Copy)]
 struct Runs {
     values: *const u8,
@@ -73,7 +75,8 @@ impl<F: ScalarFn, const WIDTH: usize> Loop for Spread<F, WIDTH> {
                     flags |= take::<F, M, WIDTH>(&mut held, at, &[-1; WIDE]);
                 }
                 if rest > 0 {
-                    // The last vector overlaps the one before.
+                    // The last vector overlaps the previous one, so mask the values already
+                    // counted.
                     let fresh = &EDGE.as_flattened()[WIDE - WIDTH + rest..];
                     flags |= take::<F, M, WIDTH>(&mut held, run.add(len - WIDTH), fresh);
                 }
@@ -126,7 +129,7 @@ impl<F: ScalarFn> Loop for Pairs<F> {
     }
 }
 
-/// The loops of one row of the op table. Their duties are those of the loops above.
+/// The `Spread` and `Pairs` loops for one row of the op table, with the same safety requirements.
 struct Loops {
     narrow: unsafe fn(Simd, Runs) -> u32,
     wide: unsafe fn(Simd, Runs) -> u32,
@@ -167,7 +170,7 @@ impl Cpu {
         let [step, merge] = [reducer.step, reducer.merge]
             .map(|op| op.visit(lane, Select).flatten().expect("a row that accumulates"));
         let (spread, add) = if len < WIDE_FROM { (NARROW, step.narrow) } else { (WIDE, step.wide) };
-        // Either way, each value goes to the same accumulator.
+        // The size of a tile does not change which accumulator a value goes to.
         let points = if job.program.is_copy() { READ_TILE } else { TILE };
         let (width, rows) = (len.min(points), (points / len).clamp(1, fold.kept.points()));
         let (bands, row_bytes) = (Bands::new(&fold.kept, rows), spread * lane.size());

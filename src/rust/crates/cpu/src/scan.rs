@@ -1,4 +1,4 @@
-//! The fused scan.
+//! The fused scan, which computes running totals of a program's results.
 
 use mxnd_tensor::{Job, Reducer, Scalar, Scan, Space};
 
@@ -34,7 +34,8 @@ impl Cpu {
         let &Scan { inner, len, outer, chunk, .. } = scan;
         let (lane, parts, panels) = (reducer.identity.lane, scan.parts(), inner.div_ceil(TILE));
         let size = lane.size();
-        // A line that lies along memory is walked in tiles. Others go side by side, a row at a time.
+        // A contiguous line is scanned in sequence, a tile at a time. Strided lines are scanned
+        // together, with one vector loop advancing all of them by an element.
         let (step, rows) = match inner {
             1 => (kernel::scanning(reducer.step, lane), TILE),
             _ => (kernel::mapping(reducer.step, lane, self.simd), 1),

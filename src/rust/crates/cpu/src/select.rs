@@ -1,7 +1,7 @@
 //! Finding the values of a few ranks without sorting.
 //!
-//! A short line is copied and partitioned. A long one is counted into bins, and only the bins that
-//! hold a wanted rank are copied.
+//! A short line is copied and partitioned with quickselect. For a long line, a histogram first
+//! finds the bins that hold a wanted rank, and only their values are copied and partitioned.
 
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 use std::sync::{Mutex, PoisonError};
@@ -14,13 +14,13 @@ use crate::sort::sample_positions;
 
 /// A line of more values than this is counted into bins.
 const LONG: usize = 1 << 11;
-/// The values of one task in a line that the threads share.
+/// The number of values in one task, when several threads work on the same line.
 const PIECE: usize = 1 << 14;
 const BINS: usize = 1024;
 /// The work for each value, in additions.
 const COST: usize = 20;
 
-/// An integer that sorts as the float with these bits does, and the same the other way.
+/// Converts a float's bits to an integer that sorts as the float does. It is its own inverse.
 fn flipped(bits: i64) -> i64 {
     bits ^ ((bits >> 63) & i64::MAX)
 }
@@ -32,7 +32,8 @@ fn key(value: f64) -> i64 {
 /// A rank, and the place of its value in the result.
 type Wanted = (usize, usize);
 
-/// Finds the ranks of `wanted`, which are in order, among `keys`. The least of those has rank `first`.
+/// Writes the value at each rank in `wanted`, which is sorted, to its place in `out`. The smallest
+/// of `keys` has rank `first`.
 fn partition(keys: &mut [i64], first: usize, wanted: &[Wanted], out: &mut [f64]) {
     let Some(&(rank, _)) = wanted.get(wanted.len() / 2) else { return };
     let (below, &mut found, above) = keys.select_nth_unstable(rank - first);
@@ -44,7 +45,8 @@ fn partition(keys: &mut [i64], first: usize, wanted: &[Wanted], out: &mut [f64])
     partition(above, rank + 1, &wanted[end..], out);
 }
 
-/// Bins of equal width over the bulk of a line. The outer ones take all that lies beyond.
+/// Bins of equal width over the range that holds most of a line. The first and last bins also take
+/// every value beyond that range.
 struct Bins {
     low: f64,
     scale: f64,
@@ -61,8 +63,8 @@ impl Bins {
         }
     }
 
-    /// The bin of each value, or [`BINS`] for NaN. Even if the scale is 0 or infinite, a greater value
-    /// never has a lower bin.
+    /// Calls `each` with every value and its bin, which is [`BINS`] for NaN. Even if the scale is 0
+    /// or infinite, a greater value never has a lower bin.
     fn visit(&self, values: &[f64], mut each: impl FnMut(f64, usize)) {
         /// Adding this leaves a small number's nearest integer in the low bits.
         const ROUNDER: f64 = (1u64 << 52) as f64;
@@ -94,7 +96,7 @@ impl Cpu {
         });
         let counts = counts.into_inner().unwrap_or_else(PoisonError::into_inner);
 
-        // The ranks are counted again among the bins that are kept.
+        // Keep the bins that hold a wanted rank, and convert each rank to one among their values.
         let (mut is_kept, mut among_kept) = ([false; BINS + 1], Vec::new());
         let (mut seen, mut skipped, mut left) = (0, 0, wanted);
         for (bin, &count) in counts[..BINS].iter().enumerate() {
@@ -125,7 +127,8 @@ impl Cpu {
         flags
     }
 
-    /// `room` is scratch space that lasts from one line to the next.
+    /// Writes the value at each of `ranks` in `line` to `out`, or NA if there is no such rank. The
+    /// pair of vectors is a workspace that is reused from one line to the next.
     fn select_in(
         &self,
         line: &[f64],

@@ -10,12 +10,13 @@ pub(crate) enum Level {
     Avx512,
 }
 
-/// An instruction set that this machine has: there is no other way to get one.
+/// An instruction set that this machine supports. Only [`Simd::available`] makes one, so holding it
+/// proves that its instructions are safe to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Simd(pub(crate) Level);
 
 impl Simd {
-    /// From the widest to the baseline.
+    /// The instruction sets that this machine supports, from the widest to the baseline.
     pub fn available() -> Vec<Simd> {
         let mut levels = Vec::new();
         #[cfg(target_arch = "x86_64")]

@@ -1,7 +1,7 @@
 //! A program for one element, made ready once and run many times.
 //!
-//! Getting a job ready for tiles takes far longer than computing one value. A compiled recursion is
-//! thousands of such jobs.
+//! Preparing a job for the tile interpreter takes far longer than computing one value, and a
+//! compiled recursion consists of thousands of such jobs.
 
 use mxnd_tensor::{Instr, Job, MemoryOp};
 use smallvec::SmallVec;
@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use crate::Simd;
 use crate::kernel::{self, Kernel};
 
-/// Each puts its value in the register of its own number.
+/// One step of the program. Action `k` leaves its value in register `k`.
 enum Action {
     Load { input: u8, size: u8 },
     Constant(u64),
@@ -47,7 +47,7 @@ impl Single {
             let regs = std::array::from_fn(|k| args.get(k).map_or(0, |&reg| reg as u16));
             Some(match step.instr {
                 Instr::Input(input) => Action::Load { input: input.try_into().ok()?, size },
-                // On a little-endian machine, a narrow value is the start of its bits.
+                // On a little-endian machine, a narrow value is in the first bytes of `bits`.
                 Instr::Scalar(index) => Action::Constant(job.scalars[index].bits),
                 Instr::Position => Action::Constant(0),
                 Instr::Apply(op, _) => Action::Call {
@@ -67,7 +67,8 @@ impl Single {
             .then_some(Single { actions, result })
     }
 
-    /// Gives the flags raised. `address` gives that of each input's element.
+    /// Runs the program and gives the flags raised. `address(k)` is the address of the element of
+    /// input `k`.
     ///
     /// # Safety
     /// As for [`crate::Cpu::map`] over one position.

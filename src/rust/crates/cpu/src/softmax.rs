@@ -9,12 +9,14 @@ use crate::eval::Scratch;
 use crate::kernel::{Loop, compiled};
 use crate::map::{STREAM_FROM, deliver};
 
-/// Partial results side by side. They are as many for any instruction set, and so give the same sum.
+/// The number of partial results in a fold, and the length of what this file calls a vector. It is
+/// the same for every instruction set, so that they all give the same sum.
 const SPREAD: usize = 32;
 
 /// Values between two prefetches of the next line.
 const STRETCH: usize = 256;
-/// Short lines are delivered together, and fetched ahead, this many values at a time.
+/// Short lines are processed in batches of up to this many values. It is also the least distance at
+/// which values are prefetched.
 const AHEAD: usize = 2048;
 
 /// Folds `values` into the totals, and those into one.
@@ -38,9 +40,9 @@ fn fold<T: Copy, A: Copy>(
 
 struct Lines<'a, T> {
     values: &'a [T],
-    /// As long, and then a vector more.
+    /// A workspace that is `SPREAD` values longer than `values`.
     results: &'a mut [T],
-    /// Where the results go straight away, if they are not to bypass the cache.
+    /// The final destination, or `None` if the caller will stream the results there from `results`.
     out: Option<&'a mut [T]>,
     len: usize,
     /// For each line, how many values take part, unless all do.
@@ -74,8 +76,9 @@ fn powers<M: Mode, T: Exponential>(slots: &mut [T], values: &[T], [sign, peak, s
     }
 }
 
-/// Writes the softmax of a line of at least `SPREAD` values to `out`, or else to `room`, which has
-/// whole vectors. The line's last vector overlaps the one before, so no loop ends with single values.
+/// Writes the softmax of `line`, which has at least `SPREAD` values, to `out`, or to `room` if
+/// there is no `out`. `room` is a workspace whose length is the line's, rounded up to whole
+/// vectors. The line's last vector overlaps the previous one, so that no loop needs a scalar tail.
 #[inline(always)]
 fn soften<M: Mode, T: Exponential>(
     line: &[T],
@@ -87,7 +90,7 @@ fn soften<M: Mode, T: Exponential>(
     let (len, whole) = (line.len(), line.as_chunks::<SPREAD>().0);
     let last: &[T; SPREAD] = line.last_chunk().expect("a line of a whole vector");
     let (sign, scale) = (T::of(1.0).with_sign(temperature), temperature.magnitude());
-    // The peak passes over NaN, which then spreads through the sum.
+    // The maximum ignores NaN, which reaches all the results through the sum instead.
     let (mut peaks, larger) =
         ([T::of(f64::NEG_INFINITY); SPREAD], |a, b| if b > a { b } else { a });
     peaks.iter_mut().zip(last).for_each(|(peak, &x)| *peak = larger(*peak, sign * x));
@@ -113,8 +116,8 @@ fn soften<M: Mode, T: Exponential>(
     }
 }
 
-/// Gives a power of 0 to the values that take no part, among the first vector of each line. The others
-/// are never read.
+/// Replaces the values beyond each line's count with an infinity whose exponential will be 0. Only
+/// the first vector of a line needs this, since uncounted values after it are never read.
 fn mask<T: Exponential>(work: &Softmax, counts: &[i32], lines: &mut [T]) {
     for (line, &count) in lines.chunks_exact_mut(work.len).zip(counts) {
         line[(count.max(0) as usize).min(SPREAD)..SPREAD]
@@ -123,8 +126,9 @@ fn mask<T: Exponential>(work: &Softmax, counts: &[i32], lines: &mut [T]) {
 }
 
 impl Cpu {
-    /// Whether [`Cpu::softmax`] takes such lines, and beats separate passes over the whole array.
-    /// A line has one thread, so long ones must be many.
+    /// Whether [`Cpu::softmax`] accepts `lines` lines of `len` values, and beats separate passes
+    /// over the whole array. Each line runs on one thread, so long lines only pay if there are
+    /// many.
     pub fn suits_softmax(len: usize, lines: usize) -> bool {
         (SPREAD..=1 << if lines < 16 { 17 } else { 20 }).contains(&len)
     }

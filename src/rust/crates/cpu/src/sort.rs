@@ -1,5 +1,6 @@
-//! The stable sort: a radix sort from the leading digit, which takes each digit from the range that
-//! the keys really span. A long line is first dealt into buckets that fit the cache.
+//! The stable sort. It is a radix sort that starts with the most significant digit, and takes each
+//! digit from the range that the keys really span. A long line is first distributed into buckets
+//! that fit the cache.
 
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
@@ -48,7 +49,8 @@ fn insertion_sort(items: &mut [Item]) {
     }
 }
 
-/// Writes `items` to `sorted`, which is as long, in order. It leaves `items` in any state.
+/// Writes `items` in order to `sorted`, which has the same length. It uses `items` as a workspace,
+/// so their contents are lost.
 fn sort_into(items: &mut [Item], sorted: &mut [Item]) {
     let range = |(low, high): (i64, i64), item: &Item| (low.min(item.key), high.max(item.key));
     let (low, high) = items.iter().fold((i64::MAX, i64::MIN), range);
@@ -74,7 +76,8 @@ fn sort_into(items: &mut [Item], sorted: &mut [Item]) {
         sorted[*place] = *item;
         *place += 1;
     }
-    // The few keys that share any other digit are put in order between these.
+    // Sort each crowded digit's keys recursively. The other digits have few keys each, so insertion
+    // sort finishes the ranges in between.
     let mut done = 0;
     for run in crowded {
         insertion_sort(&mut sorted[done..run.start]);
@@ -100,12 +103,14 @@ unsafe fn write_order(items: &mut [Item], spare: &mut Vec<Item>, out: *mut i64) 
     }
 }
 
-/// How the keys of a long line are dealt into 256 buckets, each of greater keys than the one before.
+/// How the keys of a long line are distributed into up to 256 buckets. Each bucket's keys are
+/// greater than those of the bucket before it.
 enum Buckets {
-    /// Each key has its own, counted from this least one. The last is for keys that are missing.
+    /// Each distinct key has its own bucket, numbered from the least key, which this holds. The
+    /// last bucket is for missing keys.
     ByKey(i64),
-    /// A binary tree of keys from a sample, which cut the line into parts of about one size. The
-    /// children of entry `k` are entries `2k` and `2k + 1`.
+    /// A binary search tree of splitters, which are sampled keys that cut the line into buckets of
+    /// about equal size. The children of entry `k` are entries `2k` and `2k + 1`.
     BySplitters { tree: Box<[i64; 256]>, depth: u32 },
 }
 
@@ -156,7 +161,8 @@ impl Buckets {
     }
 }
 
-/// `count` positions below `len`. They step by the golden ratio, which no period of the data shares.
+/// Gives `count` positions below `len` at which to sample. They advance by the golden ratio of
+/// `len`, wrapping round, so that they do not fall in step with any period in the data.
 pub(crate) fn sample_positions(len: usize, count: usize) -> impl Iterator<Item = usize> {
     let fraction = |k: u64| u128::from(k.wrapping_mul(0x9E37_79B9_7F4A_7C15));
     (0..count as u64).map(move |k| ((fraction(k) * len as u128) >> 64) as usize)
@@ -203,7 +209,7 @@ impl Cpu {
 
     unsafe fn order_long<K: Key>(&self, keys: &[K], out: usize) -> Result<u32> {
         let (len, dealer) = (keys.len(), Buckets::new(keys));
-        // Keys that share a bucket are then equal, so dealing them is all that there is to do.
+        // With a bucket for each distinct key, distributing the keys completes the sort.
         let is_final = matches!(dealer, Buckets::ByKey(_));
         let piece = len.div_ceil(256).max(LONG / 2);
         let pieces = len.div_ceil(piece);
@@ -218,7 +224,8 @@ impl Cpu {
             (own, unsafe { from_raw_parts_mut((buckets as *mut u8).add(k * piece), own.len()) })
         };
 
-        // For each piece, how many of its keys each bucket gets, and later where the first goes.
+        // `places[k][b]` first counts the keys of piece `k` that go to bucket `b`. It then becomes
+        // the destination of the first of those keys.
         let mut places = vec![[0usize; 256]; pieces];
         let table = places.as_mut_ptr() as usize;
         let mut flags = self.share(pieces, len * COST / 4, &|queue| {

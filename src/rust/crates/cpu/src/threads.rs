@@ -1,4 +1,4 @@
-//! Our own rayon pool, which a forked child leaves alone.
+//! Sharing tasks among threads, with a private rayon pool. A forked child does not use the pool.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -16,13 +16,14 @@ use crate::Cpu;
 /// The work, in additions, that pays for waking one more thread.
 const WORK_PER_THREAD: usize = 1 << 16;
 
-/// The least work for which a thread's stretch is cut into one more batch.
+/// The least work, in additions, that justifies one more batch of tasks for a thread.
 const LEAST_PER_BATCH: usize = 1 << 18;
 
-/// The most work between two looks for an interrupt.
+/// The most work between two checks for an interrupt.
 const WORK_PER_BATCH: usize = 1 << 26;
 
-/// How long a thread looks for more work before it sleeps. Waking it takes a good part of this.
+/// How long a thread polls for more work before it sleeps. Waking a sleeping thread takes a good
+/// part of this time.
 const LINGER: Duration = Duration::from_micros(300);
 
 /// The cores that this process may use.
@@ -30,7 +31,7 @@ pub fn default_threads() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-/// A pool of `size` helpers, or none if threads cannot be had.
+/// A pool of `size` helper threads, or `None` in a forked child or if threads cannot be started.
 fn helpers(size: usize) -> Option<Arc<ThreadPool>> {
     static POOL: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
     let mut slot = POOL.lock().unwrap_or_else(PoisonError::into_inner);
@@ -48,7 +49,8 @@ fn helpers(size: usize) -> Option<Arc<ThreadPool>> {
     }
 }
 
-/// Has this helper stay awake for a while after its present job, and take any that come.
+/// Keeps this helper thread awake for [`LINGER`] after its current job, running any jobs that
+/// arrive.
 fn linger() {
     thread_local! {
         static LINGERING: Cell<bool> = const { Cell::new(false) };
@@ -71,15 +73,16 @@ fn linger() {
     });
 }
 
-/// The tasks that one thread starts on. Each has a cache line to itself.
+/// The range of tasks that one thread starts on. Each range has a cache line to itself.
 #[repr(align(64))]
 struct Stretch {
     next: AtomicUsize,
     end: usize,
 }
 
-/// Hands out ranges of task numbers to one thread of a [`Cpu::share`]: its own stretch first, and
-/// then what is left of the others. So from call to call, a thread finds its data in its cache.
+/// Hands out batches of task numbers to one thread of a [`Cpu::share`]. The thread takes its own
+/// [`Stretch`] first, and then steals what is left of the others. So it tends to get the same tasks
+/// from call to call, and to find their data in its cache.
 pub struct Queue<'a> {
     stretches: &'a [Stretch],
     own: usize,
@@ -106,8 +109,9 @@ impl Iterator for &Queue<'_> {
 }
 
 impl Cpu {
-    /// Runs `worker` on this thread and as many others as `work` pays for, which between them
-    /// draw all `tasks`. Gives the union of the flags that they return.
+    /// Runs `worker` on this thread, and on as many others as `work` (a cost in additions)
+    /// justifies. Between them, the workers take the numbers `0..tasks` from their queues. Returns
+    /// the union of their flags, with `INTERRUPTED` added if an interrupt left tasks undone.
     pub(crate) fn share(
         &self,
         tasks: usize,
@@ -115,7 +119,8 @@ impl Cpu {
         worker: &(dyn Fn(&Queue) -> u32 + Sync),
     ) -> u32 {
         let threads = self.threads.min(tasks).min(work / WORK_PER_THREAD).max(1);
-        // Long batches keep each thread's memory streams long; enough of them even out the end.
+        // Long batches keep each thread's memory accesses sequential, but there must be enough of
+        // them for the threads to finish at about the same time.
         let batches = if threads == 1 {
             1
         } else {
@@ -127,7 +132,7 @@ impl Cpu {
             (0..threads).map(|k| Stretch { next: cut(k).into(), end: cut(k + 1) }).collect();
         let flags = AtomicU32::new(0);
         let run = |own: usize| {
-            // A single batch always runs, so that small work never fails half way.
+            // Work that fits one batch ignores interrupts, so that it never fails half way.
             let queue = Queue {
                 stretches: &stretches,
                 own,
@@ -149,7 +154,7 @@ impl Cpu {
                         });
                     }
                     run(0);
-                    // The others are about to finish, and sleeping until then would take longer.
+                    // Spin, since the helpers are about to finish and sleeping would take longer.
                     let start = Instant::now();
                     while busy.load(Relaxed) > 0 && start.elapsed() < LINGER {
                         std::thread::yield_now();

@@ -1,10 +1,11 @@
-//! The moves that a compiler does not find by itself: register transposes and streaming stores.
+//! Copies that the compiler does not generate by itself: register transposes and streaming stores.
 
 use std::arch::x86_64::*;
 
 use crate::copy::Patch;
 
-/// Copies a patch whose source is contiguous from run to run. False if it is not of that kind.
+/// Copies a transposed patch, which is one whose source has a stride of 1 between runs. Returns
+/// false, having copied nothing, if the patch is of another kind or is too small.
 ///
 /// # Safety
 /// As for [`crate::copy::copy`].

@@ -42,7 +42,8 @@ fn apply<T: Element>(op: Op, args: &[&[T]], simd: Simd) -> Vec<T> {
     out
 }
 
-/// Any bit pattern, each scale around 1, the edges of `exp`, and near misses of the zeros of `sin`.
+/// Test arguments: random bit patterns, values at each scale around 1, the limits of the range of
+/// `exp`, and values close to the zeros of `sin`.
 fn arguments() -> Vec<f64> {
     let mut rng = fastrand::Rng::with_seed(2);
     let mut values = vec![0.0, -0.0, 1.0, -1.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
@@ -124,8 +125,9 @@ fn normal_quantiles_invert_the_log_of_the_tail() {
     }
 }
 
-/// A ratio for the lower tail is 1 more than a multiple of that for the next shape (DLMF 8.8.5 and
-/// 8.17.20), and one for the upper tail is 1 less. The shapes cross each change of method.
+/// Checks the recurrence from shape `a` to `a + 1` (DLMF 8.8.5 and 8.17.20). The ratio for the
+/// lower tail is 1 more than a multiple of the ratio for the next shape, and that for the upper
+/// tail is 1 less. The shapes tested cross every boundary between methods of evaluation.
 #[test]
 fn ratios_of_tails_follow_their_recurrences() {
     let mut rng = fastrand::Rng::with_seed(6);

@@ -13,7 +13,7 @@ fn machines() -> impl Iterator<Item = Cpu> {
     Simd::available().into_iter().flat_map(|simd| [1, 3].map(|threads| Cpu { threads, simd }))
 }
 
-/// The totals of the runs of `len` in the job's results. `T` is the type of the reducer's.
+/// Reduces each run of `len` of the job's results. `T` is the type of the reducer's totals.
 fn totals<T: Copy + Default>(
     cpu: Cpu,
     job: &Job,
@@ -76,7 +76,8 @@ fn a_softmax_keeps_to_its_own_line() {
     for len in lengths().filter(|&len| Cpu::suits_softmax(len, 3)) {
         let lines = 3 + 3000 / len;
         let mut values: Vec<f64> = (0..len * lines).map(|_| 9.0 * rng.f64()).collect();
-        // A peak that would overflow if it were missed, and a line that is all NaN in the end.
+        // One line has a maximum that overflows unless it is subtracted. The next has a NaN, which
+        // must make all its results NaN.
         values[len - 1] = 800.0;
         values[len + rng.usize(..len)] = f64::NAN;
         let want = values.chunks(len).flat_map(|line| {

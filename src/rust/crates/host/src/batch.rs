@@ -5,7 +5,8 @@ use mxnd_tensor::{Factorisation, Status};
 
 use crate::factors::{self, DOUBTFUL, Lu};
 
-/// Fills `out`, which is as long as the `kind`'s width, from one matrix and its right-hand sides.
+/// Factorises the matrix `a`, with any right-hand sides `b`. `out` receives the results of `kind`
+/// one after another, and then a [`Status`]. If the factorisation fails, the results are all NaN.
 pub fn factorise(kind: Factorisation, sizes: [usize; 3], a: &[f64], b: &[f64], out: &mut [f64]) {
     let (status, values) = out.split_last_mut().expect("room for the status");
     let (mut results, mut rest) = (Vec::new(), &mut *values);
@@ -23,7 +24,8 @@ pub fn factorise(kind: Factorisation, sizes: [usize; 3], a: &[f64], b: &[f64], o
     *status = f64::from(outcome.map_or(Status::Failed, sound) as u8);
 }
 
-/// Whether the matrix is clear of doubt, or None if there are no results.
+/// Writes the results to `out`. Returns `Some(false)` if the matrix is so nearly singular that they
+/// are doubtful, and `None` if there are no results.
 fn fill(
     kind: Factorisation,
     a: MatRef<f64>,

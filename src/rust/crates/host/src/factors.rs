@@ -6,7 +6,8 @@ use faer::linalg::triangular_solve::{
 };
 use faer::{Mat, MatMut, MatRef, Par, Side};
 
-/// Base R refuses a matrix whose condition number is above 4.5e15. An estimate may be well short.
+/// The estimated condition number from which a solution counts as doubtful. Base R refuses a matrix
+/// above 4.5e15, and this is lower because an estimate may fall well short.
 pub const DOUBTFUL: f64 = 1e13;
 
 pub fn product(left: MatRef<f64>, right: MatRef<f64>) -> Mat<f64> {
@@ -26,7 +27,7 @@ fn has_zero_on_diagonal(matrix: MatRef<f64>) -> bool {
     matrix.diagonal().column_vector().iter().any(|&value| value == 0.0)
 }
 
-/// The greatest sum of the sizes in a column.
+/// The 1-norm, which is the greatest sum of the absolute values in a column.
 pub fn one_norm(matrix: MatRef<f64>) -> f64 {
     let sums = matrix.col_iter().map(|column| column.norm_l1());
     sums.fold(0.0, |most, sum| if sum > most || sum.is_nan() { sum } else { most })
@@ -42,18 +43,20 @@ pub fn scaled(matrix: MatRef<f64>, scale: f64) -> Mat<f64> {
     Mat::from_fn(matrix.nrows(), matrix.ncols(), |i, j| matrix[(i, j)] * scale)
 }
 
-/// Whether no pivot of a Cholesky factor is all rounding error, which may have the other sign in base R.
+/// Whether every pivot of the Cholesky `factor` of `matrix` is larger than rounding error. A pivot
+/// that is only rounding error may come out with the other sign in base R.
 pub fn has_clear_pivots(matrix: MatRef<f64>, factor: MatRef<f64>) -> bool {
     (0..matrix.nrows()).all(|i| factor[(i, i)].powi(2) > 16.0 * f64::EPSILON * matrix[(i, i)])
 }
 
-/// Shows `read` the lower triangle `L` for which `LL'` is the matrix, of which only the lower triangle
-/// is read. None unless it is positive definite.
+/// Calls `read` with the lower Cholesky factor `L`, for which `LL'` is `matrix`. Only the lower
+/// triangle of `matrix` is read. Returns `None` unless it is positive definite.
 pub fn with_cholesky(matrix: MatRef<f64>, read: &mut dyn FnMut(MatRef<f64>)) -> Option<()> {
     matrix.llt(Side::Lower).ok().map(|factors| read(factors.L()))
 }
 
-/// The same for the upper triangles, as R has them.
+/// Returns the upper Cholesky factor, as R does, reading only the upper triangle of `matrix`.
+/// Returns `None` unless it is positive definite.
 pub fn cholesky(matrix: MatRef<f64>) -> Option<Mat<f64>> {
     let mut upper = Mat::new();
     with_cholesky(matrix.transpose(), &mut |lower| upper = lower.transpose().to_owned())?;
@@ -121,7 +124,7 @@ impl Lu {
         norm
     }
 
-    /// The sign of the determinant, the log of its size, and the determinant itself.
+    /// The sign of the determinant, the log of its absolute value, and the determinant itself.
     pub fn determinant(&self) -> [f64; 3] {
         let mut order = self.0.P().arrays().0.to_vec();
         let (mut sign, mut log, mut size) = (1.0, 0.0, 1.0);
@@ -132,13 +135,14 @@ impl Lu {
                 sign = -sign;
             }
             let pivot = self.0.U()[(i, i)];
-            // What follows a pivot of zero was divided by it.
+            // Stop at a zero pivot, since the later ones were computed by dividing by it.
             if pivot == 0.0 {
                 return [0.0, f64::NEG_INFINITY, 0.0];
             }
             (sign, log, size) = (sign * pivot.signum(), log + pivot.abs().ln(), size * pivot.abs());
         }
-        // The product is the more exact, unless it left the range of doubles on the way.
+        // The product is more accurate than `exp(log)`, unless it overflowed or underflowed on the
+        // way.
         [sign, log, sign * if f64::is_normal(size) { size } else { f64::exp(log) }]
     }
 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 pub use rustfft::num_complex::Complex64;
 use rustfft::{Fft, FftDirection, FftPlanner};
 
-/// A plan takes as long to make as to run, so the last few are kept, unless they are this long.
+/// Making a plan takes as long as running it, so the last `MOST_KEPT` plans are cached. Plans for
+/// `LONGEST_KEPT` or more values are not.
 const LONGEST_KEPT: usize = 1 << 22;
 const MOST_KEPT: usize = 4;
 

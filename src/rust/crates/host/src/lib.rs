@@ -1,8 +1,8 @@
 //! Work that a library does on the host, in float64 and on one thread: faer factorises matrices and
 //! rustfft transforms signals.
 //!
-//! Both are generic and slow to compile. No function here is, so they are compiled once, beside the
-//! crates that the operators have to wait for.
+//! Both libraries are generic and slow to compile. No function in this crate is generic, so they
+//! are compiled only once, in parallel with the other crates that the operators depend on.
 
 mod batch;
 pub mod factors;
