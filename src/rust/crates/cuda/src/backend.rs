@@ -1,4 +1,5 @@
-//! A GPU as a [`Backend`]. Work is only queued, so flags come later, from [`Gpu::take_flags`].
+//! A GPU as a [`Backend`]. Each call only queues its work, so it returns no flags. They are read
+//! later, with [`Gpu::take_flags`].
 
 use mxnd_tensor::{
     Backend, Contraction, Fold, Job, Product, Reducer, Result, Scan, ScatterAdd, Select, Selection,

@@ -1,8 +1,9 @@
 //! Assembles the PTX of a fused kernel, and lays out its operands.
 //!
-//! The driver does not inline calls, so the body of each op is spliced in, once for each of a
-//! thread's four elements. Addresses, scalars, extents and strides are operands: the text depends
-//! only on the [`Signature`].
+//! A fused kernel is a precompiled [`Frame`] with a program's loads and ops spliced in as text. The
+//! driver does not inline calls, so the body of each op is copied in, once for each of a thread's
+//! four elements. Addresses, scalars, extents and strides are passed at launch as operands, so the
+//! text depends only on the [`Signature`].
 
 use std::fmt::Write;
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use mxnd_tensor::{Instr, Job, Lane, MemoryOp, Op, Program, Reducer, Space};
 
 use crate::ptx;
 
-/// A kernel of `kernels/fused.cu`.
+/// The kernel of `kernels/fused.cu` that a program is spliced into.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Frame {
     Map,
@@ -35,7 +36,8 @@ pub struct Signature {
     program: Arc<Program>,
     inputs: Vec<Access>,
     scalars: usize,
-    /// The axes that a position is split along; none if every input is dense.
+    /// The number of axes that a position is split into indices along, or 0 if every input is
+    /// dense.
     rank: usize,
     /// The step and merge ops of a reduction, and the lane of its totals.
     reducer: Option<(Op, Op, Lane)>,
@@ -61,7 +63,8 @@ fn splice(text: &mut String, op: Op, lane: Lane, args: &[String], result: &str) 
     emit!(text, "{{{body}\nDONE:\n}}");
 }
 
-/// Appends a step that raises its tag, if it has one, in place of its flags.
+/// Appends the code that `step` emits. If the step has a `tag`, then any flags that it raises are
+/// replaced with the single bit of that number.
 fn tagged(text: &mut String, tag: Option<u8>, step: impl FnOnce(&mut String)) {
     let Some(tag) = tag else { return step(text) };
     emit!(text, "{{ .reg .b32 %earlier; mov.b32 %earlier, %flags; mov.b32 %flags, 0;");
@@ -113,7 +116,8 @@ impl Signature {
         }
     }
 
-    /// Whether four positions from a multiple of four on can be read with vector loads.
+    /// Whether the inputs can be read with vector loads, four positions at a time, starting from
+    /// any position that is a multiple of four.
     pub(crate) fn aligned(&self, job: &Job, space: &Space) -> bool {
         let whole_quads = self.rank <= 1 || space.axes[0].extent.is_multiple_of(4);
         whole_quads
@@ -180,7 +184,8 @@ impl Signature {
         [ptx::header(), &ptx::support(&kernel), &kernel].concat()
     }
 
-    /// `%v<reg>_<j>` is the value of a step for element `j`.
+    /// Declares the spliced code's registers. `%v<reg>_<j>` is the value of step `reg` for element
+    /// `j`.
     fn declarations(&self) -> String {
         let mut text = String::from(
             ".reg .b64 %at<4>, %value<4>, %total, %next, %rest, %quotient, %word;
@@ -193,7 +198,7 @@ impl Signature {
         text
     }
 
-    /// Sets `%address<input>` for element `j`.
+    /// Emits code that sets `%address<input>` to the address of each input's element `j`.
     fn locate(&self, text: &mut String, j: usize) {
         for (input, lane) in self.program.walked() {
             emit!(text, "ld.param.b64 %address{input}, [operands+{}];", 8 * input);
@@ -268,7 +273,8 @@ impl Signature {
         emit!(text, "LOADED:");
     }
 
-    /// Loads or stores `value` for element `j`; `bounds` are the offset and the limit, if any.
+    /// Emits a gather, scatter or store of `value` for element `j`. `bounds` names the registers of
+    /// the offset and its limit, and is empty for a store.
     fn memory_op(
         &self,
         text: &mut String,
@@ -336,7 +342,7 @@ impl Signature {
     }
 }
 
-/// `%total = op(%total, %next)`.
+/// Returns the PTX for `%total = op(%total, %next)`.
 fn combination(op: Op, total: Lane, next: Lane) -> String {
     let (wide, narrow) = (bits(total), bits(next));
     let mut text = format!("{{ .reg .b{wide} %left, %combined; .reg .b{narrow} %right;\n");

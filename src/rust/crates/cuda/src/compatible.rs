@@ -17,7 +17,7 @@ thread_local! {
     static REFUSAL: OnceCell<Error> = const { OnceCell::new() };
 }
 
-/// Refuses a driver by its version, which needs no context on any device.
+/// Fails if the driver is too old. This needs no context on any device.
 pub fn check_version() -> Result<()> {
     let version = CudaApiVersion::get().or_cannot("use a GPU")?;
     if version.major() >= OLDEST_CUDA {
@@ -31,8 +31,8 @@ pub fn check_version() -> Result<()> {
     Err(Error::new(Kind::Device, message))
 }
 
-/// Compiles an empty kernel in the current context. The driver's compiler is a library of its own,
-/// which a container may lack or have in another version.
+/// Checks that the driver can compile PTX, by compiling an empty kernel in the current context. Its
+/// compiler is a separate library, which in a container may be missing or of another version.
 pub fn check_compiler() -> Result<()> {
     let kernel = format!("{}.visible .entry probe()\n{{\n\tret;\n}}\n", ptx::header());
     let doing = format!(
@@ -46,7 +46,8 @@ pub fn check_compiler() -> Result<()> {
     }
 }
 
-/// Repeats a refusal of [`check_compiler`], since opening a device to ask again is slow.
+/// Returns the error again if [`check_compiler`] has found no usable compiler. The error is cached
+/// because opening a device to repeat the check is slow.
 pub fn check_earlier_refusal() -> Result<()> {
     REFUSAL.with(|refusal| refusal.get().cloned().map_or(Ok(()), Err))
 }

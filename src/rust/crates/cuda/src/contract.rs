@@ -8,11 +8,12 @@ use crate::launch::THREADS;
 use crate::ptx::Fixed;
 
 /// The rows and columns of each tile in `kernels/contract.cu`, and about how many multiplications a
-/// multiprocessor does with it in a cycle. Float64 lacks the last.
+/// multiprocessor does per cycle with that tile. The last tile has no float64 kernel.
 const TILES: [([usize; 2], usize); 3] = [([64, 64], 60), ([128, 128], 90), ([64, 256], 85)];
-/// Several groups of at most this many rows each take the kernel that has no tiles.
+/// A contraction with several groups of at most this many rows uses the untiled `narrow` kernel.
 const NARROW_ROWS: usize = 4;
-/// Parts of the depth are multiples of this, so that they start on whole fours.
+/// The length of a part of the depth is a multiple of this, so that each part starts on the
+/// boundary of a four-value vector load.
 const GRAIN: usize = 16;
 
 /// As in `kernels/contract.cu`.
@@ -31,7 +32,8 @@ struct Work {
     has_fours: [usize; 2],
 }
 
-/// Whether factor `k` is densest along the depth, and whether four values can be read at once that way.
+/// Returns whether factor `k` has its smallest stride along the depth, and whether four neighbours
+/// along the axis of that stride can be read with one vector load.
 fn reading(work: &Contraction, k: usize) -> (bool, bool) {
     let sides = if k == 0 { std::slice::from_ref(&work.rows) } else { &work.columns };
     let apart = |own: &Dimension| if own.extent > 1 { own.strides[k].abs() } else { isize::MAX };
@@ -44,7 +46,8 @@ fn reading(work: &Contraction, k: usize) -> (bool, bool) {
     (along_depth, has_fours)
 }
 
-/// The kernel, its blocks for each part of the depth, and the length of a part.
+/// Picks the kernel and the split of the depth with the lowest estimated time. Returns the suffix
+/// of the kernel's name, the number of thread blocks for each part, and the length of a part.
 fn choose(work: &Contraction, processors: usize) -> (String, usize, usize) {
     let (depth, results) = (positions(&work.depth), work.results());
     let part_depth = |parts: usize| depth.div_ceil(parts).next_multiple_of(GRAIN);
@@ -52,13 +55,13 @@ fn choose(work: &Contraction, processors: usize) -> (String, usize, usize) {
         let blocks = results.div_ceil(THREADS);
         return ("narrow".into(), blocks, part_depth((8 * processors).div_ceil(blocks)).max(64));
     }
-    // Sharing out the depth evens the load, but its parts must then be stored and added.
+    // Splitting the depth balances the load, but the partial results must then be stored and added.
     let plan = |([rows, columns], rate): ([usize; 2], usize), parts: usize| {
         let blocks = work.rows.extent.div_ceil(rows)
             * positions(&work.columns).div_ceil(columns)
             * work.groups.extent;
         let rounds = (blocks * parts).div_ceil(processors);
-        // A multiprocessor with only one block has nothing to do while that waits.
+        // A multiprocessor with only one block is idle whenever that block stalls.
         let cycles = (4 * rounds).max(5) * rows * columns * (part_depth(parts) + 32) / (4 * rate);
         let adding = if parts > 1 { 5000 + results * parts / processors } else { 0 };
         (cycles + adding, [rows, columns], blocks, part_depth(parts))

@@ -38,7 +38,7 @@ type Gemm = unsafe extern "C" fn(
     c_int,
 ) -> c_int;
 
-/// The same with a stride after each leading dimension, and then the number of products.
+/// Like [`Gemm`], with a batch stride after each leading dimension and the number of products last.
 type Batched = unsafe extern "C" fn(
     Handle,
     c_int,
@@ -66,7 +66,8 @@ pub(crate) struct Cublas {
     double: (Gemm, Batched),
 }
 
-/// Whether BLAS must transpose a `rows` by `columns` matrix, and its leading dimension.
+/// Describes a `rows` by `columns` matrix to BLAS: whether to transpose it, and its leading
+/// dimension. Returns `None` if BLAS cannot express its strides.
 fn blas_form(matrix: Matrix, rows: usize, columns: usize) -> Option<(c_int, c_int)> {
     let leading = |[step, jump]: [isize; 2], run: usize, runs: usize| {
         let jump = if runs == 1 { run as isize } else { jump };
@@ -99,7 +100,8 @@ impl Cublas {
         }
     }
 
-    /// False if cuBLAS cannot take these layouts or sizes.
+    /// Queues the product. Returns false, having queued nothing, if cuBLAS cannot take these
+    /// layouts or sizes.
     ///
     /// # Safety
     /// As for [`crate::Gpu::matmul`], with the device current.

@@ -22,7 +22,8 @@ use crate::transfer::Staging;
 
 /// The compute capability that the shipped PTX is written for.
 const OLDEST: i32 = 7;
-/// How many reports a device has for flags. See [`mxnd_tensor::Job::report`].
+/// The number of reports on a device. A report is a set of words in pinned host memory, one for
+/// each flag, in which kernels raise their flags. See [`mxnd_tensor::Job::report`].
 pub const REPORTS: usize = 64;
 
 thread_local! {
@@ -75,7 +76,8 @@ pub fn describe(id: u32) -> Result<Description> {
     ask().or_cannot("describe the GPU")
 }
 
-/// Puts the caller's context back, since other libraries share this thread.
+/// A guard that restores the previous CUDA context when it is dropped, since other libraries use
+/// CUDA on this thread too.
 pub(crate) struct Restore(CUcontext);
 
 impl Restore {
@@ -105,9 +107,10 @@ pub struct Gpu {
     pub(crate) stream: Stream,
     pub(crate) pool: RefCell<Pool<Block>>,
     pub(crate) kernels: RefCell<HashMap<Signature, Module>>,
-    /// How often that cache has been emptied.
+    /// How many times `kernels` has been emptied. A CUDA graph from an earlier epoch is unusable.
     pub(crate) kernel_epoch: Cell<u64>,
-    /// While a graph is captured, the buffers that have been given up.
+    /// During the capture of a CUDA graph, the buffers that have been dropped. The graph keeps them
+    /// out of the pool, since its kernels will use them again.
     pub(crate) captured: RefCell<Option<Vec<DeviceBuffer>>>,
     pub(crate) fixed: [OnceCell<Module>; FIXED.len()],
     pub(crate) cublas: OnceCell<Option<Cublas>>,
@@ -164,7 +167,7 @@ impl Gpu {
         OPEN.with_borrow(Vec::clone)
     }
 
-    /// Has this thread use devices that another has opened.
+    /// Lets this thread use the devices in `open`, which another thread opened.
     ///
     /// # Safety
     /// No two threads may use one of them at the same time.
@@ -194,14 +197,14 @@ impl Gpu {
                     return outcome.or_cannot("finish work on the GPU");
                 }
             }
-            // Sleeping at once would add more than a short kernel takes.
+            // Spin at first, since even one sleep would take longer than a short kernel does.
             if start.elapsed() > Duration::from_millis(20) {
                 std::thread::sleep(Duration::from_micros(200));
             }
         }
     }
 
-    /// How often all queued work has been seen to end.
+    /// How many times [`Gpu::wait`] has seen all queued work finish.
     pub fn waits(&self) -> u64 {
         self.waits.get()
     }
@@ -211,8 +214,8 @@ impl Gpu {
         self.flags.0.cast::<u32>().wrapping_add(report * flag::COUNT)
     }
 
-    /// The flags below bit `end` that the kernels of `report` have raised since the last call.
-    /// This does not wait for them.
+    /// Returns and clears the flags below bit `end` that kernels have raised in `report`. This does
+    /// not wait for queued kernels.
     pub fn take_flags(&self, report: usize, end: u8) -> u32 {
         // A forked child does not inherit pinned memory.
         if forked() {

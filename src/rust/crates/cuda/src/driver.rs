@@ -1,7 +1,8 @@
-//! The `cu*` symbols that cust links to, forwarded to the driver once it is first needed.
+//! Definitions of the `cu*` symbols that cust links to. Each forwards to NVIDIA's driver, which is
+//! loaded when it is first needed.
 //!
-//! So the package builds and loads on machines without CUDA. The linker keeps these symbols
-//! private to our library, where they cannot shadow the real ones for anyone else.
+//! This lets the package build and load on machines without CUDA. The linker keeps these symbols
+//! private to our library, so they cannot shadow the real ones for other libraries.
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
@@ -19,7 +20,7 @@ const DRIVER: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 const OUT_OF_MEMORY: c_uint = 2;
 const NOT_INITIALIZED: c_uint = 3;
 const NO_DEVICE: c_uint = 100;
-/// The compiler for PTX is absent, too old or switched off.
+/// The error codes for a PTX compiler that is absent, too old or switched off.
 const NO_COMPILER: [c_uint; 3] = [221, 222, 223];
 const NOT_READY: c_uint = 600;
 const UNKNOWN: c_uint = 999;
@@ -29,12 +30,13 @@ static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| unsafe { libraries:
 static FORKED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
-    /// The driver's own code for the last failure. cust's enum predates many of them.
+    /// The driver's error code for the last failure. cust's enum lacks many newer codes, so cust is
+    /// always given `UNKNOWN` and the real code is kept here.
     static FAILURE: Cell<c_uint> = const { Cell::new(0) };
 }
 
-/// Marks this process as the one that may use CUDA. Its children are told as they are forked, since
-/// asking the system which process this is would add several system calls to every launch.
+/// Marks this process as the one that may use CUDA. A fork handler sets a flag in each child, since
+/// checking the process ID instead would add several system calls to every launch.
 pub fn note_process() {
     #[cfg(unix)]
     {
@@ -157,7 +159,8 @@ define_unused! {
     cuTexObjectDestroy cuTexObjectGetResourceDesc
 }
 
-/// `cuStreamEndCapture`. No failure is ever injected here, since the stream would go on capturing.
+/// Calls `cuStreamEndCapture`. Unlike the forwarded functions, this never has a test failure
+/// injected, since that would leave the stream capturing.
 ///
 /// # Safety
 /// As for the driver's function.
@@ -200,7 +203,8 @@ pub fn lacks_compiler() -> bool {
     NO_COMPILER.contains(&FAILURE.get())
 }
 
-/// Turns the outcome of a driver call into ours. `doing` continues "Cannot".
+/// Converts the outcome of a driver call to a `Result` with our [`Error`]. `doing` completes the
+/// message: "open the GPU" gives "Cannot open the GPU", followed by the cause.
 pub trait Checked<T> {
     fn or_cannot(self, doing: &str) -> Result<T, Error>;
 }

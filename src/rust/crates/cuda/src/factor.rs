@@ -1,7 +1,8 @@
 //! Cholesky factors and triangular solves, a panel of rows at a time.
 //!
-//! Each panel is solved with the small triangle in its corner, and then eliminated from the rows below
-//! it. A Cholesky factor takes the same steps, with the rows that it has finished as the triangle.
+//! A panel is a band of `PANEL` rows. Each is solved with its small triangle on the diagonal, and
+//! then eliminated from the rows below it. A Cholesky factorisation takes the same steps, using the
+//! rows of the factor that it has finished as the triangle.
 
 use mxnd_tensor::{Factorisation, Job, Lane, Result, Space};
 
@@ -82,7 +83,7 @@ impl Gpu {
         }
     }
 
-    /// Replaces the upper triangle of `a` with its factor.
+    /// Replaces the upper triangle of `a` with its Cholesky factor.
     ///
     /// # Safety
     /// The device must be current, and hold the whole matrix.
@@ -102,7 +103,8 @@ impl Gpu {
         Ok(())
     }
 
-    /// Replaces the `columns` of `x` with their solutions for the `lower` triangle.
+    /// Forward substitution: overwrites each of the `columns` columns of `x` with the solution of
+    /// the triangular system `lower` for that column.
     ///
     /// # Safety
     /// The device must be current, and hold both matrices.

@@ -21,14 +21,15 @@ pub struct Node(Ptr);
 pub struct Graph {
     gpu: &'static Gpu,
     executable: Ptr,
-    /// The [`Gpu::kernel_epoch`] of its kernels.
+    /// The [`Gpu::kernel_epoch`] at which the graph was captured.
     epoch: u64,
-    /// The buffers that were given up while it was captured. Its kernels use them at every launch.
+    /// The workspace buffers that were dropped during the capture. Every launch uses them again.
     _scratch: Vec<DeviceBuffer>,
 }
 
 impl Gpu {
-    /// Records the launches of `work` without running them. It must neither wait nor transfer.
+    /// Records the launches that `work` makes as a graph, without running them. `work` must not
+    /// wait for the GPU or transfer data.
     pub fn capture(&'static self, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
         const DOING: &str = "record a CUDA graph";
         let (_current, stream) = (self.enter()?, self.stream.as_inner().cast());
@@ -54,8 +55,8 @@ impl Gpu {
         }
     }
 
-    /// During a capture, has the launches of `work` wait for `after` alone, and not for all before them.
-    /// Gives the nodes that end it.
+    /// During a capture, records the launches of `work` as a branch that depends only on the nodes
+    /// in `after`, and not on every earlier launch. Returns the nodes at the end of the branch.
     pub fn branch(
         &self,
         mut after: Vec<Node>,
@@ -86,7 +87,8 @@ impl Gpu {
 }
 
 impl Graph {
-    /// Whether its kernels are still loaded.
+    /// Whether the graph's kernels are still loaded, which they are until the kernel cache is
+    /// emptied.
     pub fn is_usable(&self) -> bool {
         self.epoch == self.gpu.kernel_epoch.get()
     }

@@ -12,7 +12,8 @@ use crate::ptx::{FIXED, Fixed};
 
 /// Threads in a block, as the kernels assume.
 pub const THREADS: usize = 256;
-/// A cache of this many kernels is emptied, so that generated code cannot fill the device.
+/// The kernel cache is emptied when it reaches this size, so that compiled code cannot fill the
+/// device.
 const CACHE_LIMIT: usize = 1024;
 
 /// One launch of a fused kernel.
@@ -22,7 +23,8 @@ pub struct Launch<'a> {
     pub space: &'a Space,
     pub out: usize,
     pub threads: usize,
-    /// Whether the frame's own cuts all fall on multiples of four positions.
+    /// Whether the frame divides its work only at multiples of four positions, as vector loads
+    /// need.
     pub whole_quads: bool,
     /// The frame's parameters after `aligned`.
     pub params: &'a [u64],

@@ -12,9 +12,9 @@ pub(crate) unsafe fn find(name: &str) -> Option<Library> {
     unsafe { Library::new(name) }.ok()
 }
 
-/// The library called `name`, from the system's folder, where the driver is, or from the PATH, where
-/// the CUDA toolkit puts its own. Windows would also try the working directory, and so run any file
-/// of that name that came with the user's data.
+/// Loads the library `name` from the system folder, where the driver is, or else from the PATH,
+/// where the CUDA toolkit puts its libraries. Windows' default search would also try the working
+/// directory, and so would run any file of that name that came with the user's data.
 ///
 /// # Safety
 /// Loading runs the library's code.
@@ -30,7 +30,7 @@ pub(crate) unsafe fn find(name: &str) -> Option<Library> {
     let from_path = || {
         std::env::split_paths(&std::env::var_os("PATH")?)
             .filter(|folder| folder.is_absolute())
-            // This flag finds what the library needs beside it. It takes no forward slashes.
+            // This flag finds dependencies in the library's folder. It allows no forward slashes.
             .find_map(|folder| {
                 load(&absolute(folder.join(name)).ok()?, LOAD_WITH_ALTERED_SEARCH_PATH)
             })

@@ -9,7 +9,7 @@ use crate::{DeviceBuffer, Gpu, transpose};
 /// With more axes than this, the strides of many inputs might not fit a kernel's 4 kB of parameters.
 const MAX_FUSED_RANK: usize = 12;
 
-/// A job whose awkward inputs were replaced with dense copies.
+/// A job in which the inputs that a fused kernel reads badly have been replaced with dense copies.
 pub(crate) struct Tidied {
     pub job: Job,
     pub space: Space,
@@ -52,8 +52,9 @@ impl Gpu {
         }
     }
 
-    /// Copies the inputs that a fused kernel could not read well: those that are `awkward`, and
-    /// all strided ones if there are too many axes.
+    /// Makes dense copies of the inputs that a fused kernel could not read well: those for which
+    /// `awkward` is true, and all strided ones if there are too many axes. Returns `None` if no
+    /// input needs a copy.
     ///
     /// # Safety
     /// As for the inputs of [`Gpu::map`].

@@ -25,8 +25,8 @@ impl Drop for Block {
     }
 }
 
-/// Unfilled device memory that returns to the pool when dropped. Queued work may still be using
-/// it then: whatever takes it next is queued behind that work.
+/// Uninitialised device memory that returns to the pool when dropped. It may be dropped while
+/// queued work still uses it, because the work of its next user is queued later on the same stream.
 pub struct DeviceBuffer {
     block: ManuallyDrop<Block>,
     size: usize,
@@ -59,9 +59,10 @@ impl Drop for DeviceBuffer {
 /// How much of each card we may use, and what to do when that runs out.
 #[derive(Clone, Copy)]
 pub struct Limits {
-    /// The bytes of a card of this capacity.
+    /// Returns how many bytes we may use on a card that has `capacity` bytes.
     pub share: fn(capacity: usize) -> usize,
-    /// Tries to free `bytes`, for the time `round` from 0, and says whether to allocate again.
+    /// Tries to free `bytes` after an allocation has failed, and returns whether to retry it.
+    /// `round` counts the earlier attempts for the same allocation.
     pub relieve: fn(gpu: &Gpu, bytes: usize, round: usize) -> Result<bool>,
 }
 

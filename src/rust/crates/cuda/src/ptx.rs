@@ -8,7 +8,7 @@ use mxnd_tensor::{Lane, Op};
 const FUSED: &str = include_str!("../kernels/fused.ptx");
 const SCALAR: &str = include_str!("../kernels/scalar.ptx");
 
-/// The files whose kernels run as they are.
+/// The PTX files whose kernels are launched unchanged, with nothing spliced in.
 #[derive(Clone, Copy)]
 pub enum Fixed {
     Contract,
@@ -20,7 +20,7 @@ pub enum Fixed {
     Transpose,
 }
 
-/// Their text, in that order.
+/// The text of each [`Fixed`] file, in the order of the variants.
 pub const FIXED: [&str; 7] = [
     include_str!("../kernels/contract.ptx"),
     include_str!("../kernels/factor.ptx"),
@@ -47,13 +47,13 @@ pub fn header() -> &'static str {
     &SCALAR[..SCALAR.find(LAST).expect("a header") + LAST.len()]
 }
 
-/// A kernel of `kernels/fused.cu`, with its marks.
+/// The PTX of the frame `name` in `kernels/fused.cu`, with the `//#` marks at which to splice code.
 pub fn frame(name: &str) -> String {
     static FRAMES: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| entries(FUSED));
     format!("{ENTRY}{}", FRAMES[name])
 }
 
-/// The statements of one row of the op table.
+/// The PTX statements that compute `op` in `lane`, which is one row of the op table.
 pub fn body(op: Op, lane: Lane) -> &'static str {
     static ROWS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| entries(SCALAR));
     let entry =

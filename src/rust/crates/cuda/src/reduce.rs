@@ -7,11 +7,13 @@ use crate::Gpu;
 use crate::codegen::{Frame, Signature};
 use crate::launch::Launch;
 
-/// Threads to spread runs over: several waves on the largest cards.
+/// The number of threads to aim for when reducing runs. It is several waves on the largest cards.
 const RUN_THREADS: usize = 1 << 22;
-/// Totals to spread columns over. Each is written to memory and read again.
+/// The number of partial totals to aim for when reducing columns. Each is written to memory and
+/// read again.
 const COLUMN_SLOTS: usize = 1 << 21;
-/// The values that a partial result must stand for to be worth its next pass.
+/// The number of values that a thread must accumulate for a partial result to be worth another
+/// pass.
 const LEAST_PER_PART: usize = 16;
 
 impl Gpu {

@@ -10,7 +10,8 @@ use crate::ptx::Fixed;
 /// As in `kernels/segments.cu`.
 const CHUNK: usize = 32;
 const MOST_BINS: usize = 512;
-/// The values that a block must have to be worth its bins, and the blocks that fill the largest cards.
+/// The values that a thread block needs to justify its own set of bins, and the number of blocks
+/// that fills the largest cards.
 const LEAST_PER_BLOCK: usize = 8 * THREADS;
 const MOST_BLOCKS: usize = 768;
 
@@ -30,7 +31,7 @@ impl Gpu {
             return unsafe { self.add_through_bins(work, out) };
         }
         let order = self.allocate(8 * count)?;
-        // Each pass leaves two sums for a chunk, in the room that the pass before it did not use.
+        // Each pass writes two sums for each chunk. The passes alternate between two buffers.
         let most = 2 * count.div_ceil(CHUNK);
         let rooms = [self.allocate(16 * most)?, self.allocate(16 * most)?];
         // SAFETY: the caller's duties, and the buffers above have room for what is put in them.
@@ -67,7 +68,7 @@ impl Gpu {
         launch("add_bins", (32 * limit).div_ceil(THREADS), &[totals.address(), blocks, limit, out])
     }
 
-    /// Writes an order in which equal offsets that are in range lie together.
+    /// Writes to `out` a permutation that brings equal offsets together, if they are in range.
     ///
     /// # Safety
     /// The device must be current, and hold the offsets and as many int64 at `out`.

@@ -10,9 +10,11 @@ use crate::sort::SHORT;
 /// As in `kernels/select.cu`.
 const MOST_RANKS: usize = 16;
 const PASSES: usize = 8;
-/// Each rank of each line has counts of its own, so with more of them a sort is less work.
+/// The most ranks over all lines. Each needs its own histograms, so beyond this a sort is less
+/// work.
 const MOST_SEARCHES: usize = 1024;
-/// The values that a block should have to count, and the blocks that fill the largest cards.
+/// The number of values that a thread block should have to count, and the number of blocks that
+/// fills the largest cards.
 const LEAST_PER_PART: usize = 8 * THREADS;
 const BLOCKS: usize = 2048;
 
@@ -37,7 +39,8 @@ impl Gpu {
         let (searches, counts) = (self.allocate(16 * steps)?, self.allocate(4 * THREADS * steps)?);
         let (searches_at, counts_at) = (searches.address(), counts.address());
         let common = [values, starts, ends, ranks, len, lines, count, searches_at, counts_at, out];
-        // Lines may be of very different lengths, so even many of them are each shared out.
+        // Lines may differ greatly in length, so each gets several blocks even if there are many
+        // lines.
         let parts = (len / lines).div_ceil(LEAST_PER_PART).min((BLOCKS / lines).max(32));
         // SAFETY: the caller's duties, and the two buffers have room for every pass.
         unsafe {

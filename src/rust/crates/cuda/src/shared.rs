@@ -19,7 +19,8 @@ pub struct Allocation {
     pub range: Range<usize>,
 }
 
-/// The allocation around `address`. This never starts CUDA: unless something has, there are none.
+/// Finds the CUDA allocation that contains `address`. This never initialises CUDA: if nothing else
+/// has done so, there can be no allocations.
 pub fn locate(address: usize) -> Option<Allocation> {
     use CUpointer_attribute::*;
     const HOST: u64 = 1;

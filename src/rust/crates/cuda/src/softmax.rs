@@ -6,8 +6,8 @@ use crate::Gpu;
 use crate::launch::THREADS;
 use crate::ptx::Fixed;
 
-/// The kernels of `kernels/softmax.cu` after the one for short lines: the values that a thread
-/// holds, the threads of a line, and the name.
+/// The kernels of `kernels/softmax.cu`, other than the one for short lines. Each entry has the
+/// values per thread, the threads per line, and the suffix of the kernel's name.
 const KERNELS: [(usize, usize, &str); 4] =
     [(32, 32, "warp"), (8, THREADS, "8"), (32, THREADS, "32"), (64, THREADS, "64")];
 

@@ -22,7 +22,8 @@ impl Gpu {
         unsafe { self.order_by_bytes(work, work.lane.size(), out) }
     }
 
-    /// The same for keys that have only zeros above their lowest `bytes`.
+    /// Like [`Gpu::order`], for keys that are zero above their lowest `bytes` bytes. It makes only
+    /// that many radix passes.
     ///
     /// # Safety
     /// As for [`Gpu::order`].

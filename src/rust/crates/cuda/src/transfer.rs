@@ -33,7 +33,8 @@ impl Stage {
 pub(crate) struct Staging(Vec<Stage>);
 
 impl Staging {
-    /// The buffer that has rested longest; the one used last is then at index 0.
+    /// Returns the staging buffer that was used least recently, allocating it if need be. The other
+    /// buffer, if there is one, is then at index 0.
     fn turn(&mut self) -> Result<&Stage> {
         if self.0.len() < 2 {
             let copied = Event::new(EventFlags::DISABLE_TIMING).or_cannot("create an event")?;
@@ -50,8 +51,8 @@ fn chunks(bytes: usize) -> impl Iterator<Item = Range<usize>> {
 }
 
 impl Gpu {
-    /// Queues a copy to `to` of `bytes` bytes, each range of which `fill` writes at the host
-    /// address it is given.
+    /// Queues a copy of `bytes` bytes to the device address `to`. For each chunk, `fill` is called
+    /// with its range of bytes and the host address at which to write them.
     ///
     /// # Safety
     /// `to` must be that many bytes of this device's memory.
@@ -75,8 +76,9 @@ impl Gpu {
         Ok(())
     }
 
-    /// Waits for queued work, and shows `drain` each range of the `bytes` bytes at `from` at a
-    /// host address.
+    /// Waits for queued work, and then copies `bytes` bytes from the device address `from`. For
+    /// each chunk, `drain` is called with its range of bytes and the host address at which to read
+    /// them.
     ///
     /// # Safety
     /// `from` must be that many bytes of this device's memory.

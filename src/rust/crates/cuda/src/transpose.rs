@@ -6,7 +6,8 @@ use crate::Gpu;
 use crate::launch::THREADS;
 use crate::ptx::Fixed;
 
-/// In a smaller plane, most of a tile would be empty, and the cache covers for strided reads.
+/// The fewest elements in the two transposed axes for which tiles pay. With fewer, most of a tile
+/// would be empty, and the cache hides the cost of strided reads.
 const SMALLEST_PLANE: usize = 512;
 
 /// `kernels/transpose.cu` has the same struct, and explains it.

@@ -7,8 +7,8 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-/// What a new process says of its GPUs, once `prepare` has told it of a folder that holds the mock.
-/// `test` is the name of the calling test.
+/// Runs the calling test, named `test`, in a new process, and returns that process's count of GPUs
+/// or its error. `prepare` sets the process up, given a folder that holds the mock driver.
 fn report(test: &str, prepare: fn(&mut Command, &Path)) -> String {
     if var_os("MXND_TEST_CHILD").is_some() {
         mxnd_cuda::note_process();
@@ -59,5 +59,6 @@ fn a_mock_driver_is_found_in_the_systems_folder() {
     assert_eq!(text, "Ok(3)");
 }
 
-/// Where NVIDIA's installer puts the driver. The other cases would find it too, so they take turns.
+/// Where NVIDIA's installer puts the driver. The other tests would find a mock here too, so the
+/// tests must run one at a time.
 const INSTALLED: &str = r"C:\Windows\System32\nvcuda.dll";
