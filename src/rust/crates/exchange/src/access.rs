@@ -1,4 +1,4 @@
-//! Who may use a file, carried over to the one that replaces it.
+//! Copies a file's owner, group and permissions to the new file that replaces it.
 
 use std::fs::{File, Metadata};
 use std::io;
@@ -14,12 +14,13 @@ impl Access {
         Ok(Access { found: file.metadata()?, list: acl::get(file) })
     }
 
-    /// Gives `file` the group, and the owner too if the process may, as root does.
+    /// Gives `file` the old file's group, and its owner too if the process is allowed to, as root
+    /// is.
     #[cfg(unix)]
     pub fn give_owners(&self, file: &File) -> io::Result<()> {
         use std::os::unix::fs::{MetadataExt, fchown};
         let (old, new) = (&self.found, file.metadata()?);
-        // Another group is harmless if this one may do just what everyone may.
+        // Losing the group is harmless if it has the same rights as everyone else, and no ACL.
         let group_matters = (old.mode() >> 3) & 7 != old.mode() & 7 || !self.list.is_empty();
         if new.gid() != old.gid()
             && let Err(error) = fchown(file, None, Some(old.gid()))
@@ -49,8 +50,8 @@ impl Access {
     }
 }
 
-/// With a list, the mode's bits for the group are the most that any entry grants. Copying the mode
-/// alone would give that much to the whole group.
+/// Access control lists (ACLs). In a file that has one, the group bits of the mode are the most
+/// that any entry grants. Copying only the mode would give that much to the whole group.
 #[cfg(target_os = "linux")]
 mod acl {
     use std::ffi::CStr;

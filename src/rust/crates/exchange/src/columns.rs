@@ -1,9 +1,10 @@
-//! Columns of mixed types as one matrix.
+//! Joins columns of mixed types into one matrix.
 
 use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Error, Kind, Result, show_dims};
 
-/// Unlike in arithmetic, 32-bit integers widen float32, so that they keep their values.
+/// The dtype of a matrix that holds `columns`. It follows the promotion of arithmetic, except that
+/// float32 with integers of 32 bits or more gives float64, so that they keep their values.
 fn holding(columns: &[Array]) -> DType {
     let promoted = columns.iter().map(Array::dtype).reduce(mxnd_ops::promote).unwrap_or(DType::F32);
     let long = |column: &Array| !column.dtype().is_float() && column.dtype().size() >= 4;

@@ -11,11 +11,11 @@ use crate::files::damaged;
 
 pub const KEY: &str = "dimnames";
 
-/// The title and the labels of each dimension, or nothing at all.
+/// The title and the labels of each dimension. It is empty for an array that has no dimnames.
 pub type Dimnames = Vec<Labels>;
 type Labels = (String, Option<Vec<Option<String>>>);
 
-/// The text for the arrays of these `names`, unless none has dimnames.
+/// The JSON text for the dimnames of the arrays called `names`, or `None` if none of them has any.
 pub(crate) fn to_text(names: &[String], all: &[Dimnames]) -> Option<String> {
     let named: IndexMap<_, _> = names.iter().zip(all).filter(|own| !own.1.is_empty()).collect();
     (!named.is_empty()).then(|| serde_json::to_string(&named).expect("text is JSON"))

@@ -38,11 +38,11 @@ const READ_ONLY: u64 = 1;
 /// The array in a Python capsule that has this `name` and points to `address`.
 ///
 /// # Safety
-/// The capsule must be live and unused, and must have been asked for on CUDA's legacy default
-/// stream, if on any.
+/// The capsule must be live and not yet consumed. If it was requested on a stream, that must be
+/// CUDA's legacy default stream.
 pub unsafe fn array(name: &str, address: usize, lender: &Lender) -> Result<Array> {
     let versioned = address as *const Versioned;
-    // SAFETY: the name tells the struct, and the older one starts with its tensor.
+    // SAFETY: the name says which struct this is, and the unversioned one starts with its tensor.
     unsafe {
         if name == "dltensor" {
             return (*(address as *const Tensor)).array(false, lender);
@@ -73,7 +73,8 @@ impl Tensor {
     }
 
     /// # Safety
-    /// This must be a live tensor that was asked for on CUDA's legacy default stream, if on any.
+    /// This must be a live tensor. If it was requested on a stream, that must be CUDA's legacy
+    /// default stream.
     unsafe fn array(&self, read_only: bool, lender: &Lender) -> Result<Array> {
         // The host, and CUDA's device, pinned and managed memory.
         if ![1, 2, 3, 13].contains(&self.device_type) {

@@ -1,4 +1,5 @@
-//! A file that is written beside the one it replaces, and then takes its place in one step.
+//! Replacing a file atomically. The new contents go to a draft, which is a temporary file in the
+//! same folder, and the draft is then renamed over the target.
 
 #[cfg(not(windows))]
 use std::fs::rename;
@@ -10,18 +11,18 @@ use mxnd_tensor::{Error, Kind, Result};
 
 use crate::access::Access;
 
-/// Linux gives up after as many.
+/// The most symbolic links to follow, which is also Linux's limit.
 const MOST_LINKS: usize = 40;
 
 pub struct Draft {
     pub file: File,
     name: Temporary,
     target: PathBuf,
-    /// That of the file being replaced, if there is one.
+    /// The owner and permissions of the file being replaced, if there is one.
     access: Option<Access>,
 }
 
-/// A path that is removed, unless it has been renamed by then.
+/// The path of a temporary file, which is removed on drop. It is set to `None` to keep the file.
 struct Temporary(Option<PathBuf>);
 
 impl Drop for Temporary {
@@ -36,7 +37,7 @@ fn failed(error: io::Error) -> Error {
     Error::new(Kind::File, format!("{error}."))
 }
 
-/// Where the links from `path` lead, whether or not a file is there.
+/// Follows any symbolic links at `path` to the final path, whether or not a file is there.
 fn behind_links(path: &Path) -> Result<PathBuf> {
     let mut path = path.to_owned();
     for _ in 0..=MOST_LINKS {
@@ -49,7 +50,8 @@ fn behind_links(path: &Path) -> Result<PathBuf> {
     Err(Error::new(Kind::File, format!("It is behind more than {MOST_LINKS} symbolic links.")))
 }
 
-/// Who may use the file at `path`, or none if there is no file yet.
+/// The owner and permissions of the file at `path`, or `None` if there is no file yet. It fails
+/// unless the file is an ordinary one that may be written.
 fn replaced(path: &Path) -> Result<Option<Access>> {
     let refusal = || Error::new(Kind::File, "It is not an ordinary file that may be written.");
     // The system follows the links here, so its rules on whose links to trust apply.
@@ -64,14 +66,15 @@ fn replaced(path: &Path) -> Result<Option<Access>> {
     }
 }
 
-/// A new file in the folder of `target`. `options` must refuse one that exists.
+/// Creates a temporary file in the folder of `target`. `options` must refuse to open an existing
+/// file.
 fn create_beside(target: &Path, options: &OpenOptions) -> io::Result<(File, Temporary)> {
     let mut attempt = 0;
     loop {
         let name = target.with_file_name(format!(".mxnd-{}-{attempt}", std::process::id()));
         match options.open(&name) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => attempt += 1,
-            // Windows says this of a file that has been deleted but is still open.
+            // Windows gives this error for a file that has been deleted but is still open.
             Err(error)
                 if cfg!(windows)
                     && error.kind() == ErrorKind::PermissionDenied
@@ -91,8 +94,9 @@ fn is_listed(path: &Path) -> bool {
     })
 }
 
-/// Windows may refuse to replace a file that is mapped, but lets it be renamed. So the old file then
-/// moves aside first, and is deleted once its last array has gone.
+/// Renames `draft` over `target`. Windows may refuse to replace a file that is mapped, but allows
+/// renaming it. In that case the old file is moved aside first, and is deleted once the last array
+/// that maps it has gone.
 #[cfg(windows)]
 fn rename(draft: &Path, target: &Path) -> io::Result<()> {
     use std::os::windows::fs::OpenOptionsExt;
@@ -106,7 +110,7 @@ fn rename(draft: &Path, target: &Path) -> io::Result<()> {
         create_beside(target, OpenOptions::new().write(true).create_new(true))?;
     drop(placeholder);
     fs::rename(target, name.0.as_ref().expect("a new name"))?;
-    // From here on it holds the user's data, which a failure must not remove.
+    // The temporary file holds the user's old data from here on, so a failure must not remove it.
     let aside = name.0.take().expect("a new name");
     fs::rename(draft, target).inspect_err(|_| _ = fs::rename(&aside, target))?;
     _ = OpenOptions::new().read(true).custom_flags(DELETE_ON_CLOSE).open(&aside);

@@ -23,14 +23,14 @@ const CODES: [(&str, DType); 12] = {
     ]
 };
 
-/// The size of x87's 80-bit float with its filler.
+/// The size in bytes of x87's 80-bit float, including its padding.
 const LONG_DOUBLE: usize = 16;
 
-/// A type as it lies in memory.
+/// An element type as it is stored in another program's memory or file.
 #[derive(Clone, Copy)]
 pub struct Element {
     pub dtype: DType,
-    /// Only a long double, which becomes float64, is larger than its dtype.
+    /// The size in bytes. It is that of `dtype`, except for a long double, which becomes float64.
     pub size: usize,
     pub big_endian: bool,
 }
@@ -50,7 +50,7 @@ impl Element {
         let code = typestr.strip_prefix(['<', '>', '|', '=']).unwrap_or("");
         let element = match CODES.iter().find(|(known, _)| *known == code) {
             Some(&(_, dtype)) => dtype.into(),
-            // Other processors give this name to another format.
+            // On other processors, "f16" names a different format.
             None if code == "f16" && cfg!(target_arch = "x86_64") => {
                 Element { size: LONG_DOUBLE, ..DType::F64.into() }
             }
@@ -76,7 +76,7 @@ impl Element {
         self.size == LONG_DOUBLE
     }
 
-    /// The values in `bytes`, which has those of each in little-endian order.
+    /// Converts `bytes`, which holds each element in little-endian order, to an array with `dims`.
     pub fn decode(self, bytes: &Array, dims: &[usize]) -> Result<Array> {
         if !self.is_long_double() {
             return bytes.decoded(dims, self.dtype);

@@ -1,4 +1,4 @@
-//! Arrays to and from other programs: their files, and their memory.
+//! Exchanging arrays with other programs, either through their file formats or by sharing memory.
 
 mod access;
 pub mod arrow;

@@ -17,10 +17,11 @@ use crate::files::{
 use crate::source::{MOST_INFLATION, Source, skip};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
-/// NumPy itself stops at 10,000 bytes.
+/// The longest header accepted, in bytes. NumPy's own limit is 10,000.
 const MOST_HEADER: usize = 1 << 16;
 
-/// The header and its length. What would cost the parser much time or memory is refused first.
+/// Reads the header, and returns it with its length in bytes. Input that would cost the parser much
+/// time or memory is refused before parsing.
 fn header(source: &mut impl Read) -> Result<(NpyHeader, u64)> {
     let mut bytes = vec![0; MAGIC.len() + 6];
     source.read_exact(&mut bytes).map_err(failed)?;
@@ -57,15 +58,16 @@ fn header(source: &mut impl Read) -> Result<(NpyHeader, u64)> {
 /// What a header says of its array.
 struct Plan {
     element: Element,
-    /// From the fastest axis.
+    /// The dims, with the fastest-varying axis first.
     dims: Dims,
     order: Order,
-    /// Where the values start, and their bytes.
+    /// The offset at which the values start, and their size in bytes.
     start: u64,
     size: usize,
 }
 
-/// Reads a header. The inner error is for a sound one whose array we cannot hold.
+/// Reads a header. The outer error means that it cannot be read. The inner error means that it is
+/// valid, but describes an array that we cannot hold.
 fn plan(source: &mut impl Read) -> Result<Result<Plan>> {
     match header(source) {
         Ok((header, start)) => Ok(interpret(&header, start)),
@@ -86,7 +88,8 @@ fn interpret(header: &NpyHeader, start: u64) -> Result<Plan> {
     Ok(Plan { element, dims, order, start, size })
 }
 
-/// The values, from a source of at most `len` bytes. There is a `place` if that is a whole file.
+/// Reads the values that `plan` describes, from a source of at most `len` bytes. `place` is given
+/// only if the source is a whole file, in which case the values may be mapped instead of read.
 fn array(source: &mut impl Read, plan: Plan, len: u64, place: Option<&Place>) -> Result<Array> {
     let Plan { element, dims, order, start, size } = plan;
     if start + size as u64 > len {
@@ -136,7 +139,8 @@ enum Member {
     Foreign,
 }
 
-/// Reads a member of at most `len` bytes to its end, where its checksum is tested.
+/// Reads one member of a zip archive, of at most `len` bytes. An array is read to its end, because
+/// that is where its checksum is verified.
 fn member(source: &mut impl Read, name: &str, len: u64) -> Result<Member> {
     if name.contains('\0') {
         return Err(damaged("Its name has a NUL byte"));
@@ -155,7 +159,7 @@ fn member(source: &mut impl Read, name: &str, len: u64) -> Result<Member> {
                 _ => Err(damaged("It has more data than its shape holds")),
             }
         }
-        // Damage to a header can look like another type, and only the checksum tells them apart.
+        // A damaged header can look like an unsupported type, so read on to verify the checksum.
         Err(reason) => skip(source, u64::MAX).map(|_| Member::Unfit(reason)),
     }
 }
@@ -166,7 +170,7 @@ pub fn read_npz(file: impl Read + Seek, len: u64, place: &Place) -> Result<Conte
     for k in 0..archive.len() {
         let mut source = archive.by_index(k).map_err(zip_failed)?;
         let name = source.name().map_err(zip_failed)?.into_owned();
-        // Archivers add folders, and on macOS a shadow of each file.
+        // Archivers add entries for folders, and on macOS a metadata file for each real file.
         if source.is_dir() || name.starts_with("__MACOSX/") {
             continue;
         }
@@ -196,7 +200,8 @@ pub fn read_npz(file: impl Read + Seek, len: u64, place: &Place) -> Result<Conte
     Ok(contents)
 }
 
-/// Writes version 1, in whichever order needs no conversion.
+/// Writes `array` in version 1 of the `.npy` format. It is written row-major if it already has that
+/// layout, and otherwise column-major.
 fn write(sink: &mut impl Write, array: &Array, k: usize) -> Result<()> {
     let by_rows = array.is_laid_out(Order::Row);
     let (order, fortran) = if by_rows { (Order::Row, "False") } else { (Order::Column, "True") };

@@ -1,4 +1,5 @@
-//! Asking the system whether an address is in use, which catches most wrong ones before they crash us.
+//! Asks the system whether a range of addresses is mapped. This catches most wrong addresses from
+//! other libraries before they can crash the process.
 
 use std::ops::Range;
 

@@ -1,7 +1,8 @@
 //! `.safetensors` files: the length of a JSON header, the header, and row-major values.
 //!
-//! The order of the header's keys is that of the list. The values lie from the widest type to the
-//! narrowest instead, since the format allows no gaps and only that order keeps them aligned.
+//! We write the header's keys in the order of the R list. The values are instead stored from the
+//! widest type to the narrowest, since the format allows no gaps and only that order keeps them
+//! aligned.
 
 use std::cmp::Reverse;
 use std::io::{Read, Write};
@@ -56,7 +57,8 @@ fn float8_values(dtype: Dtype) -> Option<[f32; 256]> {
     Some(std::array::from_fn(|bits| decode(bits as u8)))
 }
 
-/// The dims from the fastest axis and the type that we give an array, or why we cannot hold it.
+/// Returns a tensor's dims, with the fastest-varying axis first, and the dtype to load it as. The
+/// error says why we cannot hold it.
 fn plan(info: &TensorInfo) -> Result<(Dims, DType)> {
     let what = if info.dtype == Dtype::C64 { "complex numbers" } else { "floats below 8 bits" };
     let known = DTYPES.iter().find(|(theirs, _)| *theirs == info.dtype).map(|&(_, ours)| ours);

@@ -1,7 +1,9 @@
-//! The bytes of a file that is being loaded, which gzip may have packed.
+//! A reader for a file that is being loaded. The file may be packed, which means compressed by
+//! gzip.
 //!
-//! Packed bytes are inflated as a reader asks for them. So they take no room of their own, and a
-//! small file that inflates to a great deal of nonsense is refused at the first of it.
+//! Packed bytes are inflated only as they are read. So the inflated file is never held in memory,
+//! and a small file that inflates to a great deal of nonsense is refused as soon as the nonsense
+//! starts.
 
 use std::fs::File;
 use std::io::ErrorKind::{InvalidData, InvalidInput, UnexpectedEof};
@@ -12,7 +14,7 @@ use mxnd_tensor::{Result, interrupt};
 
 use crate::files::{CHUNK, damaged, failed};
 
-/// Deflate cannot pack more bytes than this into one.
+/// The greatest compression ratio that deflate can reach.
 pub const MOST_INFLATION: u64 = 1032;
 
 enum Reader {
@@ -59,7 +61,7 @@ impl Source {
         matches!(self.reader, Reader::Gzip(_))
     }
 
-    /// The number of bytes, or for a packed file the most that it could have.
+    /// An upper bound on the length of the contents. It is exact unless the file is packed.
     pub fn most(&self) -> u64 {
         self.stored.saturating_mul(if self.is_packed() { MOST_INFLATION } else { 1 })
     }
@@ -68,7 +70,8 @@ impl Source {
         self.position
     }
 
-    /// Going back inflates a packed file again from its start, so readers go forwards.
+    /// Seeks to `position`. Going backwards in a packed file inflates it again from the start, so
+    /// callers should go forwards.
     pub fn go_to(&mut self, position: u64) -> Result<()> {
         match &mut self.reader {
             Reader::Plain(reader) => {
@@ -100,7 +103,8 @@ impl Source {
         }
     }
 
-    /// Call this after the last byte that the format has, since gzip's checksum follows that.
+    /// Checks that a packed file ends here. Call this after reading the format's last byte, since
+    /// gzip's checksum comes after that and would otherwise not be verified.
     pub fn finish(&mut self) -> Result<()> {
         match self.is_packed() && !self.up_to(1)?.is_empty() {
             true => Err(damaged("It inflates to more data than its arrays hold")),
@@ -109,7 +113,7 @@ impl Source {
     }
 }
 
-/// Reads past up to `count` bytes, with looks for an interrupt, and gives their number.
+/// Discards up to `count` bytes, checking for interrupts, and returns how many there were.
 pub fn skip(from: &mut impl Read, count: u64) -> Result<u64> {
     let mut done = 0;
     loop {

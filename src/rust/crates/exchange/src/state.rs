@@ -24,7 +24,8 @@ pub fn damaged() -> Error {
     Error::new(Kind::Format, "A saved NDArray is damaged.")
 }
 
-/// Ask this first, since another version may have other fields.
+/// Checks the version of a saved array. Call this before reading the other fields, since another
+/// version may have different ones.
 pub fn check_version(version: i32) -> Result<()> {
     let newer = "by a newer mxnd. Upgrade to read it";
     match version {
@@ -47,7 +48,8 @@ impl State {
         State { version: VERSION, dtype: array.dtype().name().into(), context }
     }
 
-    /// The array whose `bytes` bytes `values` gives under some dims and dtype.
+    /// Restores a saved array, as a vector, from this state and `bytes` bytes of values. `values`
+    /// is called with the dims and dtype, and must return those bytes as such an array.
     pub fn array(
         &self,
         bytes: usize,
@@ -62,7 +64,7 @@ impl State {
             id @ 0.. if Device::Gpu(id as u32).check().is_ok() => {
                 Placement::Pinned(Device::Gpu(id as u32))
             }
-            // That includes a GPU that this process does not have.
+            // An array from a GPU that this process does not have also becomes automatic.
             AUTO.. => Placement::Auto,
             _ => return Err(damaged()),
         };

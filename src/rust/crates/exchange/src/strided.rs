@@ -1,4 +1,5 @@
-//! Arrays over another library's memory, checked as far as can be, and copied only if they must be.
+//! Makes arrays over another library's memory, for the array interface, DLPack and Arrow. Addresses
+//! are checked as far as possible, and the values are copied only if they must be.
 
 use std::any::Any;
 use std::ops::Range;
@@ -13,28 +14,30 @@ use crate::element::Element;
 use crate::files::count;
 use crate::pages::is_mapped;
 
-/// Who keeps memory alive, and how its addresses are meant.
+/// The source of borrowed memory: the owner that keeps it alive, and how to interpret its
+/// addresses.
 #[derive(Clone)]
 pub struct Lender {
     owner: Option<Rc<dyn Any>>,
-    /// Host memory that addresses are offsets into.
+    /// If this is set, addresses are offsets into this range of host memory.
     buffer: Option<Range<usize>>,
-    /// Where memory from [`Lender::fixed`] goes. Any other is pinned to its device.
+    /// The placement of arrays from a [`Lender::fixed`]. Arrays from any other lender are pinned to
+    /// the device that their memory is on.
     fixed: Option<Placement>,
 }
 
 impl Lender {
-    /// Addresses of memory that may change between our calls.
+    /// A lender of memory that its owner may change between our calls.
     ///
     /// # Safety
-    /// Whatever is described with this must stay allocated while `owner` lives, and any stream named
-    /// must be live. Without an owner, only empty arrays are accepted.
+    /// All memory that is described with this lender must stay allocated while `owner` lives, and
+    /// any stream that is named must be live. Without an owner, only empty arrays are accepted.
     pub unsafe fn live(owner: Option<Rc<dyn Any>>) -> Lender {
         Lender { owner, buffer: None, fixed: None }
     }
 
-    /// Addresses of host memory that never changes, or offsets into a `buffer` of R's, which C code
-    /// may change between our calls.
+    /// A lender of host memory that never changes. If there is a `buffer`, addresses are instead
+    /// offsets into that memory of R's, which C code may change between our calls.
     ///
     /// # Safety
     /// As for [`Lender::live`], and memory outside a buffer must not change.
@@ -46,7 +49,8 @@ impl Lender {
         Lender { owner: Some(owner), buffer, fixed: Some(placement) }
     }
 
-    /// The device and address of the bytes `span`, once work on `stream` has finished with them.
+    /// Checks that the bytes `span` exist, and returns their device and address. If they are CUDA's
+    /// memory, this first waits for the work on `stream`.
     fn find(&self, span: Range<i128>, stream: Option<usize>) -> Result<(Device, usize)> {
         let refuse = |kind, problem: &str| {
             Err(Error::new(
@@ -97,7 +101,7 @@ impl Lender {
 
 /// An array as other libraries describe it.
 pub struct Strided {
-    /// That of the first element.
+    /// The address of the first element.
     pub address: u64,
     pub element: Element,
     pub dims: Dims,
@@ -119,7 +123,8 @@ impl Strided {
         }
     }
 
-    /// The stride of each axis in bytes, and 0 where it is never used.
+    /// The stride of each axis in bytes. It is 0 for an axis of extent 1, whose stride is never
+    /// used.
     fn steps(&self) -> Vec<i128> {
         let dense = |axis: usize| {
             self.dims[axis + 1..].iter().product::<usize>() as i128 * self.element.size as i128
@@ -190,7 +195,8 @@ impl Strided {
             // SAFETY: the lender vouches for the span, which is aligned and is just what `layout` reaches.
             return truths(unsafe { Array::on_loan(loan, dtype, layout, placement) });
         }
-        // The bytes of an element become a first axis, which big-endian data walks backwards.
+        // Otherwise, view the memory as bytes, with an extra first axis over the bytes of each
+        // element. Reversing that axis converts big-endian data.
         let mut layout = Layout::column_major(&[size]);
         layout.offset = before as usize;
         for (&extent, &step) in dims.iter().zip(&steps).filter(|(extent, _)| **extent > 1) {
@@ -204,7 +210,8 @@ impl Strided {
     }
 }
 
-/// `x`, with bool bytes above 1 as true. One of them would otherwise be our NA.
+/// Normalises a bool array so that every non-zero byte is true, since one of the bytes above 1
+/// would otherwise be read as NA. Arrays of other dtypes are returned unchanged.
 fn truths(x: Array) -> Result<Array> {
     if x.dtype() != DType::Bool {
         return Ok(x);

@@ -1,4 +1,5 @@
-//! What each system does differently with files. The R suite tests the formats themselves.
+//! Tests of the file handling that differs between systems. The R suite tests the formats
+//! themselves.
 
 use std::fs;
 use std::io::Write;
@@ -76,7 +77,7 @@ fn a_path_may_be_longer_than_260_characters() {
     fs::remove_dir_all(folder).unwrap();
 }
 
-/// There are more versions than the files that `MappedFile` keeps open on Unix.
+/// This makes more versions of the file than `MappedFile` keeps open on Unix.
 #[test]
 fn a_mapped_file_keeps_its_values_when_it_is_replaced() {
     let folder = folder("replaced");

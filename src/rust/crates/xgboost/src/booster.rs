@@ -29,9 +29,9 @@ impl Drop for Booster {
 
 /// What to predict.
 pub struct Request {
-    /// XGBoost's number: 0 for values, 1 for margins, and up to 6 for leaves.
+    /// XGBoost's type of prediction: 0 for values, 1 for margins, and so on up to 6 for leaves.
     pub kind: i64,
-    /// From 0, without the end; an end of 0 means all.
+    /// The half-open range of boosting rounds to use, counted from 0. An end of 0 means all rounds.
     pub rounds: [i64; 2],
     pub strict_shape: bool,
     pub training: bool,
@@ -108,7 +108,8 @@ impl Booster {
         }
     }
 
-    /// Trains one round: on the booster's objective, or on a gradient and a hessian on `device`.
+    /// Trains one round. It uses the booster's own objective, unless `derivatives` gives a
+    /// gradient, a hessian and the device on which XGBoost should read them.
     pub fn update(
         &self,
         round: c_int,
@@ -170,7 +171,8 @@ impl Booster {
         })
     }
 
-    /// Values or margins of trees, straight from the features.
+    /// Predicts a tree model's values or margins directly from the features, without copying them
+    /// into a DMatrix.
     pub fn predict_in_place(&self, source: &Source, request: &Request) -> Result<Array> {
         let library = self.library;
         let (proxy, features, missing) = Matrix::proxy(library, source)?;
@@ -194,7 +196,8 @@ impl Booster {
         })
     }
 
-    /// A copy of the row-major floats that `predict` leaves on `device`, in the booster's memory.
+    /// Calls `predict`, which leaves row-major floats on `device` in memory that the booster owns,
+    /// and returns a copy of them.
     fn collect(
         &self,
         device: Device,

@@ -1,4 +1,4 @@
-//! Feature maps. Each line has a feature's number from 0, its name and its type.
+//! Parses XGBoost's feature maps. Each line has a feature's number from 0, its name and its type.
 //!
 //! XGBoost puts tabs or spaces between them, and lets a name have spaces in it. R's `write.table`
 //! and `write.csv` add quotes, a header and row names, and may separate with commas or semicolons.
@@ -35,7 +35,8 @@ fn number(field: &str) -> Option<f64> {
     bare(field).parse().ok()
 }
 
-/// A quote inside quotes has a backslash before it, or else is doubled.
+/// Unescapes the contents of a quoted field, in which each quote is either preceded by a backslash
+/// or doubled. Returns `None` if neither rule accounts for every quote.
 fn unescaped(text: &str) -> Option<String> {
     let escape =
         ["\\\"", "\"\""].into_iter().find(|escape| !text.replace(escape, "").contains('"'));
@@ -61,7 +62,8 @@ impl Dialect {
         let splits = |c| c == '\t' || (c != ' ' && self.separators.contains(&c));
         let name = match quoted(name) {
             Some(text) => unescaped(text)?,
-            // This is more than one field, since a writer that quotes types quotes names too.
+            // Reject a name that is really several fields: either it has a separator in it, or the
+            // type is quoted, and a writer that quotes types would have quoted the name too.
             None if name.contains(splits) || quoted(last).is_some() => return None,
             None => name.into(),
         };
@@ -69,14 +71,16 @@ impl Dialect {
             .then_some((name, kind))
     }
 
-    /// Whether a first line names the columns. A feature has a number, even if it is mistyped.
+    /// Whether the first `line` is a header, which has no number in it. A feature's line still has
+    /// a number even if it is otherwise mistyped.
     fn is_header(self, line: &str) -> bool {
         let mut fields = line.split([' ', '\t', ',', ';']);
         line.contains(self.separators)
             && fields.all(|field| !number(field).is_some_and(f64::is_finite))
     }
 
-    /// The features, or the position of the first one that does not fit and of its line.
+    /// Parses `lines` in this dialect. The error has the position of the first feature that does
+    /// not fit, and its line number.
     fn read(self, lines: &[(usize, &str)]) -> std::result::Result<Vec<Feature>, (usize, usize)> {
         let header = lines.len() > 1 && self.is_header(lines[0].1);
         let feature = |(k, &(row, line))| self.feature(line, k).ok_or((k, row));

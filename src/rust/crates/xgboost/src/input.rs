@@ -1,4 +1,4 @@
-//! Arrays in the forms that XGBoost reads rightly.
+//! Converts arrays to the types and layouts that XGBoost reads correctly.
 
 use std::ffi::CString;
 
@@ -16,7 +16,8 @@ pub(crate) struct Input {
 }
 
 impl Input {
-    /// XGBoost knows no NA but NaN and no bool, and takes strides as unsigned. It works in float32.
+    /// Describes `x` as floats with positive strides, converting or copying it if need be. XGBoost
+    /// has no bool and no NA other than NaN, and reads strides as unsigned. It works in float32.
     pub fn floats(x: &Array, device: Device) -> Result<Input> {
         let x = match x.dtype() {
             DType::F32 | DType::F64 => x.clone(),
@@ -31,8 +32,10 @@ impl Input {
         Input::exactly(&if forward { x } else { x.contiguous(Order::Column)? }, device)
     }
 
-    /// Features, and the number that marks their gaps. XGBoost would compare that in float32, where
-    /// other values of a wider type round to it too, so for those we put NaN in the gaps ourselves.
+    /// Describes the features `x`, and returns the value that XGBoost should treat as missing.
+    ///
+    /// XGBoost compares with `missing` in float32, where other values of a wider type could round
+    /// to the same number. So unless `x` is float32, the missing values are replaced with NaN here.
     pub fn features(x: &Array, missing: f64, device: Device) -> Result<(Input, f64)> {
         if missing.is_nan() || x.dtype() == DType::F32 {
             return Ok((Input::floats(x, device)?, missing));
@@ -52,7 +55,8 @@ impl Input {
     }
 }
 
-/// JSON for `keys`, with the bare `NaN` that XGBoost wants and no JSON writer gives.
+/// The JSON object `keys` with an entry for `missing` added. That entry is written by hand, because
+/// XGBoost wants a bare `NaN`, which JSON writers do not produce.
 pub(crate) fn config(missing: f64, keys: serde_json::Value) -> CString {
     let missing = match missing as f32 {
         missing if missing.is_nan() => "NaN".into(),

@@ -1,4 +1,4 @@
-//! A loaded XGBoost, and its errors.
+//! Loads XGBoost's shared library, resolves its functions, and converts its errors.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -66,7 +66,7 @@ thread_local! {
     static LOADED: RefCell<HashMap<PathBuf, &'static Library>> = RefCell::default();
 }
 
-/// Text from R, which has no NUL.
+/// Converts text to a C string. The text comes from R, so it has no NUL.
 pub(crate) fn text(text: impl Into<Vec<u8>>) -> CString {
     CString::new(text).expect("no NUL")
 }
@@ -85,8 +85,8 @@ pub(crate) unsafe fn copied(text: Text) -> String {
 /// # Safety
 /// Loading runs the library's code.
 unsafe fn load(path: &Path) -> std::result::Result<libloading::Library, libloading::Error> {
-    // Windows only looks beside a library for those that it needs if told to, and then wants a whole
-    // path without the forward slashes that R writes.
+    // Windows only searches a library's own folder for its dependencies if told to. It then needs
+    // an absolute path, without the forward slashes that R writes.
     #[cfg(windows)]
     if let Some(path) = std::path::absolute(path).ok().filter(|path| path.is_file()) {
         use libloading::os::windows::{LOAD_WITH_ALTERED_SEARCH_PATH, Library};
@@ -99,7 +99,7 @@ unsafe fn load(path: &Path) -> std::result::Result<libloading::Library, libloadi
 }
 
 impl Library {
-    /// Loads the shared library at `path`, for good.
+    /// Loads the shared library at `path`. It is never unloaded.
     ///
     /// # Safety
     /// Loading runs its code, so it must be trusted.
@@ -130,7 +130,7 @@ impl Library {
             .is_ok_and(|info| info["USE_CUDA"] == true))
     }
 
-    /// The outcome of the call that gave `status`.
+    /// Converts the `status` of a call to a `Result`, with XGBoost's message if the call failed.
     pub(crate) fn check(&self, status: c_int) -> Result<()> {
         if status == 0 {
             return Ok(());
@@ -138,7 +138,7 @@ impl Library {
         // SAFETY: XGBoost keeps a C string for each thread.
         let message = unsafe { copied((self.last_error)()) };
         let message = message.split("\nStack trace:").next().unwrap_or_default();
-        // It starts with the time and a line of XGBoost's source.
+        // Drop the message's prefix, which has the time and a location in XGBoost's source.
         let cause = message
             .split_once(": ")
             .filter(|_| message.starts_with('['))

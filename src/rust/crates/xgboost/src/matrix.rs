@@ -11,17 +11,17 @@ use crate::Library;
 use crate::input::{Input, config};
 use crate::library::{Handle, pointers, text};
 
-/// Features, and what goes with them.
+/// The data to build a DMatrix from: the features, and the information that goes with them.
 pub struct Source {
     pub features: Array,
     /// Where XGBoost reads the features.
     pub device: Device,
     pub missing: f64,
-    /// Such as `label` or `weight`.
+    /// Named numeric fields, such as `label` or `weight`.
     pub fields: Vec<(String, Array)>,
-    /// `feature_name` and `feature_type`.
+    /// Named text fields, which are `feature_name` and `feature_type`.
     pub texts: Vec<(String, Vec<String>)>,
-    /// 0 for all.
+    /// The number of threads for XGBoost to use, or 0 for all.
     pub threads: i64,
 }
 
@@ -82,7 +82,8 @@ impl Source {
     }
 }
 
-/// Shows XGBoost the one batch that there is, as often as it asks.
+/// The state of the data iterator that XGBoost calls back to build a quantile DMatrix. It yields
+/// all the data as a single batch, once after each rewind.
 struct Batches<'a> {
     ready: &'a Ready,
     proxy: &'a Matrix,
@@ -130,7 +131,8 @@ impl Matrix {
         std::ptr::eq(self.library, library)
     }
 
-    /// A stand-in with the fields of `source`, and the features and `missing` to use it with.
+    /// Makes a proxy DMatrix, which has the fields of `source` but no features. Returns it with the
+    /// features and the missing value to pass alongside it.
     pub(crate) fn proxy(
         library: &'static Library,
         source: &Source,
@@ -141,7 +143,8 @@ impl Matrix {
         proxy.annotate(&ready).map(|()| (proxy, ready.features, ready.missing))
     }
 
-    /// XGBoost's own copy of `source`, or only the bins of its values.
+    /// Builds a DMatrix, which is XGBoost's own copy of `source`. With `quantiles`, it builds a
+    /// quantile DMatrix, which keeps only the bin of each value.
     pub fn new(
         library: &'static Library,
         source: &Source,

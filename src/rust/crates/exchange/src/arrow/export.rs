@@ -1,4 +1,5 @@
-//! A matrix as one of Arrow's fixed-size lists, over our own memory.
+//! Exports a matrix as an Arrow array of fixed-size lists, one for each row, over memory that we
+//! own.
 
 use std::any::Any;
 use std::cell::RefCell;
@@ -15,8 +16,9 @@ use super::{Column, Data, FORMATS, Schema};
 const NULLABLE: i64 = 2;
 
 thread_local! {
-    /// The memory that Arrow has been lent, each with a token that its array holds. Arrow may release an
-    /// array on any thread, but only ours can free memory.
+    /// The memory that is on loan to Arrow. Each entry has a token, of which the Arrow array holds
+    /// a clone. Arrow may release an array on any thread, but only this thread can free the memory.
+    /// So a release only drops the token, and [`free_released`] frees the memory later.
     static LENT: RefCell<Vec<(Arc<()>, Vec<HostView>)>> = RefCell::default();
 }
 
@@ -27,9 +29,10 @@ pub fn free_released() {
     LENT.with_borrow_mut(|lent| lent.append(&mut all));
 }
 
-/// What one of the two structures points into.
+/// The private data of an exported [`Schema`] or [`Data`], which owns what that structure points
+/// to.
 struct Private<T> {
-    /// Its address is the list of children.
+    /// This field is one pointer, so its address serves as Arrow's list of children.
     child: Option<Box<T>>,
     _rest: Box<dyn Any + Send>,
 }
@@ -55,7 +58,8 @@ macro_rules! releaser {
 releaser!(release_schema, Schema);
 releaser!(release_data, Data);
 
-/// The address of what keeps `child` and `rest` alive, and the list and the number of children.
+/// Boxes `child` and `rest` as a structure's private data. Returns the address of the box, the
+/// address of the list of children, and the number of children.
 fn private<T>(child: Option<T>, rest: impl Any + Send) -> (usize, usize, i64) {
     let count = child.is_some().into();
     let private =
@@ -100,7 +104,7 @@ fn data(len: usize, buffers: Vec<usize>, token: Arc<()>, child: Option<Data>) ->
     }
 }
 
-/// A logical vector without NA as bits, with the low bit of a byte first.
+/// Packs a logical vector that has no NA into bits, with the low bit of each byte first.
 fn packed(logicals: &Term, len: usize) -> Result<HostView> {
     let bits = logicals.cast(DType::F64).padded(0, [0, len.next_multiple_of(8) - len], 0.0);
     let weighted =
@@ -113,7 +117,8 @@ fn packed(logicals: &Term, len: usize) -> Result<HostView> {
 }
 
 impl Column {
-    /// The rows of the matrix `x`, with NA as null. Numbers that lie row-major on the host are not copied.
+    /// Exports the rows of the matrix `x`, with NA as null. Numbers that are already row-major on
+    /// the host are not copied, unless their memory could change.
     pub fn of_rows(x: &Array) -> Result<Column> {
         free_released();
         let (&[rows, width], len) = (x.dims().try_into().expect("a matrix"), x.len());
@@ -129,7 +134,7 @@ impl Column {
         };
         let mut views = vec![match dtype {
             DType::Bool => packed(&values.or(0.0), len)?,
-            // Arrow takes its memory never to change.
+            // Arrow assumes that its memory never changes, so copy memory that could.
             _ if flat.is_live() || flat.is_on_file() => flat.host_copy(dtype)?,
             _ => flat.host_view(dtype)?,
         }];

@@ -1,4 +1,4 @@
-//! Arrays over what Arrow has exported.
+//! Imports the columns that Arrow has exported, sharing their memory where possible.
 
 use std::ffi::{CStr, c_char};
 use std::rc::Rc;
@@ -27,7 +27,8 @@ impl Part<'_> {
         unsafe { CStr::from_ptr(self.schema.format as *const c_char) }.to_string_lossy().into()
     }
 
-    /// What the values are, unless they are numbers or logicals.
+    /// The dtype of the values. If they are not numbers or logicals, the error describes them, for
+    /// use in a message.
     fn dtype(&self) -> std::result::Result<DType, String> {
         let format = self.format();
         let what = match (
@@ -52,7 +53,7 @@ impl Part<'_> {
         unsafe { *(self.data.buffers as *const usize).add(k) }
     }
 
-    /// `len` bits of buffer `k`, from those of value `first` on.
+    /// Unpacks `len` bits of buffer `k` into logicals, starting with the bit for value `first`.
     fn bits(&self, k: usize, first: usize, len: usize) -> Result<Array> {
         let first = first + self.data.offset as usize;
         let bytes = Strided::vector(
@@ -92,7 +93,9 @@ impl Part<'_> {
         if self.has_nulls() { masks::apply(values, &self.bits(0, first, len)?) } else { Ok(values) }
     }
 
-    /// A matrix with a row for each list. `start` says where a row begins in the child.
+    /// Converts a column of lists to a matrix with a row for each list. `start(row)` gives the
+    /// index at which that row begins in the child. `width` is the lists' length, if the type fixes
+    /// it.
     fn rows(&self, width: Option<usize>, start: impl Fn(usize) -> usize) -> Result<Array> {
         // SAFETY: a list has one child, which lasts as long as it does.
         let (schema, data) = unsafe {
@@ -124,7 +127,8 @@ impl Part<'_> {
         let values = child.values(dtype, start(0), start(count) - start(0))?;
         let columns = match (0..count).all(|row| len(row) == width) {
             true => values.reshaped(&[width, count])?,
-            // A null row may have any length. It takes the first values, which are then masked.
+            // A null row may have any length, so gather the rows. A null row takes the child's
+            // first values, which are then masked.
             false => {
                 let starts = Array::filled(&[count], DType::I64, |all: &mut [i64]| {
                     (0..count)
@@ -151,8 +155,8 @@ impl Part<'_> {
 }
 
 impl Column {
-    /// The values as a vector, or for lists as a matrix with a row for each. Nulls become NA. Without
-    /// any, numbers stay in Arrow's memory.
+    /// Converts the column to a vector, or a column of lists to a matrix with a row for each. Nulls
+    /// become NA. If there are no nulls, numbers stay in Arrow's memory and are not copied.
     ///
     /// # Safety
     /// The structures must be as [`Default`] or a producer left them.

@@ -56,7 +56,8 @@ pub struct Data {
     private: usize,
 }
 
-/// The two structures that a producer fills. Dropping them gives its memory back.
+/// The `ArrowSchema` and `ArrowArray` that a producer fills. Dropping this calls their release
+/// callbacks, which gives the memory back to the producer.
 #[derive(Default)]
 pub struct Column {
     pub schema: Schema,

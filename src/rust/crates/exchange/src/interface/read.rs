@@ -1,4 +1,4 @@
-//! Reading an interface.
+//! Reads an array interface, and makes an array over the memory that it describes.
 
 use mxnd_ops::Term;
 use mxnd_runtime::Array;
@@ -16,7 +16,8 @@ fn malformed(problem: impl std::fmt::Display) -> Error {
     Error::about(Kind::Format, "json", problem)
 }
 
-/// The keys of one array; `path` leads to them in messages.
+/// The JSON object that describes one array. `path` is the prefix of its keys in error messages:
+/// empty for the array itself, and "mask." for its mask.
 struct Keys<'a> {
     object: &'a Map<String, Value>,
     path: &'static str,
@@ -42,7 +43,8 @@ fn wholes<T: TryFrom<i128>>(value: &Value) -> Option<Vec<T>> {
 }
 
 impl<'a> Keys<'a> {
-    /// The value of `key`, unless it is absent or null.
+    /// Parses the value of `key` with `read`, or gives `None` if it is absent or null. `wanted`
+    /// describes a valid value, for the error message.
     fn optional<T>(
         &self,
         key: &str,
@@ -74,7 +76,7 @@ impl<'a> Keys<'a> {
 
     fn strided(&self, element: Element) -> Result<Strided> {
         let version = |value: &Value| value.as_u64().filter(|&version| version <= 3);
-        // Masks are often written without one.
+        // Masks are often written without a version.
         match self.path {
             "" => self.required("version", "0 to 3", version).map(drop),
             _ => self.optional("version", "0 to 3", version).map(drop),
@@ -100,7 +102,8 @@ impl<'a> Keys<'a> {
         Ok(Strided { address, element, dims: dims.into(), strides, read_only, stream })
     }
 
-    /// Which of the values of `dims` this mask marks as valid.
+    /// Reads this object as the mask of an array with `dims`. Returns logicals that are true where
+    /// a value is valid, in a shape that broadcasts to `dims`.
     fn valid(&self, dims: &[usize], lender: &Lender) -> Result<Array> {
         let typestr = self.typestr()?;
         let packed = matches!(typestr.get(1..), Some("t1" | "i1"));

@@ -1,4 +1,4 @@
-//! Describing our memory.
+//! Describes an array's memory to another library as an array interface.
 
 use mxnd_ops::Term;
 use mxnd_runtime::{Array, Device, Export};
@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::element::typestr;
 
-/// An interface, which holds for as long as `exports` live.
+/// The JSON text of an array interface. Its addresses are valid for as long as `exports` live.
 pub struct Description {
     pub json: String,
     pub exports: Vec<Export>,
@@ -17,7 +17,8 @@ fn object(export: &Export) -> Result<Value> {
     let strides: Vec<_> =
         export.layout.strides.iter().map(|stride| stride * export.dtype.size() as isize).collect();
     let on_gpu = export.device != Device::Cpu;
-    // CUDA's interface asks for a null pointer then, and XGBoost refuses one on the host.
+    // For an empty array, CUDA's interface requires a null pointer, but XGBoost refuses a null
+    // pointer on the host.
     let address = if on_gpu && export.layout.is_empty() { 0 } else { export.address };
     let mut object = json!({
         "data": [address, !export.writable],
@@ -37,8 +38,8 @@ pub fn of_export(export: &Export) -> Result<String> {
     object(export).map(|object| object.to_string())
 }
 
-/// The interface of `array` on `device`. Others would read a logical or integer NA as a number, so
-/// it is masked.
+/// The interface of `array` on `device`. Other libraries would read a logical or integer NA as an
+/// ordinary number, so an array that has any is given a mask.
 pub fn describe(array: &Array, device: Device) -> Result<Description> {
     typestr(array.dtype(), "x")?;
     let mut exports = vec![array.export(device)?];

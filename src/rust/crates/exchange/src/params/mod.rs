@@ -7,8 +7,8 @@
 //! shape  = i32 rank, i64 * rank
 //! ```
 //!
-//! A shape lists R's dims from the last, so the values are in R's order. Version 1 has no storage
-//! field. Version 0 has no magic either, and its shape is all u32.
+//! A shape lists R's dims in reverse, so MXNet's row-major values are already in R's order. Version
+//! 1 has no storage field. Version 0 has no magic either, and its shape is all u32.
 
 mod read;
 mod sparse;
@@ -25,7 +25,7 @@ const V2: u32 = 0xF993_FAC9;
 /// As version 2, but a rank of 0 is a scalar and not an absent array.
 const V3: u32 = 0xF993_FACA;
 
-/// In the order of their numbers.
+/// The dtypes, indexed by MXNet's number for each.
 const DTYPES: [DType; 13] = {
     use DType::*;
     [F32, F64, F16, U8, I32, I8, I64, Bool, I16, U16, U32, U64, BF16]

@@ -1,5 +1,5 @@
-//! Reading, in two passes: the first checks the whole file against its length, so that the second
-//! allocates only for sizes that are really there.
+//! Reads a `.params` file in two passes. The first checks the whole structure against the file's
+//! length, so that the second only allocates for values that are really there.
 
 use std::io::Read;
 
@@ -18,7 +18,7 @@ struct Reader {
     file: Source,
 }
 
-/// An array, as far as the first pass reads it.
+/// What the first pass learns about an array: everything except its values.
 struct Entry {
     dims: Dims,
     dtype: DType,
@@ -32,7 +32,8 @@ impl Reader {
         damaged(format!("It ends early, after {} bytes", self.file.stored))
     }
 
-    /// The bytes of `count` items, if the file can have that many left.
+    /// The size in bytes of `count` items of `size` bytes. It fails if the rest of the file cannot
+    /// hold that many.
     fn claim(&self, count: u64, size: usize) -> Result<u64> {
         let left = self.file.most().saturating_sub(self.file.position());
         let bytes = count.checked_mul(size as u64).filter(|&bytes| bytes <= left);
@@ -59,7 +60,8 @@ impl Reader {
         if bytes.len() as u64 == wanted { Ok(bytes) } else { Err(self.ends_early()) }
     }
 
-    /// R's dims, or none if the rank or an extent is -1 for unknown.
+    /// Reads `rank` extents, as i64 if `wide` and otherwise as u32. Returns them as R's dims, or
+    /// `None` if the rank or an extent is -1, which means unknown.
     fn extents(&mut self, rank: i32, wide: bool) -> Result<Option<Dims>> {
         if !(-1..=MAX_RANK as i32).contains(&rank) {
             return Err(damaged(format!("It has a rank of {rank}, where the limit is {MAX_RANK}")));

@@ -6,7 +6,7 @@ use mxnd_tensor::Result;
 
 use crate::files::damaged;
 
-/// Indices that are known to lie within their array.
+/// The indices of a sparse array, which have been checked against its shape.
 pub enum Pattern {
     /// Whole rows of `width` values.
     Rows { width: usize, rows: Vec<usize> },
@@ -46,7 +46,8 @@ impl Pattern {
         fits.then_some(pattern).ok_or_else(wrong)
     }
 
-    /// Shows `each` the dense positions of the stored values, in their order.
+    /// Calls `each` with the ranges of the dense array that the stored values fill, in stored
+    /// order.
     pub fn runs(&self, mut each: impl FnMut(Range<usize>) -> Result<()>) -> Result<()> {
         match self {
             Pattern::Rows { width, rows } => {

@@ -10,11 +10,12 @@ use super::{Node, Symbol};
 /// The values of variables, by name.
 pub type Arrays = HashMap<String, Array>;
 
-/// The formals that take what a network has learned. MXNet ends the names of such variables with them.
+/// The names of the operator inputs (formals) that take learned parameters. MXNet uses them as the
+/// suffixes of such variables' names, as in `conv1_weight`.
 const LEARNED: [&str; 7] =
     ["weight", "bias", "gamma", "beta", "parameters", "moving_mean", "moving_var"];
 
-/// Whether `dims` are as `wanted`, in which 0 stands for any extent.
+/// Whether `dims` match `wanted`, in which 0 stands for any extent.
 fn fit(dims: &[usize], wanted: &[usize]) -> bool {
     dims.len() == wanted.len()
         && dims.iter().zip(wanted).all(|(own, want)| *want == 0 || own == want)
@@ -50,7 +51,7 @@ impl Node {
 }
 
 impl Symbol {
-    /// Which nodes hold or lead to something that was learned.
+    /// For each node, whether it is a learned parameter or an input, direct or not, of one.
     fn learned(&self) -> Vec<bool> {
         let is_named_so = |node: &Node| {
             let ends_so = |end: &&str| {
@@ -67,7 +68,8 @@ impl Symbol {
         all
     }
 
-    /// Checks `arrays`, and gives the place of the variable that takes the data, if there is one.
+    /// Checks that `arrays` has every learned parameter, with dims that suit its node. Returns the
+    /// index of the variable that takes the input data, if there is one.
     pub fn check(&self, arrays: &Arrays) -> Result<Option<usize>> {
         let (learned, variables) =
             (self.learned(), self.nodes.iter().enumerate().filter(|own| own.1.is_variable()));
@@ -82,7 +84,7 @@ impl Symbol {
             self.nodes[k].is_variable() && learned[k] && dims_at(k).is_none() && data != Some(k)
         };
         for node in &self.nodes {
-            // All the vectors of a normaliser are as long as its first.
+            // All the parameter vectors of a normalisation layer must be as long as its first.
             let mut vector = None;
             for (formal, [k, _]) in node.named_inputs() {
                 let variable = &self.nodes[k];

@@ -21,7 +21,7 @@ pub use self::check::Arrays;
 use self::operators::Meaning;
 use crate::draft::Draft;
 
-/// A node's place in the list, and one of its outputs.
+/// A reference to one output of a node: the node's index in the list, and the output's index.
 type Link = [usize; 2];
 
 #[derive(Clone)]
@@ -29,12 +29,13 @@ struct Node {
     op: String,
     name: String,
     meaning: Meaning,
-    /// Notes for training have two underscores on each side of their keys.
+    /// The operator's parameters, and also notes for training, whose keys look like `__lr_mult__`.
     attributes: BTreeMap<String, String>,
     inputs: Vec<Link>,
 }
 
-/// Each node comes after its inputs, and leads to a head.
+/// A network's graph. `heads` are its outputs. Every node comes after its inputs, and is needed by
+/// some head.
 #[derive(Clone)]
 pub struct Symbol {
     nodes: Vec<Node>,
@@ -53,7 +54,7 @@ impl Node {
         matches!(self.meaning, Meaning::Variable)
     }
 
-    /// `error` as this node's.
+    /// Returns `error` with this node's name and operator added to its message.
     fn blamed(&self, error: Error) -> Error {
         if error.kind == Kind::Interrupt {
             return error;
@@ -65,7 +66,8 @@ impl Node {
 }
 
 impl Symbol {
-    /// The part of `nodes` that `heads` need, in the order in which MXNet lists it.
+    /// Builds a graph from the nodes that `heads` depend on, in the order in which MXNet lists them
+    /// (depth first, with inputs before their readers). It fails if there is a cycle.
     fn new(nodes: &[Node], heads: &[Link]) -> Result<Symbol> {
         let (mut places, mut is_open) = (vec![None; nodes.len()], vec![false; nodes.len()]);
         let (mut kept, mut path) =
@@ -97,7 +99,8 @@ impl Symbol {
         Ok(Symbol { nodes: kept, heads: moved(heads, &places) })
     }
 
-    /// The names of the variables that are running statistics, or of all the others.
+    /// The names of the variables that are running statistics if `auxiliary` is set, and otherwise
+    /// of all the other variables.
     pub fn variables(&self, auxiliary: bool) -> Vec<&str> {
         let mut is_auxiliary = vec![false; self.nodes.len()];
         for (formal, link) in self.nodes.iter().flat_map(Node::named_inputs) {
@@ -124,13 +127,13 @@ impl Symbol {
             .collect()
     }
 
-    /// The same graph with every output of every node for a head.
+    /// Returns this graph with every output of every node as a head.
     pub fn internals(self) -> Symbol {
         let outputs = |(k, node): (usize, &Node)| (0..node.output_count()).map(move |own| [k, own]);
         Symbol { heads: self.nodes.iter().enumerate().flat_map(outputs).collect(), ..self }
     }
 
-    /// The graph of the head that has this place, from 0.
+    /// The subgraph that computes head number `place`, counted from 0.
     pub fn output(&self, place: usize) -> Result<Symbol> {
         Symbol::new(&self.nodes, &self.heads[place..=place])
     }

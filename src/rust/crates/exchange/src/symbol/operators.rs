@@ -14,11 +14,12 @@ pub(super) enum Meaning {
     /// An array of one value, whose `shape` may have 0 for the size of the batch.
     Filled(f64),
     Call(Entry),
-    /// An operator of two arrays, with the parameter `scalar` for the one at this place.
+    /// A binary operator with the parameter `scalar` as one operand. The index says which one.
     WithScalar(Entry, usize),
 }
 
-/// Operators that have no public name, in lower case and without underscores, and ours for them.
+/// MXNet's operators that have no public name, each with the registry's name for it. MXNet's names
+/// are given in lower case and without underscores.
 const PRIVATE: [(&str, &str); 18] = [
     ("copy", "identity"),
     ("crossdevicecopy", "identity"),
@@ -40,7 +41,7 @@ const PRIVATE: [(&str, &str); 18] = [
     ("cudnnbatchnorm", "BatchNorm"),
 ];
 
-/// Parameters that only told MXNet how to do the work.
+/// Parameters that only tell MXNet how to do the work, and that are accepted on any node.
 const HINTS: [&str; 6] = ["cudnn_off", "cudnn_tune", "workspace", "num_args", "is_int", "ctx"];
 
 fn private(word: &str) -> Option<Entry> {
@@ -102,7 +103,8 @@ impl Node {
         self.dims(key).map(|all| all[0])
     }
 
-    /// The formal that each input goes to, and those that further inputs would.
+    /// The name of the formal that each of the node's inputs goes to, followed by the names of any
+    /// inputs that the operator takes but the node does not supply.
     pub(super) fn input_names(&self) -> Vec<&'static str> {
         let mut names = Vec::new();
         for formal in self.meaning.formals() {
@@ -150,7 +152,8 @@ impl Node {
         }
     }
 
-    /// What MXNet puts after the node's name for each output, unless those are numbered.
+    /// The suffix that MXNet adds to the node's name for each output. It is empty if the outputs
+    /// are numbered instead.
     fn suffixes(&self) -> &'static [&'static str] {
         let statistics = self.flag("output_mean_var");
         match self.meaning.name() {

@@ -10,20 +10,21 @@ use serde_json::Value;
 use super::operators::Meaning;
 use super::{Link, Node, Symbol};
 
-/// The largest published networks have some ten thousand nodes, in a few megabytes. serde_json limits
-/// nesting to 128 levels, where a graph has five.
+/// Limits on the size of a graph. The largest published networks have some ten thousand nodes, in a
+/// few megabytes. serde_json itself limits nesting to 128 levels, and a graph needs only five.
 const MOST_BYTES: usize = 64 << 20;
 const MOST_NODES: usize = 250_000;
 const MOST_OUTPUTS: usize = 4 * MOST_NODES;
 
-/// Files before 1.0 have these notes for training among the parameters, alone or after an input's name.
+/// The keys of notes for training. Files from before MXNet 1.0 list these among an operator's
+/// parameters, either alone or after an input's name, as in `weight_lr_mult`.
 const NOTES: [&str; 5] = ["ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage"];
 
 fn malformed(problem: impl Into<String>) -> Error {
     Error::new(Kind::Format, problem)
 }
 
-/// The links in the list `all`, which must lead to one of `count` nodes.
+/// Reads the list of links under `key` in the object `all`. Each must lead to one of `count` nodes.
 fn links(all: &Value, key: &str, count: usize) -> Result<Vec<Link>> {
     let link = |own: &Value| {
         let [node, output] = [0, 1].map(|k| usize::try_from(own[k].as_u64()?).ok());
@@ -72,7 +73,8 @@ fn node(place: usize, own: &Value, count: usize) -> Result<Node> {
     }
 }
 
-/// Mends what a file from before `version` 0.9.5 leaves out or means otherwise.
+/// Brings the nodes of an old file up to date, where it left something out or meant something else
+/// by it. `version` is that of the MXNet that wrote the file, with 905 for 0.9.5.
 fn upgrade(nodes: &mut Vec<Node>, version: u64) {
     for k in 0..nodes.len() {
         let node = &mut nodes[k];
@@ -80,7 +82,7 @@ fn upgrade(nodes: &mut Vec<Node>, version: u64) {
         if version < 905 && matches!(&node.op[..], "argmax" | "argmin") && is_flat {
             node.attributes.remove("axis");
         }
-        // Running statistics were not inputs.
+        // Old files do not list running statistics as inputs, so add a variable for each.
         let absent = node.input_names().into_iter().skip(node.inputs.len());
         for formal in absent.take_while(|formal| formal.starts_with("moving_")) {
             let (name, place) = (format!("{}_{formal}", nodes[k].name), nodes.len());

@@ -1,4 +1,5 @@
-//! Recording a graph's work on a batch, by calling the registry for each node.
+//! Runs a graph on a batch of data, by calling the registry's operator for each node. Like any
+//! other calls of operators, these record work to be computed later.
 
 use mxnd_ops::Operand;
 use mxnd_ops::registry::{Call, Role, Value};
@@ -11,7 +12,8 @@ use super::{Arrays, Node, Symbol};
 #[derive(Clone)]
 enum Outputs {
     Arrays(Vec<Array>),
-    /// One value everywhere, in whatever shape fits where it is used. Any dims may have 0 for the batch.
+    /// A constant array whose shape is decided where it is used. It holds the value, and the dims
+    /// if the graph gives any. An extent of 0 in those stands for the size of the batch.
     Filled(f64, Option<Vec<usize>>),
 }
 
@@ -20,7 +22,8 @@ fn needed_inputs(node: &Node) -> impl Iterator<Item = (&'static str, [usize; 2])
     node.named_inputs().filter(|own| own.0 != "label" || !node.meaning.name().ends_with("Output"))
 }
 
-/// The dims that a filled input of `node` must have, given those of the `others`, by formal.
+/// Infers the dims of an [`Outputs::Filled`] that `node` takes as its input `formal`. `given` has
+/// any dims that the graph states for it, and `others` has the dims of the node's real arrays.
 fn fitting(
     node: &Node,
     formal: &str,
@@ -114,10 +117,11 @@ fn call(node: &Node, earlier: &[Option<Outputs>], data: &Array) -> Result<Output
 }
 
 impl Symbol {
-    /// The first output for the batch `data`, on whose device the work is done.
+    /// Returns the graph's first output for the batch `data`. The work is done on the device of
+    /// `data`.
     pub fn run(&self, arrays: &Arrays, data: &Array) -> Result<Array> {
         let (input, [head, output]) = (self.check(arrays)?, self.heads[0]);
-        // The last node to read each, so that results are not held for longer than they are needed.
+        // Find the last node that reads each result, so that the result can be dropped after it.
         let mut last_reader = vec![None; self.nodes.len()];
         last_reader[head] = Some(usize::MAX);
         for (k, node) in self.nodes.iter().enumerate().rev() {
