@@ -24,8 +24,8 @@ fn has_dots(formals: &[Formal]) -> bool {
     formals.iter().any(|formal| formal.name.contains('_'))
 }
 
-/// Whether `along` can stand in for this formal. Its default then stays out of R's usage, so that
-/// giving both can be told from giving one.
+/// Whether `along` can stand in for this formal. If so, its default is left out of the R function's
+/// signature, so that a call which gives both can be detected.
 fn gives_way(formal: &Formal, formals: &[Formal]) -> bool {
     matches!(formal.name, "axis" | "dim") && formals.iter().any(|other| other.name == "along")
 }

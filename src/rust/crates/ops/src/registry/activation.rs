@@ -95,7 +95,7 @@ fn smooth_l1(call: &Call) -> Result<Term> {
     })
 }
 
-/// Which positions along `axis` take part, if not all do.
+/// A mask of the positions along `axis` that are within `length`, or None if all take part.
 fn counted_positions(call: &Call, dims: &[usize], axis: usize) -> Result<Option<Term>> {
     match (call.flag("use_length")?, call.has("length")) {
         (false, false) => return Ok(None),

@@ -8,7 +8,7 @@ use super::call::{dims_of, wrong_dims};
 use super::unary::counted;
 use crate::Term;
 
-/// The operator's first two arguments, which must broadcast together.
+/// Applies `formula` to the operator's first two arguments, which must broadcast together.
 fn both(call: &Call, real: bool, formula: impl FnOnce(&Term, &Term) -> Term) -> Result<Term> {
     let names = [call.formals[0].name, call.formals[1].name];
     call.label(0..call.broadcast(&names)?.len());
@@ -21,7 +21,7 @@ fn op(call: &Call, op: Op) -> Result<Term> {
     both(call, matches!(op, Div | Power | Hypot), |a, b| a.with(op, b))
 }
 
-/// Without broadcasting, but for a plain number.
+/// Applies `operation` to arrays that must have equal dims, unless one is a plain number.
 fn strict(call: &Call, operation: Op) -> Result<Term> {
     if [call.operands("lhs")?, call.operands("rhs")?].iter().all(|side| side[0].number.is_none()) {
         call.expect_dims("rhs", call.dims("lhs")?)?;
@@ -33,7 +33,7 @@ fn test(call: &Call, formula: impl FnOnce(&Term, &Term) -> Term) -> Result<Term>
     both(call, false, |a, b| counted(&formula(a, b), a))
 }
 
-/// As in C, where NaN is not zero.
+/// Whether `x` is not zero. As in C, NaN counts as true.
 pub(super) fn truth(x: &Term) -> Term {
     x.is(Ne, 0.0).or(1.0)
 }

@@ -19,7 +19,7 @@ pub enum Value {
     Flag(bool),
     Text(String),
     Context(Placement),
-    /// Something that no parameter takes, in words.
+    /// A description, for error messages, of a value that no parameter accepts.
     Other(String),
 }
 
@@ -27,32 +27,34 @@ pub struct Call<'a> {
     pub formals: &'a [Formal],
     /// One for each formal.
     pub values: Vec<Value>,
-    /// Where a result goes that no array has a say in.
+    /// The placement of a result that no input array decides.
     pub placement: Placement,
     /// The value that the first array of `out` has now.
     pub target: Option<Array>,
     pub stream: Stream,
-    /// For each axis of the results, which names suit it.
+    /// For each axis of the results, where its dimnames come from.
     pub labels: RefCell<Vec<Names>>,
     /// Logicals that must be true nowhere, each with the error to give if one is.
     checks: RefCell<Vec<(Term, Error)>>,
-    /// State that the binding must write: the name of an argument, a place in it, and the new value.
+    /// The in-place updates that the binding must make: an argument's name, an index into its list
+    /// of arrays, and the new value.
     pub writes: RefCell<Vec<(&'static str, usize, Array)>>,
     draws: Cell<bool>,
 }
 
-/// Where the names along an axis of a result come from. A number is an axis of the first argument.
+/// Where the dimnames along an axis of a result come from. A number is an axis of the first
+/// argument.
 #[derive(Clone, Copy)]
 pub enum Names {
     None,
-    /// The same ones, if the extent is the same.
+    /// That axis's names, if the extent is unchanged.
     Same(usize),
-    /// Only the name of the axis itself, since its positions are others.
+    /// Only the name of the axis itself, since its positions have changed.
     Title(usize),
     Reversed(usize),
-    /// Those of each array of the argument in turn.
+    /// The names from all of the argument's arrays, concatenated.
     Joined(usize),
-    /// Each result takes the next of them.
+    /// The axis's names, split among the results in order.
     Cut(usize),
     /// The names of the list of arrays.
     OfList,
@@ -67,7 +69,7 @@ pub(super) fn missing(arg: &'static str) -> Error {
     Error::about(Kind::Argument, arg, "is missing, and has no default.")
 }
 
-/// `a * b` for extents. A product past any limit stays so, to be refused with the dims.
+/// Multiplies extents. The product saturates on overflow, so a later check of the dims rejects it.
 pub(super) fn times(a: usize, b: usize) -> usize {
     a.saturating_mul(b)
 }
@@ -84,7 +86,7 @@ pub(super) fn resized(dims: &[usize], axis: usize, extent: usize) -> Result<Dims
     checked_len(&dims).map(|_| dims)
 }
 
-/// The dims of an operand, where a plain number has one.
+/// The dims of an operand. A plain number counts as a vector of length 1.
 pub(super) fn dims_of(operand: &Operand) -> &[usize] {
     if operand.number.is_some() { &[1] } else { operand.array.dims() }
 }
@@ -127,8 +129,9 @@ impl<'a> Call<'a> {
         results?.into_iter().map(finish).collect()
     }
 
-    /// Has the call fail if `is_wrong` is true anywhere. An operator reads no values while it composes
-    /// its result, so that is found out afterwards, and the result must be safe to compute either way.
+    /// Makes the call fail with `error` if `is_wrong` is true anywhere. An operator reads no values
+    /// while it records its result, so the check is made afterwards, and the result must be safe to
+    /// compute either way.
     pub(super) fn refuse_where(&self, is_wrong: Term, error: Error) {
         self.checks.borrow_mut().push((is_wrong, error));
     }
@@ -152,7 +155,8 @@ impl<'a> Call<'a> {
         Ok(dims_of(&self.operands(name)?[0]))
     }
 
-    /// `array`, which came from an argument, with the one dim that a plain number lacks.
+    /// Returns the argument `array`, reshaped to length 1 if it is a plain number and so has no
+    /// dims.
     pub(super) fn ranked(&self, array: Array) -> Result<Array> {
         if array.dims().is_empty() {
             array.reshaped(&[1])?.placed(self.placement)
@@ -161,13 +165,13 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// An array as it is.
+    /// The array argument `name`, in its own type.
     pub(super) fn array(&self, name: &'static str) -> Result<Array> {
         self.ranked(self.operands(name)?[0].array.clone())
     }
 
-    /// Operands in the type that they compute in together, in which logicals count as float32 and,
-    /// if the work is `real`, integers as float64. A plain number stays a constant without dims.
+    /// Casts `operands` to their common type, and returns that too. Logicals count as float32 and,
+    /// if `real` is set, integers as float64. A plain number stays a constant without dims.
     pub(super) fn computing(operands: &[&Operand], real: bool) -> Result<(Vec<Term>, DType)> {
         let counted = |&operand: &&Operand| match operand.dtype() {
             DType::Bool if !operand.plain => {
@@ -220,14 +224,15 @@ impl<'a> Call<'a> {
         self.labels.replace(axes.into_iter().map(Names::Same).collect());
     }
 
-    /// The same for all `rank` axes, except that `axes` take their names as `changed` says.
+    /// Like [`Call::label`] for all `rank` axes, except that `axes` take their names as `changed`
+    /// says.
     pub(super) fn label_but(&self, rank: usize, axes: &[usize], changed: fn(usize) -> Names) {
         let names = |axis| if axes.contains(&axis) { changed(axis) } else { Names::Same(axis) };
         self.labels.replace((0..rank).map(names).collect());
     }
 
-    /// `x`, which has extent 1 along `axes`, without those unless `keepdims` says otherwise. The
-    /// other axes keep their names.
+    /// Drops `axes`, which have extent 1, from `x`, unless `keepdims` is set. The other axes keep
+    /// their names.
     pub(super) fn dropping(&self, x: &Term, axes: &[usize]) -> Result<Term> {
         let (array, keep) = (x.get()?, self.flag("keepdims")?);
         let kept: Dims =

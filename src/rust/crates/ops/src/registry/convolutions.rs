@@ -10,19 +10,21 @@ use crate::Term;
 use crate::convolution::{convolve, transpose};
 use crate::windows::{framed, inverse, totals, windows};
 
-/// The order of axes that brings the channels first, from where R has them after `rank` in space.
+/// The permutation that moves the channels before the `rank` spatial axes, or the identity if they
+/// are `already` first.
 fn channels_first(rank: usize, already: bool) -> Dims {
     let mut order: Dims = (0..rank + 2).collect();
     order[..=rank].rotate_right(usize::from(!already));
     order
 }
 
-/// `x`, whose channels are first, with those cut into `groups` along a second axis.
+/// Splits the first axis of `x`, its channels, into the axes (channel within group, group).
 fn grouped(x: &Term, groups: usize) -> Term {
     x.then(|x| x.reshaped(&[&[x.dims()[0] / groups, groups], &x.dims()[1..]].concat()))
 }
 
-/// Weights with the axes channel, kernel and filter, as the primitive takes them.
+/// Rearranges weights from (channel, kernel, filter) to the primitive's (filter, group, kernel,
+/// channel).
 fn grouped_weights(weights: &Term, groups: usize) -> Term {
     weights.then(|own| {
         let (&filters, rest) = own.dims().split_last().expect("dims");
@@ -36,7 +38,8 @@ fn ungrouped(x: Array) -> Term {
     x.reshaped(&[&[x.dims()[0] * x.dims()[1]], &x.dims()[2..]].concat()).into()
 }
 
-/// The transposed convolution of `data` (space, channel, example) for `extents` from `starts` on.
+/// The transposed convolution of `data` (space, channel, example). `region` has the starts and the
+/// extents of the wanted part of the result.
 pub(super) fn deconvolved(
     [data, weights]: [&Term; 2],
     groups: usize,
@@ -119,7 +122,7 @@ fn deconvolution(call: &Call) -> Result<Term> {
     Ok(bias.into_iter().fold(result, |own, bias| own + bias))
 }
 
-/// The windows of the padded `x`, as a matrix for each example with a row for each place.
+/// The windows of the padded `x`, as a matrix for each example with a row for each window.
 fn as_columns(x: &Array, window: &Window, places: &[usize]) -> Term {
     let rank = places.len();
     let cut = |own: Term, k: usize| {

@@ -9,7 +9,7 @@ use crate::Term;
 use crate::attention::softmax;
 use crate::reduce::Reduction::{Prod, Sum};
 
-/// The log of a probability of 0. It is finite, so that differences of it are not NaN.
+/// Stands in for the log of a probability of 0. It is finite, so that `NEVER - NEVER` is not NaN.
 const NEVER: f64 = -1e300;
 
 /// `log(sum(exp(terms)))`.

@@ -32,7 +32,7 @@ fn embedding(call: &Call) -> Result<Array> {
         .reshaped(&[&dims[..1], ids.dims()].concat())
 }
 
-/// The share `p` that dropout sets to 0.
+/// The parameter `p`, which is the fraction of values that dropout sets to 0.
 pub(super) fn dropout_share(call: &Call) -> Result<f64> {
     let p = call.number("p")?;
     (0.0..=1.0)

@@ -27,7 +27,8 @@ fn finish(call: &Call, logs: Term, dtype: DType) -> Result<Term> {
     Ok(if call.flag("is_log")? { logs } else { logs.map(Exp) }.cast(dtype))
 }
 
-/// `formula` takes the sample and the parameters, which follow it in `names`.
+/// Evaluates a density. `names` has the sample and then the parameters, and `formula` takes those
+/// arrays and returns the log density.
 fn density<const N: usize>(
     call: &Call,
     names: [&'static str; N],

@@ -10,14 +10,14 @@ use super::triangles::side;
 use crate::Term;
 use crate::linalg::factored::{Factored, identity};
 
-/// The float64 results of `kind` for each matrix of `a`, which is `A` or its transpose. A matrix that
-/// has none is an error, which says that it is `problem`.
+/// The float64 results of `kind` for each matrix of `a`, which is `A` or its transpose. If one
+/// fails, the error says that `A` is `problem`. An empty `problem` skips that check.
 fn each(kind: Factorisation, a: &Array, b: Option<&Array>, problem: &str) -> Result<Vec<Term>> {
     let batch = &a.dims()[2..];
     let shapes = kind.results([a.dims()[0], a.dims()[1], b.map_or(0, |b| b.dims()[1])]);
     let dims = shapes.iter().map(|shape| [shape, batch].concat());
     if a.is_empty() || b.is_some_and(Array::is_empty) {
-        // Only the determinants of empty matrices have values: their sign, their log, and 1.
+        // With empty inputs only a determinant has values: sign 1, log 0 and determinant 1.
         let values = || {
             Term::column(&[1.0, 0.0, 1.0][..if kind == Factorisation::Determinant { 3 } else { 1 }])
         };
@@ -47,7 +47,7 @@ fn typed_like<const N: usize>(call: &Call, names: [&'static str; N], x: &Term) -
     Ok(x.cast(call.typed(names, true)?.1))
 }
 
-/// The sign of each determinant, the log of its size, and the determinant itself.
+/// The sign of each determinant, the log of its absolute value, and the determinant itself.
 fn determinants(call: &Call) -> Result<[Term; 3]> {
     side(call, "A")?;
     let all = each(Factorisation::Determinant, &call.array("A")?, None, "")?;
@@ -55,7 +55,7 @@ fn determinants(call: &Call) -> Result<[Term; 3]> {
     Ok([0, 1, 2].map(|row| all.then(|all| all.sliced(0, row, 1, 1)).reshaped(batch)))
 }
 
-/// The float64 inverses, by a `kind` of solving.
+/// The float64 inverses of `A`, found by solving for the identity with `kind`.
 fn inverses(call: &Call, kind: Factorisation) -> Result<Term> {
     let (side, a) = (side(call, "A")?, call.array("A")?);
     let eye = identity(side, a.dims()[2..].iter().product(), a.placement()).reshaped(a.dims());
@@ -89,7 +89,8 @@ fn triangular_solve(call: &Call) -> Result<Term> {
             &format!("they do not conform to `A`, of dims {}", show_dims(own)),
         ));
     }
-    // On MXNet's right, R's view of both is already the usual system. On its left, both turn.
+    // R sees MXNet's matrices transposed, so with `rightside` this is already the usual system
+    // `a x = b`. Otherwise both matrices are transposed.
     let turned = flip == right;
     let (kind, a) = (
         Factorisation::Triangular { lower: lower == turned },

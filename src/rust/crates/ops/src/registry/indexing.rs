@@ -17,8 +17,9 @@ fn whole(indices: &Array) -> Term {
     Term::from(indices).cast(DType::F64).map(Trunc)
 }
 
-/// `indices` as int64 positions along `axis` of `dims`, or NA. One outside it is clipped, wrapped
-/// or refused by `mode`; "back" refuses too, but lets a negative one count from the back.
+/// Converts `indices` to int64 positions along `axis` of `dims`, keeping NA. `mode` says what
+/// happens to an index that is out of range: "clip", "wrap", or "raise" an error. "back" is like
+/// "raise", but lets a negative index count from the end.
 pub(super) fn positions(
     call: &Call,
     indices: &Array,
@@ -52,7 +53,8 @@ fn take(call: &Call) -> Result<Array> {
     index::take(&x, &all)?.reshaped(&dims)
 }
 
-/// `dims` with extent 1 along `axis`, once the array `name` is known to have a value for each line.
+/// Checks that the array `name` has one value for each line along `axis`, and returns `dims` with
+/// extent 1 there.
 fn one_a_line(call: &Call, name: &'static str, dims: &[usize], axis: usize) -> Result<Dims> {
     let mut lines = Dims::from(dims);
     lines[axis] = 1;
@@ -96,8 +98,9 @@ fn one_hot(call: &Call) -> Result<Term> {
     Ok(hit.choose(on, off).stored_as(dtype, "dtype"))
 }
 
-/// Coordinates lie along the last axis of `indices`, and describe that many of the last `dims`,
-/// from the very last. This gives the position of each among those, and how many dims come before.
+/// Flattens the coordinates that lie along the last axis of `indices`. The first coordinate is for
+/// the last of `dims`, the second for the one before, and so on. Returns each position within those
+/// trailing dims, and the number of leading dims that are not indexed.
 fn locate(call: &Call, indices: &Array, dims: &[usize]) -> Result<(Term, usize)> {
     let last = indices.dims().len() - 1;
     let count = indices.dims()[last];
@@ -117,7 +120,8 @@ fn locate(call: &Call, indices: &Array, dims: &[usize]) -> Result<(Term, usize)>
     Ok((position.flat(), before))
 }
 
-/// The dims of the slices that `indices` locates, after `before` of `dims`.
+/// The dims of the slices that `indices` selects: the first `before` of `dims`, then all but the
+/// last dim of `indices`.
 fn located_dims(indices: &Array, dims: &[usize], before: usize) -> Vec<usize> {
     [&dims[..before], &indices.dims()[..indices.dims().len() - 1]].concat()
 }
@@ -140,7 +144,8 @@ fn scatter(call: &Call) -> Result<Array> {
     let dims = call.shape("shape")?.ok_or_else(|| missing("shape"))?;
     let (positions, before) = locate(call, &indices, &dims)?;
     call.expect_dims("data", &located_dims(&indices, &dims, before))?;
-    // Devices write in any order. So positions are sorted, and all but the last of a run dropped.
+    // A device may write in any order, but the last write must win. So the positions are sorted,
+    // and only the last of each run of equal ones is kept.
     let order = Term::from(lines::order(&positions.get()?, false));
     let (sorted, count) = (positions.at(&order), positions.get()?.len());
     let after = Term::positions(0, count, x.placement()) + 1.0;

@@ -1,4 +1,4 @@
-//! Several arrays into one, and one into several.
+//! Joining several arrays into one, and splitting one into several.
 
 use mxnd_runtime::Array;
 use mxnd_tensor::{Dims, Error, Kind, Result, show_dims};
@@ -8,10 +8,11 @@ use super::{Call, Names};
 use crate::operand::storing_type;
 use crate::{Term, check};
 
-/// More outputs than this would be a mistake, and would take long to refuse by running out of memory.
+/// The most outputs of a split. More would be a mistake, and would take a long time to fail by
+/// running out of memory.
 const MOST_PARTS: i64 = 1 << 20;
 
-/// The arrays of `data`, which must agree in their dims but along `free`.
+/// The arrays of `data`, whose dims must agree except along the axis `free`.
 fn parts(call: &Call, free: Option<usize>) -> Result<Vec<Array>> {
     let all = call.operands("data")?;
     if call.has("num_args") && call.count("num_args", 1)? != all.len() {

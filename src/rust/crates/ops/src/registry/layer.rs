@@ -1,4 +1,5 @@
-//! What the layers of networks share: their arrays, their windows, their draws, and state that they write.
+//! Helpers for network layers: reading arrays and windows, drawing random numbers, and writing
+//! state.
 
 use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Dims, Error, Kind, Op, Result, Window, checked_len, show_dims};
@@ -8,7 +9,7 @@ use super::{Call, Value};
 use crate::check::refuse;
 use crate::{Operand, Term};
 
-/// Dims under which a vector of `len` lies along `axis`.
+/// The dims that lay a vector of `len` along `axis`, with extent 1 on the earlier axes.
 pub(super) fn along(axis: usize, len: usize) -> Dims {
     let mut dims = Dims::from_elem(1, axis);
     dims.push(len);
@@ -31,7 +32,7 @@ impl Call<'_> {
         Ok(Term::from(self.array(name)?).stored_as(dtype, name))
     }
 
-    /// The same for a vector, which is turned to lie along `axis`.
+    /// Like [`Call::fitting`] for a vector of `len`, which is reshaped to lie along `axis`.
     pub(super) fn vector(
         &self,
         name: &'static str,
@@ -67,7 +68,8 @@ impl Call<'_> {
         dims.try_into().map_err(wrong)
     }
 
-    /// A whole number from `least` up for each of `rank` axes in space, or else `default` for each.
+    /// The parameter `name` as a whole number of at least `least` for each of `rank` spatial axes.
+    /// If it is not given, each is `default`.
     pub(super) fn per_axis(
         &self,
         name: &'static str,
@@ -88,7 +90,7 @@ impl Call<'_> {
         given.into_iter().map(|value| Ok(whole(value)? as usize)).collect()
     }
 
-    /// How many axes in space the `data` has before its channels and examples.
+    /// How many spatial axes `data` has besides its channels and examples.
     pub(super) fn spatial_rank(&self) -> Result<usize> {
         match self.dims("data")? {
             dims @ [_, _, _, ..] if dims.len() <= 5 => Ok(dims.len() - 2),
@@ -109,7 +111,7 @@ impl Call<'_> {
         })
     }
 
-    /// How many places `window` takes along each of `extents`, with `pad` on both sides.
+    /// How many positions `window` fits at along each of `extents`, with `pad` on both sides.
     pub(super) fn places(&self, window: &Window, extents: &[usize], pad: &[usize]) -> Result<Dims> {
         let counts: Dims =
             (0..pad.len()).map(|k| window.count(k, extents[k] + 2 * pad[k])).collect();
@@ -137,20 +139,22 @@ impl Call<'_> {
         })
     }
 
-    /// A float64 uniform for each place of `dims`, from the sample that has this `number` in the call.
+    /// Float64 uniforms with these `dims`. A call that needs several independent samples gives each
+    /// its own `number`.
     pub(super) fn uniforms(&self, dims: &[usize], number: usize) -> Result<Term> {
         let len = checked_len(dims)?;
         let [all, _] = self.stream().uniforms(len.saturating_mul(number + 1), self.placement);
         Ok(all.sliced(0, len * number, len).reshaped(dims))
     }
 
-    /// `x` with a share `p` of its values at 0 and the rest scaled up, by a mask of `dims`.
+    /// Dropout: zeroes each value of `x` with probability `p`, and scales up the rest. The mask has
+    /// `dims`, and `number` is as for [`Call::uniforms`].
     pub(super) fn dropped(&self, x: &Term, p: f64, dims: &[usize], number: usize) -> Result<Term> {
         let is_kept = self.uniforms(dims, number)?.is(Op::Lt, 1.0 - p);
         Ok(is_kept.choose(x * if p < 1.0 { 1.0 / (1.0 - p) } else { 0.0 }, 0.0))
     }
 
-    /// Has array `k` of the argument `name` hold `value` after the call.
+    /// Records that array `k` of the argument `name` is to hold `value` after the call.
     pub(super) fn write(&self, name: &'static str, k: usize, value: &Term) -> Result<()> {
         let Operand { array, plain, .. } = &self.operands(name)?[k];
         if *plain {
@@ -162,8 +166,8 @@ impl Call<'_> {
         Ok(())
     }
 
-    /// Moves the running statistic `name` towards `value`, and gives where it then is. A plain one is a
-    /// value, and stays as it was.
+    /// Moves the running statistic `name` towards `value`, and returns its new value. An NDArray is
+    /// updated in place, but a plain R value is not.
     pub(super) fn update_moving(&self, name: &'static str, value: &Term) -> Result<Term> {
         let (momentum, old) = (self.number("momentum")?, Term::from(self.array(name)?));
         let new = old * momentum + value.flat() * (1.0 - momentum);
@@ -188,7 +192,8 @@ impl Call<'_> {
         Ok(safe.cast_exact(DType::I64))
     }
 
-    /// Whether the array `name` is given, which it must be exactly if the parameter `flag` is set.
+    /// Whether the array `name` is used. It must be given if and only if the parameter `flag` is
+    /// set.
     pub(super) fn uses(&self, name: &'static str, flag: &'static str) -> Result<bool> {
         match (self.flag(flag)?, self.has(name)) {
             (false, true) => {

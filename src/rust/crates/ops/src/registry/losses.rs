@@ -11,7 +11,8 @@ use super::{Call, ctc};
 use crate::Term;
 use crate::attention::softmax;
 
-/// `value`, with a gradient by `x` that is `gradient` plus whatever passes through `value` itself.
+/// Returns `value`, but adds `gradient` to the cotangent of `x`, on top of whatever flows back
+/// through `value` itself.
 fn imposing(value: &Term, x: &Term, gradient: &Term) -> Term {
     value.then(|value| {
         let (x, gradient) =
@@ -20,8 +21,9 @@ fn imposing(value: &Term, x: &Term, gradient: &Term) -> Term {
     })
 }
 
-/// An output layer, which gives `forward` of the data. Its gradient by the data is `backward` of that,
-/// whatever is done with the result.
+/// An output layer, which returns `y = forward(data)`. The gradient with respect to the data is
+/// `backward(y)`, whatever is done with `y`. With `out_grad`, it is also multiplied by the
+/// cotangent of `y`.
 fn output(
     call: &Call,
     forward: impl FnOnce(&Term) -> Term,
@@ -41,7 +43,7 @@ fn output(
     })
 }
 
-/// The `label`, which must have as many values as `dims`, under those.
+/// The array `label` reshaped to `dims`, which must hold the same number of values.
 fn labels(call: &Call, dims: &[usize], dtype: DType) -> Result<Term> {
     let (own, len) = (call.array("label")?, dims.iter().product::<usize>());
     if own.len() != len {
@@ -50,7 +52,8 @@ fn labels(call: &Call, dims: &[usize], dtype: DType) -> Result<Term> {
     Ok(Term::from(own.without_gradient()).stored_as(dtype, "label").reshaped(dims))
 }
 
-/// Whether each class of (inner, class, outer) is the one that its whole `label` names.
+/// A one-hot mask of the whole-number `labels`, with the axes (inner, class, outer). The call fails
+/// if a label is out of range and is not `ignored`.
 fn is_labelled(call: &Call, labels: &Term, classes: usize, ignored: Option<f64>) -> Term {
     let last = classes as f64 - 1.0;
     let is_wrong = labels.is(Ne, labels.clamp(0.0, last)).or(1.0);

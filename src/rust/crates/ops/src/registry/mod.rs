@@ -1,7 +1,8 @@
 //! MXNet's operators, each declared once. `examples/r_functions.rs` writes their R functions, help
 //! pages and exports from these declarations.
 //!
-//! Dims and axes are R's here too. [`Call`] undoes MXNet's reversal as it reads the arguments.
+//! MXNet lists axes in the reverse of R's order. The code here uses R's order, and [`Call`]
+//! converts the arguments as it reads them.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -12,13 +13,14 @@ use mxnd_tensor::Result;
 pub use self::call::{Call, Names, Value};
 use crate::Term;
 
-/// Declares the operators of a help page, as `PAGE`. A row is the operator's help; its name after
-/// `mx.nd.` and any aliases; its formals; the arguments of an example; and a function of the
-/// [`Call`].
+/// Declares the operators of a help page, as `PAGE`. A row has the operator's help; its name after
+/// `mx.nd.` and any aliases; its formals; the arguments of an example; and its body, a function of
+/// the [`Call`].
 ///
-/// In the formals, `&` marks an array and `&&` a list of them. `~` marks a number that stays an
-/// argument of a compiled function, for [`Call::scalar`]. A default is written as in R. `out` goes
-/// last, or at a `;` that our own additions follow. A name that starts with `internal.` is not exported.
+/// In the formals, `&` marks an array and `&&` a list of them. `~` marks a number that a compiled
+/// function can vary between calls, which is read with [`Call::scalar`]. A default is written as in
+/// R. The formal `out` is added last, or at a `;`, which separates MXNet's formals from mxnd's
+/// additions. A name that starts with `internal.` is not exported.
 macro_rules! operators {
     (
         $($field:ident: $value:expr,)*
@@ -101,7 +103,7 @@ pub struct Page {
     pub name: &'static str,
     pub title: &'static str,
     pub about: &'static str,
-    /// A line for each parameter: its names with commas between, a space, and what it is.
+    /// A line for each parameter: its names separated by commas, a space, and its description.
     pub parameters: &'static str,
     pub returns: &'static str,
     /// R code that the examples share.
@@ -129,7 +131,7 @@ pub enum Role {
 pub struct Formal {
     pub name: &'static str,
     pub role: Role,
-    /// Whether a traced number is passed on as an array, and not read.
+    /// Whether a traced number is passed on as an array, instead of having its value read.
     pub is_traceable: bool,
     /// As R code, with single quotes.
     pub default: Option<&'static str>,

@@ -18,7 +18,7 @@ fn moments(x: &Term, axes: &[usize]) -> [Term; 3] {
     [mean, deviations, variance]
 }
 
-/// The axis of the channels, which is the last but one of at least `least`.
+/// The channel axis of `data`, which is its last but one. `data` must have at least `least` axes.
 fn channel_axis(call: &Call, least: usize) -> Result<usize> {
     match call.dims("data")? {
         dims if dims.len() >= least => Ok(dims.len() - 2),
@@ -131,7 +131,7 @@ fn local_response(call: &Call) -> Result<Term> {
     let sums = totals(&squares, axis, [2 * side + 1, 1, dims[axis]], false);
     let base = sums * (call.number("alpha")? / size as f64) + call.number("knorm")?;
     call.label(0..dims.len());
-    // The usual power takes only two roots.
+    // The default power, 0.75, needs only two square roots.
     Ok(if power == 0.75 {
         x / (base.map(Sqrt) * base.map(Sqrt).map(Sqrt))
     } else {

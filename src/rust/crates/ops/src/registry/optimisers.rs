@@ -7,13 +7,13 @@ use super::call::{dims_of, missing, wrong_dims};
 use super::{Call, Value};
 use crate::Term;
 
-/// An array among the arguments: the name of one, and a place in it if it is a list.
+/// Identifies an array argument by its name, and by its index if the argument is a list.
 type Place = (&'static str, usize);
 
 /// The update of one weight.
 struct Step<'a> {
     call: &'a Call<'a>,
-    /// That which the work is done in.
+    /// The type that the update is computed in.
     dtype: DType,
     weight: Place,
     /// A float32 copy of a narrower weight, which is the one that is updated.
@@ -44,7 +44,8 @@ impl<'a> Step<'a> {
         )
     }
 
-    /// An array that must have the dims of the weight.
+    /// The array `k` of the argument `name`, cast to the step's type. It must have the weight's
+    /// dims.
     fn at(&self, (name, k): Place) -> Result<Term> {
         let (own, weight) =
             (&self.call.operands(name)?[k], &self.call.operands(self.weight.0)?[self.weight.1]);
@@ -66,7 +67,7 @@ impl<'a> Step<'a> {
         Ok(self.call.scalar(name)?.as_float(self.dtype))
     }
 
-    /// `x` limited to the bound that the parameter `name` has, unless that is negative.
+    /// Clamps `x` to plus or minus the parameter `name`, unless that is negative.
     fn clipped(&self, x: Term, name: &'static str) -> Result<Term> {
         self.call.number(name).map(|most| if most >= 0.0 { x.clamp(-most, most) } else { x })
     }
@@ -89,19 +90,20 @@ impl<'a> Step<'a> {
         )
     }
 
-    /// Changes the state at `place`, and gives its new value.
+    /// Replaces the state at `place` with `how` of it, and returns the new value.
     fn change(&self, place: Place, how: impl FnOnce(Term) -> Term) -> Result<Term> {
         let new = how(self.at(place)?);
         self.call.write(place.0, place.1, &new).map(|()| new)
     }
 
-    /// Moves the state `name` towards `value`. The parameter `keep` is how much of it stays.
+    /// Moves the running average `name` towards `value`. The parameter `keep` is the weight of the
+    /// old average.
     fn average(&self, name: &'static str, keep: &'static str, value: Term) -> Result<Term> {
         let keep = self.call.number(keep)?;
         self.change((name, 0), |old| old * keep + value * (1.0 - keep))
     }
 
-    /// `1 - beta^t`, by which an average that started at 0 falls short.
+    /// The bias correction `1 - beta^t`, for a running average that started at 0.
     fn warmth(&self, beta: &'static str) -> Result<Term> {
         Ok((1.0 - self.call.scalar(beta)?.with(Pow, self.call.scalar("t")?)).as_float(self.dtype))
     }
@@ -113,13 +115,13 @@ impl<'a> Step<'a> {
         Ok(if is_narrow { new.stored_as(own.dtype(), self.weight.0) } else { new })
     }
 
-    /// The same, once it has been written to the float32 copy if there is one.
+    /// Like [`Step::result`], but first writes `new` to the float32 copy if there is one.
     fn finish(&self, new: Term) -> Result<Term> {
         self.master.map(|(name, k)| self.call.write(name, k, &new)).transpose()?;
         self.result(new)
     }
 
-    /// Gradient descent, with momentum if there is a place for it.
+    /// Gradient descent, with momentum if `velocity` is given.
     fn descend(
         &self,
         gradient: Place,
@@ -141,7 +143,7 @@ fn sgd(call: &Call, velocity: Option<Place>) -> Result<Term> {
 /// The numbers in the parameter `name`, one for each of `count` weights in their order.
 fn per_weight(call: &Call, name: &'static str, count: usize) -> Result<Term> {
     let mut all = call.numbers(name, Kind::Argument)?.ok_or_else(|| missing(name))?;
-    // Text has been reversed as if it were dims.
+    // `numbers` reverses a list given as text, as if it were dims, so undo that.
     if matches!(call.given(name), Some(Value::Text(_))) {
         all.reverse();
     }
@@ -194,7 +196,7 @@ fn nesterov(call: &Call) -> Result<Term> {
     let (old, push) = (step.old()?, |weight: &Term| (&g + weight * &decay) * &rate);
     let carried = step.at(("mom", 0))? * &momentum;
     let new = &old + ((&carried - push(&old)) * momentum - push(&old));
-    // In mixed precision, MXNet's momentum takes the decay of the new weight.
+    // In mixed precision, MXNet updates the momentum with the weight decay of the new weight.
     step.change(("mom", 0), |_| carried - push(if step.master.is_some() { &new } else { &old }))?;
     step.finish(new)
 }
@@ -300,7 +302,8 @@ fn lars(call: &Call) -> Result<Term> {
     Ok(is_usable.choose(&rates * call.number("eta")? * weights / change, rates))
 }
 
-/// Formals, with the two that nearly every update has after `$before`.
+/// Builds formals with `rescale_grad` and `clip_gradient`, which nearly every update has, between
+/// `$before` and `$after`.
 macro_rules! rescaling {
     ($before:literal $(, $after:literal)?) => {
         concat!($before, ", ~rescale_grad = 1, clip_gradient = -1" $(, ", ", $after)?)

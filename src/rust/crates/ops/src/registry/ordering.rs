@@ -11,7 +11,7 @@ use crate::extremes::first_extreme;
 use crate::reduce::Reduction;
 use crate::{Term, check, create, lines};
 
-/// int64 `positions`, all below `extent`, as `dtype`. It is an error if that would round one.
+/// Casts int64 `positions`, all below `extent`, to `dtype`. The call fails if that would round one.
 pub(super) fn as_indices(
     call: &Call,
     positions: &Term,
@@ -66,7 +66,8 @@ fn extreme_along(call: &Call, reduction: Reduction) -> Result<Term> {
 
 /// An array seen as lines to sort, which lie along its first axis.
 struct Lines {
-    /// The dims and the axis before that: a vector's if no axis was given.
+    /// The original dims, and the axis to sort along. With no axis given, the array counts as a
+    /// vector.
     dims: Dims,
     axis: usize,
     values: Array,
@@ -96,7 +97,7 @@ impl Lines {
         Ok(first.reshaped(&[&[count], &self.values.dims()[1..]].concat()).into())
     }
 
-    /// Positions within lines as positions in all the values.
+    /// Converts positions within lines to offsets into `values`.
     fn through(&self, order: &Term) -> Term {
         let dims = self.values.dims();
         let starts = Term::positions(0, dims[1] * dims[2], self.values.placement()) * self.len();
@@ -111,7 +112,7 @@ impl Lines {
         Ok(self.restore(&as_indices(call, order, self.len(), index_type(call)?)?))
     }
 
-    /// Lines of any length, put back along the axis.
+    /// Moves `lines`, which may have another length, back to the original axis.
     fn restore(&self, lines: &Term) -> Term {
         lines.then(|lines| {
             let mut dims = self.dims.clone();

@@ -1,5 +1,6 @@
-//! The arguments that are not arrays, read as MXNet's R package read them: any may be text, `"None"`
-//! means none, and a numeric vector is reversed but one written as text is not.
+//! Reads the arguments that are not arrays, as MXNet's R package did. Any may be given as text, and
+//! `"None"` means no value. A numeric vector is in R's order and text is in MXNet's, so `c(2, 3)`
+//! equals `"(3, 2)"`.
 
 use std::borrow::Cow;
 
@@ -10,7 +11,7 @@ use super::call::missing;
 use super::{Call, Value};
 use crate::check::{self, Numbering, refuse};
 
-/// The largest size of a whole parameter.
+/// The largest absolute value of an integer parameter.
 pub(super) const MOST: i64 = MAX_LEN as i64;
 
 impl Value {
@@ -27,7 +28,7 @@ impl Value {
         }
     }
 
-    /// In R's order, with NaN for none.
+    /// The value as numbers in R's order, with NaN for an item that is `None`.
     pub fn numbers(&self) -> Option<Vec<f64>> {
         match self {
             Value::Numbers(all) => Some(all.clone()),
@@ -62,7 +63,7 @@ impl Call<'_> {
         self.value(name).is_some()
     }
 
-    /// Numbers that line up with R's dims, if there are any. NaN stands for none.
+    /// The numbers of the parameter `name` in R's order, if it has a value. NaN stands for `None`.
     pub(super) fn numbers(&self, name: &'static str, kind: Kind) -> Result<Option<Vec<f64>>> {
         let read = |value: Cow<Value>| {
             value.numbers().ok_or_else(|| refuse(kind, name, "numbers", &value.describe()))
@@ -70,7 +71,7 @@ impl Call<'_> {
         self.value(name).map(read).transpose()
     }
 
-    /// The same for a parameter that must be given, each from `low` up.
+    /// Like [`Call::numbers`], for a required parameter of whole numbers that are at least `low`.
     pub(super) fn wholes(&self, name: &'static str, low: i64, kind: Kind) -> Result<Vec<i64>> {
         let all = self.numbers(name, kind)?.ok_or_else(|| missing(name))?;
         all.into_iter().map(|value| check::within(value, name, low, MOST, kind)).collect()
@@ -107,7 +108,7 @@ impl Call<'_> {
         Ok(self.whole(name, least, MOST)? as usize)
     }
 
-    /// False if there is none.
+    /// The logical parameter `name`, or false if it has no value.
     pub(super) fn flag(&self, name: &'static str) -> Result<bool> {
         let Some(value) = self.value(name) else { return Ok(false) };
         match (&*value, value.numbers().as_deref()) {
@@ -134,7 +135,7 @@ impl Call<'_> {
             .ok_or_else(|| refuse(Kind::Argument, name, &wanted(), &value.describe()))
     }
 
-    /// A type among those that `suit`.
+    /// The type that the parameter `name` gives, if any. It must satisfy `suit`.
     pub(super) fn dtype(
         &self,
         name: &'static str,
@@ -180,7 +181,8 @@ impl Call<'_> {
         Ok(placement)
     }
 
-    /// The axes that `name` or else our `along` gives, for an array of `dims` and `extra` more.
+    /// The axes given by the parameter `name` or by mxnd's alternative `along`, and the name that
+    /// was used. They are axes of an array with `dims` and `extra` more axes.
     fn axes_among(
         &self,
         name: &'static str,
@@ -198,7 +200,7 @@ impl Call<'_> {
             Some(_) => ("along", Numbering::R),
             None => (name, Numbering::Mxnet),
         };
-        // To MXNet, no axes at all is the same as none given.
+        // MXNet treats an empty list of axes as if none were given.
         let values =
             self.numbers(name, Kind::Axis)?.filter(|values| name == "along" || !values.is_empty());
         let axes = values.map(|values| check::axes(&values, name, dims.len() + extra, numbering));

@@ -22,7 +22,8 @@ struct Line {
 }
 
 impl Line {
-    /// The values to add on each side. A whole number of strides keeps the gradient's views simple.
+    /// The padding before and after the data. Rounding up to a whole number of strides keeps the
+    /// gradient's views simple.
     fn margins(&self) -> [usize; 2] {
         let (needed, own) = ((self.count - 1) * self.stride + self.taps, self.pad + self.extent);
         let is_padded = self.pad > 0 || needed > own;
@@ -30,7 +31,8 @@ impl Line {
         [self.pad, if is_padded { whole - own } else { 0 }]
     }
 
-    /// What each window's sum is divided by for its mean, unless that is its number of taps for all.
+    /// The divisor for each window's mean, or None if it is `taps` for every window. `starts` has
+    /// the windows' numbers from 0.
     fn sizes(&self, counts_padding: bool, starts: Term) -> Option<Term> {
         let (low, high) = match counts_padding {
             true => (0, self.extent + 2 * self.pad),
@@ -69,7 +71,7 @@ fn lines(call: &Call, extents: &[usize], conventions: &[&'static str]) -> Result
     Ok((0..rank).map(line).collect())
 }
 
-/// The first version pads with zeros that count like data.
+/// The pooling operators. With `is_v1`, the padding is zeros that count like data.
 fn pooling(call: &Call, is_v1: bool) -> Result<Term> {
     let rank = call.spatial_rank()?;
     let first = usize::from(call.has_channels_first(rank)?);
@@ -123,8 +125,9 @@ fn pooling(call: &Call, is_v1: bool) -> Result<Term> {
     Ok(result / size)
 }
 
-/// For each power of two up to the extent of `axis`, the greatest of that many values from each place
-/// on. The powers lie along the unit axis `level`.
+/// Builds a sparse table for range maxima along `axis`. Level `j` has the maximum of the `2^j`
+/// values from each position on, for `2^j` up to `extent`. The levels are joined along the axis
+/// `level`, which has extent 1 in `x`.
 fn doubling_maxima(x: Term, axis: usize, extent: usize, level: usize) -> Term {
     let mut all = vec![x];
     for shift in (0..extent.ilog2()).map(|power| 1 << power) {
@@ -136,8 +139,9 @@ fn doubling_maxima(x: Term, axis: usize, extent: usize, level: usize) -> Term {
     Term::joined(&all, level)
 }
 
-/// A bin's size depends on values, so its maximum is that of four boxes that overlap and whose sides are
-/// powers of two. Those come from a table.
+/// Max pooling over regions. A bin's size depends on the values of `rois`, so each bin is covered
+/// by four overlapping boxes whose sides are powers of two. Their maxima are gathered from the
+/// tables of [`doubling_maxima`].
 fn roi_pooling(call: &Call) -> Result<Term> {
     let dims @ [width, height, channels, examples] = call.dims_as("data", IMAGES)?;
     let [_, regions] = call.dims_as("rois", ["example and corners", "region"])?;

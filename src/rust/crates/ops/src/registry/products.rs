@@ -10,7 +10,7 @@ use super::triangles::{side, triangle};
 use crate::Term;
 use crate::reduce::Reduction;
 
-/// Products of up to this many multiplications go faster all at once, as a fused sum.
+/// A batch of products that each take up to this many multiplications is faster as one fused sum.
 const SMALL: usize = 1 << 13;
 
 pub(super) fn transposed(x: &Array, wanted: bool) -> Result<Array> {
@@ -94,7 +94,7 @@ fn batch_dot(call: &Call) -> Result<Term> {
     product(call, ["lhs", "rhs"], [&a.get()?, &b.get()?], flips(call)?)
 }
 
-/// `alpha A B`, where MXNet's rows lie along `axis`.
+/// MXNet's `alpha A B`, where the parameter `axis` is the axis of MXNet's rows.
 fn gemm2(call: &Call, a: &Term, b: &Term) -> Result<Term> {
     let dims = call.dims("A")?;
     let axis = call.axis("axis", dims)?;
@@ -117,7 +117,7 @@ fn gemm(call: &Call) -> Result<Term> {
     let ([a, b, c], _) = call.typed(["A", "B", "C"], true)?;
     let product = gemm2(call, &a, &b)?;
     call.expect_dims("C", product.get()?.dims())?;
-    // As in BLAS, a NaN in `C` does not count then.
+    // As in BLAS, `C` is ignored when `beta` is 0, even if it has NaN.
     Ok(if call.number("beta")? == 0.0 { product } else { product + scaled(call, "beta", c)? })
 }
 

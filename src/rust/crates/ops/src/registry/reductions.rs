@@ -8,7 +8,8 @@ use super::call::wrong_dims;
 use crate::reduce::{Reduction, accumulate};
 use crate::{Term, statistics};
 
-/// The axes to reduce: those that `name` gives, or the others, or all.
+/// The axes to reduce: those that `name` gives, or with `exclude` the others, or all if it gives
+/// none.
 fn reduced(call: &Call, name: &'static str) -> Result<Dims> {
     let (dims, exclude) = (call.dims("data")?, call.flag("exclude")?);
     let named = call.axes(name, dims)?;
@@ -63,7 +64,7 @@ fn reduce(call: &Call, reduction: Reduction, skip_nan: bool) -> Result<Term> {
     call.dropping(&total, &axes)
 }
 
-/// The dims under which the weights broadcast to `data`, when that is reduced along `axes`.
+/// The dims to reshape `weights` to, so that they broadcast to `data` for a reduction along `axes`.
 fn weight_dims(call: &Call, axes: &[usize]) -> Result<Dims> {
     let (dims, own) = (call.dims("data")?, call.dims("weights")?);
     let spread = |along: &[usize]| -> Dims {
@@ -96,7 +97,8 @@ fn weighted(call: &Call, reduction: Reduction, axes: &[usize], na_rm: bool) -> R
     call.dropping(&total.cast(dtype), axes)
 }
 
-/// MXNet's running correction of this sum turns to NaN once any value follows an infinite one.
+/// Sums without NaN. As with MXNet's compensated sum, the result is NaN if any value follows an
+/// infinite one.
 fn nansum(call: &Call) -> Result<Term> {
     let total = reduce(call, Reduction::Sum, true)?;
     let (axes, x) = (reduced(call, "axis")?, call.array("data")?);

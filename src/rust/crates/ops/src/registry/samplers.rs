@@ -12,7 +12,7 @@ use crate::check::{refuse, show};
 use crate::reduce::{Reduction, accumulate};
 use crate::{Term, create, lines};
 
-/// The values that a parameter may take: in words, and from the least to the greatest.
+/// The values that a parameter may take: a description for errors, the least and the greatest.
 type Domain = (&'static str, f64, f64);
 
 const FINITE: Domain = ("finite", f64::MIN, f64::MAX);
@@ -88,8 +88,8 @@ fn random<const N: usize>(call: &Call, distribution: &Distribution<N>) -> Result
     create::sample((distribution.draw)(uniforms, parameters).stored_as(dtype, "dtype"), &dims)
 }
 
-/// The dims of `shape` draws from each of an array of distributions, and the uniforms for them,
-/// with a column for each distribution.
+/// For `shape` draws from each of an array of distributions, returns the dims of the result and the
+/// uniforms, which have a column for each distribution.
 fn draws_for_each(call: &Call, distributions: &[usize]) -> Result<(Vec<usize>, [Term; 2])> {
     let shape = call.shape("shape")?.unwrap_or_default();
     let dims = [&shape[..], distributions].concat();

@@ -11,7 +11,8 @@ use super::call::{times, wrong_dims};
 use super::dense::dropout_share;
 use crate::Term;
 
-/// The lengths of `examples` sequences of up to `steps`, along the second axis, if they are given.
+/// The `sequence_length` of each example as a row, if it is used. Each must be from `least` to
+/// `steps`.
 fn lengths(call: &Call, examples: usize, [least, steps]: [usize; 2]) -> Result<Option<Term>> {
     let read = || {
         call.counts("sequence_length", &[examples], [least, steps])
@@ -20,7 +21,7 @@ fn lengths(call: &Call, examples: usize, [least, steps]: [usize; 2]) -> Result<O
     call.uses("sequence_length", "use_sequence_length")?.then(read).transpose()
 }
 
-/// The values of `x` (feature, example, time) at the int64 `steps`, which broadcast over the features.
+/// Gathers `x` (feature, example, time) at the int64 `steps`, which broadcast over the features.
 fn at_steps(call: &Call, x: &Term, steps: &Term) -> Term {
     x.then(|own| {
         let (features, examples) = (own.dims()[0], own.dims()[1]);
@@ -47,7 +48,8 @@ fn backwards(call: &Call, x: &Term, lengths: Option<&Term>) -> Term {
     })
 }
 
-/// Runs `work` on `data` as (feature, example, time), and on its lengths. Those are at least `least`.
+/// Calls `work` with `data` as (feature, example, time) and with the sequence lengths, which must
+/// be at least `least`.
 fn by_time(
     call: &Call,
     least: usize,
@@ -113,7 +115,8 @@ impl Cell {
         )
     }
 
-    /// The next output and cell. `input` and `fed_back` are the two weighted sums for all the gates.
+    /// The next output and cell state. For all the gates, `input` has the weighted sums of the
+    /// input, and `fed_back` those of the previous output.
     fn step(&self, input: &Term, fed_back: &Term, [output, cell]: &[Term; 2]) -> [Term; 2] {
         let part = |all: &Term, k: usize| all.sliced(0, k * self.units, self.units);
         let gate = |k: usize| part(input, k) + part(fed_back, k);

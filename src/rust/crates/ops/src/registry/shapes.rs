@@ -1,4 +1,4 @@
-//! The same values under other dims, or with their axes in another order.
+//! Reshaping arrays, and permuting or flipping their axes.
 
 use mxnd_runtime::Array;
 use mxnd_tensor::{Dims, Error, Kind, Order, Result, checked_len, show_dims};
@@ -7,8 +7,8 @@ use super::Call;
 use super::call::{missing, times, wrong_dims};
 use crate::check;
 
-/// What MXNet's reshape codes make of `source`. All three are in the order in which codes are read.
-/// None marks the extent that is left to infer.
+/// Applies MXNet's reshape `codes` to the dims `source`. Both, and the result, are in the order in
+/// which codes are read. In the result, None marks the extent that is left to infer.
 fn decode(codes: &[i64], source: &[usize]) -> Option<Vec<Option<usize>>> {
     let (mut codes, mut source, mut extents) = (codes.iter(), source.iter().copied(), Vec::new());
     while let Some(&code) = codes.next() {
@@ -160,7 +160,7 @@ fn transpose(call: &Call) -> Result<Array> {
     permuted(call, &x, &axes)
 }
 
-/// The axes of `rank` in order, but for two that change places.
+/// The permutation of `rank` axes that swaps `a` and `b`.
 pub(super) fn swapping(rank: usize, a: usize, b: usize) -> Dims {
     let mut axes = Order::Column.axes(rank);
     axes.swap(a, b);

@@ -98,7 +98,7 @@ fn slice_like(call: &Call) -> Result<Array> {
         return Err(refuse());
     }
     axes.unwrap_or_else(|| (0..rank).collect()).iter().try_fold(x.clone(), |part, &axis| {
-        // MXNet lines the two up from their last R dimensions.
+        // MXNet aligns the two arrays at their last R dimensions.
         let extent = (axis + model.len()).checked_sub(rank).map(|theirs| model[theirs]);
         part.sliced(
             axis,

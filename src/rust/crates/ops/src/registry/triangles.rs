@@ -11,7 +11,8 @@ use super::products::transposed;
 use crate::reduce::Reduction;
 use crate::{Term, check, create, index};
 
-/// The positions in a flattened matrix of the diagonal `k` of R's rows below the main one.
+/// The positions in a flattened matrix of the diagonal that lies `k` of R's rows below the main
+/// one.
 pub(super) fn diagonal([rows, columns]: [usize; 2], k: i64) -> Index {
     let (row, column) = (k.max(0) as usize, (-k).max(0) as usize);
     let count = rows.saturating_sub(row).min(columns.saturating_sub(column));
@@ -37,7 +38,7 @@ pub(super) fn side(call: &Call, name: &'static str) -> Result<usize> {
     }
 }
 
-/// Some positions of each matrix in the first two axes of `x`.
+/// Takes `positions`, in column-major order, from each matrix in the first two axes of `x`.
 fn extract(x: &Array, positions: Index) -> Result<Array> {
     let (matrix, batch) = x.dims().split_at(2);
     let (dims, count) = ([&[positions.count()], batch].concat(), batch.iter().product());
@@ -46,7 +47,7 @@ fn extract(x: &Array, positions: Index) -> Result<Array> {
         .reshaped(&dims)
 }
 
-/// Square matrices of zeros, with the lines of `x` at some positions.
+/// Square matrices of zeros, each with one column of `x` placed at `positions`.
 fn embed(x: &Array, side: usize, positions: impl FnOnce() -> Result<Index>) -> Result<Array> {
     let (dims, count) = ([&[side, side], &x.dims()[1..]].concat(), x.dims()[1..].iter().product());
     checked_len(&dims)?;
@@ -92,7 +93,8 @@ fn side_and_offset(call: &Call) -> Result<(usize, i64)> {
     ))
 }
 
-/// MXNet's lower triangle is R's upper one, and the sign of an offset overrules `lower`.
+/// Whether the call means R's lower triangle, which is MXNet's upper one. The sign of a non-zero
+/// `offset` overrules `lower`.
 fn is_below(call: &Call, offset: i64) -> Result<bool> {
     Ok(if offset == 0 { !call.flag("lower")? } else { offset > 0 })
 }

@@ -13,12 +13,12 @@ fn each(call: &Call, real: bool, formula: impl FnOnce(&Term) -> Term) -> Result<
     Ok(formula(&x))
 }
 
-/// A function that needs floats.
+/// Applies `formula` to `data`, with integers cast to float64.
 pub(super) fn real(call: &Call, formula: impl FnOnce(&Term) -> Term) -> Result<Term> {
     each(call, true, formula)
 }
 
-/// A function under which integers stay integers.
+/// Applies `formula` to `data`, with integers kept as integers.
 pub(super) fn exact(call: &Call, formula: impl FnOnce(&Term) -> Term) -> Result<Term> {
     each(call, false, formula)
 }
@@ -41,7 +41,7 @@ pub(super) fn counted(test: &Term, x: &Term) -> Term {
 fn clip(call: &Call) -> Result<Term> {
     let [low, high] = [call.number("a_min")?, call.number("a_max")?];
     let fractional = [low, high].iter().any(|end| end.is_finite() && end.fract() != 0.0);
-    // Only in this order are crossed bounds as in MXNet.
+    // The upper bound is tested first, to match MXNet when `a_min` exceeds `a_max`.
     each(call, fractional, |x| x.is(Le, high).choose(x.with(Max, low), high).or(x))
 }
 

@@ -8,7 +8,7 @@ use super::call::wrong_dims;
 use super::pooling::IMAGES;
 use crate::Term;
 
-/// The images `x`, of `dims`, at the points of `grid`. Each is a weighted sum of four neighbours.
+/// Samples the images `x`, of `dims`, at the points of `grid`, by bilinear interpolation.
 fn sampled(call: &Call, x: &Term, dims: [usize; 4], grid: &Term) -> Result<Term> {
     let [width, height, channels, examples] = dims;
     if width == 0 || height == 0 {
@@ -16,7 +16,7 @@ fn sampled(call: &Call, x: &Term, dims: [usize; 4], grid: &Term) -> Result<Term>
     }
     let planes = Term::positions(0, channels * examples, call.placement)
         .reshaped(&[1, 1, channels, examples]);
-    // Along one axis: the offset and the weight of the neighbour on each side.
+    // For the pixel on each side along axis `k`: its offset, its weight, and whether it is inside.
     let neighbours = |k: usize| {
         let last = dims[k] as f64 - 1.0;
         let at = (grid.sliced(2, k, 1) + 1.0) * (last / 2.0);
