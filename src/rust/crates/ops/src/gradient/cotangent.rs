@@ -1,4 +1,4 @@
-//! Adding up the shares of a cotangent, many of which may be for small views of its array.
+//! Accumulating a cotangent from its shares, many of which may be for small views of its array.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,15 +10,16 @@ use crate::Term;
 use crate::reduce::Reduction::Sum;
 use crate::windows::inverse;
 
-/// Up to this many boxes are each padded with zeros, which fuses. More are added at their offsets.
+/// Up to this many shares for rectangular blocks ("boxes") are each padded with zeros, which fuses.
+/// More are combined by a scatter-add.
 const FEW_BOXES: usize = 8;
 
 #[derive(Default)]
 pub struct Cotangent {
     /// The shares for the whole array, which broadcast to it.
     dense: Option<Array>,
-    /// Shares from work that broadcast the array to these dims, added up before they are summed over
-    /// its repeats.
+    /// Shares from ops that broadcast the array to these dims. Those with equal dims are added
+    /// together first, and only then summed over the broadcast axes.
     spread: Vec<(Dims, Array)>,
     /// The offsets at which `dense` counts as 0.
     cleared: BTreeSet<usize>,
@@ -32,7 +33,8 @@ fn sum(earlier: Option<Array>, share: Term) -> Result<Array> {
     earlier.map_or_else(|| share.get(), |earlier| (Term::from(earlier) + &share).get())
 }
 
-/// The same pairs of elements and shares, with the strides of [`Cotangent::parts`].
+/// Rearranges `view` and its `share` together, so that the strides are positive and increasing, as
+/// [`Cotangent::parts`] needs.
 fn ordered(view: &Layout, share: Term, dtype: DType) -> (Layout, Term) {
     let (mut view, mut share) = (view.clone(), share.then(|own| own.stretched(&view.dims)));
     let repeated: Dims =
@@ -60,14 +62,15 @@ fn is_range(view: &Layout) -> bool {
     view.is_dense(&Order::Column.axes(view.dims.len()))
 }
 
-/// `values` in the order of the dense `array`'s memory, under its dims.
+/// Gives `values`, which are in the memory order of the dense `array`, that array's dims.
 fn in_place(values: Term, array: &Array) -> Term {
     let order = array.layout().order();
     values.reshaped(&array.layout().permuted(&order).dims).permuted(&inverse(&order))
 }
 
-/// The share of a view with zeros around it, if the view is a box within the dense `array`. One that
-/// skips values is a box once the array's memory is cut into axes by the view's own strides.
+/// Pads `share` with zeros to the size of the dense `array`, if `view` is a box within it. A
+/// strided view may be a box once the array is reshaped by the view's strides: every second element
+/// of a vector is one row of a matrix with two rows.
 fn padded(view: &Layout, share: &Array, array: &Array) -> Option<Term> {
     let own = array.layout().permuted(&array.layout().order());
     boxed(view, share, &own)
@@ -82,7 +85,7 @@ fn padded(view: &Layout, share: &Array, array: &Array) -> Option<Term> {
         .map(|values| in_place(values, array))
 }
 
-/// The same with the dims of the column-major `whole`, if the view is a box within that.
+/// Pads `share` with zeros to the dims of the column-major `whole`, if `view` is a box within it.
 fn boxed(view: &Layout, share: &Array, whole: &Layout) -> Option<Term> {
     let along = |k: usize| view.offset / whole.strides[k].max(1) as usize % whole.dims[k];
     let mut inner = Block {
@@ -100,7 +103,8 @@ fn boxed(view: &Layout, share: &Array, whole: &Layout) -> Option<Term> {
     Some(zeros.then(around))
 }
 
-/// The shares of ranges that do not overlap, in order, with zeros between them.
+/// Concatenates the sorted `parts` with zeros between them. Returns None unless they are contiguous
+/// ranges that do not overlap.
 fn end_to_end(parts: &[(Layout, Array)], array: &Array) -> Option<Term> {
     let (mut pieces, mut end) = (Vec::new(), 0);
     let gap =
@@ -116,7 +120,7 @@ fn end_to_end(parts: &[(Layout, Array)], array: &Array) -> Option<Term> {
     Some(in_place(Term::joined(&pieces, 0), array))
 }
 
-/// The shares of any views, each added at its offsets.
+/// Scatter-adds the shares of any views into zeros with the dims of `array`.
 fn scattered(parts: &[(Layout, Array)], array: &Array) -> Term {
     let count = parts.iter().map(|(view, _)| view.len()).sum();
     let offsets = Array::filled(&[count], DType::I64, |all: &mut [i64]| {
@@ -145,7 +149,7 @@ impl Cotangent {
         Ok(())
     }
 
-    /// Adds a share that broadcasts to `dims`, from work that broadcast `array` to those.
+    /// Adds a share that broadcasts to `dims`, from an op that broadcast `array` to those dims.
     pub fn add_spread(&mut self, share: Term, dims: &[usize], array: &Array) -> Result<()> {
         if dims.iter().product::<usize>() == array.len() {
             return self.add(unbroadcast(share, dims, array), array);
@@ -178,7 +182,8 @@ impl Cotangent {
         Ok(())
     }
 
-    /// Takes out the cotangent of the element at `offset` in the column-major `array`, if it has one.
+    /// Removes and returns the cotangent of the element at `offset` in the column-major `array`, if
+    /// it has one.
     pub fn take_element(&mut self, offset: usize, array: &Array) -> Result<Option<Term>> {
         if !self.parts.is_empty() || !self.spread.is_empty() {
             *self = Cotangent {
@@ -197,7 +202,7 @@ impl Cotangent {
 
     /// Adds all of `other`, which is for an array that is laid out as `array` is.
     pub fn absorb(&mut self, mut other: Cotangent, array: &Array) -> Result<()> {
-        // Along a chain of assignments, `other` is the one that has grown.
+        // Along a chain of assignments `other` is the larger, so the smaller is merged into it.
         std::mem::swap(self, &mut other);
         other.clear(array)?;
         other.dense.map_or(Ok(()), |dense| self.add(dense.into(), array))?;

@@ -1,4 +1,4 @@
-//! The rules for factorisations. Every array here is a float64 batch of matrices.
+//! The gradient rules for factorisations. Every array here is a float64 batch of matrices.
 
 use mxnd_runtime::tape::Step;
 use mxnd_tensor::{Factorisation, Op};
@@ -20,7 +20,8 @@ fn lower(x: &Term, weight: f64) -> Term {
     })
 }
 
-/// The gradient by the lower triangle of a symmetric matrix, from that by all its values.
+/// The gradient with respect to the lower triangle of a symmetric matrix, given the gradient `x`
+/// with respect to all its elements.
 fn folded(x: &Term) -> Term {
     lower(&(x + turned(x)), 0.5)
 }

@@ -1,4 +1,5 @@
-//! The rules for totals and running totals. None divides by a value, since that may be 0.
+//! The gradient rules for reductions and scans. None divides by an input value, since that may be
+//! 0.
 
 use mxnd_runtime::Array;
 use mxnd_runtime::tape::Step;
@@ -11,17 +12,17 @@ use crate::reduce::Reduction::{Max, Prod, Sum};
 use crate::statistics::as_lines;
 use crate::windows::inverse;
 
-/// `x` moved `by` places up `axis`, with `filler` in the places that it leaves.
+/// Shifts `x` to later positions along `axis` by `by`, with `filler` in the vacated positions.
 fn shifted(x: &Term, axis: usize, by: usize, filler: f64) -> Term {
     x.then(|own| x.sliced(axis, 0, own.dims()[axis] - by).padded(axis, [by, 0], filler).get())
 }
 
-/// The product of the values before each, along `axis`.
+/// For each element, the product of the values before it along `axis`.
 fn products_before(x: &Term, axis: usize) -> Term {
     shifted(x, axis, 1, 1.0).running(Prod, axis)
 }
 
-/// The product of the other values along `axes`.
+/// For each element, the product of all the other values along `axes`.
 fn other_products(x: &Array, axes: &[usize]) -> Result<Array> {
     let lines = Term::from(as_lines(x, axes));
     let others = products_before(&lines, 0) * products_before(&lines.reversed(0), 0).reversed(0);
@@ -31,7 +32,8 @@ fn other_products(x: &Array, axes: &[usize]) -> Result<Array> {
     others.get()?.reshaped(&dims)?.permuted(&inverse(&order))
 }
 
-/// For a reduction whose reducer has this step, over the axes whose `bits` are set.
+/// The input's share for a reduction that combines values with `op`, over the axes whose `bits` are
+/// set.
 pub fn reduction(op: Op, bits: u32, g: &Term, step: &Step) -> Term {
     let input = &step.inputs[0];
     let axes: Dims = (0..input.dims().len()).filter(|axis| bits >> axis & 1 == 1).collect();
@@ -49,14 +51,15 @@ pub fn reduction(op: Op, bits: u32, g: &Term, step: &Step) -> Term {
     }
 }
 
-/// For running totals along `axis`. `g` has all their dims.
+/// The input's share for a scan with `op` along `axis`. `g` must have the scan's full dims.
 pub fn scan(op: Op, axis: usize, g: &Term, step: &Step) -> Term {
     let (input, x) = (&step.inputs[0], Term::from(&step.inputs[0]));
     let len = input.dims()[axis];
     match op {
         Op::Add | Op::AddWide => g.reversed(axis).running(Sum, axis).reversed(axis),
-        // The share of value i is the product before it times r[i] = g[i] + x[i + 1] r[i + 1]. Each round
-        // doubles how far that recursion has been followed.
+        // The share of `x[i]` is the product of the values before it times `r[i]`, where
+        // `r[i] = g[i] + x[i + 1] * r[i + 1]`. Each round doubles how many terms of that recurrence
+        // have been summed.
         Op::Mul => {
             let (mut totals, mut factors) =
                 (g.reversed(axis), shifted(&x.reversed(axis), axis, 1, 0.0));
@@ -66,7 +69,8 @@ pub fn scan(op: Op, axis: usize, g: &Term, step: &Step) -> Term {
             }
             chain(&totals.reversed(axis), &products_before(&x, axis))
         }
-        // Each running extreme came from the last value that equalled the extreme of its time.
+        // Each running extreme sends its gradient to the latest value that equalled the running
+        // extreme at its own position.
         _ => {
             let offsets =
                 Term::from(Array::positions(input.len(), input.placement())).reshaped(input.dims());

@@ -1,8 +1,9 @@
-//! Reverse-mode gradients, as more nodes of the graph.
+//! Reverse-mode gradients, recorded as more nodes of the graph.
 //!
-//! The steps of a trace are taken from last to first. Each has a cotangent, which is the gradient by
-//! its result, and a rule that turns that into a share of the cotangent of each input. The rules are
-//! ordinary operators, so their work fuses, runs on either device, and can be traced in its turn.
+//! The steps of a trace are visited from last to first. Each has a cotangent, which is the gradient
+//! with respect to its result. The step's rule turns that into a "share" for each input, and an
+//! array's cotangent is the sum of its shares. The rules are ordinary operators, so their work
+//! fuses, runs on either device, and can itself be traced.
 
 mod cotangent;
 mod factors;
@@ -19,7 +20,7 @@ use crate::{Term, convolution};
 use cotangent::Cotangent;
 use scalar::chain;
 
-/// The steps that one gradient's trace followed.
+/// The steps that were recorded while tracing one gradient.
 pub struct Trace {
     steps: Vec<Step>,
     places: HashMap<usize, usize>,
@@ -29,7 +30,8 @@ fn zeros(like: &Array) -> Term {
     Term::number(0.0, like.dtype().widened()).then(|zero| zero.stretched(like.dims()))
 }
 
-/// `share`, which broadcasts to `dims`, as the cotangent of an `input` that was broadcast to those.
+/// Undoes the broadcast of `input` to `dims`, by summing `share` over the axes that were repeated.
+/// `share` must broadcast to `dims`.
 fn unbroadcast(share: Term, dims: &[usize], input: &Array) -> Term {
     let own = input.dims();
     let repeats = |axis: &usize| dims[*axis] > own.get(*axis).copied().unwrap_or(1);
@@ -48,7 +50,7 @@ impl Trace {
         Trace { steps, places }
     }
 
-    /// The gradient of element `index` of `output` by each of the `arguments` that were watched.
+    /// The gradient of element `index` of `output` with respect to each of the traced `arguments`.
     pub fn gradients(
         &self,
         output: &Array,
@@ -82,7 +84,8 @@ impl Trace {
     }
 }
 
-/// Adds the shares of `own` to the cotangents of those inputs that have `targets` among `all`.
+/// Applies the rule of `step` to its cotangent `own`, and adds each input's share to that input's
+/// cotangent. `targets` has each input's index in `all`, or None if it is not in the trace.
 fn pull_back(
     step: &Step,
     mut own: Cotangent,
@@ -95,7 +98,8 @@ fn pull_back(
         && inputs[0].base().is(&inputs[0])
         && (inputs[0].dtype(), inputs[0].layout()) == (output.dtype(), output.layout())
     {
-        // A loop may fill a long vector one element at a time, so this must not pass over all of it.
+        // A loop may fill a long vector one element at a time, so this rule must not make a pass
+        // over the whole vector.
         let share = own.take_element(region.offset, output)?;
         if let Some((target, share)) = targets[1].zip(share) {
             all[target].add(unbroadcast(share, &[], &inputs[1]), &inputs[1])?;
@@ -126,7 +130,8 @@ fn pull_back(
     Ok(())
 }
 
-/// A cotangent with all the dims of its array. Until a rule needs that, it only has to broadcast to them.
+/// Broadcasts the cotangent `g` to the dims of `array`. Cotangents stay unexpanded until a rule
+/// needs their full dims.
 fn whole(g: &Term, array: &Array) -> Term {
     g.then(|g| g.stretched(array.dims()))
 }
@@ -190,12 +195,13 @@ fn is_within(offsets: &Array, len: usize) -> Term {
     offsets.is(Op::Lt, len).with(Op::And, offsets.is(Op::Lt, 0.0).test(Op::Not))
 }
 
-/// The elements of `g` at `offsets`, and 0 where those pick none.
+/// Gathers `g` at `offsets`, giving 0 where an offset is NA or out of range.
 fn read_at(g: &Term, offsets: &Array) -> Term {
     g.then(|g| is_within(offsets, g.len()).choose(Term::from(g.gathered(offsets)), 0.0).get())
 }
 
-/// Equal values may be written to one place of `array` several times, and only one write may count.
+/// Whether each of `offsets` is the write that counts in a scatter into `array`. Equal values may
+/// be written to one element several times, and only one of them may get the gradient.
 fn is_last_write(offsets: &Array, array: &Array) -> Term {
     let numbers =
         Term::from(Array::positions(offsets.len(), offsets.placement())).reshaped(offsets.dims());

@@ -1,4 +1,4 @@
-//! The rule for elementwise work, from the slopes in the op table.
+//! The gradient rule for elementwise ops, from the derivatives ("slopes") in the op table.
 
 use std::sync::Arc;
 
@@ -9,7 +9,8 @@ use mxnd_tensor::{DType, Lane, Op, Result};
 
 use crate::Term;
 
-/// [`Op::Chain`], with no work for the constants that most gradients start from.
+/// Multiplies `g` by `slope` with [`Op::Chain`]. Factors of 1 and -1, which most gradients start
+/// from, and products of two constants are simplified.
 pub fn chain(g: &Term, slope: &Term) -> Term {
     let number = |side: &Term| side.get().ok()?.as_number();
     match (number(g), number(slope)) {
@@ -24,7 +25,8 @@ pub fn chain(g: &Term, slope: &Term) -> Term {
     }
 }
 
-/// The share of `g` that goes to argument `k` of a step of `op`, with the dims of the step's result or fewer.
+/// The share of the cotangent `g` for argument `k` of a step of `op`. It broadcasts to the dims of
+/// the step's result.
 pub fn share(op: Op, k: usize, g: &Term, step: &Step) -> Option<Term> {
     let slope = op.slope(k)?;
     let dtype = step.inputs[0].dtype().widened();
@@ -32,7 +34,8 @@ pub fn share(op: Op, k: usize, g: &Term, step: &Step) -> Option<Term> {
     let g = g.as_float(dtype);
     Some(match slope {
         _ if (op, k) == (Op::Impose, 1) => Term::from(&step.inputs[2]),
-        // The factors of a product go in one at a time, since a large `g` may keep it from underflowing.
+        // `g` is multiplied by one factor at a time, since a large `g` may keep their product from
+        // underflowing.
         Formula::Apply(Op::Chain, parts) => {
             parts.iter().fold(g, |g, own| chain(&g, &evaluation.of(own).into()))
         }
@@ -45,9 +48,9 @@ pub fn share(op: Op, k: usize, g: &Term, step: &Step) -> Option<Term> {
 
 struct Evaluation<'a> {
     step: &'a Step,
-    /// That of the formula's numbers.
+    /// The type of the formula's constants.
     dtype: DType,
-    /// The parts that have been recorded, by the address of their arguments.
+    /// The subformulas already recorded, keyed by the address of their argument lists.
     known: Vec<(*const Formula, Array)>,
 }
 
