@@ -25,11 +25,11 @@ pub fn softmax(x: &Term, axis: usize, temperature: f64, log: bool) -> Term {
     })
 }
 
-/// For each query, the mean of the values, weighted by the softmax of its products with their keys.
+/// For each query, the mean of `values` weighted by the softmax of its scaled products with `keys`.
 ///
-/// The three have the axes feature, head, position and example. `counts`, which broadcasts to one
-/// feature of the queries, says how many leading keys each sees. The softmax masks the scores itself and
-/// writes over them, so they are stored once.
+/// All three arrays have the axes feature, head, position and example. `counts` says how many
+/// leading keys each query attends to, and broadcasts to the queries' dims with one feature. The
+/// softmax masks the scores itself and writes over them, so they are stored once.
 pub fn attend(
     [queries, keys, values]: [&Array; 3],
     counts: Option<&Term>,

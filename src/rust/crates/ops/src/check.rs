@@ -34,7 +34,7 @@ pub fn within(value: f64, arg: &'static str, low: i64, high: i64, kind: Kind) ->
     }
 }
 
-/// Adds the dims of the array in question to an error.
+/// Returns a function that appends `dims` to an error's message.
 pub fn with_dims(dims: &[usize]) -> impl Fn(Error) -> Error {
     move |error| Error {
         message: format!("{} The dims are {}.", error.message, show_dims(dims)),
@@ -42,7 +42,7 @@ pub fn with_dims(dims: &[usize]) -> impl Fn(Error) -> Error {
     }
 }
 
-/// The dims of an array that R can hold.
+/// Converts `values` to dims, or fails if R could not hold such an array.
 pub fn dims(values: &[f64], arg: &'static str) -> Result<Dims> {
     let about = |problem: String| Error::about(Kind::Shape, arg, problem);
     if values.len() > MAX_RANK {
@@ -75,7 +75,7 @@ pub enum Numbering {
     Mxnet,
 }
 
-/// Distinct axes among `rank`, counted from 0 in R's order.
+/// Converts `values` to distinct axes below `rank`, counted from 0 in R's order.
 pub fn axes(values: &[f64], arg: &'static str, rank: usize, numbering: Numbering) -> Result<Dims> {
     let (mut axes, rank) = (Dims::new(), rank as i64);
     for &value in values {

@@ -1,8 +1,9 @@
-//! Convolution, its transpose, and its gradient by the weights. All three are the one primitive.
+//! Convolution, its transpose, and its gradient with respect to the weights. All three use the same
+//! primitive.
 //!
-//! The axes here are those of [`Primitive::Convolution`](mxnd_runtime::Primitive). Channels come first,
-//! so that they lie side by side in memory. A layer hands R a permuted view, and elementwise work keeps
-//! that order, so a network converts its input once.
+//! The axes here are those of [`Primitive::Convolution`](mxnd_runtime::Primitive). Channels come
+//! first, so that they lie side by side in memory. A layer hands R a permuted view, and elementwise
+//! work keeps that order, so a network converts its input once.
 
 use mxnd_runtime::Array;
 use mxnd_tensor::{Dims, Order, Result, Window, checked_len};
@@ -10,7 +11,8 @@ use mxnd_tensor::{Dims, Order, Result, Window, checked_len};
 use crate::Term;
 use crate::windows::{framed, inverse};
 
-/// Channels for examples in data, or filters for channels in weights.
+/// Swaps the first and last axes: channels and examples in data, or filters and channels in
+/// weights.
 fn ends_swapped(x: &Array) -> Result<Array> {
     let mut axes = Order::Column.axes(x.dims().len());
     axes.swap(0, x.dims().len() - 1);
@@ -20,7 +22,8 @@ fn ends_swapped(x: &Array) -> Result<Array> {
 /// `weights` laid out so that a back end reads them in the same order as the data.
 fn arranged(weights: &Array) -> Result<Array> {
     let (dims, last) = (weights.dims(), weights.dims().len() - 1);
-    // A kernel of one tap is read almost as quickly as it is, so it is only worth copying once.
+    // A kernel of one tap is read almost as quickly without rearranging. So it is copied only if it
+    // is a constant of a compiled function, which copies it once.
     let order: Dims = match dims[last] {
         1 if dims[1] > 1 => [1, 0].into_iter().chain(2..=last).collect(),
         _ if !weights.is_fixed_in_plan() && dims[2..last].iter().all(|&taps| taps == 1) => {
@@ -31,7 +34,8 @@ fn arranged(weights: &Array) -> Result<Array> {
     weights.permuted(&order)?.contiguous(Order::Column)?.permuted(&inverse(&order))
 }
 
-/// The convolution of `data` with so many zeros before and after it along each axis in space.
+/// Convolves `data` with `weights`. `margins` has the number of zeros to add before and after the
+/// data along each spatial axis.
 pub fn convolve(
     data: &Array,
     weights: &Array,
@@ -52,11 +56,12 @@ fn spread(x: &Array, axis: usize, step: usize) -> Result<Array> {
     wide.reshaped(&dims)?.sliced(axis, 0, (len - 1) * step + 1, 1)
 }
 
-/// The transpose of [`convolve`] without padding, which adds each value of `data` to its whole window.
-/// Along each axis, the result has `extents` of the positions from `starts` on.
+/// The transpose of [`convolve`] without padding, which adds each value of `data` to its whole
+/// window. Along spatial axis `k`, the result has the `extents[k]` positions from `starts[k]` on.
 ///
-/// With a stride, each residue of a position takes other taps of the kernel. So the residues become
-/// filters of an ordinary convolution, whose results are then interleaved.
+/// The taps that reach an output position depend on its residue modulo the stride. With stride 2
+/// and four taps, even positions use taps 0 and 2, and odd ones taps 1 and 3. So each residue gets
+/// its own filters in an ordinary convolution, whose results are then interleaved.
 pub fn transpose(
     data: &Array,
     weights: &Array,
@@ -79,7 +84,7 @@ pub fn transpose(
         residues.push(stride.min(taps));
         (inner.kernel[k], inner.stride[k]) = (taps.div_ceil(stride), 1);
         weights = framed(&weights, k + 2, &[[0, residues[k] * inner.kernel[k] - taps]], 0.0)?;
-        // Only the places that reach a wanted position are computed.
+        // Only the part of `data` that contributes to the wanted positions is convolved.
         let (first, end) = (starts[k] / stride, (starts[k] + extents[k]).div_ceil(stride));
         let (back, len) = (inner.reach(k) - 1, data.dims()[k + 2]);
         let (low, high) = (first.saturating_sub(back).min(len), end.min(len));
@@ -120,8 +125,8 @@ pub fn transpose(
         .get()
 }
 
-/// The gradient by the weights, given the gradient `g` by the result. Examples take the place of
-/// channels, and `g` is the kernel.
+/// The gradient with respect to the weights, given the cotangent `g` of the result. It is a
+/// convolution in which examples take the place of channels, and `g` is the kernel.
 pub fn by_weights(data: &Array, g: &Array, window: &Window) -> Result<Array> {
     let rank = window.kernel.len();
     let swapped = Window {

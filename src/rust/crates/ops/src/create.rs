@@ -11,12 +11,14 @@ pub fn full(dims: &[usize], value: f64, dtype: DType, placement: Placement) -> R
     Array::full(dims, Scalar::new(value, dtype.lane()), dtype, placement)
 }
 
-/// Names a sequence of draws. Element `i` of a sample depends only on this and `i`.
+/// Identifies a sequence of random draws. Element `i` of a sample depends only on the stream and
+/// `i`.
 #[derive(Clone)]
 pub enum Stream {
-    /// The key, and the number of the sample under it.
+    /// The generator's key, and the number of the sample among those drawn with that key.
     Known { key: i64, number: i64 },
-    /// The same two as an int64 argument of a compiled function, so that each replay draws afresh.
+    /// The key and the number as an int64 argument of a compiled function, so that each replay
+    /// draws afresh.
     Traced(Array),
 }
 
@@ -81,7 +83,7 @@ pub(crate) fn box_muller([radius, angle]: [Term; 2]) -> Term {
     (radius.map(Op::Log) * -2.0).map(Op::Sqrt) * angle.map(Op::Cospi)
 }
 
-/// `arg` names `sd`.
+/// Normal draws with this `mean` and `sd`. `arg` is the name of `sd` in errors.
 pub fn normal(
     dims: &[usize],
     [mean, sd]: [f64; 2],
@@ -102,7 +104,7 @@ pub fn normal(
     sample(box_muller(uniforms) * sd + mean, dims)
 }
 
-/// Draws cost too much to make twice, so they are stored at once.
+/// Materialises `draws` at once and gives them `dims`, since they cost too much to compute twice.
 pub(crate) fn sample(draws: Term, dims: &[usize]) -> Result<Array> {
     draws.get()?.compacted()?.reshaped(dims)
 }

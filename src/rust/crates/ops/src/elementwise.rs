@@ -1,4 +1,4 @@
-//! R's `Ops` and `Math` groups: which row of the op table a call is, and of what type.
+//! R's `Ops` and `Math` groups. This file picks the scalar op and the types for each call.
 
 use mxnd_runtime::Array;
 use mxnd_tensor::{DType, Error, Kind, Op, Result};
@@ -40,7 +40,7 @@ pub fn binary(name: &str, a: &Operand, b: &Operand) -> Result<Array> {
     let (dtype, result) = match op {
         Op::Add | Op::Sub | Op::Mul | Op::Mod | Op::FloorDiv => (numeric(common), numeric(common)),
         Op::Div | Op::Pow => (float(common), float(common)),
-        // As infinity, such a number would equal values that it does not.
+        // In float32 such a number would become infinite, and wrongly equal an infinite value.
         Op::Eq | Op::Ne | Op::Lt | Op::Le if a.overflows_float32() || b.overflows_float32() => {
             (DType::F64, DType::Bool)
         }
@@ -80,7 +80,8 @@ pub fn parallel_extreme(
     result.stretched(dims)
 }
 
-/// `x ^ y` by products and a root, if that takes at most four roundings and so stays within 4 ULP.
+/// Computes `x ^ y` by multiplications and a square root. Returns None unless that takes at most
+/// four roundings, and so stays within 4 ULP.
 fn small_power(x: &Array, y: f64) -> Option<Result<Array>> {
     let (whole, has_half) = (y.abs().floor(), y.abs().fract() == 0.5);
     let roundings = whole - 1.0 + if has_half { 2.0 } else { 0.0 } + f64::from(y < 0.0);

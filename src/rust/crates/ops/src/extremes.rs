@@ -11,10 +11,10 @@ use crate::statistics::real_type;
 /// The values in a block of [`by_blocks`].
 const BLOCK: usize = 2048;
 
-/// The first position from 0 of the least or greatest value along `axis`, which becomes an extent of
-/// 1. It is int32, or int64 for a longer line.
+/// The first position from 0 of the least or greatest value along `axis`, which is reduced to
+/// extent 1. The result is int32, or int64 if a line is too long for that.
 ///
-/// NA and NaN count as the extreme, unless `na_rm`. Then a line of nothing else gives NA.
+/// NA and NaN count as the extreme, unless `na_rm`. Then a line of only NA and NaN gives NA.
 pub fn first_extreme(x: &Array, reduction: Reduction, axis: usize, na_rm: bool) -> Result<Array> {
     let (len, values) = (x.dims()[axis], Term::from(x));
     let is_one_long_line = len == x.len() && (64 * BLOCK..i32::MAX as usize).contains(&len);
@@ -43,8 +43,8 @@ pub fn first_extreme(x: &Array, reduction: Reduction, axis: usize, na_rm: bool) 
     first.is(Lt, len).choose(&first, f64::NAN).get()
 }
 
-/// [`first_extreme`] of a long vector of floats in one pass. It finds the extreme of each block, and
-/// then looks for the position only in the first block that has the extreme of all.
+/// [`first_extreme`] of a long vector of floats in one pass. It finds the extreme of each block,
+/// and then looks for the position only in the first block that has the overall extreme.
 fn by_blocks(x: &Array, reduction: Reduction, na_rm: bool) -> Result<Array> {
     let (len, dtype) = (x.len(), x.dtype().widened());
     let extremes = |start: usize, count: usize| {
@@ -71,7 +71,8 @@ fn by_blocks(x: &Array, reduction: Reduction, na_rm: bool) -> Result<Array> {
         .cast_exact(DType::I32)
 }
 
-/// R's `max.col()` for the first or `last` of ties, from 1. A row with NA gives NA.
+/// R's `max.col()`, counted from 1. A tie gives the first column, or with `last` the last. A row
+/// with NA gives NA.
 pub fn max_col(x: &Array, last: bool) -> Result<Array> {
     let columns = x.dims()[1];
     let x = if last { x.sliced(1, columns - 1, columns, -1)? } else { x.clone() };
@@ -85,8 +86,9 @@ pub fn max_col(x: &Array, last: bool) -> Result<Array> {
     missing.choose(f64::NAN, Term::from(column)).flat().get()
 }
 
-/// For each row, whether `max.col()` might draw a random number for it. Base R draws one at each near
-/// tie with the largest value so far, and the margin here covers a run of such ties.
+/// For each row, whether `max.col()` might draw a random number for it. Base R draws one at each
+/// near tie with the largest value so far, and the tolerance here is wide enough for a run of such
+/// ties.
 pub fn may_tie(x: &Array) -> Result<Array> {
     let (columns, values) = (x.dims()[1], Term::from(x).cast(real_type(x.dtype())));
     let size =

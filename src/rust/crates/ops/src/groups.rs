@@ -1,4 +1,4 @@
-//! Telling values into groups, and summarising the rows of each.
+//! Assigning values to groups, and summarising the rows of each group.
 
 use mxnd_runtime::{Array, Index};
 use mxnd_tensor::Op::*;
@@ -9,8 +9,8 @@ use crate::reduce::{Reduction, reduce_all};
 use crate::summary::Summary;
 use crate::{Term, index, lines};
 
-/// The least value and how many whole numbers there are from it to the greatest, if all values are
-/// whole or NA and that is at most `most`. This reads values, since it decides a shape.
+/// Returns `(min, max - min + 1)` if all values of `x` are whole or NA and that span is at most
+/// `most`. This reads values, since the span decides a shape.
 pub(crate) fn whole_range(x: &Array, most: usize) -> Result<Option<(f64, usize)>> {
     let low = reduce_all(x, Reduction::Min, true)?;
     let span = reduce_all(x, Reduction::Max, true)? - low + 1.0;
@@ -20,15 +20,15 @@ pub(crate) fn whole_range(x: &Array, most: usize) -> Result<Option<(f64, usize)>
     Ok((is_short && !(x.dtype().is_float() && has_fraction()?)).then_some((low, span as usize)))
 }
 
-/// The distinct values of `x` in order, without NA and NaN, and as an int32 vector the number from 1
-/// that each element has among them.
+/// Returns the sorted distinct values of `x`, without NA and NaN, and an int32 vector with each
+/// element's position from 1 among them.
 pub fn distinct(x: &Array) -> Result<[Array; 2]> {
     let values = Term::from(x).flat();
     if x.is_empty() {
         return Ok([values.get()?, values.cast_exact(DType::I32).get()?]);
     }
     if let Some((low, span)) = whole_range(x, x.len().max(1 << 10))? {
-        // Each value has a slot of its own, so marking the slots takes the place of a sort.
+        // Each whole number in the range gets a slot, and marking the used slots replaces a sort.
         let slots = values.cast_exact(DType::I64).exactly(Sub, low);
         let [unused, used] = [0.0, 1.0].map(|mark| Array::number(mark, DType::Bool));
         let marks =
@@ -58,7 +58,8 @@ pub struct Groups {
 }
 
 impl Groups {
-    /// `numbers` count from 1. Only [`Groups::sizes`] allows for any outside the groups.
+    /// `numbers` has each row's group, counted from 1. Only [`Groups::sizes`] allows numbers
+    /// outside 1 to `count`.
     pub fn new(numbers: &Array, count: usize) -> Groups {
         let codes = Term::from(numbers).cast(DType::I64).exactly(Sub, 1.0);
         Groups { codes: codes.reshaped(&[numbers.len(), 1]), count }
@@ -101,8 +102,9 @@ impl Groups {
         }
     }
 
-    /// Sums of int64 values that are not NA, which a double could not hold. They are differences of
-    /// running sums, which are taken of each half of the bits so that they cannot overflow.
+    /// The group sums of int64 values, which must not be NA. A double could not hold these sums, so
+    /// they are differences of running sums. The high and low halves of the bits are summed
+    /// separately, so that the running sums cannot overflow.
     fn long_sums(&self, x: &Array, sizes: &Term) -> Result<Term> {
         let rows = Index::List(lines::order(&self.codes.flat().get()?, false)?);
         let in_order = Term::from(x.take(&[rows, Index::all(x.dims()[1])]));
@@ -119,9 +121,10 @@ impl Groups {
         Ok(half(HighHalf).with(JoinHalves, half(LowHalf)))
     }
 
-    /// The summaries of a matrix with a row for each code. The result has three axes: the numbers of
-    /// one summary, the groups and the columns. Sums of narrow integers are float64, so that they
-    /// cannot overflow. A group with nothing to compare has NA for its extremes and quantiles.
+    /// Summarises each group in each column of `x`, which has a row for each code. The result's
+    /// axes are the numbers of one summary, the groups and the columns. Sums of integers narrower
+    /// than int64 are float64, so that they cannot overflow. A group with no values has NA for its
+    /// extremes and quantiles.
     pub fn summarise(&self, x: &Array, summary: &Summary, na_rm: bool) -> Result<Array> {
         let dims = [summary.width(), self.count, x.dims()[1]];
         let (values, sizes) = (Term::from(x), self.sizes());
@@ -145,7 +148,7 @@ impl Groups {
             Summary::Variance | Summary::Deviation => {
                 let means = self.sums(&kept(wide.clone())) / counts;
                 let deviations = kept(wide - means.at(&self.offsets(x)));
-                // The sum of the deviations takes out the rounding of the mean.
+                // Subtracting the squared sum of the deviations corrects for rounding in the mean.
                 let squares =
                     self.sums(&deviations.square()) - self.sums(&deviations).square() / counts;
                 let variances = squares.with(Max, 0.0) / (counts - 1.0);

@@ -8,23 +8,24 @@ use crate::operand::{holding, storing_type};
 use crate::recycle::recycled;
 use crate::reduce::{Reduction, accumulate, reduce_all};
 
-/// A longer mask is not stored just to be looked through.
+/// A mask with more values than this is not materialised just so that the host can search it.
 const MOST_STORED: usize = 1 << 27;
 
-/// R's positions, counted from 1 and perhaps fractional, as a list.
+/// Converts R's `positions`, counted from 1 and perhaps fractional, to an [`Index::List`].
 pub fn list(positions: &Array) -> Result<Index> {
     let positions = positions.reshaped(&[positions.len()])?.cast_exact(DType::I64)?;
     Array::apply_exact(Op::Sub, DType::I64, &[&positions, &Array::number(1.0, DType::I64)])
         .map(Index::List)
 }
 
-/// Positions from 0 among `extent` as R gives them: from 1, and integers unless there are too many.
+/// Converts `positions` from 0 to R's positions from 1. They are int32, or float64 if `extent` is
+/// too large for that.
 pub fn from_one(positions: &Array, extent: usize) -> Result<Array> {
     let dtype = if extent > i32::MAX as usize { DType::F64 } else { DType::I32 };
     Array::apply_exact(Op::Add, dtype, &[&positions.cast_exact(dtype)?, &Array::number(1.0, dtype)])
 }
 
-/// `x` at every combination of `indices`. A type without NA widens if an index needs one.
+/// `x` at every combination of `indices`. A type that has no NA is widened if an index is NA.
 pub fn take(x: &Array, indices: &[Index]) -> Result<Array> {
     for index in indices.iter().filter(|_| x.dtype().bounds().is_some()) {
         if let Index::List(list) = index
@@ -36,8 +37,8 @@ pub fn take(x: &Array, indices: &[Index]) -> Result<Array> {
     x.take(indices)
 }
 
-/// The type of `x` once `value` is assigned into it. A narrow type stays if it plainly can, and the
-/// values that are not replaced keep all their digits.
+/// The type of `x` once `value` is assigned into it. `x` keeps a narrow type if `value` clearly
+/// fits it. The values that are not replaced never lose digits.
 fn assigned_type(x: &Operand, value: &Operand) -> Result<DType> {
     let (own, common) = (x.array.dtype(), x.common_type(value)?);
     let common = match value.plain {
@@ -144,7 +145,8 @@ pub fn which(mask: &Array, keep_na: bool) -> Result<Array> {
     )
 }
 
-/// The same in one pass. The mask has to be read in any case, to learn the length of the result.
+/// Computes [`which`] on the host in one pass. The mask has to be read in any case, to learn the
+/// length of the result.
 fn which_on_host(mask: &Array, keep_na: bool) -> Result<Array> {
     mask.wait()?;
     // A logical is stored as a byte, of which 0x80 is NA.

@@ -6,7 +6,8 @@ use mxnd_tensor::{DType, Op, Result};
 use crate::reduce::Reduction;
 use crate::{Operand, Term};
 
-/// Lines are searched by blocks if they have at least this many values, and this many for each that is wanted.
+/// [`first_in_order`] searches by blocks if a line has at least `LONG` values, and at least
+/// `SPARSE` for each position that is wanted.
 const LONG: usize = 4096;
 const SPARSE: usize = 64;
 
@@ -29,8 +30,9 @@ pub fn order(x: &Array, decreasing: bool) -> Result<Array> {
 
 /// The first `count` positions of [`order`] in each line.
 ///
-/// When a line is cut into blocks, its best values are in the `count` blocks whose own best are best. So
-/// one pass finds those blocks, and only they and the end of the line are sorted.
+/// A long line is cut into blocks, which are ranked by their smallest sort key. The line's `count`
+/// smallest keys must lie in the first `count` of those blocks. So one pass finds the blocks, and
+/// only they and the values after the last whole block are sorted.
 pub fn first_in_order(x: &Array, count: usize, decreasing: bool) -> Result<Array> {
     let len = x.dims()[0];
     if len < LONG.max(SPARSE * count) || x.is_empty() {

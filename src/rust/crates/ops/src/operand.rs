@@ -8,7 +8,7 @@ use crate::reduce::{Reduction, reduce_all};
 #[derive(Clone)]
 pub struct Operand {
     pub array: Array,
-    /// A plain R value, which adapts to the type of the other side.
+    /// Whether this is a plain R value, not an NDArray. Its type adapts to the other operand's.
     pub plain: bool,
     /// Whether R gives it a `dim`.
     pub shaped: bool,
@@ -51,8 +51,8 @@ impl Operand {
         self.number.is_some_and(|number| number.is_finite() && (number as f32).is_infinite())
     }
 
-    /// Whether these are plain whole numbers, such as ids, that float32 would round. A single double
-    /// is taken for a constant, however large.
+    /// Whether these are plain whole numbers, such as ids, that float32 would round. A single
+    /// double never counts, however large, because it is assumed to be a constant.
     pub(crate) fn has_long_whole_numbers(&self) -> Result<bool> {
         let is_long = |value: f64| value.abs() < 2f64.powi(53) && f64::from(value as f32) != value;
         match self.number {
@@ -82,8 +82,8 @@ impl Operand {
         }
     }
 
-    /// The type that holds both operands. A plain double does not widen float32, and leaves int64
-    /// alone if it is whole.
+    /// The type that both operands compute in. A plain double does not widen float32, nor does it
+    /// widen int64 if its values are whole.
     pub fn common_type(&self, other: &Operand) -> Result<DType> {
         for (a, b) in [(self, other), (other, self)] {
             match (a.dtype(), b.dtype()) {
@@ -103,8 +103,8 @@ pub fn promote(a: DType, b: DType) -> DType {
     widest.filter(|_| a != b).unwrap_or(a)
 }
 
-/// The type that holds all of `operands`. Plain values only have a say once the arrays have had
-/// theirs, so arrays of one narrow type keep it.
+/// The type that all of `operands` compute in. The NDArrays are promoted first and the plain values
+/// then adapt to them, so NDArrays that share a narrow type keep it.
 pub(crate) fn common_type<'a>(
     operands: impl IntoIterator<Item = &'a Operand> + Clone,
 ) -> Result<DType> {
@@ -119,8 +119,8 @@ pub(crate) fn common_type<'a>(
     Ok(dtype)
 }
 
-/// The type that stores values of both types without rounding them, as far as any does. Unlike
-/// arithmetic, this lets the wider integers widen float32, which has only 24 bits for them.
+/// The type that stores values of `a` and `b` without rounding, as far as any does. Unlike in
+/// arithmetic, integers of 32 bits or more widen float32, which has only 24 bits for them.
 pub fn holding(a: DType, b: DType) -> DType {
     let is_wide_integer = |dtype: DType| !dtype.is_float() && dtype.size() >= 4;
     match promote(a, b) {
@@ -129,8 +129,9 @@ pub fn holding(a: DType, b: DType) -> DType {
     }
 }
 
-/// The type for values that are only stored side by side. A single plain number adapts to the
-/// arrays as it does in arithmetic, unless it is an integer that float32 would round.
+/// The type for operands that are stored together but not computed with, as in a concat. A single
+/// plain number adapts to the arrays as in arithmetic, unless it is an integer that float32 would
+/// round.
 pub(crate) fn storing_type<'a>(
     operands: impl IntoIterator<Item = &'a Operand> + Clone,
 ) -> Result<DType> {
@@ -143,7 +144,8 @@ pub(crate) fn storing_type<'a>(
     Ok(if rounds { DType::F64 } else { common })
 }
 
-/// `array`, with a warning on the way if doubles cannot hold it.
+/// Returns `array` with a recorded check that warns if a double cannot hold a value exactly. uint64
+/// becomes float64.
 pub fn checked(array: &Array) -> Result<Array> {
     match array.dtype() {
         DType::I64 => Array::apply(Op::CheckExact, DType::I64, &[array]),

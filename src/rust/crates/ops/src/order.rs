@@ -1,4 +1,5 @@
-//! Order statistics: sorting by several keys, ranks, quantiles and adjusted p-values, as base R defines them.
+//! Order statistics: sorting by several keys, ranks, quantiles and adjusted p-values, as base R
+//! defines them.
 
 use mxnd_runtime::{Array, Index};
 use mxnd_tensor::Op::*;
@@ -25,8 +26,8 @@ pub fn sorted(x: &Array, decreasing: bool) -> Result<Array> {
     Term::from(x).at(&sorting_offsets(x, decreasing)).get()
 }
 
-/// The int64 positions from 0 that sort by the first of some vectors, with ties broken by the next.
-/// Each comes with whether it is to decrease.
+/// The int64 positions from 0 that sort by the first of `keys`, with ties broken by the next. Each
+/// key is a vector, and a flag that is true for decreasing order.
 pub fn order_by(keys: &[(Array, bool)], na_last: bool) -> Result<Array> {
     // A stable sort by each key in turn, from the one that matters least.
     let mut order: Option<Term> = None;
@@ -42,15 +43,16 @@ pub fn order_by(keys: &[(Array, bool)], na_last: bool) -> Result<Array> {
     order.expect("a key").get()
 }
 
-/// For each value in a column, whether it differs from the one before or else from the one `after`.
-/// That is so at the ends, and for NA and NaN.
+/// Whether each value in a column differs from the previous one, or with `after` from the next.
+/// This is true where there is no such neighbour, and for NA and NaN.
 pub(crate) fn differs(x: &Array, after: bool) -> Term {
     let rest = |start| Term::from(x).sliced(0, start, x.dims()[0] - 1);
     let changes = rest(0).is(Ne, rest(1)).or(1.0);
     changes.padded(0, [usize::from(!after), usize::from(after)], 1.0)
 }
 
-/// An array of the dims of `offsets`, with each of `values` at its offset. Those must fill it.
+/// Scatters `values` to `offsets` in a new array with the dims of `offsets`. The offsets must cover
+/// every element.
 pub(crate) fn placed_at(values: &Term, offsets: &Term) -> Result<Array> {
     let (values, offsets) = (values.flat().get()?, offsets.get()?);
     let dtype = values.dtype().widened();
@@ -69,8 +71,8 @@ pub enum Ties {
     Max,
 }
 
-/// The ranks from 1 within each column of a matrix that is not empty. NA and NaN come last, in turn.
-/// Averages are float64, and the others int32.
+/// The ranks from 1 within each column of a matrix that is not empty. NA and NaN come last, in
+/// their original order. Average ranks are float64, and the others int32.
 pub fn ranks(x: &Array, ties: Ties) -> Result<Array> {
     let (len, offsets) = (x.dims()[0], sorting_offsets(x, false));
     let sorted = Term::from(x).at(&offsets).get()?;
@@ -101,7 +103,7 @@ pub enum Adjustment {
     BenjaminiYekutieli,
 }
 
-/// The adjusted values of a column of p-values. Those that are NA or NaN stay so, and count as no test.
+/// The adjusted values of a column of p-values. NA and NaN are kept, and do not count as tests.
 pub fn adjusted(p: &Array, method: Adjustment) -> Result<Array> {
     use Adjustment::*;
     let given = Term::from(p).cast(DType::F64);
@@ -129,10 +131,11 @@ pub fn adjusted(p: &Array, method: Adjustment) -> Result<Array> {
     stays.choose(&given, raised.with(Min, 1.0)).cast(real_type(p.dtype())).get()
 }
 
-/// Stretches of the columns of a matrix, once its rows have been put in some order.
+/// Segments of the columns of a matrix, such as groups, whose order statistics are wanted. Each
+/// "stretch" is a range of one column after the rows have been sorted by `keys`.
 pub(crate) struct Stretches<'a> {
     pub values: &'a Array,
-    /// The int64 key of each row, in whose order the rows are taken.
+    /// The integer sort key of each row. None leaves the rows in their order.
     pub keys: Option<Term>,
     /// The int64 offset at which each stretch starts, and the one after its end, as rows.
     pub starts: Term,
@@ -140,8 +143,9 @@ pub(crate) struct Stretches<'a> {
 }
 
 impl Stretches<'_> {
-    /// The values that have the int64 `ranks` from 0, which has a column for each stretch. They are
-    /// float64, unless that cannot hold them. A rank must be NA, or that of a value which is present.
+    /// Selects the values that have the int64 `ranks`, counted from 0, with a column of ranks for
+    /// each stretch. The result is float64, or int64 for int64 values. A rank must be NA, or that
+    /// of a value which is not missing.
     pub fn ranked(&self, ranks: &Term) -> Result<Term> {
         let (x, order_of) = (self.values, |keys: &Term| keys.then(|all| lines::order(all, false)));
         let is_long = x.dtype().widened() == DType::I64;
@@ -163,8 +167,8 @@ impl Stretches<'_> {
         Ok(values.at(&offsets))
     }
 
-    /// The float64 quantiles of each stretch, of which `usable` says how many values count. It is NA
-    /// for a stretch that has no quantiles.
+    /// The float64 quantiles of each stretch. `usable` has the number of values that count in each,
+    /// or NA for a stretch that has no quantiles.
     pub fn quantiles(&self, usable: &Term, wanted: &Quantiles) -> Result<Array> {
         let count = wanted.probs.len();
         let place = wanted.places(usable);
@@ -185,9 +189,10 @@ pub struct Quantiles {
 }
 
 impl Quantiles {
-    /// The place from 1 of each quantile among `n` sorted values. A fraction lies between two.
+    /// The position from 1 of each quantile among `n` sorted values. A fractional position means
+    /// interpolating between two values.
     fn places(&self, n: &Term) -> Term {
-        /// A place this near to a whole number is taken for it.
+        /// A position this near to a whole number counts as that number.
         const FUZZ: f64 = 4.0 * f64::EPSILON;
         let p = Term::column(&self.probs);
         let whole = |place: &Term| (place * (1.0 + FUZZ)).map(Floor);
@@ -232,11 +237,12 @@ pub fn quantiles(x: &Array, axes: &[usize], wanted: &Quantiles, na_rm: bool) -> 
         .quantiles(&usable, wanted)
 }
 
-/// The quantiles of R's default type of all values, as plain numbers. None if there are no values, or
-/// if any is missing and is not to be left out.
+/// The quantiles of all of `x`, of R's default type, as plain numbers. Returns None if there are no
+/// values, or if any is missing and `na_rm` is false.
 ///
-/// The caller is about to read the result, so the count is read too. That saves the dozen small
-/// kernels with which [`quantiles`] works out the places, which take longer than a short selection.
+/// The caller is about to read the result, so this reads the count too and works out the positions
+/// on the host. [`quantiles`] needs a dozen small kernels for that, which take longer than a short
+/// selection.
 pub fn quantiles_now(x: &Array, probs: &[f64], na_rm: bool) -> Result<Option<Vec<f64>>> {
     let (values, present) = (&x.reshaped(&[x.len(), 1])?, reduce_all(x, Count, false)?);
     if present == 0.0 || (!na_rm && present < x.len() as f64) {

@@ -1,15 +1,16 @@
-//! Gathers batches along the last axis.
+//! Collects batches and concatenates them along the last axis.
 
 use mxnd_runtime::{Array, Placement};
 use mxnd_tensor::{DType, Dims, Error, Kind, Result, checked_len, show_dims};
 
 use crate::holding;
 
-/// Arrays never change, so a push only keeps its batch, and each value is copied once, by `get`.
+/// The batches so far. Arrays never change, so `push` only keeps its batch, and each value is
+/// copied once, by `get`.
 #[derive(Default)]
 pub struct Packer {
     parts: Vec<Array>,
-    /// What the parts make together.
+    /// The dims, type and placement of the concatenated parts.
     whole: Option<(Dims, DType, Placement)>,
 }
 

@@ -56,8 +56,8 @@ pub fn recycled(x: &Array, dims: &[usize]) -> Result<Array> {
     if dims.contains(&0) {
         return x.reshaped(&[x.len()])?.sliced(0, 0, 0, 1)?.reshaped(dims);
     }
-    // The pattern repeats after the first leading axes that hold a whole number of copies, so
-    // only those are written out, and not even they if one copy fills them.
+    // Only the fewest leading axes that hold a whole number of copies are materialised, since the
+    // rest broadcast. If one copy fills those axes, a reshape is enough.
     let span = |rank: usize| dims[..rank].iter().product::<usize>();
     let rank = (0..dims.len()).find(|&rank| span(rank) % x.len() == 0).unwrap_or(dims.len());
     if span(rank) == x.len() {

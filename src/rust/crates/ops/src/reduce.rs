@@ -40,7 +40,7 @@ impl Reduction {
 struct Over<'a> {
     marked: &'a [bool],
     na_rm: bool,
-    /// Keep every running total along this axis instead.
+    /// If set, scan along this axis and keep every running total, instead of reducing.
     running: Option<usize>,
 }
 
@@ -87,7 +87,8 @@ impl Over<'_> {
                 DType::F64,
                 &[&self.fold(x, Op::AddWide, DType::F64, 0.0)?],
             ),
-            // Summed whole, a partial sum could overflow in one order of addition and not another.
+            // The high and low halves of the bits are summed separately. Otherwise a partial sum
+            // could overflow in one order of addition and not in another.
             DType::I64 => {
                 let x = match self.na_rm {
                     true => &Array::apply(Op::Coalesce, long, &[x, &Array::number(0.0, long)])?,
@@ -103,7 +104,7 @@ impl Over<'_> {
                 };
                 Array::apply(Op::JoinHalves, long, &[&half(Op::HighHalf)?, &half(Op::LowHalf)?])
             }
-            // Narrow totals are twice as many to a vector.
+            // A SIMD register holds twice as many int32 totals as int64 ones.
             DType::Bool if self.na_rm && self.span(x) <= i32::MAX as usize => {
                 Over { na_rm: false, ..self }.fold(x, Op::AddTrue, DType::I32, 0.0)?.cast(long)
             }
@@ -142,8 +143,8 @@ impl Over<'_> {
 
     fn mean(self, x: &Array) -> Result<Array> {
         let (double, span) = (DType::F64, self.span(x));
-        // A sum of float64 values may overflow where their mean does not. So they are first divided by
-        // a power of two, which changes no digits unless they are within it of the least double.
+        // A sum of float64 values may overflow where their mean does not. So they are first divided
+        // by a power of two, which is exact unless the quotients are subnormal.
         let shrink = if x.dtype() == double { 1.0 / span.next_power_of_two() as f64 } else { 1.0 };
         let shrunk = |x: &Array| match shrink < 1.0 {
             true => Array::apply(Op::Mul, double, &[x, &Array::number(shrink, double)]),
@@ -158,9 +159,9 @@ impl Over<'_> {
     }
 }
 
-/// Reduces the marked axes to extent 1. The result has the type of the totals: float64 or int64
-/// for sums, counts, means and products, int32 for logicals, and otherwise that of `x`. With
-/// nothing to compare, a minimum or maximum is the far end of its type's range.
+/// Reduces the `marked` axes to extent 1. The result has the type of the totals: float64 or int64
+/// for sums, counts, means and products, int32 for logicals, and otherwise that of `x`. The minimum
+/// of no values is the type's greatest value, and the maximum its least.
 pub fn reduce(x: &Array, reduction: Reduction, marked: &[bool], na_rm: bool) -> Result<Array> {
     combine(x, reduction, Over { marked, na_rm, running: None })
 }

@@ -1,8 +1,9 @@
-//! Summaries of each run of neighbours along an axis.
+//! Summaries of rolling windows along an axis.
 //!
-//! Nothing is ever subtracted from a running total, so no error builds up, and a value that is huge or
-//! missing affects only the windows that hold it. A line is cut into blocks as long as a window. Each
-//! window is then the end of one block and the start of the next, and scans give the totals of both.
+//! Nothing is ever subtracted from a running total, so no error builds up, and a value that is huge
+//! or missing affects only the windows that hold it. A line is cut into blocks as long as a window.
+//! Each window is then a suffix of one block and a prefix of the next, and scans give the totals of
+//! both. With width 3, `b c d` is the suffix `b c` of `a b c` and the prefix `d` of `d e f`.
 
 use mxnd_runtime::Array;
 use mxnd_tensor::Op::{self, *};
@@ -13,7 +14,7 @@ use crate::reduce::Reduction;
 use crate::summary::Summary;
 use crate::{Term, order, statistics};
 
-/// A window up to this wide is quicker to go through than to put together from scans.
+/// A window up to this wide is quicker to reduce directly than to put together from scans.
 const NARROW: usize = 8;
 /// Quantiles copy their windows, about this many values at a time.
 const MOST_COPIED: usize = 1 << 22;
@@ -28,9 +29,10 @@ struct Windows {
 }
 
 impl Windows {
-    /// The two parts that windows are made of, each with its blocks along the third of four axes.
-    /// Window `r` of a block has the first part from `r` on, and the second up to `r`. The last value of
-    /// the first part is a `filler`, since the second starts with the value that would be there.
+    /// Cuts `values` into two arrays of blocks, with the axes (inner, position, block, outer). The
+    /// window at position `r` of a block is the first array from `r` on, plus the second up to and
+    /// including `r`. The second array starts at each block's last value, so in the first that
+    /// value is replaced by `filler`.
     fn parts(&self, values: &Term, filler: f64) -> [Term; 2] {
         let (blocks, [inner, _, outer]) = (self.count.div_ceil(self.width), self.dims);
         let (len, dims) = (blocks * self.width, [inner, self.width, blocks, outer]);
@@ -42,7 +44,7 @@ impl Windows {
         ]
     }
 
-    /// The totals that each window has of the two parts.
+    /// Scans the two [`Windows::parts`], giving each window's suffix total and prefix total.
     fn scanned(&self, [first, second]: [Term; 2], reduction: Reduction) -> [Term; 2] {
         [first.reversed(1).running(reduction, 1).reversed(1), second.running(reduction, 1)]
     }
@@ -68,9 +70,10 @@ impl Windows {
         self.unblocked(first.with(merge, second))
     }
 
-    /// The sums of squared deviations of float64 values, leaving out NA and NaN. Each part counts from
-    /// its value that is nearest to the other part, which all of its windows hold, so that a large
-    /// mean costs no digits. The two are then merged as by Chan, Golub and LeVeque (1979).
+    /// The sum of squared deviations in each window of float64 values, leaving out NA and NaN. In
+    /// each part of a block, deviations are taken from the value nearest to the other part, which
+    /// all of its windows hold, so that a large mean costs no digits. The two parts are then merged
+    /// as by Chan, Golub and LeVeque (1979).
     fn squares(&self, values: &Term) -> Term {
         let parts = self.parts(values, f64::NAN);
         let nearest = [Reduction::Max, Reduction::Min];
@@ -100,7 +103,7 @@ impl Windows {
         let part = |start: usize| {
             let count = step.max(1).min(self.count - start);
             let part = order::quantiles(&windows.sliced(1, start, count, 1)?, &[2], wanted, na_rm)?;
-            // Otherwise the copies of all parts might be made before any is let go.
+            // Computing each part now keeps the copies for all parts from being live at once.
             if count < self.count {
                 part.wait()?;
             }
@@ -111,9 +114,9 @@ impl Windows {
     }
 }
 
-/// The summary of each window of `width` along the middle one of three axes. The first is put at
-/// position `lead`, and the positions without one are NA. The numbers of one summary lie fastest in
-/// the first axis of the result.
+/// The `summary` of each window of `width` along the middle one of three axes. The first window's
+/// result is at position `lead`, and positions with no window are NA. If a summary has several
+/// numbers, they vary fastest along the first axis of the result.
 pub fn rolling(
     x: &Array,
     [width, lead]: [usize; 2],

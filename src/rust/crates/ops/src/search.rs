@@ -1,7 +1,7 @@
 //! Looking values up: in which interval each lies, and where each is in a table.
 //!
-//! A few plain numbers are compared one by one. More are halved, with a gather for each step, so the
-//! search fuses with the work around it.
+//! A short table of plain numbers is compared entry by entry. Others get a binary search with a
+//! gather for each step, so the search fuses with the work around it.
 
 use mxnd_runtime::Array;
 use mxnd_tensor::Op::{self, *};
@@ -11,7 +11,7 @@ use crate::groups::whole_range;
 use crate::reduce::Reduction;
 use crate::{Operand, Term, lines};
 
-/// The values of `list`, if they are plain, present and no more than `most`.
+/// The values of `list`, if it is plain and has at most `most` values, none of them NA or NaN.
 fn few(list: &Operand, most: usize) -> Result<Option<Vec<f64>>> {
     if !list.plain || list.array.len() > most {
         return Ok(None);
@@ -32,8 +32,8 @@ fn count_below(x: &Term, sorted: &Term, len: usize, below: Op) -> Term {
     passes(&start).choose(start.exactly(Add, 1.0), &start)
 }
 
-/// R's `findInterval()` as int32, for `breaks` that are in order, present and not empty. The outermost
-/// break is `closed` if it belongs to the interval inside it.
+/// R's `findInterval()` as int32. `breaks` must be sorted, not empty, and free of NA. With
+/// `closed`, the last break, or with `left_open` the first, belongs to the interval inside it.
 pub fn interval(x: &Array, breaks: &Operand, left_open: bool, closed: bool) -> Result<Array> {
     let (values, len) = (Term::from(x).cast(DType::F64), breaks.array.len());
     let (sorted, below) =
@@ -74,7 +74,8 @@ pub fn matching(x: &Array, table: &Operand) -> Result<Array> {
     }
     let entries = Term::from(&table.array).flat().cast(DType::F64);
     let found = match whole_range(&table.array, x.len() / 4)? {
-        // Each number that could match is looked up once.
+        // The table has whole numbers in a short range, so each number in that range is looked up
+        // once, and the values gather from those results.
         Some((low, span)) => {
             let numbers = Term::positions(0, span, x.placement()).cast(DType::F64) + low;
             let near = values.map(Floor).clamp(low, low + span as f64 - 1.0);

@@ -9,11 +9,12 @@ use mxnd_tensor::{DType, Result};
 use crate::Term;
 use crate::reduce::Reduction;
 
-/// Up to this many weights are constants of one kernel.
+/// A filter with up to this many weights is one elementwise kernel, with the weights as constants.
 const FEW_WEIGHTS: usize = 16;
 
-/// The float64 sums of `weights[j] * x[i + ahead - j]` down each column of a matrix, which has at least
-/// as many rows as there are weights. Past its ends it wraps if `circular`, and is otherwise NA.
+/// The float64 sums of `weights[j] * x[i + ahead - j]` down each column of a matrix, which has at
+/// least as many rows as there are weights. A window that passes an end of the column wraps round
+/// if `circular`, and otherwise gives NA.
 pub fn convolution(x: &Array, weights: &[f64], ahead: usize, circular: bool) -> Result<Array> {
     let ([rows, columns], width) = ([x.dims()[0], x.dims()[1]], weights.len());
     let (mut values, behind) = (Term::from(x).cast(DType::F64), width - 1 - ahead);
@@ -34,9 +35,9 @@ pub fn convolution(x: &Array, weights: &[f64], ahead: usize, circular: bool) -> 
     if circular { sums.get() } else { sums.padded(0, [behind, ahead], f64::NAN).get() }
 }
 
-/// The float64 `y[i] = x[i] + sum(weights[j] * y[i - 1 - j])` down each column of a matrix that is not
-/// empty. `earlier` has the values before each column, the latest first. Each value needs the one
-/// before it, so this is a loop on the host.
+/// The float64 `y[i] = x[i] + sum(weights[j] * y[i - 1 - j])` down each column of a matrix that is
+/// not empty. `earlier` has the values before each column, the latest first. Each value needs the
+/// one before it, so this is a loop on the host.
 pub fn recursion(x: &Array, weights: &[f64], earlier: &[f64]) -> Result<Array> {
     let (rows, order) = (x.dims()[0], weights.len());
     let column = |((x, y), earlier): ((&[f64], &mut [f64]), &[f64])| {

@@ -1,7 +1,7 @@
 //! Variances and standardising, as base R defines them.
 //!
-//! All of it is done in float64, which has digits and range to spare for every other type. Only
-//! float64 values themselves need care, and they get it without a branch on what they hold.
+//! All of it is done in float64, which has digits and range to spare for narrower types. Only
+//! float64 and int64 inputs need rescaling and corrections, and these never branch on the values.
 
 use mxnd_runtime::Array;
 use mxnd_tensor::Op::*;
@@ -11,7 +11,7 @@ use crate::reduce::Reduction::{Count, Mean, Sum};
 use crate::reduce::reduce_all;
 use crate::{Operand, Term, elementwise};
 
-/// Whether float64 has nothing to spare for values of `dtype`.
+/// Whether `dtype` is "wide": float64 has no spare digits for its values.
 fn is_wide(dtype: DType) -> bool {
     matches!(dtype.widened(), DType::F64 | DType::I64)
 }
@@ -30,8 +30,8 @@ pub(crate) fn rescaling(x: &Term, axes: &[usize], dtype: DType) -> Term {
     size.is(Lt, 1.0 / limit).choose(2f64.powi(power), shrink)
 }
 
-/// The float64 means along `axes`. Those of wide values are corrected by the mean of the deviations,
-/// as base R's are, so that the mean of equal values is exactly that value.
+/// The float64 means along `axes`. For float64 and int64 values they are corrected by the mean of
+/// the deviations, as base R's are, so that the mean of equal values is exactly that value.
 pub fn centres(x: &Array, axes: &[usize], na_rm: bool) -> Term {
     let mean = Term::from(x).reduce(Mean, axes, na_rm);
     if !is_wide(x.dtype()) {
@@ -41,15 +41,16 @@ pub fn centres(x: &Array, axes: &[usize], na_rm: bool) -> Term {
     &mean + correction.test(IsFinite).choose(&correction, 0.0)
 }
 
-/// The variances along `axes`, or their `root`s. A second pass adds up the squares of the deviations,
-/// so that a large mean costs no digits.
+/// The variances along `axes`, or with `root` the standard deviations. A second pass adds up the
+/// squares of the deviations, so that a large mean costs no digits.
 pub fn variance(x: &Array, axes: &[usize], na_rm: bool, root: bool) -> Result<Array> {
     let (wide, mut values) = (is_wide(x.dtype()), Term::from(x).cast(DType::F64));
     let span: usize = axes.iter().map(|&axis| x.dims()[axis]).product();
     let scale = wide.then(|| rescaling(&values, axes, DType::F64));
     values = scale.iter().fold(values, |values, scale| values * scale);
     let mean = if wide && !na_rm && !x.is_empty() {
-        // Counting from each line's first value makes equal values exact, with no pass to correct them.
+        // Subtracting each line's first value makes the deviations of equal values exactly 0, with
+        // no extra pass to correct the mean.
         let first =
             |all: &Array| axes.iter().try_fold(all.clone(), |x, &axis| x.sliced(axis, 0, 1, 1));
         let first = Term::from(first(x)).cast(DType::F64);
@@ -79,19 +80,20 @@ pub fn variance(x: &Array, axes: &[usize], na_rm: bool, root: bool) -> Result<Ar
     .get()
 }
 
-/// The variance of all values as a plain number, by two passes and no scaling. None where that might
-/// have lost range or digits, or met NA, which leaves it to [`variance`].
+/// The variance of all values as a plain number, by two passes and no scaling. Returns None if that
+/// met NA, or might have lost range or digits. The caller then needs [`variance`].
 pub fn variance_now(x: &Array) -> Result<Option<f64>> {
     let (mean, count) = (reduce_all(x, Mean, false)?, x.len() as f64);
     let squares = (Term::from(x).cast(DType::F64) - mean).square();
     let total = reduce_all(&squares.get()?, Sum, false)?;
-    // Above this, the rounding of the mean does not show in the total.
+    // In a total above this bound, the rounding error of the mean is negligible.
     let least = (1e-13 * count * mean * mean).max(1e-200);
     Ok((least..f64::INFINITY).contains(&total).then(|| total / (count - 1.0)))
 }
 
-/// The float64 sums along `axes` of `x` times `weights`, which broadcast to it, or else its `mean`s. As
-/// in base R, a value whose weight is 0 does not count, even if it is missing or infinite.
+/// The float64 sums along `axes` of `x` times `weights`, which broadcast to `x`, or with `mean` the
+/// weighted means. As in base R, a value whose weight is 0 does not count, even if it is missing or
+/// infinite.
 pub fn weighted(x: &Term, weights: &Term, axes: &[usize], na_rm: bool, mean: bool) -> Term {
     let (x, weights) = (x.cast(DType::F64), weights.cast(DType::F64));
     let used = match na_rm {
@@ -105,7 +107,7 @@ pub fn weighted(x: &Term, weights: &Term, axes: &[usize], na_rm: bool, mean: boo
 /// What R's `scale()` is given for its `center` or its `scale`.
 pub enum Adjustment {
     None,
-    /// Each column's own.
+    /// Computed from each column's values.
     Measured,
     /// A number for each column.
     Given(Operand),
@@ -123,7 +125,7 @@ pub fn standardise(
         None => by.array.reshaped(&[1, x.dims()[1]]).map(|array| Operand { array, ..by }),
     };
     let (dtype, mut measured) = (real_type(x.dtype()), [None, None]);
-    // The values as they will be given, and the same in float64.
+    // `result` has the type that is returned, and `exact` has the same values in float64.
     let (mut result, mut exact) = (x.clone(), Term::from(x).cast(DType::F64));
     let centres = match center {
         Adjustment::None => None,

@@ -44,7 +44,7 @@ impl Summary {
         }
     }
 
-    /// How many numbers it gives for each set of values.
+    /// How many numbers the summary gives for each group or window.
     pub fn width(&self) -> usize {
         if let Summary::Quantiles(wanted) = self { wanted.probs.len() } else { 1 }
     }

@@ -8,7 +8,7 @@ use mxnd_tensor::{DType, Dims, Op, Result, Scalar};
 use crate::reduce::{self, Reduction};
 use crate::{index, promote};
 
-/// An array, or the first error on the way to it, so that a formula needs no `?` inside. The
+/// An array, or the first error met while building it, so that a formula needs no `?` inside. The
 /// arrays in a formula must broadcast together.
 #[derive(Clone)]
 pub struct Term(Result<Array>);
@@ -29,7 +29,7 @@ impl Side {
 
     fn cast(self, dtype: DType) -> Result<Array> {
         match self {
-            // The least integer is NA, so a very negative number stops short of it.
+            // The least integer means NA, so a very negative number is clamped to one above it.
             Side::Number(value) if dtype == DType::I32 && value < 0.0 => {
                 Ok(Array::constant((value as i32).max(-i32::MAX).into(), dtype))
             }
@@ -48,7 +48,8 @@ fn pair(a: Side, b: Side) -> Result<(Array, Array, DType)> {
     Ok((a.cast(dtype)?, b.cast(dtype)?, dtype))
 }
 
-/// `op` on two sides; its result is of their type unless another is given.
+/// Applies `op` to `a` and `b` in their common type. The result has that type too, unless `result`
+/// gives another.
 fn apply(op: Op, a: Side, b: Side, result: Option<DType>) -> Term {
     Term(pair(a, b).and_then(|(a, b, dtype)| Array::apply(op, result.unwrap_or(dtype), &[&a, &b])))
 }
@@ -108,7 +109,7 @@ impl Term {
         apply(op, self.into(), other.into(), None)
     }
 
-    /// The same for integers that the caller knows will not overflow, such as offsets.
+    /// Like [`Term::with`], for integers that the caller knows will not overflow, such as offsets.
     pub fn exactly(&self, op: Op, other: impl Into<Side>) -> Term {
         let sides = pair(self.into(), other.into());
         Term(sides.and_then(|(a, b, dtype)| Array::apply_exact(op, dtype, &[&a, &b])))
@@ -150,12 +151,13 @@ impl Term {
         self.then(|x| x.cast(dtype))
     }
 
-    /// The same for values that the caller knows `dtype` can hold.
+    /// Like [`Term::cast`], for values that the caller knows `dtype` can hold.
     pub fn cast_exact(&self, dtype: DType) -> Term {
         self.then(|x| x.cast_exact(dtype))
     }
 
-    /// The same for a float type, where too large a number becomes infinite in silence, as in arithmetic.
+    /// Casts to the float `dtype`. As in arithmetic, a number that is too large becomes infinite
+    /// without a warning.
     pub fn as_float(&self, dtype: DType) -> Term {
         self.then(|x| match (x.as_number(), x.dtype().widened(), dtype) {
             (_, from, to) if from == to => Ok(x.clone()),
@@ -165,7 +167,8 @@ impl Term {
         })
     }
 
-    /// The values as exactly `dtype`, which refuses in the name of `arg` what it cannot hold.
+    /// Converts to exactly `dtype`, even if that type does not compute natively. An error about a
+    /// value that does not fit names the argument `arg`.
     pub fn stored_as(&self, dtype: DType, arg: &'static str) -> Term {
         self.then(|x| match x.dtype() {
             own if own == dtype => Ok(x.clone()),
@@ -184,12 +187,12 @@ impl Term {
         self.then(|x| x.reshaped(&[x.len()]))
     }
 
-    /// `count` neighbours along `axis`, from `start` on.
+    /// The `count` consecutive positions along `axis`, from `start` on.
     pub fn sliced(&self, axis: usize, start: usize, count: usize) -> Term {
         self.stepped(axis, start, count, 1)
     }
 
-    /// The same for positions that are `step` apart.
+    /// Like [`Term::sliced`], for positions that are `step` apart.
     pub fn stepped(&self, axis: usize, start: usize, count: usize, step: usize) -> Term {
         self.then(|x| x.sliced(axis, if count == 0 { 0 } else { start }, count, step as isize))
     }
@@ -206,7 +209,7 @@ impl Term {
         self.then(|x| x.sliced(axis, x.dims()[axis].saturating_sub(1), x.dims()[axis], -1))
     }
 
-    /// With so many copies of `value` before and after it along `axis`.
+    /// Pads `axis` with `counts[0]` copies of `value` before the data and `counts[1]` after it.
     pub fn padded(&self, axis: usize, counts: [usize; 2], value: f64) -> Term {
         self.then(|x| {
             let [before, after] = counts.map(|count| {
@@ -261,7 +264,7 @@ impl Term {
         self.then(|x| self.reduce(Reduction::Sum, axes, false).as_float(x.dtype().widened()).get())
     }
 
-    /// The same for means.
+    /// Like [`Term::sum`], for means.
     pub fn mean(&self, axes: &[usize]) -> Term {
         self.then(|x| self.reduce(Reduction::Mean, axes, false).as_float(x.dtype().widened()).get())
     }

@@ -10,8 +10,8 @@ use crate::reduce::Reduction;
 /// around it, and its gradient needs no scatter.
 const FEW_TAPS: usize = 8;
 
-/// `x` with so many copies of `value` before and after it along each axis from `first` on. Its axes keep
-/// their order in memory.
+/// Pads `x` with `value`. `margins` has the counts before and after for each axis from `first` on.
+/// The axes keep their order in memory.
 pub fn framed(x: &Array, first: usize, margins: &[[usize; 2]], value: f64) -> Result<Array> {
     let (mut inner, mut dims) = (Block::whole(x.dims()), Dims::from(x.dims()));
     for (axis, &[before, after]) in (first..).zip(margins) {
@@ -38,8 +38,8 @@ pub fn inverse(order: &[usize]) -> Dims {
     (0..order.len()).map(place).collect()
 }
 
-/// `count` windows along `axis` that start `stride` apart. Their `taps` values, `dilation` apart, lie
-/// along a new axis after it.
+/// A view of `count` windows along `axis` that start `stride` apart. Each has `taps` values,
+/// `dilation` apart, which lie along a new axis after `axis`.
 pub fn windows(x: &Term, axis: usize, [taps, stride, dilation, count]: [usize; 4]) -> Term {
     x.then(|x| x.windows(axis, (taps - 1) * dilation + 1)).stepped(axis, 0, count, stride).stepped(
         axis + 1,

@@ -9,7 +9,7 @@ use super::saddle::{beta_tail, gamma_tail, log_binomial, log_poisson};
 use super::value::Test;
 use super::{Form, INF, Value};
 
-/// The greatest count up to `q`. As in R, one that `q` just misses is included.
+/// The greatest count up to `q`. As in R, a `q` within 1e-7 below a count is rounded up to it.
 fn floor(q: &Value) -> Value {
     (q + 1e-7).map(Op::Floor)
 }
@@ -58,7 +58,7 @@ pub struct Waiting {
     success: Value,
     failure: Value,
     has_density: Test,
-    /// R's distribution function refuses some infinite parameters that its density takes.
+    /// The parameter that must be finite for R's distribution function, though not for its density.
     limited: Value,
 }
 

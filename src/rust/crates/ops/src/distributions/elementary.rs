@@ -95,7 +95,7 @@ fn of_hazard(hazard: Value, form: Form) -> Value {
     }
 }
 
-/// The inverse of that. It is negative or NaN for what is not a probability.
+/// The inverse of [`of_hazard`]. It is negative or NaN if `p` is not a probability.
 fn hazard(p: &Value, form: Form) -> Value {
     0.0 - match (form.lower, form.log) {
         (true, true) => p.log1m_exp(),
@@ -143,8 +143,8 @@ pub fn qweibull(p: &Value, shape: &Value, scale: &Value, form: Form) -> Value {
     value.given(hazard.ge(0.0) & shape.gt(0.0) & scale.gt(0.0))
 }
 
-/// Unlike the op for powers this vectorises, at the price of an error that grows with the log of
-/// the result.
+/// `x ^ y` as `exp(y * log(x))`. Unlike [`Op::Pow`] this vectorises, but its error grows with the
+/// log of the result.
 fn power(x: &Value, y: &Value) -> Value {
     let log = x.log();
     y.is(INF).branch(|| (y * &log).or(0.0), || y * &log).exp()

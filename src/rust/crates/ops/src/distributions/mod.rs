@@ -1,8 +1,8 @@
 //! R's densities, distribution functions and quantiles, and the special functions that share their
 //! rules for arguments.
 //!
-//! Each is a formula in float64. It gives NaN for parameters outside its domain, and may give
-//! anything where an argument is missing, since [`apply`] puts that right.
+//! Each is a formula in float64. It gives NaN for parameters outside its domain. It may give
+//! anything where an argument is NA or NaN, since [`apply`] makes the result missing there.
 
 mod counts;
 mod elementary;
@@ -32,22 +32,22 @@ impl Form {
         Form { lower: !self.lower, ..self }
     }
 
-    /// A density or a tail, from its value.
+    /// Returns a density or tail probability `value`, or its log if this form asks for that.
     fn of(self, value: impl Into<Value>) -> Value {
         if self.log { value.into().log() } else { value.into() }
     }
 
-    /// The same from its logarithm.
+    /// Like [`Form::of`], but given the log of the value.
     fn of_log(self, log: Value) -> Value {
         if self.log { log } else { log.exp() }
     }
 
-    /// A distribution function, from a lower tail whose complement is exact.
+    /// The probability in this form, given a `lower` tail for which `1 - lower` is exact.
     fn of_lower(self, lower: impl Into<Value>) -> Value {
         self.of(if self.lower { lower.into() } else { 1.0 - lower.into() })
     }
 
-    /// `x` for the lower tail, and its mirror image for the upper.
+    /// `x` for the lower tail, and `-x` for the upper.
     fn mirror(self, x: Value) -> Value {
         if self.lower { x } else { -x }
     }
@@ -107,8 +107,8 @@ fn formula(name: &str, args: &[Value], form: Form) -> Option<Value> {
     })
 }
 
-/// Whether the formula gives NaN only for NaN, and passes that on by itself. Work that cannot warn
-/// is cheaper to record, and can be merged or computed in part.
+/// Whether the formula gives NaN only for a NaN argument, and propagates that by itself. Work that
+/// cannot warn is cheaper to record, and can be merged or computed in part.
 fn needs_no_check(name: &str, args: &[Value]) -> bool {
     match (name, args) {
         ("atan2", _) => true,
@@ -120,7 +120,8 @@ fn needs_no_check(name: &str, args: &[Value]) -> bool {
     }
 }
 
-/// `value`, but missing where an argument is, and with R's warning if it is NaN anywhere else.
+/// Makes `value` missing wherever one of `args` is, and gives R's warning if it is NaN anywhere
+/// else.
 fn checked(value: Value, args: &[Value]) -> Result<Array> {
     let mut suspects = args.iter().filter(|arg| arg.known().is_none_or(f64::is_nan));
     let first = suspects.next().unwrap_or(&args[0]);

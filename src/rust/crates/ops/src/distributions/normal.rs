@@ -22,14 +22,14 @@ pub fn dnorm(x: &Value, mean: &Value, sd: &Value, form: Form) -> Value {
 pub fn pnorm(q: &Value, mean: &Value, sd: &Value, form: Form) -> Value {
     let gap = q - mean;
     let z = &gap / sd;
-    // A point mass counts towards the lower tail, and an infinite gap outweighs any spread.
+    // With `sd = 0`, the mean itself is in the lower tail. An infinite gap outweighs any `sd`.
     let z = (sd.gt(0.0) & sd.lt(INF))
         .branch(|| z.clone(), || z.or(gap.lt(0.0).choose(-INF, INF)).given(sd.ge(0.0)));
     form.mirror(z).map(if form.log { Op::NormalLogCdf } else { Op::NormalCdf })
 }
 
-/// The quantile `z` of a standard distribution, moved and stretched. As in R, the ends of the line
-/// stay where they are, whatever the parameters.
+/// Shifts and scales the quantile `z` of a standard distribution. As in R, an infinite `z` is
+/// returned unchanged, whatever the parameters.
 pub fn placed(z: Value, location: &Value, scale: &Value) -> Value {
     let value = location + scale * &z;
     if location.known().is_some_and(f64::is_finite) && scale.known().is_some_and(|s| s > 0.0) {

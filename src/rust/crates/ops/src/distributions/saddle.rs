@@ -28,7 +28,8 @@ pub fn log_binomial(n: &Value, [a, b]: [&Value; 2], [p, q]: [&Value; 2]) -> Valu
     rest(n) - rest(a) - rest(b) - deviance(a, &(n * p), &gap) - deviance(b, &(n * q), &-&gap)
 }
 
-/// A distribution function, from a density and the signed ratio of one tail to it.
+/// A distribution function, from the log of a density and the `ratio` of one tail to that density.
+/// A positive ratio is for the lower tail, and a negative one for the upper.
 fn tail(log_density: Value, ratio: Value, form: Form) -> Value {
     let is_wanted = if form.lower { ratio.gt(0.0) } else { ratio.le(0.0) };
     let size = ratio.abs();
@@ -47,8 +48,8 @@ pub fn gamma_tail(shape: &Value, x: &Value, form: Form) -> Value {
     tail(log_poisson(shape, x), shape.with(Op::GammaRatio, x), form)
 }
 
-/// The same for a shape of a half, as in a chi-squared test with one degree of freedom. That is the
-/// square of a normal, whose tails need no iteration.
+/// [`gamma_tail`] for a shape of 1/2, as in a chi-squared test with one degree of freedom. The
+/// variable is then a scaled square of a normal, whose tails need no iteration.
 fn half_gamma_tail(x: &Value, form: Form) -> Value {
     let z = || -(2.0 * x).map(Op::Sqrt);
     let (lower, upper) = (|| x.map(Op::Sqrt).map(Op::Erf), || 2.0 * z().map(Op::NormalCdf));
@@ -81,11 +82,11 @@ pub fn lbeta(a: &Value, b: &Value) -> Value {
     value.except(least.is(0.0), INF).given(least.ge(0.0))
 }
 
-/// The log of the size of a binomial coefficient, for any real `n`.
+/// The log of the absolute value of a binomial coefficient, for any real `n`.
 pub fn lchoose(n: &Value, k: &Value) -> Value {
     let k = k.whole(Op::RoundedCount, &n.le(INF));
     if n.carries_gradient() {
-        // The formulas below round an `n` that is nearly whole.
+        // `any_lchoose` rounds an `n` that is nearly whole, which would lose its gradient.
         let [top, left, right] = [n, &k, &(n - &k)].map(|own| (own + 1.0).map(Op::Lgamma));
         return (n.gt(&k - 1.0) & k.ge(0.0)).choose(top - left - right, any_lchoose(n, k));
     }
@@ -96,7 +97,8 @@ fn any_lchoose(n: &Value, k: Value) -> Value {
     let count = n.whole(Op::Count, &Test::Known(false));
     let is_count = count.ge(0.0);
     let n = is_count.choose(count, n);
-    // The reflection formula turns the other two cases into coefficients of positive numbers.
+    // The reflection formula turns the cases `n < 0` and `n < k` into coefficients of positive
+    // numbers.
     let (is_negative, is_short, gap) = (n.lt(0.0), n.lt(&k), (&n - &k).abs());
     let a = is_negative.branch(|| k.clone(), || n.with(Op::Min, &k));
     let b = is_negative.branch(|| -&n, || gap.clone());

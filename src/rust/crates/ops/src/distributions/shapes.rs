@@ -7,10 +7,10 @@ use super::saddle::{beta_tail, gamma_tail, log_binomial, log_poisson, rest};
 use super::value::Test;
 use super::{Form, INF, Value};
 
-/// The count of the Poisson or binomial density that has the power `x^(shape - 1)`. For a shape
-/// below 1 that would be negative, so the shape stands in, and the density is divided by `x`.
-/// A count of 0 has no derivative, so under a gradient the shape also stands in just above 1, if `x`
-/// is `inside` its range.
+/// The count at which a Poisson or binomial density has the factor `x^(shape - 1)`, and whether the
+/// shape is "small". The count is usually `shape - 1`. Below 1 that would be negative, so a small
+/// shape is itself the count, and the caller divides the density by `x`. A count of 0 has no
+/// derivative, so under a gradient a shape below 1.5 is small too, where `x` is `inside` its range.
 fn count(shape: &Value, inside: impl FnOnce() -> Test) -> (Value, Test) {
     let is_small =
         if shape.carries_gradient() { shape.lt(inside().choose(1.5, 1.0)) } else { shape.lt(1.0) };
@@ -38,7 +38,8 @@ fn is_proper(a: &Value, b: &Value) -> Test {
     a.with(Op::Min, b).gt(0.0) & (a + b).lt(INF)
 }
 
-/// Where such a limit has its mass, unless both shapes are 0: then half is at each end.
+/// The point at which a beta distribution that is not proper has its mass. This does not apply if
+/// both shapes are 0, when half is at each end.
 fn atom(a: &Value, b: &Value) -> Value {
     (1.0 / (1.0 + b / a)).or(0.5)
 }
@@ -75,10 +76,10 @@ pub fn pbeta(q: &Value, a: &Value, b: &Value, form: Form) -> Value {
         .given(a.ge(0.0) & b.ge(0.0))
 }
 
-/// From here on, a t distribution is taken for the normal.
+/// With at least this many degrees of freedom, a t distribution is treated as normal.
 const NORMAL_DF: f64 = 1e280;
 
-/// The log of a t density, given `x^2 / df` too.
+/// The log of a t density. `spread` is `x^2 / df`.
 fn log_t(x: &Value, df: &Value, spread: &Value) -> Value {
     let half = df * 0.5;
     let power = &half + 0.5;
@@ -97,8 +98,8 @@ pub fn dt(x: &Value, df: &Value, form: Form) -> Value {
 
 pub fn pt(q: &Value, df: &Value, form: Form) -> Value {
     let student = || {
-        // The two tails together are the lower tail of a beta distribution. Half of the density that
-        // its ratio refers to is a multiple of the t density.
+        // The two tails together are the lower tail of a beta distribution. `BetaRatio` divides by
+        // a binomial density, half of which is a multiple of the t density.
         let spread = q * q / df;
         let ratio = Value::apply(Op::BetaRatio, &[&(1.0 / &spread), &(df * 0.5), &0.5.into()]);
         let log = (log_t(q, df, &spread) + q.abs().log() + (1.0 / df).log1p()).or(-INF);

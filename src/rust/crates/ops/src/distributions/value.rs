@@ -16,7 +16,8 @@ pub enum Value {
     Recorded(Term),
 }
 
-/// A logical. One that is known is false where a recorded one would be NA.
+/// A logical that is either known on the host or recorded. A known comparison is false where a
+/// recorded one would be NA.
 #[derive(Clone)]
 pub enum Test {
     Known(bool),
@@ -91,9 +92,10 @@ impl Value {
         }
     }
 
-    /// A formula may have a kink where the function that it computes has none, and starting values such as
-    /// 0 and 1 tend to lie on it. So under a gradient, [`Value::abs`] and [`Value::sorted`] keep to the
-    /// side where `self < other` is false, and some formulas take another way there.
+    /// Whether a gradient flows through this value. A formula may have a kink where the function
+    /// that it computes is smooth, and starting values such as 0 and 1 tend to lie on it. So under
+    /// a gradient, [`Value::abs`] and [`Value::sorted`] take the side where `self < other` is false
+    /// at the kink, and some formulas switch to another form there.
     pub fn carries_gradient(&self) -> bool {
         matches!(self, Value::Recorded(term) if term.get().is_ok_and(|own| own.carries_gradient()))
     }
@@ -134,7 +136,8 @@ impl Value {
         test.choose(self, f64::NAN)
     }
 
-    /// [`Op::Count`] or [`Op::RoundedCount`], which warn of a fraction where `warns` holds.
+    /// Applies `op`, which is [`Op::Count`] or [`Op::RoundedCount`]. A fractional value raises a
+    /// warning where `warns` holds.
     pub fn whole(&self, op: Op, warns: &Test) -> Value {
         let is_silent = matches!(warns, Test::Known(false));
         let known = self.known().and_then(|x| op.evaluate([x, f64::from(!is_silent), 0.0]));
@@ -185,7 +188,7 @@ impl Test {
         self.branch(|| yes.into(), || no.into())
     }
 
-    /// The same, but a side that a known test rules out is not even recorded.
+    /// Like [`Test::choose`], but a side that a known test rules out is not even recorded.
     pub fn branch(&self, yes: impl FnOnce() -> Value, no: impl FnOnce() -> Value) -> Value {
         match self {
             Test::Known(true) => yes(),
@@ -196,7 +199,7 @@ impl Test {
         }
     }
 
-    /// `And` or `Or`, whose result either side settles if it is `decisive`.
+    /// Applies `And` or `Or`. A side that is known to equal `decisive` decides the result alone.
     fn join(self, op: Op, decisive: bool, other: Test) -> Test {
         match (self, other) {
             (Test::Known(own), other) | (other, Test::Known(own)) => {

@@ -8,7 +8,7 @@ use crate::Term;
 use crate::reduce::Reduction::Sum;
 use crate::statistics::{centres, rescaling};
 
-/// Columns less their means, and times a power of two that keeps their products within range.
+/// Columns minus their means, times a power of two that keeps their products within range.
 #[derive(Clone)]
 struct Centred {
     values: Term,
@@ -33,13 +33,14 @@ fn cross(a: &Term, b: &Term) -> Term {
     a.transposed().times(b)
 }
 
-/// The covariances of the columns of `x` with those of `y`, or with their own, in the float `dtype`.
+/// The covariances of the columns of `x` with those of `y`, or with their own, in the float
+/// `dtype`.
 pub fn covariances(x: &Array, y: Option<&Array>, dtype: DType) -> Result<Array> {
     let [a, b] = Centred::both(x, y, dtype, false)?;
     (cross(&a.values, &b.values) / (x.dims()[0] - 1) / a.scale.transposed() / b.scale).get()
 }
 
-/// Float64 results, and a logical that is true somewhere if base R would not give just those.
+/// Float64 `values`, and a logical that is true somewhere if base R might answer differently.
 pub struct Association {
     pub values: Term,
     pub is_doubtful: Term,
@@ -50,7 +51,8 @@ fn is_diagonal(x: &Array) -> Term {
     rows.is(Eq, columns)
 }
 
-/// The same for correlations. A column that does not vary is doubtful, since base R warns of it.
+/// The correlations of the columns of `x` with those of `y`, or with their own. A constant column
+/// is doubtful, since base R warns of it.
 pub fn correlations(x: &Array, y: Option<&Array>) -> Result<Association> {
     let [a, b] = Centred::both(x, y, DType::F64, false)?;
     let [first, second] =
@@ -63,10 +65,11 @@ pub fn correlations(x: &Array, y: Option<&Array>) -> Result<Association> {
     })
 }
 
-/// Covariances or correlations, each of the rows in which both of its columns are present.
+/// Covariances or correlations, each over the rows in which neither of its columns is missing.
 ///
-/// The deviations are from the means of whole columns, and are corrected by their own sums. A pair
-/// is doubtful if that cancels many digits, as it does when a column is constant in those rows.
+/// The deviations are from the means of whole columns, and are corrected by their sums over those
+/// rows. A pair is doubtful if that cancels many digits, as it does when a column is constant in
+/// those rows.
 pub fn pairwise(x: &Array, y: Option<&Array>, correlate: bool) -> Result<Association> {
     let [a, b] = Centred::both(x, y, DType::F64, true)?;
     let [(u, has_u), (v, has_v)] = [(&a, x), (&b, y.unwrap_or(x))].map(|(centred, own)| {

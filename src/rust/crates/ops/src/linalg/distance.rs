@@ -12,8 +12,8 @@ use crate::reduce::Reduction::{self, Count, Sum};
 const MOST_AT_ONCE: usize = 1 << 22;
 
 /// The Minkowski distances of this `power` between each of the first `count` rows and every row. An
-/// infinite power takes the largest difference. With `has_gaps`, differences that are NaN are left out,
-/// and the others are weighted to make up for them.
+/// infinite power takes the largest difference. With `has_gaps`, differences that are NaN are left
+/// out, and the others are weighted to make up for them.
 fn from_first(x: &Array, count: usize, power: f64, has_gaps: bool) -> Term {
     let (rows, columns, all) = (x.dims()[0], x.dims()[1], Term::from(x));
     let gaps =
@@ -41,7 +41,8 @@ fn below_diagonal(matrix: &Term, rows: usize, columns: usize) -> Term {
     matrix.then(|own| {
         let count = columns * (2 * rows - columns - 1) / 2;
         let place = Term::positions(0, count, own.placement()).cast(DType::F64);
-        // The column is where the running total of the columns' lengths passes the place.
+        // An element's column is the first at which the running total of the columns' lengths
+        // exceeds `place`. That total is quadratic, so this solves for it.
         let slope = (2 * rows - 1) as f64;
         let column = ((slope - (slope * slope - 8.0 * &place).map(Sqrt)) * 0.5).map(Floor);
         let skipped = (&column + 1.0) * (&column + 2.0) * 0.5;

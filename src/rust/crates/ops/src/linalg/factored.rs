@@ -18,7 +18,8 @@ pub fn identity(side: usize, count: usize, placement: Placement) -> Term {
     row.is(Op::Eq, column).cast(DType::F64).then(|eye| eye.stretched(&[side, side, count]))
 }
 
-/// The results that lie end to end in the columns of `all`, for the batches `a` and `b`.
+/// Splits `all`, whose columns hold each matrix's results end to end, into the separate results of
+/// `kind` for the inputs `a` and `b`.
 pub(crate) fn results(kind: Factorisation, all: &Term, a: &Array, b: Option<&Array>) -> Vec<Term> {
     let (sizes, mut end) = ([a.dims()[0], a.dims()[1], b.map_or(0, |b| b.dims()[1])], 0);
     let result = |[rows, columns]: [usize; 2]| {
@@ -29,7 +30,8 @@ pub(crate) fn results(kind: Factorisation, all: &Term, a: &Array, b: Option<&Arr
 }
 
 impl Factored {
-    /// Any dims after the first two hold the batch.
+    /// Records the factorisation `kind` of `a` and `b`. Any dims after the first two hold the
+    /// batch.
     pub fn new(kind: Factorisation, a: &Array, b: Option<&Array>) -> Result<Factored> {
         let count = a.dims()[2..].iter().product();
         let batch = |x: &Array| x.reshaped(&[x.dims()[0], x.dims()[1], count]);
@@ -39,7 +41,7 @@ impl Factored {
         Ok(Factored { results: results(kind, &all.into(), &a, b.as_ref()), statuses })
     }
 
-    /// Whether each matrix has a status that is no better than `status`.
+    /// Whether each matrix's status is `status` or worse.
     pub fn is_at_most(&self, status: Status) -> Term {
         self.statuses.is(Op::Lt, status as usize).test(Op::Not)
     }

@@ -1,11 +1,12 @@
-//! Linear algebra as base R has it, in float64.
+//! Base R's linear algebra, in float64.
 //!
-//! Work that grows with the rows of a tall matrix is composed of products, so it runs on the matrix's
-//! device. Square matrices are factorised on the host: at once, or as nodes of the graph if they are traced.
-//! Large Cholesky factors and triangular solves on a GPU are nodes too, and stay there.
+//! Work that grows with the rows of a tall matrix is composed of products, so it runs on the
+//! matrix's device. Square matrices are factorised on the host: at once, or as nodes of the graph
+//! if they are traced. Large Cholesky factors and triangular solves on a GPU are nodes too, and
+//! stay there.
 //!
 //! Base R has its own errors and rules for matrices that are singular or not finite. For those, and
-//! for any that are near enough to leave a doubt, a function here gives None.
+//! for nearly singular ones, a function here returns None, so that base R can take the call.
 
 pub mod covariance;
 pub mod distance;
@@ -21,7 +22,7 @@ use mxnd_tensor::{DType, Op, Order, Result};
 use crate::Term;
 use crate::reduce::Reduction;
 
-/// What `work` makes of a matrix on the host, unless any of its values is not finite.
+/// Calls `work` on the matrix `x` on the host. Returns None if any value is not finite.
 fn on_host<T>(x: &Array, work: impl FnOnce(MatRef<f64>) -> Option<T>) -> Result<Option<T>> {
     // faer takes either order, so a transposed matrix is read where it lies.
     let by_rows = !x.is_laid_out(Order::Column) && x.is_laid_out(Order::Row);
@@ -48,7 +49,8 @@ fn from_host(matrix: MatRef<f64>, placement: Placement) -> Term {
         .then(|array| array.placed(placement))
 }
 
-/// False may also mean that the values are so large that their sum is not finite.
+/// Whether the sum of `x` is finite. This is false if a value is not, but also if the sum
+/// overflows.
 fn is_finite(x: &Array) -> Result<bool> {
     let total = Term::from(x).reduce(Reduction::Sum, &Order::Column.axes(x.dims().len()), false);
     total.test(Op::IsFinite).anywhere()

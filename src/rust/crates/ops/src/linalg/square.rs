@@ -1,4 +1,4 @@
-//! Square matrices that are not empty: solving, determinants, and the Cholesky and eigen decompositions.
+//! Solving, determinants, and Cholesky and eigen decompositions, for non-empty square matrices.
 
 use mxnd_host::MatRef;
 use mxnd_host::factors::{self, DOUBTFUL, Lu, scaled, unit_scale};
@@ -13,10 +13,11 @@ use crate::Term;
 const TAME: f64 = 1e4;
 /// With this many right-hand sides, a product on their device beats solving on the host.
 const MANY_SIDES: usize = 128;
-/// A larger triangle with many right-hand sides is halved.
+/// A triangular system with more rows than this and many right-hand sides is solved in halves.
 const SMALL_TRIANGLE: usize = 128;
 
-/// The one result of `kind` as a node of the graph, which a traced matrix and a GPU need.
+/// Records the factorisation `kind` as a node of the graph, as a traced matrix or a GPU needs, and
+/// returns its one result.
 fn recorded(kind: Factorisation, a: &Array, b: Option<&Array>) -> Result<Option<Term>> {
     Ok(Factored::if_sound(kind, a, b)?.map(|mut results| results.remove(0)))
 }
@@ -70,7 +71,7 @@ pub fn solve_triangular(a: &Array, lower: bool, b: &Array) -> Result<Option<Term
         return recorded(kind, a, Some(b));
     }
     if stays_on_gpu(kind, a) {
-        // A singular triangle gives NaN, so one look at the solution covers that too.
+        // A singular triangle gives NaN, so checking that the solution is finite detects it too.
         let solution = Factored::new(kind, a, Some(b))?.results[0].reshaped(&b.dims()[..2]);
         return Ok(is_finite(&solution.get()?)?.then_some(solution));
     }
@@ -138,7 +139,7 @@ pub fn cholesky_inverse(r: &Array) -> Result<Option<Term>> {
     Ok(inverse.map(|inverse| inverse.times(&inverse.transposed())))
 }
 
-/// A column of the sign of the determinant and the log of its size.
+/// The sign of the determinant and the log of its absolute value, as a column.
 pub fn determinant(a: &Array) -> Result<Option<Term>> {
     if a.is_traced() {
         return Ok(recorded(Factorisation::Determinant, a, None)?.map(|own| own.sliced(0, 0, 2)));
@@ -151,8 +152,8 @@ pub fn determinant(a: &Array) -> Result<Option<Term>> {
     })
 }
 
-/// Whether base R's `isSymmetric()` would surely agree. It allows a hundred times the precision, on
-/// average over the values that differ.
+/// Whether base R's `isSymmetric()` would surely return TRUE. Its tolerance is 100 times machine
+/// epsilon, on average over the values that differ.
 fn is_symmetric(a: MatRef<f64>) -> bool {
     let is_near = |i, j| (a[(i, j)] - a[(j, i)]).abs() <= 50.0 * f64::EPSILON * a[(i, j)].abs();
     (0..a.ncols()).all(|j| (j..a.nrows()).all(|i| is_near(i, j)))

@@ -1,7 +1,8 @@
 //! QR and singular value decompositions, for which a tall matrix stays on its device.
 //!
-//! The Cholesky factor of `x'x` is the `r` of `x = qr`, and so `q` is one more product. That squares the
-//! condition number, but doing it again on the rough `q` mends the loss (Fukaya and others, 2014).
+//! The Cholesky factor of `x'x` is the `r` of `x = qr`, and so `q` takes one more product. That
+//! squares the condition number, but a second round on the approximate `q` restores the accuracy
+//! (CholeskyQR2, Fukaya and others, 2014).
 
 use mxnd_host::factors::{self, Spectrum, product};
 use mxnd_host::{Mat, MatRef};
@@ -11,11 +12,13 @@ use mxnd_tensor::{DType, Result};
 use super::{from_host, is_finite, on_host};
 use crate::Term;
 
-/// The condition numbers, for columns of length 1, up to which one round and two rounds will do.
+/// The largest condition numbers, with columns scaled to length 1, for which one round and two
+/// rounds are accurate enough.
 const ONE_ROUND: f64 = 30.0;
 const TWO_ROUNDS: f64 = 1e4;
 
-/// `x = qr`, where `q` is `basis` times `mixing`. That product is left to merge with the next.
+/// A factorisation `x = qr`, where `q` is `basis` times the small matrix `mixing`. `q` is not
+/// formed, so that `mixing` can be merged into the next product.
 struct Orthogonal {
     basis: Term,
     mixing: Mat<f64>,
@@ -23,7 +26,7 @@ struct Orthogonal {
 }
 
 impl Orthogonal {
-    /// One round, and a bound on the condition number that it met.
+    /// Does one round of Cholesky QR on `basis`, and also returns a bound on its condition number.
     fn rough(basis: Term) -> Result<Option<(Orthogonal, f64)>> {
         let gram = basis.transposed().times(&basis).get()?;
         on_host(&gram, |gram| {
@@ -50,7 +53,7 @@ impl Orthogonal {
         }))
     }
 
-    /// Some rows of `q`, times `right`.
+    /// The `count` rows of `q` from `start` on, times `right`.
     fn times(&self, [start, count]: [usize; 2], right: MatRef<f64>) -> Term {
         let right = product(self.mixing.as_ref(), right);
         let rows = self.basis.sliced(0, start, count);
@@ -67,10 +70,11 @@ pub fn host_svd(matrix: MatRef<f64>, with_vectors: bool) -> Option<Spectrum> {
 }
 
 /// The singular values of a matrix that is not empty, and then the thin `u` and `v` if `decompose`
-/// gives those. That does the work on the host, as [`host_svd`] does.
+/// gives those. `decompose` computes an SVD on the host, as [`host_svd`] does.
 ///
-/// A long matrix is first cut down to the triangle that LAPACK would make of it. So if `decompose` is
-/// LAPACK's, the vectors have the signs that it would have given those of the whole matrix.
+/// A matrix that is far from square is first reduced to the triangle that LAPACK would make of it.
+/// So if `decompose` is LAPACK's, the vectors have the signs that LAPACK would give for the whole
+/// matrix.
 pub fn svd(
     x: &Array,
     decompose: impl Fn(MatRef<f64>) -> Option<Spectrum>,
@@ -96,20 +100,21 @@ pub fn svd(
     }))
 }
 
-/// What a decomposition by reflections would have given. Their vectors are the lower factor of `1 + q`,
-/// once each column of `q` has the sign that makes its pivot the larger (Ballard and others, 2014).
+/// What Householder QR would have given, rebuilt from Cholesky QR. The Householder vectors are the
+/// lower LU factor of `I + q`, once each column of `q` has the sign that makes its pivot the larger
+/// (Ballard and others, 2014).
 struct Householder {
     factors: Orthogonal,
     flips: Vec<f64>,
-    /// Both factors of the square top of that sum. The lower one is not yet divided by the pivots.
+    /// The LU factors of the top square of `I + q`. The lower one is not yet divided by the pivots.
     eliminated: Mat<f64>,
-    /// The triangle, in the signs that the reflections give it.
+    /// The triangular factor, with the signs that Householder QR gives it.
     r: Mat<f64>,
 }
 
 impl Householder {
     fn new(x: &Array) -> Result<Option<Householder>> {
-        /// A pivot of zero counts as positive, and rounding leaves ours about this far from it.
+        /// A pivot of zero counts as positive, and rounding can leave it about this far from zero.
         const NOISE: f64 = 1e-14;
         let side = x.dims()[1];
         let Some(factors) = Orthogonal::new(x)? else { return Ok(None) };
@@ -132,8 +137,8 @@ impl Householder {
     }
 }
 
-/// The `qr` and `qraux` of base R's `qr()`, for more rows than columns. The columns are then so far
-/// from dependent that it would move none of them.
+/// The `qr` and `qraux` of base R's `qr()`, for more rows than columns. A result is returned only
+/// if the columns are so far from dependent that base R would pivot none of them.
 pub fn qr(x: &Array) -> Result<Option<[Term; 2]>> {
     let (rows, side) = (x.dims()[0], x.dims()[1]);
     let Some(Householder { factors, flips, eliminated, r }) = Householder::new(x)? else {
@@ -152,7 +157,7 @@ pub fn qr(x: &Array) -> Result<Option<[Term; 2]>> {
     Ok(Some([Term::joined(&parts, 0), Term::column(&pivots)]))
 }
 
-/// The reflections of a `qr` with more rows than columns, as `q = 1 - v t v'`.
+/// The Householder reflections of a `qr` with more rows than columns, as `q = I - v t v'`.
 pub struct Reflections {
     /// The square top of `v`, and its other rows.
     vectors: [Term; 2],
@@ -180,7 +185,7 @@ impl Reflections {
         Ok(t.map(|t| Reflections { vectors, t: from_host(t.as_ref(), qr.placement()), side }))
     }
 
-    /// `q y` or `q'y`, for a `y` in two parts as the vectors are.
+    /// `q y`, or `q'y` if `transposed`. `y` is split into top and other rows, as `vectors` is.
     fn apply(&self, y: &[Term; 2], transposed: bool) -> [Term; 2] {
         let [above, below] = [0, 1].map(|k| self.vectors[k].transposed().times(&y[k]));
         let t = if transposed { self.t.transposed() } else { self.t.clone() };
