@@ -8,7 +8,8 @@ use mxnd_tensor::{DType, Dims, Error, Kind, MAX_RANK, Result};
 use crate::options::PLACEMENT;
 use crate::sexp::{SEXPTYPE, describe, inherits, raw, text, type_of};
 
-/// The values of a numeric vector of at most `most`. Bare NAs count, so that they can be named.
+/// The values of `x`, if it is a numeric vector no longer than `most`. A logical NA is accepted, as
+/// NaN, so that an error message can name it.
 pub fn numbers(x: &Robj, most: usize) -> Option<Vec<f64>> {
     let integer = |value: i32| if value == i32::MIN { f64::NAN } else { value.into() };
     let long = inherits(x, c"integer64");
@@ -98,7 +99,7 @@ pub fn shape(x: &Robj) -> Result<Dims> {
     check::dims(&values, "shape")
 }
 
-/// Distinct dimensions of an array of `dims`, which R counts from 1, as axes from 0.
+/// Converts distinct dimension numbers, counted from 1, to axes from 0 of an array of `dims`.
 pub fn axes(x: &Robj, arg: &'static str, dims: &[usize]) -> Result<Dims> {
     let values = numbers(x, MAX_RANK)
         .ok_or_else(|| refuse(Kind::Axis, arg, "numbers of dimensions", &describe(x)))?;

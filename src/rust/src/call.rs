@@ -1,7 +1,8 @@
 //! The boundary that every call from R crosses.
 //!
-//! R's errors jump over Rust destructors, and extendr reads the text of its own as a format. So
-//! failures and warnings go back as a value, which `unwrap()` in R turns into conditions.
+//! An R error jumps over Rust's destructors, and extendr treats the text of an error as a format
+//! string. So errors and warnings are returned as a value, a *signal*, which `unwrap()` in R raises
+//! as conditions.
 
 use std::cell::{Cell, RefCell};
 use std::ffi::CStr;
@@ -19,11 +20,11 @@ use crate::warnings::{self, Warning};
 use crate::{fallback, options, threads, trace};
 
 thread_local! {
-    /// How often R has called us, by which the tests tell that a function does so for each element.
+    /// The number of calls from R so far. Tests use it to find code that calls per element.
     pub static CALLS: Cell<u64> = const { Cell::new(0) };
-    /// How many of those calls are running. One may read an ALTREP vector, or run a finalizer.
+    /// The number of calls in progress. Reading an ALTREP vector or running a finalizer nests them.
     pub static DEPTH: Cell<usize> = const { Cell::new(0) };
-    /// The package's namespace, in which we call R's side.
+    /// The package's namespace, in which [`ask`] finds our R functions.
     pub static NAMESPACE: RefCell<Robj> = RefCell::default();
 }
 
@@ -31,7 +32,7 @@ pub fn namespace() -> SEXP {
     NAMESPACE.with_borrow(raw)
 }
 
-/// The value of the call of R's function `name` of ours, or NULL if that fails.
+/// Calls the package's R function `name`, with `argument` if given. Returns NULL if that fails.
 pub fn ask(name: &CStr, argument: Option<&Robj>) -> Local {
     // SAFETY: each object is protected before the next allocation, and no jump leaves the closure.
     unsafe {
@@ -47,7 +48,8 @@ pub fn ask(name: &CStr, argument: Option<&Robj>) -> Local {
     }
 }
 
-/// R code cannot run where there is no `collector`.
+/// Runs `work` as one call from R, and turns a panic into an error. `collector` is None where R
+/// code must not run, which is inside an ALTREP method.
 fn attempt<T>(collector: Option<Collector>, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let outer = set_collector(collector);
     CALLS.set(CALLS.get() + 1);
@@ -55,7 +57,8 @@ fn attempt<T>(collector: Option<Collector>, work: impl FnOnce() -> Result<T>) ->
         fallback::forget_readings();
     }
     let (call, account) = (Call::begin(), trace::swap_account(None));
-    // R is asked who is reading through an ALTREP method. Other reads are our own.
+    // The outermost call accounts for reads of traced values, as reads by mxnd's own code. An
+    // ALTREP method leaves that to R, which looks at its frames to find who was reading.
     let settles = DEPTH.replace(DEPTH.get() + 1) == 0 && collector.is_some();
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         let outcome = work();
@@ -120,8 +123,8 @@ pub fn guard<T: Into<Robj>>(work: impl FnOnce() -> Result<T>) -> Robj {
     }
 }
 
-/// The same for a function of [`crate::usual`], which gives None to leave the call to R. The result
-/// is not protected.
+/// Like [`guard`], for a function of [`crate::usual`], whose `work` returns None to leave the call
+/// to R. The result is not protected.
 pub fn guard_usual(work: impl FnOnce() -> Result<Option<Local>>) -> SEXP {
     thread_local! {
         static UNUSUAL: Robj = signal(Ok(().into()), Vec::new(), None);
@@ -138,8 +141,8 @@ pub fn guard_usual(work: impl FnOnce() -> Result<Option<Local>>) -> SEXP {
     }
 }
 
-/// Runs the body of an ALTREP method, in which R cannot collect, and raises its failure.
-/// Warnings wait for a later call unless the method `may_warn`, since handlers allocate.
+/// Runs the body of an ALTREP method, during which R's collector cannot run, and raises any failure
+/// as an R error. Warnings wait for a later call unless `may_warn` is set, since handlers allocate.
 ///
 /// # Safety
 /// R may jump from here, so the calling frames must own nothing that needs dropping.

@@ -1,8 +1,9 @@
 //! The class of an NDArray.
 //!
-//! Any class attribute hides the implicit class of a vector from S3 dispatch. So ours goes on with
-//! those names, and other packages' methods for matrices and numbers find it. It leaves out
-//! "double" and "logical", since R copies a class to results of another type.
+//! A class attribute hides a vector's implicit class from S3 dispatch. So our class vector ends in
+//! the implicit names, as in `c("MXNDArray", "matrix", "array", "numeric")`, and other packages'
+//! methods for matrices and numbers still apply. It leaves out "double" and "logical", since R
+//! copies a class to results of another type.
 
 use extendr_api::prelude::*;
 
@@ -10,12 +11,13 @@ use crate::sexp::{self, Attr, CLASS, SEXPTYPE, raw, type_of};
 
 const IMPLICIT: [&str; 3] = ["matrix", "array", "numeric"];
 
-/// Whether `name` is one that we give.
+/// Whether `name` is one of the class names that mxnd gives an NDArray.
 pub fn is_ours(name: &str) -> bool {
     name.as_bytes() == CLASS.to_bytes() || IMPLICIT.contains(&name)
 }
 
-/// The names for an array with no dims, two or some other number, and for logicals or not.
+/// The class vector for a number from [`kind`], which encodes whether the array has no dims, two
+/// dims or some other number, and whether it is logical.
 fn names(kind: usize) -> Robj {
     let (rank, numeric) = (kind / 2, kind % 2 == 1);
     let implicit = IMPLICIT.into_iter().zip([rank == 2, rank > 0, numeric]);
@@ -46,8 +48,8 @@ pub fn set_class(x: &Robj) {
     CLASSES.with(|classes| Attr::Class.set(x, &classes[kind(x)]));
 }
 
-/// The same if the class of `x` ends in our own name, and so lacks the others. A user's classes
-/// before it stay.
+/// Appends the implicit class names to a class that ends in "MXNDArray", and so lacks them. Any
+/// classes that the user put in front are kept.
 pub fn update_class(x: &Robj) {
     let strings = |class: Robj| Strings::try_from(class).ok();
     let Some(old) = Attr::Class.of(x).and_then(strings) else { return };

@@ -1,4 +1,5 @@
-//! Running R's collector, which has three generations but a call for only two depths.
+//! Runs R's garbage collector. It has three generations, but `gc()` can only ask for the youngest
+//! or for all. To reach the middle one, we first fill the heap with a large vector, the *ballast*.
 
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -10,8 +11,9 @@ use mxnd_runtime::memory::Collection;
 
 use crate::sexp::{self, R_NilValue, SEXP, SEXPTYPE, raw};
 
-/// A collection that leaves over four fifths of the vector heap in use has the next one go a
-/// generation deeper ("The write barrier and the garbage collector" in R Internals).
+/// The ballast fills the vector heap to this fraction. If a collection leaves over four fifths in
+/// use, R takes in one more generation next time ("The write barrier and the garbage collector" in
+/// R Internals).
 const CROWDED: f64 = 0.82;
 
 unsafe extern "C" {
@@ -26,11 +28,12 @@ unsafe extern "C" {
 
 thread_local! {
     static CALLS: [Robj; 2] = [false, true].map(|full| lang!("gc", false, false, full));
-    /// The bytes that would have crowded the vector heap after our last collection.
+    /// The bytes that would have filled the vector heap to [`CROWDED`] after our last collection.
     static BALLAST: Cell<isize> = const { Cell::new(0) };
 }
 
-/// R leaves it unfilled, so it takes no pages. There may still be no address space for it.
+/// Allocates the ballast. R leaves it uninitialised, so it takes no pages, but the allocation can
+/// still fail for lack of address space.
 unsafe extern "C" fn ballast(_: *mut c_void) -> SEXP {
     // SAFETY: R may jump from here, and this frame has nothing to drop.
     unsafe { Rf_allocVector(SEXPTYPE::RAWSXP, BALLAST.get()) }

@@ -9,8 +9,9 @@ use crate::class::set_class;
 use crate::sexp::{Attr, Local, SEXPTYPE, raw, set_dim, type_of};
 use crate::{altrep, args};
 
-/// From this length on, a plain result stays in our memory: a vector of R's own would first have
-/// to fault in its pages, which takes several times as long as filling them.
+/// A plain result of at least this length is an ALTREP vector over our own memory. An ordinary R
+/// vector would first have to fault in its pages, which takes several times as long as filling
+/// them.
 const SHARE_FROM: usize = 1 << 16;
 
 /// The type of vector that R sees.
@@ -46,7 +47,8 @@ impl RType {
     }
 }
 
-/// Without dims, or too long for them, `x` stays a vector.
+/// Sets the `dim` of `x`. It stays a vector if there are no `dims`, or an extent is too large for
+/// R.
 pub fn set_dims(x: &Robj, dims: Option<&[usize]>) {
     let fit = |dims: &&[usize]| {
         !dims.is_empty() && dims.iter().all(|&extent| extent <= i32::MAX as usize)
@@ -78,7 +80,8 @@ pub fn vector(array: Array) -> Result<Robj> {
     local(array, false).map(Robj::from)
 }
 
-/// An NDArray with R's `dim`, or none for NULL, and then with these dimnames or names.
+/// An NDArray with the attribute `dim` and the dimnames `names`. If `dim` is NULL, it is a vector
+/// and `names` are its names.
 pub fn shaped(array: &Array, dim: &Robj, names: &Robj) -> Result<Robj> {
     let (x, attr) = match dim.is_null() {
         true => (vector(array.reshaped(&[array.len()])?)?, Attr::Names),
@@ -108,7 +111,8 @@ pub fn plain_as(array: &Array, dtype: DType, rtype: RType) -> Result<Robj> {
     in_new_vector(array, dtype, rtype).map(Robj::from)
 }
 
-/// An NDArray without `dim` that stands in for [`plain`]'s vector.
+/// A proxy (see [`crate::trace`]) without `dim`, which stands in for the vector that [`plain`]
+/// gives.
 pub fn proxy(array: &Array) -> Result<Local> {
     let values = array.cast(if RType::of(array.dtype()) == RType::Double {
         DType::F64

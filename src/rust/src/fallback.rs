@@ -1,4 +1,5 @@
-//! The account of what base R's own code reads.
+//! Counts what C code and base R read from NDArrays, for `mx.memory()` and `mx.profile()`. A
+//! *fallback* is work that they do on the values in place of mxnd.
 
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -14,7 +15,8 @@ static IS_WATCHED: AtomicBool = AtomicBool::new(false);
 #[derive(Clone, Copy)]
 pub struct Reading {
     pub bytes: usize,
-    /// Whether R asked for plain values, which is only a fallback if another package's code did.
+    /// Whether R code asked for a conversion to plain values. That counts as a fallback only if the
+    /// code was another package's.
     pub is_conversion: bool,
 }
 
@@ -57,8 +59,8 @@ fn note_reading(bytes: usize, is_conversion: bool) {
     }
 }
 
-/// Notes that C code reads the `bytes` of the vector at `address`, and says whether that is news. Such
-/// code may ask for the data once for each element.
+/// Notes that C code is reading the vector at `address`, of size `bytes`. Returns false if that was
+/// noted already, since such code may ask for the data once for each element.
 pub fn is_new_reading(address: usize, bytes: usize) -> bool {
     let is_new = threads::is_r_thread() && NOTED.with_borrow(|noted| !noted.contains(&address));
     if is_new {
@@ -74,7 +76,7 @@ pub fn forget_readings() {
     }
 }
 
-/// The reading that R has yet to hear of.
+/// Takes the latest reading, if it has not yet been reported to R.
 pub fn take_reading() -> Option<Reading> {
     UNREPORTED.take()
 }

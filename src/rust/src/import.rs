@@ -17,7 +17,7 @@ const BORROW_FROM: usize = 1024;
 /// data.table's does not.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Owner {
-    /// The vector is a part of ours, which nobody else has.
+    /// The vector is internal to mxnd, and no other code has it.
     Nobody,
     /// The user, whose later writes must not show.
     User,
@@ -47,8 +47,9 @@ fn stored_type(x: &Robj, arg: &'static str) -> Result<DType> {
     }
 }
 
-/// `x` and whatever it keeps its data in. One of R's wrappers swaps the vector inside it for a
-/// copy when asked for a writable pointer, so holding only the wrapper would not be enough.
+/// Adds `x` to `all`, with every object that may hold its data. An ALTREP wrapper of R's swaps its
+/// inner vector for a copy when asked for a writable pointer, so holding only the wrapper would not
+/// keep the memory alive.
 pub fn owners(x: Robj, all: &mut Vec<Robj>) {
     // SAFETY: `x` is protected, and it protects its two fields.
     unsafe {
@@ -136,14 +137,15 @@ pub fn operands<const N: usize>(sides: [(&Robj, &'static str); N]) -> Result<[Op
     Ok(operands.map(|own| own.expect("one for each side")))
 }
 
-/// The arguments of one operation. A plain one goes wherever the first NDArray is.
+/// Imports the arguments of one operation. Plain ones take the placement of the first NDArray.
 pub fn all_operands(sides: &[(&Robj, &'static str)]) -> Result<Vec<Operand>> {
     let known = sides.iter().map(|(x, _)| altrep::value(x)).collect::<Result<Vec<_>>>()?;
     let placement = known.iter().flatten().next().map_or(PLACEMENT.get(), Array::placement);
     sides.iter().zip(known).map(|(&(x, arg), known)| operand(x, arg, known, placement)).collect()
 }
 
-/// `known` is the value of `x` if it is an NDArray, and `placement` where it goes if not.
+/// Imports `x` as an operand. `known` is its value if it is an NDArray. Otherwise it gets
+/// `placement`.
 pub fn operand(
     x: &Robj,
     arg: &'static str,

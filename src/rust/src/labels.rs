@@ -20,7 +20,8 @@ pub struct Label {
     pub dim_name: Option<Rstr>,
 }
 
-/// `len` strings, each an element of some character vector, or else empty.
+/// A character vector of length `len`. Each of `sources` is a character vector and the position to
+/// copy from it, or None for an empty string.
 fn strings<'a>(len: usize, sources: impl Iterator<Item = Option<(&'a Robj, usize)>>) -> Robj {
     // SAFETY: the callers keep positions within their vectors, and only the first call allocates.
     unsafe {
@@ -41,8 +42,9 @@ impl Label {
         Label { names: self.names.as_ref().map(pick), ..self.clone() }
     }
 
-    /// Where the first name that equals the string `wanted` is. None unless that is ASCII, since R
-    /// keeps one copy of such a string, whereas others may be equal in different encodings.
+    /// The position of the first name that equals `wanted`. Returns None unless `wanted` is ASCII.
+    /// R keeps one copy of each ASCII string, so addresses can be compared, whereas other strings
+    /// may be equal in different encodings.
     pub fn position(&self, wanted: &Rstr) -> Option<usize> {
         let is_usable = !wanted.is_na() && !wanted.is_empty() && wanted.is_ascii();
         let names = self.names.as_ref().filter(|_| is_usable)?;
@@ -50,7 +52,7 @@ impl Label {
         (0..names.len()).find(|&at| unsafe { STRING_ELT(raw(names), at as isize) == wanted.get() })
     }
 
-    /// What the first of `labels` to have each part has.
+    /// Merges `labels`, taking each field from the first label that has it.
     pub fn first_of<'a>(labels: impl Iterator<Item = &'a Label>) -> Label {
         labels.fold(Label::default(), |own, next| Label {
             names: own.names.or_else(|| next.names.clone()),
@@ -59,7 +61,8 @@ impl Label {
         })
     }
 
-    /// The label of axes with these extents, end to end, if they make up `len`.
+    /// The label of axes joined end to end, each given with its extent. It is blank unless the
+    /// extents add up to `len`.
     pub fn joined(parts: &[(&Label, usize)], len: usize) -> Label {
         if parts.iter().map(|part| part.1).sum::<usize>() != len {
             return Label::default();
@@ -135,8 +138,9 @@ pub fn numbers_of(along: &Robj, x: &Robj) -> Result<Vec<f64>> {
     Strings::try_from(along).iter().flat_map(Strings::iter).map(number).collect()
 }
 
-/// `array`, which has the values of the argument `x`, with each of its dimensions where `model` has the
-/// one of that name. It is left as it is unless `model` names some dimension, and `x` all of its own.
+/// Permutes and reshapes `array`, the values of the argument `x`, so that each dimension lies where
+/// `model` has the dimension of the same name. It is returned unchanged unless `model` names at
+/// least one dimension and `x` names all of its own.
 pub fn lined_up(array: &Array, x: &Robj, model: &Robj, arg: &'static str) -> Result<Array> {
     let (own, theirs) = (of(x), of(model));
     let names: Option<Vec<_>> = own.iter().map(Label::name).collect();
@@ -163,18 +167,20 @@ pub fn set<T: Borrow<Robj>>(x: T, labels: &[Label]) -> T {
     if blank { name_dims(x, labels) } else { set_all(x, labels) }
 }
 
-/// The same for labels that came from `from`, whose dimnames stay even if they are all NULL.
+/// Like [`set`], for labels taken from `from`. If that has dimnames, so does `x`, even if all are
+/// NULL.
 pub fn move_over<T: Borrow<Robj>>(from: &Robj, x: T, labels: &[Label]) -> T {
     if Attr::Dimnames.is_on(from) { set_all(x, labels) } else { set(x, labels) }
 }
 
-/// Labels `x`, which is an array of `dims` and `labels` without its extents of 1, as R's `drop()` does.
+/// Labels `x` as R's `drop()` would. `dims` and `labels` describe the array before its extents of 1
+/// were dropped.
 pub fn set_dropped<T: Borrow<Robj>>(x: T, dims: &[usize], labels: Vec<Label>) -> T {
     let is_single = dims.iter().all(|&extent| extent == 1);
     let stays =
         |(label, extent): &(Label, &usize)| **extent != 1 || (is_single && label.has_names());
     let mut kept: Vec<_> = labels.into_iter().zip(dims).filter(stays).map(|own| own.0).collect();
-    // A single value keeps a name only if there is no choice of one.
+    // A single value keeps a name only if exactly one dimension has names.
     if is_single && kept.len() > 1 {
         kept.clear();
     }
@@ -195,7 +201,7 @@ fn names_by(labels: &[Label], name: fn(&Label) -> &Option<Rstr>) -> Option<Robj>
     })
 }
 
-/// Sets `names(dim(x))`, for an `x` whose `dim` is its own.
+/// Sets `names(dim(x))` in place, so `x` must not share its `dim` vector with another object.
 fn name_dims<T: Borrow<Robj>>(x: T, labels: &[Label]) -> T {
     if let Some(names) = names_by(labels, |label| &label.dim_name) {
         Attr::Dim.of(x.borrow()).inspect(|dim| Attr::Names.set(dim, &names));
@@ -232,7 +238,7 @@ pub fn copy<T: Borrow<Robj>>(from: &Robj, result: T) -> T {
     result
 }
 
-/// The same for every attribute but the class.
+/// Like [`copy`], but copies every attribute except the class.
 pub fn copy_all<T: Borrow<Robj>>(from: &Robj, to: T) -> T {
     copy_extra_attributes(from, to.borrow());
     copy(from, to)

@@ -1,7 +1,8 @@
 //! The binding: the only Rust that knows R.
 //!
-//! `api` and `usual` hold what R calls, `altrep` what R calls back, and the other modules carry values and
-//! failures across. It runs on R's main thread, except as `threads` describes.
+//! `api` and `usual` hold the functions that R calls, and `altrep` holds the methods by which R
+//! reads our vectors. The other modules convert values and errors between R and Rust. Everything
+//! runs on R's main thread, except as `threads` describes.
 
 mod altrep;
 mod api;

@@ -41,13 +41,13 @@ fn defaults() -> Settings {
     defaults
 }
 
-/// Does the allocating and evaluating that [`apply`] must not do.
+/// Initialises the thread-locals, since [`apply`] must neither allocate in R nor evaluate R code.
 pub fn prepare() {
     SYMBOLS.with(|_| ());
     LIST.with(|_| ());
 }
 
-/// The values of [`NAMES`], from one walk through R's list. Asking for each would take five.
+/// The values of the options in [`NAMES`], found in one pass over R's list instead of five lookups.
 fn given() -> [Option<Unowned>; 5] {
     let (symbols, mut values) = (SYMBOLS.with(|symbols| *symbols), [const { None }; 5]);
     // SAFETY: `.Options` is always a pairlist in base, and protects each value.
@@ -75,7 +75,8 @@ fn size(x: &Robj, option: &'static str) -> Result<usize> {
     }
 }
 
-/// Has [`apply`] wait until a setting is needed. [`take_failure`] then gives any error.
+/// Defers [`apply`] until a setting is first needed. [`take_failure`] then returns any error from
+/// it.
 pub fn apply_on_use() {
     refresh_on_use(Some(|| FAILURE.set(apply().err())));
 }

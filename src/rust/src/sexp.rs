@@ -1,4 +1,4 @@
-//! The corners of R's API that extendr lacks, or reaches too slowly for a call on a tiny array.
+//! The parts of R's C API that extendr lacks, or wraps too slowly for a call on a tiny array.
 
 use std::borrow::Borrow;
 use std::ffi::{CStr, c_char, c_int, c_void};
@@ -44,7 +44,7 @@ pub fn interrupt_pending() -> bool {
 /// An object that something else protects, such as an argument or an element of one.
 ///
 /// Making a [`Robj`] enters the object in a hash table, which takes as long as the rest of a small
-/// call. This and [`Local`] can be used as one without that.
+/// call. This type and [`Local`] dereference to a `Robj` without that cost.
 pub struct Unowned(ManuallyDrop<Robj>);
 
 impl Unowned {
@@ -64,7 +64,8 @@ impl Deref for Unowned {
     }
 }
 
-/// An object that is protected on R's stack while this lives. That stack holds only some thousands.
+/// An object that is on R's protection stack while this lives. The stack has room for only some
+/// thousands of objects.
 pub struct Local(Unowned);
 
 impl Local {
@@ -159,7 +160,8 @@ impl Attr {
         }
     }
 
-    /// The same for a short while, in which `x` keeps the attribute.
+    /// Like [`Attr::of`], but does not protect the value. Use it only while `x` keeps the
+    /// attribute.
     pub fn peek(self, x: &Robj) -> Option<Unowned> {
         // SAFETY: `x` protects its attributes.
         unsafe {
@@ -168,13 +170,15 @@ impl Attr {
         }
     }
 
-    /// Far quicker than [`Attr::of`], which has to protect the value.
+    /// Whether `x` has the attribute. This is far quicker than [`Attr::of`], which protects the
+    /// value.
     pub fn is_on(self, x: &Robj) -> bool {
-        // SAFETY: as for that.
+        // SAFETY: `x` is protected, and getting these attributes cannot fail.
         unsafe { Rf_getAttrib(raw(x), self.symbol()) != R_NilValue }
     }
 
-    /// R raises an error, and so leaks our frames, unless `value` suits `x`.
+    /// Sets the attribute. `value` must be valid for `x`, or R raises an error that jumps over our
+    /// frames and leaks what they own.
     pub fn set(self, x: &Robj, value: &Robj) {
         // SAFETY: both are protected.
         unsafe { Rf_setAttrib(raw(x), self.symbol(), raw(value)) };
@@ -201,8 +205,9 @@ pub fn inherits(x: &Robj, class: &CStr) -> bool {
     unsafe { Rf_inherits(raw(x), class.as_ptr()) != 0 }
 }
 
-/// Runs `work`, which may evaluate R code, so that neither an error nor an interrupt jumps over
-/// our frames. An interrupt would be lost that way, so it waits until R next looks.
+/// Runs `work`, which may evaluate R code, so that neither an error nor an interrupt jumps over our
+/// frames. Catching an interrupt would lose it, so interrupts are suspended, and R acts on one at
+/// its next check.
 ///
 /// # Safety
 /// R may jump out of `work`, so that must own nothing that needs dropping.
@@ -241,7 +246,7 @@ pub fn has_named_dims(x: &Robj) -> bool {
     }
 }
 
-/// Gives `to` dims that fit both it and R's integers.
+/// Sets the `dim` of `to`. `dims` must match its length, and each extent must fit an R integer.
 pub fn set_dim(to: &Robj, dims: &[usize]) {
     // SAFETY: the vector is new, as long, and protected.
     unsafe {
@@ -264,7 +269,7 @@ pub fn copy_most_attributes(from: &Robj, to: &Robj) {
     unsafe { Rf_copyMostAttrib(raw(from), raw(to)) }
 }
 
-/// The same, but `to` keeps its class.
+/// Like [`copy_most_attributes`], but `to` keeps its class.
 pub fn copy_extra_attributes(from: &Robj, to: &Robj) {
     // SAFETY: all three are protected.
     unsafe {

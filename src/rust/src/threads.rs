@@ -1,8 +1,8 @@
 //! Requests from other packages' threads.
 //!
-//! C code such as collapse's asks a vector for its data inside a parallel loop. R's own thread is
-//! then in that loop too, and can only reach us the same way. So it is enough that these requests
-//! take turns, and that the other threads never call R.
+//! C code such as collapse's asks a vector for its data inside a parallel loop. R's main thread is
+//! then in that loop too, and can only reach us through the same ALTREP methods. So it is enough
+//! that a mutex makes these requests take turns, and that the other threads never call R.
 
 use std::cell::Cell;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -10,7 +10,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use mxnd_runtime::cuda::Gpu;
 use mxnd_runtime::{Settings, configure};
 
-/// What R's thread works with, which another thread must use in its turn.
+/// The settings and devices of R's thread, which another thread adopts when it takes its turn.
 struct Shared {
     settings: Option<Settings>,
     gpus: Vec<&'static Gpu>,
@@ -51,7 +51,7 @@ pub fn publish_devices() {
     }
 }
 
-/// Runs `work`, which must not panic, while no other thread runs any.
+/// Runs `work`, which must not panic, while no other thread is inside this function.
 pub fn in_turn<T>(work: impl FnOnce() -> T) -> T {
     if HAS_TURN.replace(true) {
         return work();

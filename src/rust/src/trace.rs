@@ -1,8 +1,9 @@
 //! Plain values while a function is traced.
 //!
-//! A plain argument or a summary has to be an NDArray then, or R's own arithmetic would take it off the
-//! tape. Such an NDArray is a *proxy*: it adapts to float32 as a plain value does, and becomes plain
-//! again when the trace ends. A call gives proxies if all the NDArrays that it was given are.
+//! During a trace, a plain argument or a summary has to be an NDArray, or R's own arithmetic on it
+//! would not be recorded on the tape. Such an NDArray is a *proxy*: it adapts to float32 as a plain
+//! value does, and becomes plain again when the trace ends. The results of a call are proxies if
+//! all of its NDArray arguments are.
 
 use std::cell::Cell;
 
@@ -16,7 +17,8 @@ thread_local! {
     static ALL_PROXIES: Cell<Option<bool>> = const { Cell::new(None) };
 }
 
-/// Starts the account of a call, or with what an earlier one gave, goes back to that of the outer call.
+/// Replaces the record of whether all operands were proxies, and returns the old one. A call passes
+/// None as it starts, and restores the outer call's record as it ends.
 pub fn swap_account(account: Option<bool>) -> Option<bool> {
     ALL_PROXIES.replace(account)
 }
@@ -29,7 +31,8 @@ pub fn gives_proxies() -> bool {
     ALL_PROXIES.get() == Some(true) && tape::is_tracing()
 }
 
-/// R's `unwrap()` leaves the trace when it meets this error, and words the `reason` for the user.
+/// The error that makes R's `unwrap()` abandon the trace. R turns the keyword `reason` into a
+/// message.
 pub fn escape(reason: &str) -> Error {
     Error::new(Kind::Trace, reason)
 }
@@ -43,7 +46,8 @@ pub fn settle_reads(ours: bool) -> Result<()> {
     }
 }
 
-/// The stream with the key and the number in `words`. Each replay of a compiled function is given others.
+/// The random stream whose key and sample number are in `words`. While compiling, they become a
+/// parameter of the plan, so that each replay can be given new ones.
 pub fn stream(words: &[f64]) -> Result<Stream> {
     if !tape::is_compiling() {
         return Ok(Stream::Known { key: words[0] as i64, number: words[1] as i64 });

@@ -1,4 +1,4 @@
-//! The text of warnings, and what R's handlers want done with those of pending work.
+//! The text of warnings, and the policy for warnings from work that a call leaves pending.
 
 use std::cell::RefCell;
 use std::rc::Rc;

@@ -1,4 +1,4 @@
-//! The ALTREP classes: R vectors whose data is ours.
+//! The ALTREP classes: R vectors whose data mxnd holds.
 //!
 //! Each vector's first field is an external pointer to a [`Vector`]. There are two kinds, for each
 //! of R's three types: NDArrays, and the large plain results of `as.array`.
@@ -27,7 +27,7 @@ use crate::{fallback, import, options, trace};
 /// What R's C code wants the data of a vector for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Access {
-    /// To have some of it copied out at once.
+    /// To copy some elements out at once, without keeping the pointer.
     Region,
     Read,
     /// To write, or only to read: most code asks for this either way.
@@ -43,12 +43,13 @@ trait Vector: 'static {
     const INDEX: usize;
 
     fn len(&self) -> usize;
-    /// The data, if it is at hand. Other packages' threads may ask.
+    /// The address of the data, if it is ready for `access` without any work. Other packages'
+    /// threads may call this.
     fn peek(&self, access: Access) -> Option<usize>;
     fn data(&self, access: Access) -> Result<usize>;
 
-    /// Writes one element to `out`, when there is nothing to [`Vector::peek`] at. False if it is
-    /// better to fetch all the data.
+    /// Writes one element to `out`, for when [`Vector::peek`] has returned None. Returns false,
+    /// without writing, if it is better to get all the data.
     ///
     /// # Safety
     /// `out` must be aligned room for the element.
@@ -65,7 +66,8 @@ thread_local! {
     static WRAPPERS: [R_altrep_class_t; 3] = ["double", "integer", "logical"].map(wrapper_class);
 }
 
-/// R's API cannot make a wrapper, but `unclass` does, of a long vector that is in use.
+/// The class of R's ALTREP wrapper for vectors of `mode`. R's API cannot make a wrapper, but
+/// `unclass()` makes one when it is given a long vector that is still in use.
 fn wrapper_class(mode: &str) -> R_altrep_class_t {
     let code = format!("(function(x) unclass(x))(structure(vector('{mode}', 100), class = 'a'))");
     let x = eval_string(&format!("base::local({code}, base::baseenv())")).expect("R code");
@@ -109,7 +111,7 @@ fn new<V: Vector>(vector: V, rtype: RType) -> SEXP {
     }
 }
 
-/// A vector that R copies before it writes.
+/// Marks the new vector `x` as not mutable, so that R copies it before any write, and protects it.
 fn sealed(x: SEXP) -> Local {
     // SAFETY: `x` is new, and nothing has allocated since.
     unsafe {
@@ -141,7 +143,7 @@ pub fn is_ndarray(x: &Robj) -> bool {
     inherits(x, CLASS) && unsafe { is_of(raw(x), classes::<NdArray>()) }
 }
 
-/// What is inside any of R's wrappers around `x`, which protects it.
+/// The vector inside any ALTREP wrappers that R has put around `x`. It is protected by `x`.
 fn unwrapped(x: &Robj) -> SEXP {
     let mut inner = raw(x);
     // SAFETY: `x` is protected, and a wrapper's first field is the vector that it wraps.
@@ -168,12 +170,13 @@ pub fn value(x: &Robj) -> Result<Option<Array>> {
     if inherits(x, CLASS) { value_under_any_class(x) } else { Ok(None) }
 }
 
-/// The same for a vector of ours whose class R code has taken off or replaced.
+/// Like [`value`], but also for an NDArray's vector whose class R code has removed or replaced.
 pub fn value_under_any_class(x: &Robj) -> Result<Option<Array>> {
     let inner = unwrapped(x);
     // SAFETY: `x` protects what it wraps, and the class is checked before use.
     unsafe {
-        // Adopting writes may collect, and so run code that makes the wrapper let go.
+        // Adopting writes may run R's collector, and so code that makes the wrapper release the
+        // inner vector. So that is protected here.
         let inner = is_of(inner, classes::<NdArray>()).then(|| Robj::from_sexp(inner));
         inner.map(|inner| up_to_date(raw(&inner))?.value()?.reshaped(&import::dims(x))).transpose()
     }
@@ -205,7 +208,7 @@ pub fn backing(x: &Robj) -> Result<Option<Array>> {
     plain.map_or(Ok(None), |plain| plain.array(&import::dims(x)))
 }
 
-/// Lends the values of `x` on `device`. If it is an NDArray, it shows what the borrower writes.
+/// Lends the values of `x` on `device`. If `x` is an NDArray, the borrower's writes change it too.
 pub fn lend(x: &Robj, device: Device) -> Result<Lending> {
     match handle(x)?.is_some() {
         // SAFETY: the class was just checked, and `x` is protected.
@@ -230,7 +233,7 @@ pub fn keep(x: &Robj, mut exports: Vec<Export>) {
     kept.extend(exports);
 }
 
-/// Those dims; none if `x` is not straight from `c()`.
+/// The dims that [`remember_parts`] recorded. Empty unless `x` came straight from `c()`.
 pub fn parts(x: &Robj) -> Vec<Dims> {
     // SAFETY: the class is checked first, and `x` is protected.
     let parts = is_ndarray(x).then(|| unsafe { payload::<NdArray>(raw(x)) }.parts.borrow().clone());

@@ -1,7 +1,7 @@
-//! Telling whether R is still inside the same call of C code.
+//! Detects whether R is still inside the same call of C code. That span of time is a [`Moment`].
 //!
-//! R gives back what `R_alloc` has handed out when that call returns. So as long as a block that we
-//! took is still the latest one, no R code has finished a call, and none can have run Python.
+//! R frees the blocks from `R_alloc` when such a call returns. So as long as a block that we
+//! allocated is still the latest one, no R code has finished a call, and none can have run Python.
 
 use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_void};
@@ -15,7 +15,7 @@ unsafe extern "C" {
 pub struct Moment {
     mark: *mut c_void,
     block: *const u64,
-    /// What the block holds, which tells it from a later one at the same address.
+    /// The number written to the block, which tells it from a later block at the same address.
     serial: u64,
 }
 

@@ -1,8 +1,10 @@
 //! The data behind an NDArray, as R's C code sees it.
 //!
 //! C code that asks for a read-only pointer reads the array's own memory, if that is of R's type.
-//! A writable pointer is always to memory that nothing else reads, since data.table and collapse do
-//! write through it. When the vector next reaches Rust, any change becomes its new value.
+//! Otherwise it gets the *image*, a buffer of the values in R's type that no other array reads. A
+//! writable pointer is to the image too, since data.table and collapse do write through it, unless
+//! the memory was deliberately shared for writing. When Rust next uses the vector, any change to
+//! the image becomes its new value.
 
 use std::cell::{Cell, OnceCell, RefCell};
 
@@ -21,20 +23,20 @@ const FREE_READS: usize = 64;
 /// been asked for. Optimisers keep their pointer to the parameters while they call R again.
 const ALWAYS_CHECKED: usize = 4096;
 
-/// Memory that holds the vector's values in R's type.
+/// The memory that R was last given, which holds the vector's values in R's type.
 #[derive(Clone, Copy, Default)]
 struct Shown {
     /// Zero if there is none. An `Option` would be compiled to test its unset bytes, which valgrind
     /// reports.
     address: usize,
-    /// That of the handle, whose values these are.
+    /// The version of the handle when the memory got these values.
     version: u64,
     writable: bool,
-    /// A copy of values that another library may change is good for this long.
+    /// For a copy of values that another library may change, the moment for which it is valid.
     until: Option<Moment>,
 }
 
-/// What to do about the image when the vector next reaches Rust.
+/// How to find writes to the image when Rust next uses the vector.
 #[derive(Clone, Default)]
 enum Check {
     /// Nobody has been able to write to it.
@@ -53,16 +55,18 @@ pub struct NdArray {
     len: usize,
     handle: RefCell<Handle>,
     shown: Cell<Shown>,
-    /// R may use a pointer for as long as the vector lives. So that a loop of writes does not pile
-    /// up memory, it is only ever shown one value's own memory, and otherwise the image.
+    /// The array's own memory, once R has been given it. R may use a pointer for as long as the
+    /// vector lives, so the vector keeps this. Only one value is shared in this way, and later ones
+    /// go through the image, so that a loop of writes does not pile up memory.
     shared: OnceCell<HostView>,
     /// Memory that only R reads. It is filled again when the value changes.
     image: OnceCell<HostView>,
     check: RefCell<Check>,
-    /// All memory that other libraries were given by its address alone.
+    /// Keeps alive all memory whose bare address was given to other libraries.
     pub exported: RefCell<Vec<Export>>,
     single_reads: Cell<usize>,
-    /// The dims of the arguments of the `c()` that made this. Its values are all that they need.
+    /// The dims of the arguments of the `c()` that made this vector. With its values, they are
+    /// enough to rebuild those arguments.
     pub parts: RefCell<Vec<Dims>>,
 }
 
@@ -120,7 +124,7 @@ impl NdArray {
         if self.image.get().is_none() && !self.shown.get().writable {
             return Ok(());
         }
-        // A trace has already heard of the read that let C code write.
+        // Comparing is not a new read for a trace, which has noted the one that let C code write.
         let watched = tape::set_unwatched(true);
         let outcome = self.compare_image();
         tape::set_unwatched(watched);
@@ -177,7 +181,7 @@ impl NdArray {
         Ok(copy)
     }
 
-    /// The value's own memory, if R may have it for `access`.
+    /// The address of the value's own memory, if R may use that for `access`.
     fn in_place(&self, access: Access) -> Result<Option<usize>> {
         let (value, dtype) = (self.handle().in_place()?, self.rtype.dtype());
         // A file can be cut short while R holds a pointer into it.
@@ -217,7 +221,8 @@ impl NdArray {
         if writable && matches!(*self.check.borrow(), Check::Nothing) {
             self.check.replace(Check::Compare(values));
         }
-        // Byte code does arithmetic without ending a moment, through a read-only pointer.
+        // Do not reuse a read-only copy of values that another library may change: byte code does
+        // arithmetic through a read-only pointer without ending a `Moment`.
         self.shown.set(match live && (access == Access::Read || !threads::is_r_thread()) {
             true => Shown::default(),
             false => Shown { address, version, writable, until: live.then(Moment::now) },
@@ -284,7 +289,8 @@ impl Vector for NdArray {
         self.single_reads.set(self.single_reads.get() + 1);
         let element = value.element(index)?;
         let many = self.single_reads.get() > FREE_READS + self.len / price;
-        // Byte code reads elements without ending a moment, so no copy of live values would do.
+        // Byte code reads elements without ending a `Moment`, so a copy of values that another
+        // library may change could go stale. Those are never copied whole here.
         if self.in_place(Access::Read)?.is_some() || (many && !self.handle().in_place()?.is_live())
         {
             return Ok(false);

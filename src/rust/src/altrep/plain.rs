@@ -1,4 +1,4 @@
-//! A plain R vector over memory of ours.
+//! A plain R vector whose memory mxnd holds.
 //!
 //! It shares that memory with the array that it came from until C code asks for a writable pointer.
 //! From then on it has memory of its own, and is a vector like any other.

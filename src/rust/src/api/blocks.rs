@@ -11,7 +11,7 @@ use crate::call::guard;
 use crate::sexp::{Attr, SEXPTYPE, type_of};
 use crate::{args, export, import, labels};
 
-/// With `dim` if `x` has one.
+/// `array` as an NDArray, which has a `dim` only if `x` has one.
 fn like(x: &Robj, array: Array) -> Result<Robj> {
     if Attr::Dim.is_on(x) { export::ndarray(array) } else { export::vector(array) }
 }

@@ -68,7 +68,8 @@ fn ffi_copy_to(src: Robj, ctx: Robj) -> Robj {
     })
 }
 
-/// The plain result `value` of base R's work on `x`, back in the context and float type of `x`.
+/// Converts `value`, base R's plain result from `x`, to an NDArray in the context of `x`. With
+/// `narrow`, doubles become float32 if `x` computes in that type.
 #[extendr]
 fn ffi_like(value: Robj, x: Robj, narrow: bool) -> Robj {
     guard(|| {
@@ -95,7 +96,7 @@ fn ffi_check_seed(seed: Robj) -> Robj {
     guard(|| Ok(args::whole(&seed, "seed", -MAX_SEED, MAX_SEED, Kind::Argument)? as f64))
 }
 
-/// `stream` is the key and the number of the sample under it.
+/// Draws a normal or uniform sample. `stream` is the generator's key and the sample's number.
 #[extendr]
 fn ffi_random(
     normal: bool,

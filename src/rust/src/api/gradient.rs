@@ -38,7 +38,8 @@ fn ffi_settle_reads(ours: bool) -> Robj {
     guard(|| trace::settle_reads(ours))
 }
 
-/// Counts as a read of `x`, by the user's code unless it is `ours`.
+/// Tells the trace that `x` has been read: by mxnd's code if `ours` is set, and otherwise by the
+/// user's.
 #[extendr]
 fn ffi_note_read(x: Robj, ours: bool) -> Robj {
     guard(|| {
@@ -70,7 +71,7 @@ pub fn in_place_of(x: &Robj, array: Array) -> Result<Robj> {
     Ok(result)
 }
 
-/// A proxy for what `as.array()` would give, with the attributes of `x` if it is to `keep` them.
+/// A proxy for what `as.array()` would give. With `keep`, it has the attributes of `x`.
 #[extendr]
 fn ffi_proxy(x: Robj, keep: bool) -> Robj {
     guard(|| {
@@ -100,8 +101,9 @@ fn ffi_watch(x: Robj) -> Robj {
     })
 }
 
-/// Ends the trace at `depth`. For each of the watched `arguments` this gives the gradient of the single
-/// `value`, with the argument's attributes. For a `jacobian` it gives a matrix with a row for each value.
+/// Ends the trace at `depth`, and returns the gradient of the single number `value` by each of
+/// `arguments`, with that argument's attributes. With `jacobian`, each result is instead a matrix
+/// with a row for each element of `value`.
 #[extendr]
 fn ffi_gradients(depth: i32, value: Robj, arguments: List, jacobian: bool) -> Robj {
     guard(|| {

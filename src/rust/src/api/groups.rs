@@ -32,8 +32,8 @@ fn ffi_tabulate(codes: Robj, count: f64) -> Robj {
     })
 }
 
-/// `codes` has a number from 1 to `count`, or NA, for each row of `x`, which has `columns`. The result
-/// is a vector, in the order that [`Groups::summarise`] gives.
+/// Summarises the rows of `x`, a matrix with that many `columns`, by group. `codes` gives each row
+/// a group from 1 to `count`, or NA. The result is a vector, in the order of [`Groups::summarise`].
 #[extendr]
 fn ffi_summarise_groups(
     x: Robj,

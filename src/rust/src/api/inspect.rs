@@ -51,13 +51,13 @@ fn ffi_device(x: Robj) -> Robj {
     guard(|| Ok(device_fields(import::array(&x, "nd")?.device())))
 }
 
-/// As `ffi_device`, once the values are there.
+/// Computes `x` and makes it resident on a device. Returns that device as `ffi_device` does.
 #[extendr]
 fn ffi_make_resident(x: Robj) -> Robj {
     guard(|| Ok(device_fields(import::array(&x, "x")?.make_resident()?)))
 }
 
-/// Has this process take its share of the machine, as number `rank` from 0 of `count`.
+/// Limits this process to its share of the machine, as number `rank`, from 0, of `count` processes.
 #[extendr]
 fn ffi_share_machine(rank: i32, count: i32) {
     configure(Settings { share: Share { rank: rank as u32, count: count as u32 }, ..settings() });
@@ -142,8 +142,8 @@ fn ffi_memory(release: Robj) -> Robj {
     })
 }
 
-/// Starts or stops a profile, and gives the totals of all profiles so far. Unless R is `inside` a call
-/// that reads an array, the next reading is news again.
+/// Starts or stops a profile, and returns the totals of all profiles so far. Unless R is `inside` a
+/// call that reads an array, vectors that were reported as read will be reported again.
 #[extendr]
 fn ffi_profile(on: bool, inside: bool) -> List {
     if !inside {

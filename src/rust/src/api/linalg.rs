@@ -63,7 +63,8 @@ fn ffi_solve(a: Robj, b: Robj) -> Robj {
     })
 }
 
-/// This uses the first `side` rows of each, and as many columns of `a`.
+/// Solves a triangular system, using the first `side` rows of `a` and `b` and as many columns of
+/// `a`.
 #[extendr]
 fn ffi_solve_triangular(a: Robj, b: Robj, side: f64, lower: bool, transpose: bool) -> Robj {
     guard(|| {

@@ -1,5 +1,5 @@
-//! The functions that R calls, by topic. Each takes R values as they come and runs in
-//! [`crate::call::guard`], so that every failure is ours and not extendr's.
+//! The functions that R calls, by topic. Each takes its R arguments unconverted and runs in
+//! [`crate::call::guard`], so that mxnd reports every failure and extendr reports none.
 
 pub mod blocks;
 pub mod create;

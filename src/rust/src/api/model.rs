@@ -11,11 +11,11 @@ use super::files::path;
 use crate::call::guard;
 use crate::{export, import, sexp, trace};
 
-/// A graph's work on batches of one shape.
+/// What is needed to run a graph on batches of one shape.
 struct Plan {
     symbol: Symbol,
     arrays: Arrays,
-    /// There is none if the work depends on values, and so is recorded anew for each batch.
+    /// None if the work depends on values, and so is recorded again for each batch.
     compiled: Option<Rc<Compiled>>,
 }
 
@@ -54,7 +54,8 @@ fn ffi_symbol_contents(json: &str) -> Robj {
     })
 }
 
-/// The graph of the output that has this `place` from 1, or for 0, the graph with all its internals.
+/// The graph of output number `place`, from 1. For 0, it is the graph with all its internal
+/// outputs.
 #[extendr]
 fn ffi_symbol_part(json: &str, place: i32) -> Robj {
     guard(|| {
@@ -69,7 +70,7 @@ fn ffi_model_check(json: &str, names: Vec<String>, values: Robj) -> Robj {
     guard(|| symbol(json)?.check(&arrays(names, &values)?).map(|_| ()))
 }
 
-/// Ends the trace however the work on it does.
+/// Ends the trace when it is dropped, even after an error.
 struct Tracing;
 
 impl Drop for Tracing {
@@ -87,8 +88,8 @@ fn compile(symbol: &Symbol, arrays: &Arrays, batch: &Array) -> Result<Option<Com
     Compiled::new(&[result])
 }
 
-/// A plan for batches like `batch`, which has been checked against every node but not computed. That is
-/// `old` if it was made from the same arrays.
+/// A plan for batches like `batch`. Every node is checked, but nothing is computed. The plan `old`
+/// is returned instead if it was made from the same arrays.
 #[extendr]
 fn ffi_model_plan(json: &str, names: Vec<String>, values: Robj, batch: Robj, old: Robj) -> Robj {
     guard(|| {

@@ -69,8 +69,9 @@ fn targets(out: &Robj) -> Result<Vec<Handle>> {
     if out.is_null() { Ok(Vec::new()) } else { elements(out).iter().map(|x| handle(x)).collect() }
 }
 
-/// The state that `call` writes: each handle, its new value, and its argument. An argument that a gradient
-/// is taken by is a stand-in, so the array behind it is written too.
+/// The state that `call` updates in place, as each handle, its new value and the name of its
+/// argument. An argument that a gradient is taken by stands in for the user's array, so that is
+/// written too.
 fn states(call: &Call, given: &[Unowned]) -> Result<Vec<(Handle, Array, &'static str)>> {
     let mut all = Vec::new();
     for (name, k, value) in call.writes.take() {
@@ -146,13 +147,13 @@ fn labelled(array: Array, k: usize, axes: &[Names], input: &Robj) -> Result<Loca
     Ok(labels::set(result, &all))
 }
 
-/// `given` has a value for each of the operator's formals. `stream` is as for `ffi_random`, or NULL.
-/// None means that a layer needs one after all.
+/// Calls the operator `name`. `given` has a value for each of its formals, and `stream` is as for
+/// `ffi_random`, or NULL. Returns None if a layer turns out to need a stream and was given none.
 pub fn invoke(name: &Robj, given: &Robj, stream: &Robj) -> Result<Option<Local>> {
     let (operator, formals) = registry::find(sexp::word(name)).expect("an operator");
     let given: Vec<_> = sexp::elements(given).collect();
     let stream = stream.as_real_slice().map(trace::stream).transpose()?;
-    // These give NDArrays for plain arguments too.
+    // Operators return real NDArrays and not proxies, even for plain arguments.
     trace::note_operand(false);
     let out = &given[formals.iter().position(|formal| formal.role == Role::Out).expect("`out`")];
     let targets = targets(out)?;

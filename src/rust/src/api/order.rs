@@ -28,7 +28,7 @@ fn ffi_quantiles(x: Robj, axes: &[i32], probs: &[f64], kind: i32, na_rm: bool) -
     })
 }
 
-/// Each run of `len` values in order, as a vector.
+/// Sorts each run of `len` values, and returns them all as a vector.
 #[extendr]
 fn ffi_sorted(x: Robj, len: f64, decreasing: bool) -> Robj {
     guard(|| {

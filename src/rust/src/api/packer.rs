@@ -12,7 +12,8 @@ use crate::{export, import};
 
 type Shared = ExternalPtr<RefCell<Packer>>;
 
-/// Runs `work` with the packer out of its cell, since a collection on the way may run R code.
+/// Runs `work` on the packer. It is taken out of its cell meanwhile, since a garbage collection
+/// during `work` may run R code.
 fn with<T>(packer: &Robj, work: impl FnOnce(&mut Packer) -> Result<T>) -> Result<T> {
     let lost = || {
         Error::new(

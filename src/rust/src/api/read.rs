@@ -49,7 +49,7 @@ fn shortest(value: f64, dtype: DType) -> f64 {
     roundings.find(|near| (near - value).abs() < half_gap).unwrap_or(value)
 }
 
-/// The same as `ffi_plain` for narrow floats, with each value as [`shortest`] gives it.
+/// Like `ffi_plain`, for floats narrower than a double, with each value as [`shortest`] gives it.
 #[extendr]
 fn ffi_shortest(x: Robj) -> Robj {
     guard(|| {

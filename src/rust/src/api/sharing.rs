@@ -14,7 +14,8 @@ use crate::options::PLACEMENT;
 use crate::sexp::{SEXPTYPE, address_in, describe, type_of};
 use crate::{altrep, export, import};
 
-/// The interface of `x`, and an owner of its memory unless `x` is an NDArray, and so that itself.
+/// The array interface of `x`, as JSON, and an object that keeps its memory alive. That is NULL if
+/// `x` is an NDArray, which keeps the memory alive itself.
 #[extendr]
 fn ffi_interface(x: Robj) -> Robj {
     guard(|| {
@@ -31,8 +32,8 @@ fn ffi_interface(x: Robj) -> Robj {
     })
 }
 
-/// The same for a library that may write, whatever the interface says. Without `gpu_too`, it gets
-/// memory of the host's.
+/// Like `ffi_interface`, for a library that may write whatever the interface says. Unless `gpu_too`
+/// is set, the memory is on the host.
 #[extendr]
 fn ffi_lend(x: Robj, gpu_too: bool) -> Robj {
     guard(|| {

@@ -25,9 +25,9 @@ fn ffi_recursion(x: Robj, weights: &[f64], earlier: &[f64]) -> Robj {
     guard(|| export::plain(&signal::recursion(&columns(&x)?, weights, earlier)?))
 }
 
-/// Fills the new complex vector `out` with the transform of `x` along its first `rank` dimensions. If
-/// `x` is complex, `out` is a copy of it. False if a value is not finite, since how far that spreads
-/// depends on the algorithm.
+/// Fills the new complex vector `out` with the transform of `x` along its first `rank` dimensions.
+/// If `x` is complex, `out` must start as a copy of it. Returns false if a value is not finite,
+/// since which results that spoils depends on the algorithm.
 #[extendr]
 fn ffi_fourier(x: Robj, out: Robj, rank: i32, inverse: bool) -> Robj {
     guard(|| {

@@ -11,11 +11,11 @@ use crate::call::guard;
 use crate::sexp::{SEXP, SEXPTYPE, raw, type_of};
 use crate::{altrep, export, import, labels};
 
-/// Up to this many elements of a view are fetched singly, rather than by flattening it first.
-/// For a mapped file, which might not fit in memory, it is a share of them.
+/// Up to this many elements of a view are fetched one by one, rather than by flattening it first.
+/// For a mapped file, which might not fit in memory, the limit grows with the array's length.
 const FEW: usize = 64;
 
-/// Whether `x` is an `a:b` that R has never expanded, and so regular without a look.
+/// Whether `x` is an `a:b` that R has never expanded, and so is known to be evenly spaced.
 pub fn is_compact(x: &Robj) -> bool {
     thread_local! {
         // SAFETY: the sequence is protected for the moment, and R never frees a class.
@@ -29,7 +29,8 @@ pub fn is_compact(x: &Robj) -> bool {
     }
 }
 
-/// Element `i` of a plain integer or double vector of positions, counted from 0.
+/// Element `i` of the plain integer or double vector `x`, converted from a position from 1 to one
+/// from 0. Returns None if it is NA or less than 1.
 pub fn position(x: &Robj, integer: bool, i: usize) -> Option<usize> {
     // SAFETY: the caller keeps `i` in range, and the vector is read as its own type.
     let value = unsafe {

@@ -14,7 +14,7 @@ use crate::options::PLACEMENT;
 use crate::sexp::{address_in, freed, inherits, raw};
 use crate::{altrep, export, import};
 
-/// A handle of ours, until it is freed.
+/// An XGBoost handle that mxnd holds. It is None once it has been freed.
 type Held<T> = ExternalPtr<RefCell<Option<Rc<T>>>>;
 
 fn hold<T: 'static>(value: T) -> Robj {
@@ -31,7 +31,8 @@ fn library(file: &[u8]) -> Result<&'static Library> {
     unsafe { Library::open(path(file)) }
 }
 
-/// One of ours, or an `xgb.DMatrix` of the R package, whose library `library` must then be.
+/// The matrix in `x`, which mxnd made or is an `xgb.DMatrix` of the R package. In the second case,
+/// `library` must be the R package's.
 fn matrix(library: &'static Library, x: &Robj, arg: &'static str) -> Result<Rc<Matrix>> {
     if inherits(x, c"xgb.DMatrix") {
         // SAFETY: R holds `x` during the call.
@@ -84,7 +85,7 @@ fn ffi_xgb_is_live(handle: Robj) -> bool {
     address_in(&handle, "x").is_ok()
 }
 
-/// `max_bin` is 0 for a matrix that keeps its values.
+/// Makes a DMatrix. `max_bin` is 0 for one that keeps its values and not their quantile bins.
 #[extendr]
 fn ffi_xgb_matrix(file: &[u8], given: List, max_bin: i32, reference: Robj) -> Robj {
     guard(|| {
@@ -97,7 +98,8 @@ fn ffi_xgb_matrix(file: &[u8], given: List, max_bin: i32, reference: Robj) -> Ro
     })
 }
 
-/// A pointer to the bare handle, as the R package has them, which keeps `ours` alive.
+/// An external pointer to the bare handle of the matrix `ours`, in the form that the R package
+/// uses. It keeps `ours` alive.
 #[extendr]
 fn ffi_xgb_bare(ours: Robj) -> Robj {
     guard(|| {

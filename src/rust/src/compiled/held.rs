@@ -1,4 +1,5 @@
-//! The R objects that a compiled signature compares with and copies from.
+//! The R objects that a compiled function's signature keeps, to compare with arguments and to copy
+//! into results.
 
 use std::ffi::c_int;
 
@@ -13,8 +14,9 @@ unsafe extern "C" {
     fn R_compute_identical(a: SEXP, b: SEXP, flags: c_int) -> c_int;
 }
 
-/// Objects that the signature's external pointer will protect. If Rust did, R could never collect one
-/// that refers to the compiled function itself, as the function's environment does.
+/// Objects that the signature's external pointer will protect. If Rust protected them itself, R
+/// could never collect one that refers back to the compiled function, as the function's environment
+/// does.
 #[derive(Default)]
 pub struct Held(pub Vec<Robj>);
 
@@ -46,7 +48,7 @@ pub fn is_identical(a: &Robj, b: &Robj) -> bool {
     raw(a) == raw(b) || unsafe { R_compute_identical(raw(a), raw(b), FLAGS) != 0 }
 }
 
-/// All the attributes of some vector, on an empty one that R's own code never sees.
+/// A copy of all the attributes of some vector, stored on an empty vector that R code never sees.
 pub struct Attributes(Unowned);
 
 impl Attributes {
@@ -61,7 +63,8 @@ impl Attributes {
         })
     }
 
-    /// `x` must be new, and as long as the vector that had them.
+    /// Puts the attributes on `x`, which must be new, and as long as the vector that they came
+    /// from.
     pub fn give_to(&self, x: &Robj) {
         // SAFETY: both are protected.
         unsafe { SHALLOW_DUPLICATE_ATTRIB(raw(x), raw(&self.0)) };

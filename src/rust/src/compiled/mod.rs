@@ -1,4 +1,5 @@
-//! The signatures of a compiled function, and the one call that finds the right one and replays it.
+//! The signatures of a compiled function, and [`replay`], which finds the signature that matches a
+//! call and runs its plan, all in one call from R.
 
 mod held;
 mod outside;
@@ -35,7 +36,7 @@ struct Signature {
     pattern: Pattern,
     /// The default context, in which the function makes new arrays.
     context: Placement,
-    /// There is none if the function has to run as it is.
+    /// None if the function has to run uncompiled.
     replay: Option<Replay>,
 }
 
@@ -54,9 +55,9 @@ enum Miss {
     Unknown,
     /// An outside variable has changed.
     Stale,
-    /// The function has to run as it is, this time or always.
+    /// The function has to run uncompiled, this time or always.
     Plain,
-    /// The streams of its samples are needed.
+    /// The function draws samples, so R must call again with their random streams.
     Draws,
 }
 
@@ -81,7 +82,7 @@ fn into_r(signature: Signature, held: Held) -> Robj {
     }
 }
 
-/// A signal for R that says what went wrong, and with which signature, counted from 1.
+/// Tells R why there is no result, and which signature `place` was concerned. R counts that from 1.
 fn missed(miss: Miss, place: usize, draws: usize) -> Result<Option<Local>> {
     let signal =
         Robj::from(list!(miss = miss as i32, place = place as i32 + 1, draws = draws as i32));
@@ -89,8 +90,9 @@ fn missed(miss: Miss, place: usize, draws: usize) -> Result<Option<Local>> {
     Ok(Some(Local::of(&signal)))
 }
 
-/// The result for the list `args`, or a miss. `cache` is a weak reference to a list whose first element
-/// lists the signatures. If `streams` is not NULL, the outside variables are taken to be unchanged.
+/// Replays the plan whose signature matches the list `args`, and returns its result or a [`Miss`].
+/// `cache` is a weak reference to a list whose first element lists the signatures. If `streams` is
+/// not NULL, the outside variables are assumed to be unchanged.
 pub fn replay(cache: &Robj, args: &Robj, streams: &Robj) -> Result<Option<Local>> {
     if type_of(cache) != SEXPTYPE::WEAKREFSXP || tape::is_tracing() {
         return missed(Miss::Unknown, 0, 0);
@@ -132,7 +134,8 @@ pub fn replay(cache: &Robj, args: &Robj, streams: &Robj) -> Result<Option<Local>
                     .try_for_each(|(handle, new)| handle.assign_result(new))?;
                 Ok(Some(value))
             }
-            // Step by step, work can leave a full GPU, and buffers are freed sooner.
+            // Out of memory, run uncompiled: work can then leave a full GPU, and buffers are freed
+            // sooner.
             Err(error) if error.kind != Kind::Memory => Err(error),
             _ => missed(Miss::Plain, place, 0),
         };
@@ -162,8 +165,8 @@ fn ffi_is_same_object(a: Robj, b: Robj) -> bool {
     raw(&a) == raw(&b)
 }
 
-/// The list `args`, with parameters of the trace for its numbers. The outside NDArrays in the list
-/// `states` become parameters too, in place.
+/// Returns the list `args` with each numeric argument replaced by a parameter of the trace. The
+/// outside NDArrays in the list `states` become parameters too, in place.
 #[extendr]
 fn ffi_parameters(args: Robj, states: Robj) -> Robj {
     guard(|| {
@@ -172,7 +175,8 @@ fn ffi_parameters(args: Robj, states: Robj) -> Robj {
     })
 }
 
-/// The outside NDArrays that the trace has written, and its `states`. It has seen those in the list `arrays`.
+/// Returns the outside NDArrays that the trace has written, including its `states`. The list
+/// `arrays` has the outside NDArrays that R saw during the trace.
 #[extendr]
 fn ffi_written_states(arrays: Robj, states: Robj) -> Robj {
     guard(|| {
@@ -186,7 +190,8 @@ fn ffi_written_states(arrays: Robj, states: Robj) -> Robj {
     })
 }
 
-/// Each of the numbers in `args`, with the parameter that `traced` has in its place.
+/// Adds to `all` each numeric argument in `args`, paired with the parameter in its place in
+/// `traced`.
 fn parameters(args: Unowned, traced: Unowned, all: &mut Vec<[Unowned; 2]>) {
     sexp::elements(&args).zip(sexp::elements(&traced)).for_each(|(a, b)| parameters(a, b, all));
     if raw(&args) != raw(&traced) && type_of(&args) != SEXPTYPE::VECSXP {
@@ -194,7 +199,8 @@ fn parameters(args: Unowned, traced: Unowned, all: &mut Vec<[Unowned; 2]>) {
     }
 }
 
-/// Ends the trace in which `traced`, from `args`, gave `result`. Gives the signature.
+/// Ends a trace and returns its signature. `traced` is what `ffi_parameters` made of `args`, and
+/// `result` is what the function returned for it.
 #[extendr]
 fn ffi_compile(
     args: Robj,
@@ -232,7 +238,7 @@ fn ffi_compile(
     })
 }
 
-/// A signature for `args` under which the function runs as it is.
+/// A signature for `args` under which the function runs uncompiled.
 #[extendr]
 fn ffi_plain_signature(args: Robj) -> Robj {
     guard(|| {

@@ -24,7 +24,7 @@ struct Binding {
 
 pub struct Outside {
     bindings: Vec<Binding>,
-    /// Environments that the function has been given, and how many fields each had.
+    /// Environments that the function can reach as values, and how many variables each had.
     sizes: Vec<(Unowned, usize)>,
     /// The NDArrays among the values, and their versions, which `out =` changes.
     handles: Vec<(Handle, u64)>,
@@ -37,7 +37,8 @@ fn is_unchanged(now: &Robj, before: &Robj) -> bool {
 }
 
 impl Outside {
-    /// From what `outside_values()` gives in R. The `states` may change, since the plan is given them.
+    /// `found` is the result of `outside_values()` in R. The arrays in `states` are allowed to
+    /// change, since they are arguments of the plan.
     pub fn new(found: &Robj, states: &[Handle], held: &mut Held) -> Result<Outside> {
         let parts: Vec<_> = sexp::elements(&held.keep(found)).collect();
         let binding = |own: Unowned| {

@@ -1,4 +1,4 @@
-//! What must be the same of a call's arguments for a plan to serve it.
+//! The pattern that a call's arguments must match for a compiled plan to be reused.
 
 use extendr_api::prelude::*;
 use mxnd_runtime::{Array, Placement};
@@ -12,20 +12,21 @@ use crate::sexp::{self, Attr, CLASS, SEXPTYPE, Unowned, inherits, type_of};
 pub const MAX_DEPTH: usize = 100;
 
 pub enum Pattern {
-    /// Numbers that are a parameter of the plan.
+    /// A numeric vector or array that is a parameter of the plan. Its values may differ.
     Numbers {
         attributes: Attributes,
         dtype: DType,
         layout: Layout,
         placement: Placement,
     },
-    /// A plain number that was traced, but that R then read.
+    /// A plain number whose value R read during the trace, so that it must be the same.
     Fixed(Unowned),
     List(Attributes, Vec<Pattern>),
     Other(Unowned),
 }
 
-/// Whether `x` is traced. A plain TRUE or FALSE is nearly always there to be branched on.
+/// Whether the argument `x` becomes a parameter. A single plain TRUE or FALSE does not, since it is
+/// nearly always there to be branched on.
 fn is_numbers(x: &Robj) -> bool {
     let (is_ours, is_logical) = (inherits(x, CLASS), type_of(x) == SEXPTYPE::LGLSXP);
     (is_logical || matches!(type_of(x), SEXPTYPE::REALSXP | SEXPTYPE::INTSXP))
@@ -33,7 +34,8 @@ fn is_numbers(x: &Robj) -> bool {
         && x.len() > usize::from(is_logical && !is_ours)
 }
 
-/// Functions that take a data frame expect plain columns.
+/// Whether to trace the elements of `x`. A data frame is left whole, since functions that take one
+/// expect plain columns.
 fn is_list(x: &Robj, depth: usize) -> bool {
     type_of(x) == SEXPTYPE::VECSXP && depth < MAX_DEPTH && !inherits(x, c"data.frame")
 }
@@ -43,7 +45,7 @@ fn parameter(x: &Robj) -> Result<Array> {
     argument(x)?.dense()
 }
 
-/// `x` with a parameter of the trace in place of each of its numbers.
+/// Returns `x` with each numeric argument in it replaced by a parameter of the trace.
 pub fn traced(x: &Robj, depth: usize) -> Result<Robj> {
     if is_numbers(x) {
         let is_number = x.len() == 1 && !inherits(x, CLASS);
@@ -59,7 +61,8 @@ pub fn traced(x: &Robj, depth: usize) -> Result<Robj> {
 }
 
 impl Pattern {
-    /// `is_fixed` is asked about each of the numbers in `x`, in order.
+    /// The pattern of `x`. `is_fixed` is called for each numeric argument in order, and says
+    /// whether its value must be the same too.
     pub fn of(
         x: &Robj,
         depth: usize,
@@ -83,7 +86,8 @@ impl Pattern {
         })
     }
 
-    /// Whether `x` fits. If so, its numbers have been added to `found`, each with its R object.
+    /// Whether `x` matches. If so, its numeric arguments have been added to `found`, each with its
+    /// R object.
     pub fn matches(&self, x: &Robj, found: &mut Vec<(Array, Unowned)>) -> Result<bool> {
         // SAFETY: the arguments of the call protect their parts.
         let mut add = |array| found.push((array, unsafe { Unowned::new(sexp::raw(x)) }));

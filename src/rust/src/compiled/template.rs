@@ -11,9 +11,9 @@ use crate::sexp::{self, CLASS, Local, SEXP, SEXPTYPE, Unowned, inherits, raw, ty
 use crate::{altrep, export, trace};
 
 pub enum Template {
-    /// The argument that has this place among the numbers, handed back as it came.
+    /// The numeric argument with this index, returned unchanged.
     Argument(usize),
-    /// The next result of the plan, or else values that never change.
+    /// The next result of the plan, or the array `fixed` if the values never change.
     Array {
         fixed: Option<Array>,
         attributes: Attributes,
@@ -23,7 +23,7 @@ pub enum Template {
     Other(Unowned),
 }
 
-/// What making a template needs, and what it finds.
+/// The inputs of [`Template::of`], and the `results` that it finds the plan must compute.
 pub struct Survey<'a> {
     pub held: &'a mut Held,
     /// The R object of each parameter.

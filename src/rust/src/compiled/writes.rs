@@ -10,7 +10,7 @@ use crate::sexp::Unowned;
 use crate::{altrep, trace};
 
 pub struct Writes {
-    /// The places, among the numbers in the arguments, of the NDArrays that are written.
+    /// The indices, among the numeric arguments, of the NDArrays that are written.
     arguments: Vec<usize>,
     /// The outside arrays that are written. Their values are arguments of the plan too.
     pub states: Vec<Handle>,
@@ -25,8 +25,8 @@ pub fn handles_in(arrays: &Robj) -> Result<Vec<Handle>> {
     crate::sexp::elements(arrays).filter_map(|own| altrep::handle(&own).transpose()).collect()
 }
 
-/// The outside arrays that the trace has written. `outside` has those that R has seen, of which some may
-/// have been made during the trace, by a promise.
+/// The outside arrays that the trace has written. An array made during the trace counts only if it
+/// is in `outside`, the arrays that R has seen there: forcing a promise can make one.
 pub fn written_outside(outside: &[Handle]) -> Vec<Handle> {
     let (seen, mut all) = (slots(outside), effects::written());
     all.retain(|own| !own.is_of_this_trace() || seen.contains(&own.slot_id()));
@@ -34,8 +34,8 @@ pub fn written_outside(outside: &[Handle]) -> Vec<Handle> {
 }
 
 impl Writes {
-    /// `parameters` pairs each of the numbers in the arguments with what stood for it in the trace. The
-    /// last values of all that was written are added to `results`.
+    /// `parameters` pairs each numeric argument with the parameter that replaced it in the trace.
+    /// The final value of each written array is added to `results`.
     pub fn new(
         parameters: &[[Unowned; 2]],
         states: Vec<Handle>,
@@ -58,8 +58,9 @@ impl Writes {
         Ok(Writes { arguments, states })
     }
 
-    /// The handles that a replay on the arguments `found` writes, in the order of its last results. None
-    /// if it would also read one of them under another name, which the trace has not allowed for.
+    /// The handles that a replay on the arguments `found` writes, in the order of the plan's last
+    /// results. Returns None if one of them is also read under another name, since the trace took
+    /// those for two arrays.
     pub fn targets<'a>(
         &self,
         found: &[(Array, Unowned)],

@@ -1,4 +1,5 @@
-//! Elementwise operators, the functions that only line up their operands, and products.
+//! Elementwise operators, functions such as `sweep()` and `outer()` that only line up their
+//! operands, and matrix products.
 
 use extendr_api::prelude::*;
 use mxnd_ops::reduce::Reduction;
@@ -45,7 +46,7 @@ pub fn binary(name: &Robj, e1: &Robj, e2: &Robj) -> Reply {
     }
     let (arithmetic, len) = (value.dtype() != DType::Bool, value.len());
     let result = altrep::new_ndarray(Handle::new(value.for_r()?))?;
-    // An operand's own `dim` saves making one.
+    // Reusing an operand's `dim` vector saves allocating one.
     let fits = |x: &&Robj| sexp::dim(x).as_ref() == Some(&aligned.dims) && !sexp::has_named_dims(x);
     match [e1, e2].into_iter().find(fits).and_then(|x| Attr::Dim.peek(x)) {
         Some(dim) if aligned.shaped && !labels::has_any(e1) && !labels::has_any(e2) => {
@@ -77,7 +78,8 @@ pub fn unary(name: &Robj, x: &Robj) -> Reply {
         return export::local(totals.cast(real_type(array.dtype())).get()?, false).map(Some);
     }
     let value = elementwise::unary(name, &array)?;
-    // As in R, other attributes go when a value turns logical or stops being so under a sign.
+    // As in R, only dims and names are kept by `is.na()` and its kin, and by a unary `+`, `-` or
+    // `!` that converts to or from logical.
     let changes = (array.dtype() == DType::Bool) != (value.dtype() == DType::Bool);
     let bare = name.starts_with("is.") || (changes && name.len() == 1);
     Ok(Some(if bare { labels::copy } else { labels::copy_all }(x, export::local(value, false)?)))
@@ -157,7 +159,7 @@ pub fn outer(x: &Robj, y: &Robj, fun: &Robj) -> Reply {
     let Some(name) = operator(fun).filter(|_| is_plain(x) && is_plain(y)) else { return Ok(None) };
     let [a, b] = import::operands([(x, "X"), (y, "Y")])?;
     let (mut a, b) = (with_dims(a, &[x.len(), 1])?, with_dims(b, &[1, y.len()])?);
-    // By that name, base R takes a matrix product, which is never of integers.
+    // Given the name "*", base R takes a matrix product, whose result is never integer.
     if word(fun) == "*" && !a.common_type(&b)?.is_float() {
         a.array = a.array.cast(real_type(a.array.dtype()))?;
     }
@@ -165,8 +167,9 @@ pub fn outer(x: &Robj, y: &Robj, fun: &Robj) -> Reply {
     Ok(Some(labels::set(result, &[x, y].map(|side| labels::of(side).remove(0)))))
 }
 
-/// The product of `x` and `y`, which `flip` says whether to transpose first, if no dimension has a name.
-/// A vector is taken for a row on the left and a column on the right, if that conforms.
+/// The matrix product of `x` and `y`, unless their dimnames have names. `flip` has a flag for each
+/// that says to transpose it first. A vector is taken as a row on the left and as a column on the
+/// right, if that conforms.
 pub fn product(x: &Robj, y: &Robj, flip: &Robj, caller: &Robj) -> Reply {
     let is_plain = |side: &Robj| {
         let is_usual = |all: Unowned| all.len() == 2 && !Attr::Names.is_on(&all);
@@ -200,7 +203,7 @@ pub fn product(x: &Robj, y: &Robj, flip: &Robj, caller: &Robj) -> Reply {
     Ok(Some(labels::set(result, &[0, 1].map(label))))
 }
 
-/// Gives NULL.
+/// Waits until the values of `x` are computed, and returns NULL.
 pub fn wait(x: &Robj) -> Reply {
     altrep::value(x)?.map_or(Ok(()), |array| array.wait())?;
     // SAFETY: NULL is never collected.

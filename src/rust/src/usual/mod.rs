@@ -1,8 +1,9 @@
-//! The calls that loops make most, each as one call from R.
+//! Fast paths for the operations that loops use most. Each is a single call from R.
 //!
-//! On a small array, extendr's wrappers or working a call out in R take many times as long as the
-//! work. So these take their arguments as they come. For anything unusual, such as an odd subscript
-//! or most errors, they give a signal whose value is NULL, and R then works the call out itself.
+//! On a small array, extendr's wrappers or argument handling in R take many times as long as the
+//! work itself. So these functions take R's arguments unconverted. For anything unusual, such as an
+//! odd subscript or most errors, they return a signal whose value is NULL, and R code then handles
+//! the call.
 
 mod arithmetic;
 pub mod choice;
@@ -110,11 +111,12 @@ fn count(x: &Robj, most: usize) -> Option<usize> {
     (value.fract() == 0.0 && (1.0..=most as f64).contains(&value)).then_some(value as usize)
 }
 
-/// Whether R must see a call from the frame `caller`, since its package has functions that would
-/// make very many. NULL stands for a call that R has seen.
+/// Whether a call from the frame `caller` must be left to R, because it comes from a package whose
+/// functions call us in long loops (see `leaving_loop()` in R). A NULL `caller` means that R has
+/// checked already.
 fn is_watched(caller: &Robj) -> bool {
     thread_local! {
-        /// The last package, or the like, that turned out not to be watched.
+        /// The last top-level environment, such as a namespace, that was found not to be watched.
         static CLEARED: RefCell<Robj> = RefCell::default();
     }
     if caller.is_null() {

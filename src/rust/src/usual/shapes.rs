@@ -88,8 +88,8 @@ pub fn combine(parts: &Robj) -> Reply {
     Ok(Some(result))
 }
 
-/// `rbind()` or `cbind()` of the list `parts`, which the call `exprs` gave, along dimension `axis`. The
-/// parts must be matrices that fit, vectors that fit, or single numbers.
+/// `rbind()` or `cbind()` of the list `parts` along dimension `axis`. `exprs` is the call that has
+/// their expressions. The parts must be matrices that fit, vectors that fit, or single numbers.
 pub fn bind(parts: &Robj, exprs: &Robj, axis: &Robj) -> Reply {
     let Some((parts, axis)) = plain_parts(parts).zip(count(axis, 2)) else { return Ok(None) };
     let (axis, across) = (axis - 1, 2 - axis);

@@ -12,9 +12,9 @@ use crate::labels::Label;
 use crate::sexp::{self, Attr, CLASS, SEXPTYPE, Unowned, inherits, raw, type_of};
 use crate::{altrep, export, import, labels};
 
-/// A subscript of up to this many ranges is read as views, and a more broken one by a gather.
+/// A subscript of up to this many ranges is read as views. One with more needs a gather.
 const MOST_RANGES: usize = 3;
-/// Up to this many names are searched for one by one. R finds more through a hash table.
+/// Up to this many names are searched for one by one. More are left to R, which uses a hash table.
 const MOST_NAMES: usize = 8;
 
 /// R passes an empty subscript as the call `everything()`.
@@ -38,7 +38,7 @@ fn single(subscript: &Robj, extent: usize) -> Option<usize> {
         .filter(|&at| at < extent)
 }
 
-/// The whole parts of plain numbers. NA gives 0, or the least integer.
+/// Plain numbers, truncated to integers. NA gives 0, and minus infinity the least integer.
 fn whole_numbers(subscript: &Robj) -> Vec<i64> {
     let len = subscript.len();
     // SAFETY: each buffer has room for the vector, which is read as its own type.
@@ -57,7 +57,8 @@ fn whole_numbers(subscript: &Robj) -> Vec<i64> {
     }
 }
 
-/// Positions from 1 as one evenly spaced range, or as a few ranges of neighbours.
+/// Converts positions from 1 to one evenly spaced range or a few consecutive runs, if they are
+/// such.
 fn as_ranges(positions: &[i64]) -> Option<Ranges> {
     let step_of = |run: &[i64]| run.get(1).map_or(1, |second| second - run[0]);
     let range = |run: &[i64]| Index::Range {
@@ -89,7 +90,8 @@ fn complement(mut negatives: Vec<i64>, extent: usize) -> Option<Ranges> {
     (1..=MOST_RANGES).contains(&ranges.len()).then_some(ranges)
 }
 
-/// The positions of an NDArray that is a mask for `extent` values, or has numbers within that or NA.
+/// The positions that an NDArray subscript selects. Returns None unless it is a mask of length
+/// `extent`, or a vector of numbers that are within `extent` or NA.
 fn listed(subscript: &Array, extent: usize) -> Result<Option<Index>> {
     if subscript.dtype() == DType::Bool {
         return (subscript.len() == extent)
@@ -127,8 +129,9 @@ fn chosen(mask: &Robj, extent: usize) -> Option<Vec<i64>> {
     (found > 0 && !has_na).then_some(positions)
 }
 
-/// The positions of an empty subscript, of an NDArray, of names in `label`, of a plain mask, or of plain numbers that
-/// are all positive and within `extent` or all negative. They are a few ranges or else one list.
+/// The positions that `subscript` selects along an axis of `extent`, as a few ranges or one list.
+/// The subscript may be empty, an NDArray, names in `label`, a plain mask, or plain numbers that
+/// are all negative or all positive and within `extent`. Anything else gives None.
 fn positions(subscript: &Robj, extent: usize, label: Option<&Label>) -> Result<Option<Ranges>> {
     let one = |index: Index| Ok(Some([index].into()));
     if is_empty_subscript(subscript) {
@@ -171,8 +174,8 @@ fn positions(subscript: &Robj, extent: usize, label: Option<&Label>) -> Result<O
     is_within.then(|| ranges_or_list(numbers)).transpose()
 }
 
-/// Long plain integers as a list, if they are all within `extent` and their first few are in no order,
-/// as those of `sample()` are. The gather that reads them takes them as they are.
+/// A shortcut for a long vector of plain integers such as `sample()` gives. If its first few do not
+/// form ranges and all are within `extent`, it becomes a list for a gather, without being widened.
 fn scattered(subscript: &Robj, extent: usize) -> Result<Option<Index>> {
     const FIRST: usize = 32;
     if subscript.len() < 8 * FIRST || is_compact(subscript) {
@@ -227,8 +230,8 @@ fn picked(label: Label, ranges: &Ranges, extent: usize) -> Result<Label> {
     Ok(label.picked(all.into_iter()))
 }
 
-/// `array` as the subscripts see it, and the positions of each. A single one counts through the whole
-/// array. There is a label for each subscript, or else none.
+/// Returns `array` with one axis for each subscript, and the positions along each axis. A single
+/// subscript indexes the flattened array. `labels` has a label for each subscript, or is empty.
 fn selection(
     array: &Array,
     subscripts: &Robj,
@@ -323,7 +326,7 @@ pub fn assign(x: &Robj, subscripts: &Robj, value: &Robj) -> Reply {
         let [target, mask, value] = import::operands([(x, "x"), (&mask, "i"), (value, "value")])?;
         index::put_where(&Operand { plain: false, ..target }, &mask.array, &value)?
     } else {
-        // R would only work out the positions of an NDArray again.
+        // If this declined later, R would compute the positions of an NDArray subscript again.
         if value.len() > 1 && sexp::elements(subscripts).any(|own| inherits(&own, CLASS)) {
             return Ok(None);
         }

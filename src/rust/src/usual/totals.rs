@@ -13,8 +13,9 @@ use crate::export::RType;
 use crate::sexp::{self, Local, Rf_ScalarLogical, Rf_ScalarReal, SEXPTYPE, type_of, word};
 use crate::{args, export, import, labels};
 
-/// A plain value, of the type that base R gives. Base R has its own words for a minimum or maximum of
-/// nothing, and for doubles taken as logicals, so those are left to it.
+/// The reduction `name` of all of `x`, as a plain value of the type that base R gives. The minimum
+/// or maximum of no values, and `any()` or `all()` of doubles, are left to base R, which warns of
+/// them.
 pub fn summary(name: &Robj, x: &Robj, na_rm: &Robj) -> Reply {
     let Some(reduction) = Reduction::from_name(word(name)).filter(|_| is_numbers(x)) else {
         return Ok(None);
@@ -47,7 +48,8 @@ pub fn summary(name: &Robj, x: &Robj, na_rm: &Robj) -> Reply {
     }))
 }
 
-/// The same as a proxy, unless no trace follows it. What the type depends on becomes a check.
+/// [`summary`] of a traced array. The result is a proxy if it is traced too. A condition that
+/// decides its type is read, and so becomes a check of the replay.
 fn traced_summary(array: &Array, reduction: Reduction, na_rm: bool) -> Reply {
     let all = |reduction| {
         Term::from(array).reduce(reduction, &Order::Column.axes(array.dims().len()), na_rm)
@@ -75,7 +77,7 @@ fn traced_summary(array: &Array, reduction: Reduction, na_rm: bool) -> Reply {
     export::summary(&total.get()?).map(Some)
 }
 
-/// The values of `x`, if a shortcut may look at them.
+/// The values of `x`, unless they are traced. Shortcuts that read values must not see traced ones.
 fn untraced(x: &Robj) -> Result<Option<Array>> {
     Ok(Some(import::array(x, "x")?).filter(|array| !array.is_traced()))
 }
@@ -104,7 +106,8 @@ pub fn quantiles(x: &Robj, probs: &Robj, na_rm: &Robj) -> Reply {
     Ok(found.map(|values| Local::of(&values.into())))
 }
 
-/// Whether an `extreme` is only the value that its reduction started from.
+/// Whether there were no values to compare, so that `extreme` is only the reduction's initial
+/// value.
 fn has_nothing(array: &Array, extreme: f64, na_rm: bool) -> Result<bool> {
     let suspect = na_rm && extreme.abs() >= f64::from(i32::MAX);
     Ok(array.is_empty() || (suspect && reduce_all(array, Reduction::Count, false)? == 0.0))
