@@ -1,4 +1,4 @@
-# The function that `fun` is a mask or an S4 generic for, or else itself.
+# The original function behind `fun`, if that is a mask or an S4 generic. Otherwise `fun` itself.
 unmasked <- function(fun) {
   fun <- or_else(attr(fun, "mxnd_mask"), fun)
   if (isS4(fun) && !is.null(attr(fun, "generic")) && !is.null(attr(fun, "default"))) {
@@ -48,7 +48,7 @@ has_only_na_rm <- function(extra) {
   length(extra) == 0 || (identical(names(extra), "na.rm") && is_flag(extra[[1]]))
 }
 
-# What base R's apply() gives, or NULL where only it can tell.
+# The result of apply(), computed on the device, or NULL if base R must do the work.
 apply_natively <- function(x, kept, fun, extra) {
   axes <- other_axes(x, kept)
   if (length(axes) == 0 || length(x) == 0) {
@@ -60,7 +60,7 @@ apply_natively <- function(x, kept, fun, extra) {
     # Whatever goes wrong, base R will find it too, and give its own error.
     return(tryCatch(apply_to_slices(x, kept, axes, fun, name, extra), error = function(cnd) NULL))
   }
-  # These need not bring the values of a slice together first.
+  # These reductions run along `axes` directly, without first making each slice contiguous.
   result <- reduce_like_base(x, name, axes, isTRUE(extra$na.rm))
   if (!is.null(result)) {
     in_order <- other_axes(x, axes)
@@ -68,7 +68,8 @@ apply_natively <- function(x, kept, fun, extra) {
   }
 }
 
-# `name` is that of `fun` if it is known.
+# apply() as one evaluation of `fun` on all slices (see slices.R). `name` is the name of `fun` if it
+# is a standard function with a rule for slices, and otherwise NULL.
 apply_to_slices <- function(x, kept, axes, fun, name, extra) {
   dims <- unname(dim(x))
   labels <- dimnames(x)
@@ -181,7 +182,8 @@ is_operator <- function(fun) {
   FALSE
 }
 
-# `stats` with extents of 1 for the dimensions of `x` outside `axes`, if it fills those exactly.
+# `stats` reshaped to broadcast along the `axes` of `x`, with extents of 1 elsewhere. NULL unless it
+# fills those axes exactly.
 spread_over <- function(stats, x, axes) {
   dims <- dim(x)[axes]
   if (

@@ -33,7 +33,8 @@ bound_columns <- function(columns, names, call) {
   `colnames<-`(whole, unlist(Map(numbered, columns, names), use.names = FALSE))
 }
 
-# A matrix of one column, such as `x %*% b`, is nearly always meant as a vector.
+# Whether `x` goes to Arrow as a list with an element for each row. A matrix of one column, such as
+# `x %*% b`, does not by default, since it is nearly always meant as a vector.
 has_rows <- function(x, type = NULL) {
   is_list <- inherits(type, c("FixedSizeListType", "ListType", "LargeListType"))
   is.mx.ndarray(x) && is.matrix(x) && (is_list || (is.null(type) && ncol(x) != 1))

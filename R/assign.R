@@ -7,7 +7,7 @@
   }
   # The real call holds the whole value, which would be slow to print.
   call <- quote(x[...] <- value)
-  # For plain logicals these two give integers, but for objects they keep the type.
+  # pmax() and pmin() give integers for plain logicals, but keep the type of an object.
   if (is.logical(x) && is_called_from(list(base::pmax, base::pmin))) {
     x <- +x
   }
@@ -22,7 +22,7 @@
       assign_linear(x, if (length(subscripts) == 1) subscripts[[1]] else everything, value, call)
     }
   }
-  # Growth, a change to another kind of vector, and most errors are base R's.
+  # Base R handles growing the array, changing it to another kind of vector, and most errors.
   or_else(result, assign_on_host(`[<-`, x, subscripts, value, call))
 }
 
@@ -63,8 +63,8 @@ assign_on_host <- function(fun, x, subscripts, value, call) {
   )
 }
 
-# Traced values cannot visit the host. So base R assigns their positions instead, and one gather
-# picks the values.
+# Traced values must not be read by base R. So it does the assignment on the positions of `x` and
+# `value` instead, and one gather then picks the values.
 assign_by_positions <- function(fun, x, subscripts, value, call) {
   places <- length(x) + seq_along(value)
   model <- stand_in(attributes(x), length(x))
@@ -78,7 +78,7 @@ assigned_nowhere <- function(x, value) {
   unwrap(ffi_put(at(x, integer()), list(integer()), value))
 }
 
-# These give NULL where base R must do the work.
+# assign_linear() and assign_axes() return NULL where base R must do the work.
 assign_linear <- function(x, i, value, call) {
   # Base R turns a 1-d array into a named vector then.
   if (is.character(i) && length(dim(x)) == 1) {

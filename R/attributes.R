@@ -1,5 +1,6 @@
-# R's own setters would wrap a long array in a vector that has no handle. So base R checks and
-# applies the change on such a wrapper, which reads no values, and the array takes its attributes.
+# Applies `setter`, such as `names<-`, to `x`. R's own setters would put a long array in an ALTREP
+# wrapper, which has no handle. So base R checks and applies the change on such a wrapper, which
+# reads no values, and the array then takes the wrapper's attributes.
 relabel <- function(x, setter, value, call = sys.call(sys.parent())) {
   value <- plain(value)
   model <- via_base(setter(unclass(x), value), "shape", "value", call)

@@ -1,6 +1,7 @@
 # Base R's functions that put numbers into intervals.
 
-# The interval of each of `x` among `breaks`, as a vector. `bins` gives NA outside them.
+# The number of the interval among `breaks` that each of `x` lies in, as a vector. With `bins`,
+# values outside the breaks give NA.
 intervals <- function(x, breaks, left_open, closed, bins, call = sys.call(sys.parent())) {
   unwrap(ffi_interval(x, breaks, left_open, closed, bins), call)
 }
@@ -25,7 +26,8 @@ native_findInterval <- function(
   if (all.inside) pmin(pmax(result, 1L), length(vec) - 1L) else result
 }
 
-# `count` intervals of one width over the `limits`, which reach a thousandth of that further out.
+# The breaks of `count` equal intervals between the `limits`. The two outer breaks are moved out by
+# a thousandth of the range.
 even_breaks <- function(limits, count) {
   breaks <- seq.int(limits[[1]], limits[[2]], length.out = floor(count) + 1)
   replace(breaks, c(1, length(breaks)), limits + c(-1, 1) * diff(limits) / 1000)

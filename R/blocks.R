@@ -18,8 +18,8 @@ is_filled_matrix <- function(x) {
   is.matrix(x) && is_numbers(x) && length(x) > 0
 }
 
-# Plain numbers as an NDArray of their own type, in the context of the first NDArray in `...`.
-# Anything else is left as it is.
+# Converts plain numbers `x` to an NDArray of the same type, in the context of the first NDArray in
+# `...`. Anything else is returned unchanged, as is `x` if there is no NDArray.
 beside_ours <- function(x, ...) {
   ours <- if (!is.object(x)) Find(function(other) inherits(other, "MXNDArray"), list(...))
   if (is.null(ours)) x else like(x, ours, narrow = FALSE)
@@ -33,12 +33,13 @@ is_flag <- function(x) {
   isTRUE(x) || isFALSE(x)
 }
 
-# The values of `x` with only these attributes. Without `dim`, `names` are a vector's.
+# The values of `x` as an NDArray with only these attributes. `names` are its dimnames, or its names
+# if `dim` is NULL.
 shaped <- function(x, dim = NULL, names = NULL) {
   unwrap(ffi_shape(x, dim, names))
 }
 
-# The same for a value that stays plain if it is, so that it still widens no float.
+# Reshapes `x` to `dims`. A plain value stays plain, so that it does not widen a float32 operand.
 with_dims <- function(x, dims) {
   if (is.object(x)) shaped(x, dims) else array(x, dims)
 }

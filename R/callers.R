@@ -1,14 +1,15 @@
-# What the frames above a call say about it.
+# Functions that inspect the call stack, to learn who is calling and which handlers are active.
 
-# What should become of a warning from work that the present call leaves pending: "mute", "now", or
-# else the call to name when the warning comes. Rust calls this by name.
+# Decides what happens to a warning from work that the present call leaves pending. Returns "mute",
+# "now" to compute at once, or else the call to name when the warning comes. Rust calls this by
+# name.
 warning_policy <- function() {
   policy <- NULL
   outer <- NULL
   count <- 0L
-  # A compiled function will be replayed under other handlers, so only its own count.
+  # A compiled function is replayed under other handlers, so only those inside it count.
   first <- or_else(the$trace$frame, 0L)
-  # The innermost frame that has a say decides.
+  # The innermost handlers that ask for a policy decide.
   for (frame in sys.frames()) {
     count <- count + 1L
     # Of base R's functions, only tryCatch() and withCallingHandlers() have this variable.
@@ -66,8 +67,8 @@ as_generic_call <- function(call, generic) {
   call
 }
 
-# Whether the method that calls this was called straight from one of `functions`, which are of one
-# package. R's own code sees none of our masks, so this is the only way to set it right.
+# Whether the method that calls this was called directly by one of `functions`, which must be from
+# one package. R's own code sees none of our masks, so this is the only way to correct its results.
 is_called_from <- function(functions) {
   caller <- sys.parent(2)
   caller > 0 &&
@@ -75,8 +76,8 @@ is_called_from <- function(functions) {
     any(vapply(functions, identical, NA, sys.function(caller)))
 }
 
-# Whether code of base or stats names the generic of the method that calls this. That is not so when
-# it only calls a function that it was given, as lapply() does.
+# Whether the method that calls this was reached by code in base or stats that calls `generic` by
+# name. Calling a function that was passed in, as lapply() does, does not count.
 is_called_by_r <- function(generic) {
   caller <- parent.frame(2)
   home <- topenv(caller)
@@ -84,7 +85,8 @@ is_called_by_r <- function(generic) {
     identical(sys.call(sys.parent() - 1)[[1]], as.name(generic))
 }
 
-# The frame that has the variable `name`, among those of a running function of some package.
+# The environment that has the variable `name`, searching from `frame` up to its package's
+# namespace. NULL if there is none.
 frame_with <- function(name, frame) {
   while (is.name(name) && !isNamespace(frame)) {
     if (exists(as.character(name), frame, inherits = FALSE)) {
@@ -95,9 +97,10 @@ frame_with <- function(name, frame) {
   NULL
 }
 
-# These packages have functions that loop over the elements, rows or groups of an argument. Each may
-# make this many calls on one variable. R's own get a few, so that a function such as sweep() keeps
-# its work on the device. The others do all their work on the host in any case.
+# These packages have functions that loop over the elements, rows or groups of an argument. Each
+# number is how many calls on NDArrays such a function may make before leaving_loop() gives it plain
+# values. Base and stats get a few, so that a function such as sweep() keeps its work on the device.
+# The others do all their work on the host in any case.
 loop_allowance <- c(base = 8, stats = 8, matrixStats = 0, collapse = 0)
 
 # Whether `home` is one of those packages. Rust calls this by name.
@@ -105,10 +108,10 @@ has_loops <- function(home) {
   isNamespace(home) && environmentName(home) %in% names(loop_allowance)
 }
 
-# A call of ours takes a hundred times as long as a subscript of R's own. So once a function has
-# used up its allowance on `x`, the first argument of `repeated`, its variable gets the plain
-# values. That changes no answer, and the rest of the loop runs as it does on plain data. Gives the
-# values to use.
+# Returns `x`, or its plain values if a loop in `caller` has used up its allowance. `repeated` is
+# the call being made, whose first argument is `x`. A call of mxnd takes a hundred times as long as
+# a plain subscript, so the caller's variable is set to the plain values too. That changes no
+# answer, and the rest of the loop runs as it does on plain data.
 leaving_loop <- function(x, repeated, caller) {
   home <- topenv(caller)
   if (!inherits(x, "MXNDArray") || identical(home, .GlobalEnv) || !has_loops(home)) {

@@ -74,7 +74,8 @@ as.integer64.MXNDArray <- function(x, ...) {
   unwrap(ffi_integer64(x))
 }
 
-# The Matrix package converts an argument and dispatches again, which a proxy would do for ever.
+# Whether `frame` belongs to the Matrix package. That converts an argument and dispatches again,
+# which would never end if the conversion returned a proxy.
 is_for_matrix <- function(frame) {
   identical(topenv(frame), the$matrix)
 }
@@ -94,7 +95,7 @@ traced_as_vector <- function(x, mode) {
   }
 }
 
-# `x` as base R would have it: the same but for the class.
+# The plain values of `x`, with every attribute but the class.
 plain <- function(x, is_fallback = FALSE, call = sys.call(sys.parent())) {
   if (!inherits(x, "MXNDArray")) {
     x
@@ -105,7 +106,7 @@ plain <- function(x, is_fallback = FALSE, call = sys.call(sys.parent())) {
   }
 }
 
-# The same for work that base R does in our place, which mx.memory() counts and mx.profile() names.
+# plain() for work that base R does in our place, which mx.memory() counts and mx.profile() reports.
 fallback <- function(x, call = sys.call(sys.parent())) {
   plain(x, TRUE, call)
 }
@@ -134,7 +135,8 @@ on_host <- function(
   like(via_base(.fun(values, ...), kind, call = call), .x, call, narrow)
 }
 
-# A plain result in the context of `x`, and in float32 if `x` is, unless it is not plain numbers.
+# Converts the plain `result` to an NDArray in the context of `x`. With `narrow`, doubles become
+# float32 if `x` computes in that type. Anything but plain numbers is returned unchanged.
 like <- function(result, x, call = sys.call(sys.parent()), narrow = TRUE) {
   if (is_foreign(x) || is.object(result) || !is_numbers(result)) {
     return(result)

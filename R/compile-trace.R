@@ -1,7 +1,8 @@
 # Tracing a function for a replay, and saying why that cannot be done.
 
-# A list of the `signature` and its number of `draws`, or else of the `problem` that rules one out.
-# The outside arrays that `f` writes must be among the `states`. If they are not, the list has them.
+# Traces `f` on `args`. Returns a list with the `signature` and its number of random `draws`, or
+# else with the `problem` that prevents compiling. `states` must have the outside arrays that `f`
+# writes. If it lacks some, the result lists them all as `states`.
 trace_for_replay <- function(f, args, seed, states) {
   scope <- the$trace
   scope$frame <- sys.nframe()
@@ -58,8 +59,8 @@ random_problem <- function(scope) {
   )
 }
 
-# A plan fills in the arrays of lists, but not those in attributes. So a `result` that has any, as
-# that of scale() does, is turned into a list, and reattached() turns it back.
+# A replay fills in arrays that are elements of lists, but not those in attributes. So a `result`
+# with arrays in its attributes, as from scale(), is turned into a list. reattached() turns it back.
 detached_attributes <- function(result) {
   has_any <- FALSE
   detach <- function(x) {
@@ -70,7 +71,7 @@ detached_attributes <- function(result) {
         any(vapply(x, function(own) !is.null(attributes(own)) || !is.atomic(own), NA))
     ) {
       inner <- map_list(x, detach)
-      # The parts must stay the same objects, by which an argument that is handed back is known.
+      # Keep the same objects if possible: a returned argument is recognised by its address.
       x <- if (has_any) inner else x
     }
     if (length(found) == 0) {
@@ -86,8 +87,9 @@ detached_attributes <- function(result) {
   if (has_any) structure(list(value = result), class = "mxnd_attributed") else result
 }
 
-# A function, an environment or a call that was made in the trace may hold traced values. And a
-# traced time series has lost its class.
+# Abandons the trace if a replay could not rebuild the result `x`. A function, an environment or a
+# call that was made in the trace may hold traced values, and a traced time series has lost its
+# class.
 check_replayable <- function(x) {
   is_data <- is.null(x) || is.atomic(x) || is.name(x) || typeof(x) == "list"
   is_fixed <- is.primitive(x) || (is.function(x) && is_package(environment(x)))

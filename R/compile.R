@@ -69,7 +69,7 @@ cache_of <- function(state) {
 set_cache <- function(state, signature = NULL, label = NULL, dropped = NULL) {
   old <- cache_of(state)
   places <- utils::head(setdiff(seq_along(old$signatures), dropped), most_signatures - 1)
-  # A weak reference lasts as long as its key, so the old one must lose that.
+  # A weak reference lives as long as its key, so a new key lets the old cache be collected.
   state$key <- new.env()
   state$cache <- ffi_weak_reference(
     state$key,
@@ -89,7 +89,8 @@ set_cache <- function(state, signature = NULL, label = NULL, dropped = NULL) {
   }
 }
 
-# The rest of a call whose `result` from Rust is a list with a class. Rust's `Miss` has the numbers.
+# Finishes a call for which Rust returned a list with a class, such as a signal or a miss. The
+# numbers in `result$miss` are those of Rust's `Miss`.
 replay_slowly <- function(state, args, result, call) {
   result <- unwrap(result, call)
   if (!inherits(result, "mxnd_miss")) {
@@ -128,7 +129,8 @@ restore_random_state <- function(before) {
   }
 }
 
-# Replays with the streams that `count` samplers would take, without looking at outside variables.
+# Replays with the random streams that `count` samplers would take. Outside variables are not
+# checked.
 replay_with_draws <- function(state, args, count, call) {
   before <- random_state()
   streams <- vapply(seq_len(count), function(k) drawn(current_stream()), numeric(2))
@@ -147,7 +149,8 @@ compile <- function(state, args, call) {
     with_trace(state$f, TRUE, trace_for_replay(state$f, args, before$seed, states))
   }
   outcome <- trace(list())
-  # Work on an outside array was taken for a constant until the function wrote to it.
+  # The function wrote to outside arrays that were traced as constants. Trace again with them as
+  # hidden arguments.
   if (!is.null(outcome$states)) {
     outcome <- trace(outcome$states)
   }
@@ -156,7 +159,7 @@ compile <- function(state, args, call) {
     set_cache(state, outcome$signature, list(arguments = label))
     return(replay_with_draws(state, args, outcome$draws, call))
   }
-  # An error of the function's own comes from here, and leaves nothing in the cache.
+  # If the function itself fails, its error is raised here, and nothing is cached.
   value <- run_plain(state, args)
   is_new <- !outcome$problem %in% unlist(lapply(cache_of(state)$labels, `[[`, "problem"))
   signature <- unwrap(ffi_plain_signature(args), call)

@@ -51,7 +51,7 @@ as_users_call <- function(call) {
 }
 
 # Evaluates base R code that does a method's work, and adds our classes to its errors. Evaluate the
-# user's arguments first, with force_all(), since an error in one of those is not ours.
+# user's arguments first, with force_all(), since an error in one of those must keep its own class.
 via_base <- function(expr, kind, arg = NULL, call = sys.call(sys.parent())) {
   force(call)
   withCallingHandlers(expr, error = function(cnd) {

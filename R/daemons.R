@@ -1,6 +1,7 @@
 # Runs the blocks of mx.nd.map.blocks() on mirai's daemons.
 
-# Blocks sent ahead for each daemon. They keep it busy, and bound the results that wait.
+# How many blocks are in flight for each daemon. Several keep it busy, and the limit bounds how many
+# results wait.
 blocks_ahead <- 3
 
 daemon_limits <- function(retries, patience, compute, call) {
@@ -20,7 +21,8 @@ has_daemons <- function(compute, call) {
   found
 }
 
-# `outcome(k)` waits for block `k`, and must be called in order. `close()` cancels the rest.
+# Returns two functions. `outcome(k)` waits for block `k`, and must be called in order. `close()`
+# cancels the rest.
 daemon_runner <- function(job, task, count, limits, show_progress) {
   job <- serialize(job, NULL, xdr = FALSE)
   caller <- describe_caller()

@@ -1,8 +1,9 @@
 # Densities, distribution functions and quantiles, and the special functions that take their
-# arguments in the same way. Each method is made from the formals of base R's function. It is one
-# call of Rust, and leaves to base R whatever Rust declines, or has `ncp`, or lacks a parameter.
+# arguments in the same way. Each method is generated from the formals of base R's function, and
+# makes one call of Rust. Base R takes the call if Rust declines, `ncp` is given, or a parameter is
+# missing.
 
-# The parameter that may be given in place of the one before it.
+# Alternative parameters, such as `scale` for `rate`. Each may replace the formal before it.
 other_parameters <- c(dgamma = "scale", pgamma = "scale", dnbinom = "mu", pnbinom = "mu")
 
 # Code that calls Rust's formula `name` on `operands`, if the arguments `needed` are given and those

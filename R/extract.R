@@ -1,6 +1,6 @@
 #' @export
 `[.MXNDArray` <- function(x, ..., drop = TRUE) {
-  # The call of subscripts_of() would add a tenth to the time of the two commonest forms.
+  # Calling subscripts_of() would add a tenth to the time of the two commonest forms.
   subscripts <- if (...length() == 1L && !missing(..1)) {
     list(..1)
   } else if (...length() == 2L) {

@@ -150,7 +150,7 @@ numbers_in <- function(x) {
   Filter(is_differentiable, leaves_of(list(x)))
 }
 
-# `x` with `fun` of each of its arrays of numbers, and `other` of everything else.
+# Applies `fun` to each array of numbers in the nested list `x`, and `other` to everything else.
 map_numbers <- function(x, fun, other = identity) {
   if (typeof(x) == "list") {
     map_list(x, map_numbers, fun, other)
@@ -161,8 +161,8 @@ map_numbers <- function(x, fun, other = identity) {
   }
 }
 
-# A list of the gradient or the `jacobian` by each of the `places` in `args`, with the value of `f`
-# as an attribute.
+# A list with the gradient of `f` by each argument at `places` in `args`, or with `jacobian`, its
+# Jacobian. The value of `f` is an attribute of the list.
 differentiate <- function(f, args, places, jacobian, training, call) {
   run <- function() {
     depth <- unwrap(ffi_trace_begin(FALSE, training), call)

@@ -102,7 +102,8 @@ as_summary <- function(fun, probs, na.rm, call = sys.call(sys.parent())) {
   new_summary(name, as_flag(na.rm, "na.rm", call), probs)
 }
 
-# `result` with `dims` and `labels`, after a first dimension if there are several quantiles.
+# `result` with `dims` and `labels`. If there are several quantiles, they get an extra first
+# dimension.
 after_quantiles <- function(result, summary, dims, labels) {
   if (summary$width > 1) {
     labels <- c(list(quantile_names(summary$probs)), or_else(labels, vector("list", length(dims))))
@@ -146,7 +147,8 @@ without_empty <- function(groups) {
   list(codes = cumsum(is_used)[groups$codes], levels = groups$levels[is_used])
 }
 
-# A group for each key that occurs. factor() would compare numbers as text, which has 15 digits.
+# Makes a group for each distinct value of `group`. factor() would compare numbers as text, which
+# has only 15 digits.
 exact_groups <- function(group, beside) {
   if (!is_numbers(group)) {
     return(without_empty(factor_groups(as.factor(group))))

@@ -1,7 +1,8 @@
 # Which branches ifelse() must evaluate, without computing its test.
 
-# Both branches are mere arithmetic. If both can be evaluated and are of one type, it does no harm
-# to take both, and the test can stay pending. Otherwise the test decides.
+# Returns whether `yes` and `no` are each needed. It is only called if both are mere arithmetic. If
+# both can be evaluated and are of one type, it does no harm to take both, and the test can stay
+# pending. Otherwise the test is computed to decide.
 outcomes_that_matter <- function(test, yes, no) {
   if (is_quiet(same <- typeof(yes) == typeof(no))) {
     if (same && is.atomic(yes) && !is.character(yes) && !is.complex(yes)) {
@@ -23,7 +24,7 @@ outcomes_that_matter <- function(test, yes, no) {
 # third of the time of tryCatch().
 is_quiet <- function(expr, leave = return(FALSE)) {
   on_warning <- function(cnd) {
-    # Our other warnings are from earlier work that has just been computed.
+    # Apart from that about recycling, our warnings come from earlier work that was just computed.
     if (!inherits(cnd, "mxnd_warning") || startsWith(conditionMessage(cnd), "longer")) leave
   }
   withCallingHandlers(expr, error = function(cnd) leave, warning = on_warning)

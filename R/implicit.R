@@ -1,6 +1,6 @@
-# Methods that hand the values to base R. Its methods for matrices and numbers would find an NDArray
-# by its class too, but R copies a class to results of another shape, and some insist on
-# is.vector().
+# Methods that hand the plain values to base R. Base R's methods for matrices and numbers would be
+# found through an NDArray's class anyway. But R copies a class to results of another shape, and
+# some of those methods insist on is.vector().
 
 #' @export
 all.equal.MXNDArray <- function(target, current, ...) {

@@ -1,4 +1,4 @@
-# Turns the containers that count as arrays into ones that Rust reads. It checks all else itself.
+# Converts containers such as data frames to arrays that Rust can read. Rust checks everything else.
 # Python's arrays are copied unless `copy` is false, since their owners may change or move them.
 as_input <- function(x, arg, copy = TRUE) {
   if (!is.object(x) || is.atomic(x)) {
@@ -17,7 +17,7 @@ as_input <- function(x, arg, copy = TRUE) {
   }
 }
 
-# The same for an argument that may be a list of them.
+# as_input() for an argument that may be a list of arrays.
 as_inputs <- function(x, arg) {
   if (is.list(x) && !is.data.frame(x)) lapply(x, as_input, arg) else as_input(x, arg)
 }

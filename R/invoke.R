@@ -12,7 +12,8 @@ invoke_sampler <- function(name, values, call = sys.call(sys.parent())) {
   drawn(invoke(name, values, current_stream(), call))
 }
 
-# `values`, with the arguments in `...` that spell an underscore as a dot, as MXNet's help did.
+# Adds to `.values` the arguments in `...`, whose names have a dot for an underscore, as in MXNet's
+# help.
 respelled <- function(.values, ...) {
   dotted <- list(...)
   call <- sys.call(sys.parent())

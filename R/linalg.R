@@ -10,7 +10,8 @@ are_sides <- function(x, rows) {
   is_numbers(x) && length(x) > 0 && length(dim(x)) <= 2 && NROW(x) == rows
 }
 
-# The matrix `result` with these names for its rows, and the shape and columns of `sides`.
+# Gives the solution `result` the row `names`, and the column names of the right-hand `sides`. It
+# becomes a vector if `sides` is one.
 like_sides <- function(result, sides, names) {
   if (!is.matrix(sides)) {
     return(shaped(result, NULL, names))
@@ -108,7 +109,7 @@ native_eigen <- function(x, symmetric, only.values = FALSE, EISPACK = FALSE) {
   if (only.values) result else structure(result, class = "eigen")
 }
 
-# As svd(), for counts of vectors that the thin decomposition has, or NULL.
+# svd() for an `nu` and `nv` within the thin decomposition. NULL if base R must do the work.
 thin_svd <- function(x, nu, nv, call = sys.call(sys.parent())) {
   factors <- if (nu > 0) 2L else as.integer(nv > 0)
   parts <- if (is_traced(x)) {

@@ -104,8 +104,8 @@ mx.nd.map.blocks <- function(
   result
 }
 
-# Blocks are a list of their `count` and `names`, and two functions of a block's number: its `label`
-# in a message, and the `source` that `open_block()` takes.
+# This and cut_blocks() describe blocks by a list of their `count`, their `names`, and two functions
+# of a block's number: `label()` names it in messages, and `source()` gives what open_block() takes.
 shard_blocks <- function(files, array, call) {
   if (anyNA(files) || !all(nzchar(files))) {
     abort("argument", "The paths in `x` must not be NA or empty.", "x", call)
@@ -176,7 +176,7 @@ run_block <- function(job, task) {
     the$stream <- stream
   }
   on.exit(reseed(old$seed, old$stream))
-  # Without a stream of their own, our samplers draw from R's.
+  # With mxnd's own stream cleared, our samplers take their keys from R's generator.
   reseed(task$seed, NULL)
 
   heard <- new.env()
@@ -197,7 +197,8 @@ run_block <- function(job, task) {
   c(outcome, list(warnings = heard$warnings))
 }
 
-# A pending result would keep its whole block alive, and fail far from it.
+# Computes the NDArrays in `x` now. A pending result would keep its whole block alive, and any error
+# would come long after that block.
 computed <- function(x) {
   if (is.list(x) && !is.object(x)) {
     lapply(x, computed)

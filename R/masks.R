@@ -1,5 +1,6 @@
-# What is native, our versions of base R's functions that are not generic, and how those share a
-# search path with other packages.
+# The table of native functions, which are those that mxnd computes itself. This file also makes the
+# masks, our versions of base R's functions that are not generic, and lets them share the search
+# path with other packages.
 
 with_arguments <- function(count, ...) {
   stats::setNames(rep(count, length(c(...))), c(...))
@@ -9,10 +10,10 @@ dpq <- function(names, prefixes = c("d", "p", "q")) {
   c(outer(prefixes, names, paste0))
 }
 
-# Every native function, by topic. Its number says how many of its first arguments decide whether a
-# call is ours: the call is if any of those is an NDArray. Zero means that R dispatches to a method
-# of ours by itself. Each other function is masked, by an S4 generic if there is a `native_<name>()`
-# to be its method, and otherwise by a function that is written by hand.
+# Every native function, by topic. Its number says how many leading arguments are checked: mxnd
+# takes the call if any of those is an NDArray. Zero means that R dispatches to our method by
+# itself. Every other function is masked, by an S4 generic if there is a `native_<name>()` to be its
+# method, and otherwise by a function that is written by hand.
 natives <- list(
   "Elementwise" = c(
     with_arguments(0, "Ops", "Math", "lfactorial", "is.na", "is.nan", "is.finite", "is.infinite"),
@@ -76,7 +77,7 @@ beside <- function(x) {
   `class<-`(list(x), "mxnd_beside")
 }
 
-# An S4 object is left to its own methods.
+# Whether the first argument `x` needs beside(). An S4 object is left to its own methods.
 is_boxed <- function(x) {
   !isS4(x) && !inherits(x, c("MXNDArray", "mxnd_beside"))
 }
@@ -98,7 +99,7 @@ make_masks <- function(where) {
       methods::setMethod(name, "mxnd_beside", method, where = where)
     }
   }
-  # S4 has a method of its own for a missing `type`, which would be as near as ours.
+  # S4 has its own method for a missing `type`, which would match as closely as ours.
   methods::setMethod("norm", c("MXNDArray", "missing"), native_norm, where = where)
 }
 
@@ -130,8 +131,9 @@ natives_as_table <- function() {
   paste(c("| | |", "| --- | --- |", unlist(rows)), collapse = "\n")
 }
 
-# The S4 generic, but looking at the deciding arguments before it dispatches. That also keeps the
-# class of an error in one of them, which S4 would replace with an error of its own.
+# A copy of the S4 `generic` that checks its leading arguments for an NDArray before it dispatches.
+# Evaluating them first also keeps the class of an error in one, which S4 would replace with an
+# error of its own.
 looking_first <- function(generic) {
   name <- generic@generic
   arguments <- lapply(setdiff(names(formals(generic)), "...")[1:mask_arguments[[name]]], as.name)
@@ -149,9 +151,9 @@ looking_first <- function(generic) {
   asS4(looking)
 }
 
-# Leaves the call of a native function to `fun`, which gets plain values for the arguments that were
-# given. If the result is an `array`, it goes back to the context of the first NDArray among them.
-# Call this before any argument is changed.
+# Hands the call of the native function that calls this to base R's `fun`, with plain values for the
+# arguments that were given. With `array`, the result becomes an NDArray in the context of the first
+# NDArray among them. Call this before changing any argument.
 by_base <- function(fun, array = FALSE, narrow = TRUE, kind = "argument") {
   frame <- parent.frame()
   call <- sys.call(sys.parent())
@@ -159,10 +161,11 @@ by_base <- function(fun, array = FALSE, narrow = TRUE, kind = "argument") {
   is_given <- function(name) !eval(call("missing", as.name(name)), frame)
   names <- Filter(is_given, setdiff(formals, "..."))
   given <- c(mget(names, frame), if ("..." %in% formals) eval(quote(list(...)), frame))
-  # An error of base R's loses no gradient, and a traced function may be waiting to catch it.
+  # The reads of traced values are noted only after `fun` succeeds. An error loses no gradient, and
+  # the traced function may be waiting to catch it.
   traced <- Filter(is_traced, given)
   values <- lapply(given, function(x) fallback(without_gradient(x), call))
-  # Named arguments go by symbol, since some functions record or deparse their call.
+  # Named arguments are passed as symbols, since some functions record or deparse their call.
   args <- lapply(values, function(value) if (is.language(value)) enquote(value) else value)
   args[seq_along(names)] <- lapply(names, as.name)
   result <- withCallingHandlers(
@@ -180,8 +183,9 @@ by_base <- function(fun, array = FALSE, narrow = TRUE, kind = "argument") {
   if (is.null(ours)) result else like(result, ours, call, narrow)
 }
 
-# A mask hides the function of the same name in any package that was attached earlier, as bit64's
-# colSums(). Unless that is R's own or shares its S4 methods with ours, the mask must pass on to it.
+# A mask hides any function of the same name in a package that was attached earlier, such as bit64's
+# colSums(). This makes the mask pass other data on to that function, unless it is from base or
+# stats, or shares its S4 methods with ours.
 share_masks <- function(attached) {
   for (name in intersect(names(mask_arguments), names(attached))) {
     ours <- attached[[name]]

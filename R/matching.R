@@ -62,7 +62,8 @@ is_narrow <- function(x) {
   is.double(x) && inherits(x, "MXNDArray") && real_type(x) == "float32"
 }
 
-# `x` as `==` takes it beside `other`, where one of the two computes as float32.
+# `x` converted as `==` would convert it to compare with `other`. One of the two computes as
+# float32.
 as_compared_with <- function(x, other) {
   if (is_narrow(x)) {
     if (is.character(other) || is.factor(other)) as.character(x) else fallback(x)

@@ -38,7 +38,8 @@ multiply <- function(x, y, flip, base, call = sys.call(sys.parent())) {
 }
 
 # The dims and dimnames of a product. Whether a vector is a row or a column depends only on which
-# extents are equal or 1, so base R decides on miniatures, whose dimnames say where they are from.
+# extents are equal or 1. So base R multiplies tiny arrays with the same pattern of extents, whose
+# dimnames say which original dimension each came from.
 product_form <- function(x, y, base, call) {
   extents <- unique(c(1, dims_of(x), dims_of(y), length(x), length(y)))
   labels <- c(dimnames(x), dimnames(y))

@@ -92,8 +92,8 @@ matrix_subscripts <- function(i, j, count) {
   list(first, if (missing(j)) everything else without_lone_dim(j))[seq_len(min(count, 2))]
 }
 
-# Diagonal() and some other constructors are not generic, and refuse any vector with a class. But
-# they first ask for its length, and so this gives their variable the plain values then.
+# Diagonal() and some other constructors of Matrix are not generic, and refuse any vector with a
+# class. But they first ask for its length, so this method sets their variable to the plain values.
 length_for_matrix <- function(x) {
   if (identical(parent.env(parent.frame()), the$matrix)) {
     name <- sys.call()[[2]]

@@ -117,7 +117,7 @@ check_model <- function(json, arrays) {
   unwrap(ffi_model_check(json, names_for_graph(arrays), arrays))
 }
 
-# Has our errors in `expr` start with `start`, and come from `call`.
+# Evaluates `expr`. An mxnd error from it gets the prefix `start`, and is attributed to `call`.
 as_our_call <- function(expr, call = sys.call(sys.parent()), start = "") {
   force(call)
   withCallingHandlers(expr, mxnd_error = function(cnd) {

@@ -18,14 +18,14 @@ native_cov <- function(
   or_else(association(x, y, use, method, FALSE), by_base(stats::cov))
 }
 
-# The one of `choices` that `x` abbreviates, or the first if it is all of them, or else "".
+# The one of `choices` that `x` abbreviates, or the first if `x` is the whole vector. Otherwise "".
 chosen <- function(x, choices) {
   is_word <- is.character(x) && (length(x) == 1 || identical(x, choices))
   place <- if (is_word) pmatch(x[[1]], choices) else NA
   if (is.na(place)) "" else choices[[place]]
 }
 
-# What cor() or cov() gives, or NULL where only base R can tell.
+# The result of cor() or cov(), or NULL if base R must do the work.
 association <- function(x, y, use, method, correlate, call = sys.call(sys.parent())) {
   uses <- c("all.obs", "complete.obs", "pairwise.complete.obs", "everything", "na.or.complete")
   use <- chosen(use, uses)
@@ -83,7 +83,7 @@ native_dist <- function(x, method = "euclidean", diag = FALSE, upper = FALSE, p 
   power <- switch(method_name, euclidean = 2, maximum = Inf, manhattan = 1, minkowski = p)
   is_usual <- !is.null(power) && are_sides(x, NROW(x)) && NROW(x) > 1
   result <- if (is_usual && is_count(p) && p > 0) {
-    # Base R's answer for two rows has the attributes, and its errors are those for all.
+    # Base R's dist() of two rows checks the arguments, and gives the attributes to copy.
     model <- via_base(stats::dist(0:1, method_name, diag, upper, p), "argument")
     labels <- if (is.matrix(x)) rownames(x) else names(x)
     changed <- list(Size = NROW(x), Labels = labels)

@@ -36,9 +36,9 @@
 #' @keywords internal
 "_PACKAGE"
 
-# The default context, the seed with the number of samples drawn under it, the profile, the trace,
-# the functions that have rules for slices or versions for traces, and what has been found out about
-# Python, Matrix, XGBoost and this daemon's place.
+# The package's mutable state: the default context, the seed with the number of samples drawn under
+# it, the profile, the trace, the functions that have rules for slices or versions for traces, and
+# what has been found out about Python, Matrix, XGBoost and this daemon's number.
 the <- new.env(parent = emptyenv())
 
 # R defines this in the methods of a group.

@@ -42,7 +42,8 @@ operate_on_host <- function(operator, e1, e2, call = sys.call(sys.parent())) {
   }
 }
 
-# Against a Date, a time series or the like, our method runs, and hands the other its plain values.
+# Makes R choose our method when the other operand is a Date, a time series or the like. Our method
+# then calls that class's method with plain values.
 #' @rawNamespace if (getRversion() >= "4.3.0") S3method(chooseOpsMethod, MXNDArray, choose_ours)
 choose_ours <- function(x, y, mx, my, cl, reverse) {
   TRUE

@@ -16,7 +16,8 @@ is_quantile_type <- function(type) {
 
 quantile_names <- function(probs, ...) {
   percents <- 100 * probs
-  # Base R takes longer to format the others than we take to find a few quantiles.
+  # Whole percentages are formatted here, since base R takes longer to format them than we take to
+  # find a few quantiles.
   is_whole <- all(abs(percents - round(percents)) <= 1e-14 * percents)
   if (is_whole && ...length() == 0 && length(probs) < 100) {
     sprintf("%.0f%%", percents)
@@ -87,7 +88,7 @@ native_ecdf <- function(x) {
   }
   totals <- cumsum(unwrap(ffi_tabulate(found$codes, length(found$keys))))
   count <- totals[[length(totals)]]
-  # This is the function for one value, with the steps for all of them put into it.
+  # Take base R's function for a single value, and replace its steps with those for all of `x`.
   result <- stats::ecdf(0)
   steps <- list(x = as.double(found$keys), y = totals / count, nobs = count)
   list2env(steps, environment(result))

@@ -7,7 +7,8 @@
 
 #' @exportS3Method vctrs::vec_proxy
 vec_proxy.MXNDArray <- function(x, ...) {
-  # vctrs often wants only the size, so no value is read here. The new array is safe from `out =`.
+  # vctrs often wants only the size, so no value is read here. The result is a new array, so a later
+  # `out =` on `x` does not change it.
   if (is_foreign(x)) {
     unclass(x)
   } else {
@@ -45,8 +46,9 @@ prototype <- function(x) {
   }
 }
 
-# vctrs casts any subscript with a class to logical if the two have a common type, and then goes by
-# the type that it gets. Positions must stay positions, so this tells that cast from the others.
+# Whether vctrs is casting `x` as a subscript. It casts any subscript with a class to logical if the
+# two have a common type, and then goes by the type that it gets. Positions must stay positions, so
+# that cast has to be told from the others.
 is_vctrs_subscript <- function(x) {
   has_it <- function(frame) {
     identical(parent.env(frame), asNamespace("vctrs")) &&

@@ -134,7 +134,7 @@ is_by_row <- function(data, layout, planner, size, call = sys.call(sys.parent())
   by_row
 }
 
-# `run`, which takes `size` examples, for fewer. They are repeated to fill a batch.
+# Adapts `run`, which takes exactly `size` examples, to fewer. They are repeated to fill a batch.
 padding <- function(run, size) {
   function(examples) {
     each <- utils::head(dim(examples), -1)

@@ -65,8 +65,8 @@ clock_of_r <- function(inside) {
   clock() - sum(ffi_profile(TRUE, inside)$seconds)
 }
 
-# The number of the frame that the user's code called on the way to frame `k`, or 0 if that is
-# itself the user's.
+# Follows the callers of frame `k` up to the user's code, and returns the number of the frame that
+# this code called. Returns 0 if frame `k` is itself the user's.
 called_by_user <- function(k, caller) {
   parents <- sys.parents()
   is_users <- function(k) {

@@ -45,14 +45,14 @@ draw <- function(normal, shape, a, b, ctx, dtype, call = sys.call(sys.parent()))
   drawn(unwrap(ffi_random(normal, shape, a, b, ctx, dtype, current_stream()), call))
 }
 
-# The key, and the number of the sample under it. Evaluate it after a sampler's other arguments,
-# which may draw samples themselves.
+# The random stream for the next sample, as a key and the sample's number under that key. Evaluate
+# it after a sampler's other arguments, which may draw samples themselves.
 current_stream <- function() {
   # Forked workers would all go on from the same place in their parent's stream.
   if (!is.null(the$stream) && the$stream_process != Sys.getpid()) {
     the$stream <- NULL
   }
-  # A compiled function is given its streams, so these numbers of R's do not rule out a replay.
+  # A replay is given new streams, so drawing a key from R's generator does not prevent compiling.
   trace <- if (isTRUE(the$trace$compiles)) the$trace
   is_undrawn <- !is.null(trace) && identical(globalenv()$.Random.seed, trace$seed)
   stream <- or_else(the$stream, floor(stats::runif(2) * 2^32))

@@ -284,7 +284,7 @@ setMethod("all.equal", c("ANY", "MXNDArray"), function(target, current, ...) {
   all.equal.MXNDArray(target, current, ...)
 })
 
-# as() knows from the class that an NDArray is one of these, but not how to make it just that.
+# as() knows from the class that an NDArray is a matrix, array or number, but not how to convert it.
 methods::setAs("MXNDArray", "matrix", function(from) as.matrix(from))
 methods::setAs("MXNDArray", "array", function(from) as.array(plain(from)))
 methods::setAs("MXNDArray", "numeric", function(from) methods::as(plain(from), "numeric"))

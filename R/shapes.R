@@ -44,8 +44,8 @@ rep_len.MXNDArray <- function(x, length.out) {
   shaped(recycled(x, floor(length.out)))
 }
 
-# The numbers of the rows, or else of the `columns`, of a matrix of `dims` in the context of `x`.
-# They have an extent of 1 the other way.
+# The row numbers of a matrix of `dims` as one column, or with `columns`, its column numbers as one
+# row. The result is in the context of `x`.
 line_numbers <- function(x, dims, columns) {
   unwrap(ffi_numbers(x, as.integer(dims), columns))
 }

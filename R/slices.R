@@ -1,11 +1,13 @@
 # Running a function once over all slices of an array, where apply() would call it for each.
 #
-# The slices are the columns of a matrix. What the function would compute from one of them is a
-# column of another such matrix, so each call in its body becomes one call on matrices. That is only
-# done for calls that are known to have no other effect. Meeting any other declines the whole
-# function, and base R's apply() then runs it.
+# The slices are the columns of a matrix. What the function would compute from one slice is a column
+# of another such matrix, so each call in its body becomes one call on matrices. For example, in
+# `function(v) v - mean(v)`, mean() gives a row of column means, and `-` broadcasts that row. This
+# is only done for calls that are known to have no other effect. On meeting any other call we give
+# up, and base R's apply() runs the function.
 
-# `names` are those of each column. NA stands for names that differ between columns.
+# `values` has a column for each slice. `names` are the names within a slice, or NA if those differ
+# between slices.
 new_slices <- function(values, names = NULL) {
   structure(list(values = values, names = names), class = "mxnd_slices")
 }
@@ -14,12 +16,12 @@ is_slices <- function(x) {
   inherits(x, "mxnd_slices")
 }
 
-# Declines the whole function unless all of these are true.
+# Gives up, and so leaves the whole function to base R's apply(), unless all arguments are true.
 require_that <- function(...) {
   if (!all(...)) stop("This needs base R's apply().")
 }
 
-# `result` has as many values for each of the `like` slices.
+# Reshapes `result` to have an equal column for each slice of `like`.
 as_slices <- function(result, like, names = NULL) {
   require_that(!is.null(result))
   count <- ncol(like$values)
@@ -34,7 +36,8 @@ names_of <- function(x) {
   if (is_slices(x)) x$names else names(x)
 }
 
-# `x` with `rows` values for each of the `like` slices. It has that many already, or one.
+# Broadcasts `x` to a matrix with `rows` values for each slice of `like`. It must have that many
+# values for each slice already, or one.
 filled_out <- function(x, rows, like) {
   if (!is_slices(x)) {
     x <- new_slices(shaped(beside_ours(x, like$values), c(length(x), 1)))
@@ -43,7 +46,8 @@ filled_out <- function(x, rows, like) {
   if (all(dim(x$values) == dims)) x$values else mx.nd.broadcast.to(x$values, shape = dims)
 }
 
-# Calls an elementwise function. As in R, the first of `namers` that is long enough gives its names.
+# Calls the elementwise function `fun`. As in R, the names come from the first of `args[namers]`
+# that has names and is as long as the result.
 elementwise_rule <- function(fun, args, namers = seq_along(args)) {
   are_settings <- or_else(names(args), "") %in% c("na.rm", "log", "log.p", "lower.tail", "digits")
   first <- Find(is_slices, args)
@@ -101,7 +105,7 @@ join_rule <- function(...) {
   new_slices(do.call(rbind, values), names)
 }
 
-# What stands in for each function whose first argument is slices. Its other arguments are not.
+# The rule that replaces each function when its first argument is slices and its others are not.
 slice_rules <- c(
   lapply(stats::setNames(nm = reduction_names), summary_rule),
   list(
@@ -195,7 +199,7 @@ constant <- function(x) {
 }
 
 # The value of `expr` for all slices. `scope` has the function's `variables`, the `defaults` of its
-# arguments, its `home`, and whether slices are vectors.
+# arguments, its environment `home`, the `dims` of a slice, and `is_flat` if slices are vectors.
 evaluate_on_slices <- function(expr, scope) {
   if (is.name(expr)) {
     return(variable_on_slices(as.character(expr), scope))
@@ -230,7 +234,7 @@ variable_on_slices <- function(name, scope) {
   value
 }
 
-# The statements of a function's body, and whether a statement calls R's own function `name`.
+# The statements of the body of `fun`, as a list.
 statements <- function(fun) {
   is_block <- calls_standard(body(fun), "{", environment(fun))
   if (is_block) as.list(body(fun))[-1] else list(body(fun))
@@ -263,7 +267,8 @@ closure_on_slices <- function(fun, slices, dims, extra) {
   result
 }
 
-# If `fun` only passes its argument to a standard function, that one and its other arguments.
+# If `fun` only passes its argument to a standard function, as `function(v) sum(v, na.rm = TRUE)`
+# does, this returns that function as `fun` and its other arguments as `extra`.
 only_call <- function(fun) {
   is_simple <- !is.primitive(fun) && length(formals(fun)) == 1 && length(statements(fun)) == 1
   call <- if (is_simple) statements(fun)[[1]]

@@ -51,7 +51,8 @@ mx.nd.which.min <- function(x, along = NULL, na.rm = TRUE, keepdims = FALSE) {
   mx_result(which_extreme(x, "min", axes, as_flag(na.rm, "na.rm")), x, axes, keepdims)
 }
 
-# The first position within `axes` that holds the extreme, for each of the others in order.
+# The first position within `axes` that holds the extreme, for each index of the other axes in
+# order.
 which_extreme <- function(x, name, axes, na.rm = TRUE) {
   in_order <- if (is.unsorted(axes)) sort(axes) else axes
   unwrap(ffi_which_extreme(x, name, as.integer(in_order), na.rm), sys.call(sys.parent()))

@@ -94,7 +94,8 @@ one_axis <- function(x, along, call = sys.call(sys.parent())) {
   axis
 }
 
-# A reduction of `x` over `axes` in the form of `mx.nd.*`, after a first dimension named `lead`.
+# Shapes and labels `result`, a reduction of `x` over `axes`, as the `mx.nd.*` functions return it.
+# If `lead` is given, it has the names of an extra first dimension.
 mx_result <- function(result, x, axes, keepdims, lead = NULL, call = sys.call(sys.parent())) {
   dims <- replace(dims_of(x), axes, 1L)
   labels <- or_else(labels_of(x), vector("list", length(dims)))

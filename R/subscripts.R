@@ -46,7 +46,7 @@ is_within <- function(i, extent) {
   if (length(i) == 1 && !is.object(i)) {
     return(!is.na(i) && i >= 1 && i < extent + 1)
   }
-  # The further bounds keep an empty subscript from warning.
+  # The extra 1 and 0 stop min() and max() from warning about an empty subscript.
   min(i, 1, na.rm = TRUE) >= 1 && max(i, 0, na.rm = TRUE) < extent + 1
 }
 

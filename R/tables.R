@@ -12,8 +12,8 @@ as_groups <- function(x, beside) {
   factor_groups(as.factor(x))
 }
 
-# The cells of a table of the factors in the list `by`, each as long as `beside`, as groups.
-# `labels` are its dimnames. NULL if there is anything unusual about them.
+# Groups for the cells of a table of the factors in the list `by`, each as long as `beside`. The
+# result also has the table's `dims`, and its dimnames as `labels`. NULL if a factor is unusual.
 cells <- function(by, beside) {
   count <- length(beside)
   is_usual <- function(x) is.atomic(x) && length(x) == count && !is_foreign(x)
@@ -34,7 +34,7 @@ cells <- function(by, beside) {
   list(codes = codes, levels = seq_len(prod(extents)), labels = labels, dims = extents)
 }
 
-# The summary that `fun` gives when it is also passed `extra`, if it is one that groups have.
+# The group summary that equals calling `fun` with the arguments `extra`, or NULL if there is none.
 summary_of <- function(fun, extra = list()) {
   name <- known_function(fun)
   if (is.null(name)) {

@@ -10,8 +10,9 @@ as.character.MXNDArray <- function(x, ...) {
   if (is.double(values) || is_foreign(x)) {
     return(as.character(values, ...))
   }
-  # factor() asks this of an object, where it would match plain integers as they are. They mostly
-  # repeat, so each is written only once; c() does that now rather than for each repeat.
+  # factor() calls this on an object, whereas it matches plain integers without making text. They
+  # mostly repeat, so each is formatted only once. c() forces R's deferred conversion now, or it
+  # would be done for each repeat.
   distinct <- unique(values)
   c(as.character(distinct))[base::match(values, distinct)]
 }

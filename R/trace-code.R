@@ -1,7 +1,8 @@
 # The few changes that a trace makes to the code of a user's function.
 
-# `code` with its loops going through loop_values(), the functions of calls such as `model$fit(x)`
-# through callee(), and for a trace that `compiles`, its conditions through branch().
+# Rewrites `code` so that the sequence of each `for` goes through loop_values(), and the function of
+# a call such as `model$fit(x)` through callee(). If the trace `compiles`, conditions also go
+# through branch().
 rewritten <- function(code, compiles) {
   heads <- if (compiles) c("for", "if", "while", "&&", "||") else "for"
   if (!is.call(code)) {
@@ -26,7 +27,7 @@ rewritten <- function(code, compiles) {
   code
 }
 
-# The reverse of that, for messages.
+# Undoes rewritten(), for messages.
 as_written_by_user <- function(code) {
   if (!is.call(code)) {
     return(code)
@@ -40,7 +41,8 @@ as_written_by_user <- function(code) {
   code
 }
 
-# A function that was taken from a list or an environment. Those of a glm() family belong to stats.
+# The function to call in place of `f`, which was taken from a list or an environment. The functions
+# of a glm() family belong to stats, and need cases of their own.
 callee <- function(f) {
   home <- if (is.function(f)) environment(f)
   if (!is_tracing() || is.null(home) || is_in_copy(home)) {
@@ -61,12 +63,13 @@ inverse_logit <- function(eta) {
   odds / (1 + odds)
 }
 
-# `for` would read the elements of a traced vector.
+# The elements of a traced `x` as a list of proxies, since `for` would read its values.
 loop_values <- function(x) {
   if (is_traced(x)) lapply(seq_along(x), function(k) x[[k]]) else x
 }
 
-# `if` would read its condition with no frame of its own, and then the warning could not name it.
+# Notes the read of a traced condition. `if` has no frame of its own, so if it made the read, the
+# warning could not name the condition.
 branch <- function(x) {
   if (is_traced(x)) {
     unwrap(ffi_note_read(x, FALSE))

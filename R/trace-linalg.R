@@ -1,6 +1,7 @@
 # Decompositions of traced matrices. Each gives NULL where base R must do the work.
 
-# The proxy `vectors` with the signs that base R chose for its own, `theirs`, of the matrix `x`.
+# Flips columns of the proxy `vectors` to agree in sign with `theirs`, which base R computed from
+# the matrix `x`.
 with_base_signs <- function(vectors, theirs, x) {
   signs <- ifelse(colSums(unwatched(plain(vectors)) * theirs) < 0, -1, 1)
   vectors * shaped(unwrap(ffi_made_from(signs, x)), c(1, length(signs)))
@@ -36,7 +37,8 @@ traced_svd <- function(x, factors) {
 traced_qr_solve <- function(a, b, tol) {
   a <- as_proxy(a)
   parts <- unwrap(ffi_factorise(a, "qr"))
-  # Base R drops a column of which so little is left.
+  # Base R drops a column that is nearly a combination of the earlier ones, so leave that case to
+  # it.
   if (isTRUE(all(abs(diag(parts[[2]])) > 10 * tol * sqrt(colSums(a^2))))) {
     like_sides(
       backsolve(parts[[2]], cross_product(parts[[1]], with_dims(b, c(NROW(b), NCOL(b))))),

@@ -12,8 +12,8 @@ is_empty_symbol <- function(value) {
   is.name(value[[1]]) && !nzchar(as.character(value[[1]]))
 }
 
-# Notes that a closure of `start` has read `value` from the variable `name`. If it is a function
-# that `is_copied`, the copy notes what it reads in its turn.
+# Notes that a closure whose environment is `start` has read `value` from the variable `name`. If
+# `value` is a function and `is_copied` is set, its copy will note its own reads.
 watch_variable <- function(name, start, value, scope, is_copied) {
   is_written <- function(entry) name %in% names(entry$values)
   if (!any(vapply(scope$written, is_written, NA)) || !is_copied) {
@@ -22,7 +22,7 @@ watch_variable <- function(name, start, value, scope, is_copied) {
   watch_value(value, scope, is_copied)
 }
 
-# Whether `x` has not been looked into yet. It has from now on.
+# Whether the trace has not yet searched `x`. This also marks it as searched.
 is_new_to <- function(scope, x) {
   is_new <- !any(vapply(scope$seen, ffi_is_same_object, NA, x))
   if (is_new) {
@@ -68,8 +68,9 @@ watch_fields <- function(env, scope) {
   watch_value(values, scope)
 }
 
-# Notes the names in the closure `f`. Unless it `is_copied`, any of them may be a variable that it
-# reads. R may also find an S3 method of the user's without going through a copy.
+# Watches the variables that the code of the closure `f` names. If `is_copied` is set, the copy
+# notes its own reads, and otherwise any name may be a variable that `f` reads. The user's S3
+# methods are watched in either case, since R can find them without going through a copy.
 watch_code <- function(f, scope, is_copied) {
   code <- code_of(f)
   scope$named <- union(scope$named, names_in(code, skip_updates = TRUE))
@@ -98,7 +99,8 @@ watch_code <- function(f, scope, is_copied) {
   }
 }
 
-# The two may be missing arguments, which cannot be passed on.
+# Whether `a[[k]]` and `b[[k]]` are one object. Either may be a missing argument, which cannot be
+# passed to a function.
 is_same_element <- function(a, b, k) {
   if (is.name(a[[k]]) || is.name(b[[k]])) {
     identical(a[k], b[k])
@@ -107,10 +109,10 @@ is_same_element <- function(a, b, k) {
   }
 }
 
-# What must be the same for a replay: a list of bindings, the environments whose fields they
-# include, and the NDArrays among their values. A binding is an environment, a symbol, and a value
-# unless the variable must not exist there. What the function changes only as a side effect is left
-# out, or every call would trace it again.
+# What must be unchanged for a replay, as three lists: bindings, the environments whose fields are
+# among those, and the NDArrays among their values. A binding is an environment, a symbol and a
+# value, or has no value if the variable must not exist there. A variable that the function changes
+# only as a side effect is left out, or every call would trace it again.
 outside_values <- function(scope) {
   bindings <- function(env, values, path) {
     now <- values_in(names(values), env, TRUE)

@@ -1,9 +1,9 @@
 # The copies of a user's closures that a trace runs, and the outside variables that they read.
 #
-# A copy has two more environments above it. The nearer has an active binding for each of the user's
-# variables that the code names, which notes reads and writes, and gives copies of helper functions.
-# The further has our versions of base R's functions. A copy has no byte code, in which R would have
-# inlined `c` and `[<-`.
+# A copy has two extra environments between it and the original's environment. The nearer has an
+# active binding for each of the user's variables that the code names. The binding notes reads and
+# writes, and returns copies of helper functions. The further has our versions of base R's
+# functions. A copy has no byte code, in which R would have inlined `c` and `[<-`.
 
 new_scope <- function(f, compiles) {
   scope <- new.env(parent = emptyenv())
@@ -13,9 +13,9 @@ new_scope <- function(f, compiles) {
   scope$home <- or_else(environment(f), globalenv())
   scope$compiles <- compiles
   scope$is_open <- TRUE
-  # What tells the copies of this trace from any that an earlier one has left.
+  # Identifies the copies made by this trace, as opposed to any left from an earlier one.
   scope$mark <- new.env(parent = emptyenv())
-  # Each of these has an entry for an environment, with a list of values by name.
+  # Each of these three has an entry for each environment, with its `env` and named `values`.
   scope$read <- list()
   scope$written <- list()
   scope$fields <- list()
@@ -25,7 +25,7 @@ new_scope <- function(f, compiles) {
   scope
 }
 
-# Proxies that were assigned outside become plain again.
+# Ends the scope. Proxies that the function assigned to outside variables become plain again.
 close_scope <- function(scope) {
   scope$is_open <- FALSE
   for (entry in scope$written) {
@@ -33,7 +33,7 @@ close_scope <- function(scope) {
   }
 }
 
-# Adds to the list `scope[[kind]]`, unless it has that variable already.
+# Records `value` for the variable `name` of `env` in `scope[[kind]]`, unless it is there already.
 remember <- function(scope, kind, env, name, value) {
   entries <- scope[[kind]]
   place <- Position(function(entry) identical(entry$env, env), entries, nomatch = 0)
@@ -167,7 +167,8 @@ is_in_copy <- function(frame, mark = NULL) {
   FALSE
 }
 
-# The active binding for the variable `name` of `env`, which a closure of `start` finds.
+# The function of the active binding for the variable `name` of `env`. `start` is the environment of
+# the closure that looks it up.
 outside_variable <- function(name, env, start, scope) {
   force(name)
   force(env)

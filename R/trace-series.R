@@ -1,7 +1,7 @@
 # Time series and tables beside traced values.
 #
-# A traced result cannot have the class of a time series, by which R lines two series up. It keeps
-# their times, and a trace may only meet one set of those.
+# A traced result cannot have the class "ts", by which R aligns two series. It keeps only their
+# times, the attribute `tsp`, so all the series in one trace must have the same times.
 
 is_series_or_table <- function(x) {
   is.numeric(x) && inherits(x, c("ts", "table"))
@@ -23,7 +23,7 @@ refuse_series <- function() {
   )
 }
 
-# The version of a distribution function.
+# Makes the traced version of a distribution function, which accepts time series and tables.
 taking_series <- function(usual) {
   function(...) {
     args <- list(...)
@@ -34,7 +34,7 @@ taking_series <- function(usual) {
   }
 }
 
-# The version of a function that moves a series in time.
+# Makes the traced version of a function that moves a series in time, which refuses traced values.
 refusing_traced <- function(usual) {
   function(x, ...) if (is_traced(x)) refuse_series() else usual(x, ...)
 }
@@ -60,8 +60,10 @@ traced_filter <- function(x, weights, kind, sides, init) {
   unwrap(ffi_relabel(values(result), model))
 }
 
-# Each row of `states` has a value and the lags before it. A round adds to it what the row that is
-# `reach` earlier has gathered, so the rounds are as many as the series' length has bits.
+# A recursive filter as a parallel scan. Each row of `states` has a value and the lags before it,
+# and `step` is the matrix that advances such a row by `reach` places. Each round adds to a row the
+# advanced row from `reach` places earlier, and doubles `reach`. So a series of length n takes about
+# log2(n) rounds.
 recursion_by_doubling <- function(x, weights, init) {
   count <- length(weights)
   step <- rbind(shaped(as_proxy(weights + 0)), diag(1, count - 1, count), deparse.level = 0)

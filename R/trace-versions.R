@@ -1,8 +1,8 @@
 # The versions of base R's functions that traced code calls.
 #
 # R dispatches most functions on their first argument alone, so `c(1, x)` or `m[1] <- x` would read
-# a traced `x`. These versions make a proxy of the plain argument, and our methods do the rest. Each
-# is made from the `usual` function, which the code would have found otherwise.
+# a traced `x`. These versions make a proxy of the plain argument, and our methods do the rest. Most
+# functions here make a version from `usual`, the function that the code would otherwise have found.
 
 has_ours <- function(values) {
   for (value in values) {
@@ -13,7 +13,7 @@ has_ours <- function(values) {
   FALSE
 }
 
-# For a function that should dispatch on any of its arguments.
+# Makes the version of a function that should dispatch on any of its arguments.
 on_any_argument <- function(usual) {
   function(...) {
     args <- list(...)
@@ -27,7 +27,8 @@ on_any_argument <- function(usual) {
   }
 }
 
-# Other classes may look at the expressions of their subscripts, or at the frame of the call.
+# Evaluates `call` again in `frame`, with `usual` as its function and `x` already evaluated. Methods
+# of other classes may look at the expressions of their subscripts, or at the calling frame.
 as_called <- function(usual, x, call, frame, ...) {
   call[[1]] <- usual
   call[[2]] <- enquote(x)
@@ -69,10 +70,11 @@ assigning <- function(usual) {
   }
 }
 
-# For a function that shows its arguments and gives nothing that could carry a gradient.
+# Makes the version of a function such as print(), which may read traced values because it only
+# displays them and returns nothing that could carry a gradient.
 showing <- function(usual) {
   function(...) {
-    # An argument of the caller's that is first evaluated here may be used again.
+    # Force the caller's promises while reads are still noted, since it may use their values again.
     frame <- parent.frame()
     code <- substitute(list(...))
     for (name in intersect(all.vars(code), names(frame))) {
@@ -89,8 +91,8 @@ is_proxy <- function(x) {
   is_ours(x) && !is_foreign(x) && unwrap(ffi_trace_state(x))[[2]]
 }
 
-# For a function that asks what kind of object it is given. A proxy must answer as a plain value
-# does.
+# Makes the version of a function such as class(), which asks what kind of object it is given. A
+# proxy must answer as a plain value does.
 asking <- function(usual) {
   function(x, ...) {
     model <- function() `attributes<-`(vector(typeof(x), length(x)), attributes(unclass(x)))
@@ -161,7 +163,7 @@ traced_ifelse <- function(usual) {
   }
 }
 
-# The values of a traced dist() have no class of ours, so only this can use them.
+# A traced dist() has the class "dist" and not ours, so no method of ours would see its values.
 traced_as_matrix <- function(usual) {
   function(x, ...) {
     distances <- if (inherits(x, "dist")) `class<-`(x, "MXNDArray")
@@ -225,7 +227,8 @@ by_formula <- function(formula) {
   function(usual) function(...) if (any_traced(list(...))) formula(...) else usual(...)
 }
 
-# For a product that this R cannot dispatch. `flip` says which sides it transposes.
+# Makes the version of a matrix product on which this release of R cannot dispatch. `flip` says
+# which sides it transposes.
 multiplying <- function(flip) {
   function(usual) {
     function(x, y = NULL) {
@@ -278,8 +281,8 @@ standard_functions <- function() {
   the$standards
 }
 
-# What traced code should call for `name`, which finds `fun`. NULL if that is not a standard
-# function.
+# The version that traced code should call when looking up `name` finds `fun`. NULL if `fun` is not
+# the standard function of that name or our mask of it.
 version_named <- function(name, fun) {
   standard <- standard_functions()[[name]]
   mask <- if (name %in% names(mask_arguments)) get(name, topenv(environment(version_named)))
@@ -292,7 +295,7 @@ version_named <- function(name, fun) {
   if (is.null(maker)) fun else structure(maker(fun), mxnd_mask = unmasked(fun))
 }
 
-# The same for a function that is given as a value.
+# The version of `fun`, for a function that is passed as a value and not called by name.
 version_of <- function(fun) {
   place <- Position(function(standard) ffi_is_same_object(standard, fun), standard_functions())
   if (is.na(place)) fun else version_named(names(the$standards)[[place]], fun)

@@ -1,7 +1,7 @@
 # Running a function while its work is recorded, and leaving it when that cannot go on.
 #
-# Plain arguments and summaries are NDArrays then, which are called proxies. `the$trace` is shared
-# by all the traces that are running, since gradients nest.
+# During a trace, plain arguments and summaries are replaced by NDArrays, which are called proxies.
+# Gradients nest, so `the$trace` is shared by all the traces that are running.
 
 is_tracing <- function() {
   !is.null(the$trace)
@@ -15,7 +15,7 @@ is_traced <- function(x) {
   is_tracing() && is_ours(x) && has_traced_values(x)
 }
 
-# The same for a vector that may have lost our class.
+# Like is_traced(), for a vector that may have lost our class.
 has_traced_values <- function(x) {
   is.atomic(x) && unwrap(ffi_trace_state(x))[[1]]
 }
@@ -34,7 +34,7 @@ without_gradient <- function(x) {
   if (is_traced(x)) unwrap(ffi_without_gradient(x)) else x
 }
 
-# `x` with plain values in place of the proxies that no trace follows any more.
+# Replaces the proxies in `x` that are no longer traced with their plain values.
 settled <- function(x) {
   if (is_ours(x) && !is_foreign(x)) {
     state <- unwrap(ffi_trace_state(x))
@@ -85,8 +85,8 @@ with_trace <- function(f, compiles, expr) {
   expr
 }
 
-# Calls `f` with the list `args`, leaving out those that are absent. They go by name, so that the
-# call in an error does not hold their values.
+# Calls `f` with the list `args`, leaving out those that are absent. They are passed as symbols, so
+# that the call in an error does not hold their values.
 call_with_arguments <- function(f, args, parent = .BaseNamespaceEnv) {
   args <- args[!vapply(args, inherits, NA, "mxnd_absent")]
   tags <- or_else(names(args), character(length(args)))
@@ -118,8 +118,8 @@ run_traced <- function(f, args) {
 # Marks an argument that was not given.
 .mxnd_absent <- structure(list(), class = "mxnd_absent")
 
-# A function with the arguments of `f`, which hands `state` and a list of them to the function of
-# ours that is called `runner`. Saved functions name that, and `.mxnd_absent`.
+# Makes a function with the formals of `f`, which passes `state` and a list of its arguments to our
+# function named `runner`. Users' saved functions refer to that name, and to `.mxnd_absent`.
 wrapping <- function(f, runner, state, class) {
   formals <- formals(or_else(args(f), function(...) NULL))
   given <- lapply(names(formals), function(name) {
@@ -132,7 +132,8 @@ wrapping <- function(f, runner, state, class) {
   structure(as.function(c(formals, body), home), class = c(class, "mxnd_function", "function"))
 }
 
-# Evaluates `expr`, which only shows values, and lets it read traced ones.
+# Evaluates `expr` without noting its reads of traced values. That is safe only if no result of the
+# traced function depends on the reads, as when values are only displayed.
 unwatched <- function(expr) {
   if (is_tracing()) {
     before <- ffi_set_unwatched(TRUE)
@@ -141,7 +142,8 @@ unwatched <- function(expr) {
   expr
 }
 
-# C code has read a traced vector in frame `k`. A check of ours, or of stopifnot(), can be replayed.
+# Accounts for a read of a traced vector by C code in frame `k`. If mxnd's own code or stopifnot()
+# made the read, it may become a check that each replay repeats.
 settle_reading <- function(k) {
   parents <- sys.parents()
   is_check <- function(k) {
@@ -156,8 +158,8 @@ settle_reading <- function(k) {
   unwrap(ffi_settle_reads(own > 0 && is_check(own)), frame = k)
 }
 
-# Jumps out of the traced function, past any handler of its own, which would hide the cause.
-# `reason` is Rust's word for that, and frame `k` is where it arose.
+# Jumps out of the traced function, past any handlers in it, which would hide the cause. `reason` is
+# Rust's keyword for the cause, and frame `k` is where it arose.
 leave_trace <- function(reason, k) {
   restart <- findRestart(if (reason == "gradient") "mxnd_lose_gradient" else "mxnd_run_plain")
   if (!is.null(restart)) {

@@ -128,7 +128,7 @@ empty_dmatrix <- function(x) {
   xgboost::xgb.slice.DMatrix(xgboost::xgb.DMatrix(rows, nthread = 1), integer())
 }
 
-# A field as it is now, whatever `out =` does to it later.
+# A copy of the field `x`, which a later `out =` on `x` does not change.
 xgb_detached <- function(x) {
   if (is.mx.ndarray(x)) mx.nd.copyto(x, ctx(x)) else x
 }

@@ -1,4 +1,4 @@
-# Checks what goes with the rows of a matrix of features, and leaves out what is NULL.
+# Checks the `fields` that go with the rows of the features, such as labels, and drops NULL ones.
 xgb_fields <- function(fields, rows, call = sys.call(sys.parent())) {
   fields <- Filter(Negate(is.null), fields)
   fields[] <- Map(xgb_field, fields, names(fields), rows, list(call))

@@ -136,7 +136,7 @@ as_predictions <- function(values, x) {
   as.mx.ndarray(if (is.mx.ndarray(x)) like(values, x) else values, dtype = "float32")
 }
 
-# The rounds to use, from 0 and without the end, which is 0 for all.
+# The boosting rounds to use, as `begin`, from 0, and the exclusive `end`, which is 0 for all.
 model_rounds <- function(model, facts, range, trees, call = sys.call(sys.parent())) {
   if (!is.null(trees)) {
     if (!is.null(range)) {

@@ -1,4 +1,5 @@
-# Training in a library whose handles the R package must not see. The model reaches it as bytes.
+# Training in a second build of XGBoost, whose handles the R package must not see. The finished
+# model reaches the R package as bytes.
 train_apart <- function(params, data, nrounds, objective, args, x, call) {
   args <- apart_arguments(args, data$route, call)
   params$seed <- or_else(params[["seed"]], sample(.Machine$integer.max, 1))
@@ -71,7 +72,7 @@ apart_arguments <- function(args, route, call) {
   )
 }
 
-# Parameters as XGBoost's C API spells them. Each metric is one of its own.
+# Parameters as strings for XGBoost's C API. Each metric becomes a parameter of its own.
 param_strings <- function(params, call) {
   bracket <- function(items) paste0("[", paste(items, collapse = ","), "]")
   spell <- function(value, name) {
@@ -116,7 +117,7 @@ best_round <- function(log, maximize) {
   max(which.max(if (maximize) scores else -scores), 1)
 }
 
-# Gives `model` what xgb.train() would have.
+# Gives `model` the feature names, parameters and attributes that xgb.train() would have set.
 annotate_model <- function(model, data, params, log, args) {
   for (name in intersect(c("feature_name", "feature_type"), names(data$info))) {
     xgboost::setinfo(model, name, data$info[[name]])

@@ -19,7 +19,7 @@ xgb_route <- function(x, call = sys.call(sys.parent())) {
   list(kind = if (is.null(own) || is_xgb_native(x)) "public" else kind, file = file, gpu = -1)
 }
 
-# What the R package reads as well as we could, or better.
+# Whether `x` is of a kind that the R package reads as well as we could, or better.
 is_xgb_native <- function(x) {
   is.data.frame(x) || inherits(x, c("sparseMatrix", "xgb.DMatrix"))
 }
@@ -80,13 +80,13 @@ xgb_features <- function(x, call = sys.call(sys.parent())) {
   if (is.matrix(x)) x else with_dims(x, c(length(x), 1))
 }
 
-# The same for the R package's functions.
+# `x` as plain values for the R package's functions. An NDArray or integer64 becomes doubles.
 xgb_plain <- function(x) {
   if (inherits(x, c("MXNDArray", "integer64"))) plain(as.mx.ndarray(x, dtype = "float64")) else x
 }
 
-# The features and `missing` for the R package's functions. They would compare in float32, where
-# other values round to `missing` too, so the gaps of a matrix become NA here.
+# The features and `missing` for the R package's functions. Those compare in float32, where other
+# values could round to `missing` too, so a matrix's missing values are replaced by NA here.
 plain_features <- function(x, missing) {
   x <- xgb_plain(x)
   if (is.na(missing) || is_xgb_native(x)) {

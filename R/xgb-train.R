@@ -90,7 +90,8 @@ training_data <- function(x, label, args, params, call) {
     }
     return(x)
   }
-  # XGBoost keeps a matrix of values on the host too, but not one of bins.
+  # On a GPU, prefer quantile bins: XGBoost also keeps a matrix of values on the host, but not a
+  # matrix of bins.
   binned <- xgb_route(x, call)$gpu >= 0 &&
     !identical(params[["booster"]], "gblinear") &&
     all(params[["tree_method"]] %in% c("auto", "hist"))
