@@ -3,12 +3,13 @@
 use crate::Graph;
 
 impl<S> Graph<S> {
-    /// Entries which, once they are stored, leave only the newest work pending. None if there is too
-    /// little work to divide.
+    /// Returns the entries to store so that only the newest work stays pending, or None if there is
+    /// too little work to divide.
     ///
-    /// The newest quarter always stays, since R may be about to use any of it again. Before that, the
-    /// cut goes where the fewest bytes cross it. In a loop that is the same place in every round, so
-    /// each stretch of rounds has the same plan.
+    /// The newest quarter always stays pending, since R may be about to use any of it again. The
+    /// cut falls between the middle and that quarter, where newer work reads the fewest bytes of
+    /// older work. In a loop that is the same place in every round, so each stretch of rounds has
+    /// the same plan.
     pub fn cheapest_cut(&self) -> Option<Vec<usize>> {
         let mut work: Vec<usize> =
             (0..self.items.len()).filter(|&k| self.items[k].is_work()).collect();
@@ -17,12 +18,12 @@ impl<S> Graph<S> {
         if count < 3 {
             return None;
         }
-        // For each entry, the place in `work` of the last one that reads it.
+        // For each entry, the index in `work` of its last reader.
         let mut last_read = vec![0; self.items.len()];
         for (place, &entry) in work.iter().enumerate() {
             self.items[entry].inputs.iter().for_each(|&input| last_read[self.base(input)] = place);
         }
-        // The bytes that cross a cut after each place, first as differences.
+        // The bytes that would be live across a cut after each index, as a running sum of changes.
         let mut crossing = vec![0i128; count];
         for (place, &entry) in
             work.iter().enumerate().filter(|(at, entry)| last_read[**entry] > *at)

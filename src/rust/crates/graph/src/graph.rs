@@ -17,18 +17,18 @@ pub trait Payload {
     fn merges_with(&self, other: &Self) -> bool;
 }
 
-/// The structure of one entry. It leaves out the values of constants and where inputs start, so
-/// that the rounds of a loop have equal items.
+/// The structure of one entry, which is part of the key to the cache of plans. It leaves out the
+/// values of constants and the offsets of inputs, so that the rounds of a loop have equal items.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Item {
     pub primitive: Primitive,
     pub dtype: DType,
-    /// That of an input counts from its first element, and so may wrap below 0.
+    /// For an input, positions count from its first element, and so may wrap below 0.
     pub layout: Layout,
     pub inputs: SmallVec<[usize; 3]>,
 }
 
-/// The rest of an entry.
+/// The part of an entry that is not in its [`Item`], and so may differ between runs of a plan.
 pub struct Entry<S> {
     pub node: Rc<Node<S>>,
     pub constant: Option<Scalar>,
@@ -36,7 +36,8 @@ pub struct Entry<S> {
     pub outside_readers: u32,
 }
 
-/// Entries come after their inputs. A view of a leaf is an input, as the leaf itself is.
+/// The nodes that some roots depend on, with each after its inputs. An *entry* is an index into
+/// both `items` and `entries`. A leaf, or a view of one, is listed as a [`Primitive::Input`].
 pub struct Graph<S> {
     pub items: Vec<Item>,
     pub entries: Vec<Entry<S>>,
@@ -52,7 +53,7 @@ const FEW: usize = 8;
 struct Walk<S> {
     graph: Graph<S>,
     serial: u64,
-    /// Entries by their hash. It is only filled once there are more than a few.
+    /// Entries by their hash. It is only filled once there are more than [`FEW`].
     known: HashMap<u64, usize>,
 }
 
@@ -80,7 +81,7 @@ impl<S> Graph<S> {
 }
 
 impl Item {
-    /// As [`Graph::base`].
+    /// [`Graph::base`], for a list of items without its graph.
     pub fn base(items: &[Item], entry: usize) -> usize {
         if items[entry].primitive == Primitive::View { items[entry].inputs[0] } else { entry }
     }
@@ -158,8 +159,8 @@ impl<S: Payload> Walk<S> {
         }
     }
 
-    /// An earlier entry that is equal to the newest. Constants are compared but never merged, or a
-    /// loop whose numbers happen to coincide would need ever new plans.
+    /// Returns an earlier entry that is equal to `own`, the newest. Constants are compared by value
+    /// but never merged, or a loop whose numbers happen to coincide would keep needing new plans.
     fn find_equal(&mut self, own: usize) -> Option<usize> {
         if own < FEW {
             return (0..own).find(|&other| self.are_equal(own, other));
@@ -173,12 +174,12 @@ impl<S: Payload> Walk<S> {
         found
     }
 
-    /// What tells an input from others: the value of a constant, or else the entry.
+    /// The key by which operands are compared: the value of a constant, or else the entry.
     fn identity(&self, input: usize) -> Result<Scalar, usize> {
         self.graph.entries[input].constant.ok_or(input)
     }
 
-    /// The buffer and the start of an input.
+    /// If `entry` is an input, the leaf that holds its buffer and its offset in that buffer.
     fn source(&self, entry: usize) -> Option<(*const Node<S>, usize)> {
         let node = &self.graph.entries[entry].node;
         (self.graph.items[entry].primitive == Primitive::Input)

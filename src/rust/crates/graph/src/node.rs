@@ -1,4 +1,4 @@
-//! The one node type.
+//! The node of the graph: an array that either has its values or knows how to compute them.
 
 use std::cell::{Cell, Ref, RefCell};
 use std::rc::Rc;
@@ -17,11 +17,11 @@ pub struct Definition<S> {
     pub inputs: Inputs<S>,
 }
 
-/// An array. It is pending while it has a definition. `S` is whatever the runtime keeps with it,
-/// such as its values.
+/// An array. It is *pending* while it has a definition, and otherwise a *leaf*, which has values.
+/// `S` is whatever the runtime keeps with it, such as those values.
 ///
-/// A view stays pending for good. Its input is never a view, and its layout picks from the buffer
-/// that the input has, or will have.
+/// A view always keeps its definition. Its input is never a view, and its layout picks from the
+/// buffer that the input has, or will have.
 pub struct Node<S> {
     pub layout: Layout,
     pub dtype: DType,
@@ -33,14 +33,15 @@ pub struct Node<S> {
     readers: Cell<u32>,
     /// Whether this node counts among the readers of its inputs.
     waiting: Cell<bool>,
-    /// The last walk that reached this node, and the entry that it got there.
+    /// The serial number of the last graph walk that reached this node, and its entry in that
+    /// graph.
     pub(crate) visit: Cell<(u64, usize)>,
 }
 
 /// A number that no node or walk has had before.
 pub(crate) fn next_serial() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
-    // Threads take turns with nodes, so this need not be one step.
+    // Only one thread uses nodes at a time, so the increment need not be atomic.
     let serial = NEXT.load(Relaxed);
     NEXT.store(serial + 1, Relaxed);
     serial
@@ -74,7 +75,8 @@ impl<S> Node<S> {
         })
     }
 
-    /// Shows `look` the node whose buffer has these values: the input of a view, or else this one.
+    /// Calls `look` on the node whose buffer has these values: the input of a view, or else this
+    /// one.
     pub fn with_base<T>(self: &Rc<Self>, look: impl FnOnce(&Rc<Self>) -> T) -> T {
         let definition = self.definition.borrow();
         match &*definition {
@@ -105,7 +107,8 @@ impl<S> Node<S> {
         self.waiting.get()
     }
 
-    /// Notes that the values have been computed, whether or not they were kept.
+    /// Notes that this node has been computed, so that it stops counting as a reader of its inputs.
+    /// Its values need not have been kept.
     pub fn note_computed(&self) {
         if self.waiting.replace(false) {
             for input in self.definition.borrow().iter().flat_map(|own| &own.inputs) {
@@ -120,14 +123,14 @@ impl<S> Node<S> {
         self.definition.take()
     }
 
-    /// Makes a leaf pending. The definition must give the values that it had.
+    /// Makes a leaf pending again. `definition` must compute the values that the leaf had.
     pub fn define(&self, definition: Definition<S>) {
         assert!(self.definition.replace(Some(definition)).is_none());
     }
 }
 
 impl<S> Drop for Node<S> {
-    /// A chain of nodes can be too long to drop by recursion.
+    /// Drops the inputs in a loop, since a chain of nodes can be too long for recursion.
     fn drop(&mut self) {
         let Some(Definition { inputs: mut orphans, .. }) = self.take_definition() else { return };
         while let Some(input) = orphans.pop() {

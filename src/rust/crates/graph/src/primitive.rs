@@ -10,7 +10,7 @@ use mxnd_tensor::{Dims, Factorisation, Layout, Op, Reducer, Scalar, Space, Windo
 /// What a node computes from its inputs.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Primitive {
-    /// Values that exist already. Only a [`Graph`](crate::Graph) lists this.
+    /// Values that are already stored. A [`Graph`](crate::Graph) lists each leaf as this.
     Input,
     Constant(Scalar),
     /// The vector 0, 1, 2 and so on, of this length.
@@ -23,14 +23,15 @@ pub enum Primitive {
     View,
     /// The input in a new buffer, with the node's own dtype and layout.
     Copy,
-    /// Totals over the axes whose bits are set, which become extents of 1.
+    /// Reduces the axes whose bits are set in the mask. Each becomes an extent of 1.
     Reduce(Reducer, u32),
     /// Running totals along this axis.
     Scan(Reducer, usize),
     /// The positions that sort dense keys along their first axis.
     Sort,
-    /// `(values, starts, ends, ranks)`: for each stretch of the values, those that have the ranks in
-    /// its column. All four are dense.
+    /// `(values, starts, ends, ranks)`: order statistics. Column `k` of the result has the values
+    /// of the ranks in column `k` of `ranks`, among `values[starts[k]..ends[k]]`. All four are
+    /// dense.
     Select,
     /// The softmax of dense lines along `axis`. `temperature` holds the bits of a double. A second
     /// input has a dense int32 for each line, which says how many of its values take part.
@@ -41,24 +42,27 @@ pub enum Primitive {
     },
     /// The product of two matrices, or of each pair along a third axis.
     Product,
-    /// `(data, weights)`, with no padding. The data's axes are channel, group, one to three in space,
-    /// and example. Those of the weights are filter, group, the kernel's, and channel. The result is
-    /// like the data, with filters for channels.
+    /// `(data, weights)`, with no padding. The data's axes are channel, group, one to three spatial
+    /// axes, and example. The weights' axes are filter, group, the spatial axes, and channel. The
+    /// result has the data's axes, with filter in place of channel.
     Convolution(Arc<Window>),
     /// `(a)` or `(a, b)`, which are dense float64 with a batch along their third axis. The result has a
     /// column of [`Factorisation::width`] for each matrix.
     Factor(Factorisation),
-    /// `(table, offsets)`: the elements of a dense vector at int64 offsets. NA gives NA, or else 0.
+    /// `(table, offsets)`: the elements of a dense vector at int64 offsets. An NA offset gives NA,
+    /// or 0 in a dtype that has no NA.
     Gather,
-    /// `(array, values, offsets)`: the array, with values at offsets in column-major order.
+    /// `(array, values, offsets)`: the array, with `values` written at column-major `offsets`.
     Scatter,
-    /// The same for floats that are added to the array's own. The values and offsets are dense.
+    /// Like `Scatter`, but adds floats to the array's elements. The values and offsets are dense.
     ScatterAdd,
-    /// `(array, values)`: the array, with values at these elements of its column-major layout.
+    /// `(array, values)`: the array, with `values` written to the elements that this layout picks
+    /// from its column-major order.
     Update(Arc<Layout>),
     /// Each input in its own block of the result, which it broadcasts to.
     Concat(Arc<Tiling>),
-    /// The result of this number from a compiled function, given the arguments that its plan reads.
+    /// The result with this index of a compiled function. The inputs are the arguments that its
+    /// plan reads.
     Replay(Function, usize),
 }
 
@@ -80,7 +84,7 @@ impl Hash for Function {
     }
 }
 
-/// A box within an array.
+/// A rectangular part of an array.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Block {
     pub start: Dims,
@@ -192,7 +196,7 @@ impl Primitive {
         matches!(self, Primitive::Scatter | Primitive::ScatterAdd | Primitive::Update(_))
     }
 
-    /// Rough work for each element of a result of `len`, where an addition is 1.
+    /// The rough cost of each element of a result that has `len` elements, counted in additions.
     pub fn cost(&self, len: usize, first_input: Option<&Layout>) -> usize {
         match (self, first_input) {
             (Primitive::Map(op), _) => op.cost(),

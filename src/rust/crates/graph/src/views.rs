@@ -9,7 +9,8 @@ pub fn coordinates(whole: &Layout, offset: usize) -> Dims {
     whole.dims.iter().zip(&whole.strides).map(along).collect()
 }
 
-/// The elements of `input` that `view` needs, if strides can describe them.
+/// Returns the elements of `input` that `view` needs, or None if strides cannot describe them. For
+/// example, `(a + b)[1:9]` needs `a[1:9]` of the input `a`.
 ///
 /// `whole` is the dense layout of an elementwise result, `view` picks from its buffer, and `input`
 /// broadcasts to it. The answer has the dims of `view`, and picks from the input's buffer.
@@ -20,10 +21,11 @@ pub fn push_view(view: &Layout, whole: &Layout, input: &Layout) -> Option<Layout
     if is_whole || input.dims.is_empty() {
         return Some(input.stretched(&view.dims));
     }
-    // Within each of these runs of axes, the input is as evenly spaced as the result.
+    // Merge the axes into runs, along each of which both the result and the input have one stride.
     let runs = Space::new(&whole.dims, &whole.order(), &[input]).axes;
     let mut pushed = Layout { offset: input.offset, ..view.clone() };
-    // For each run: its stride in the result, and the least and greatest places that are reached.
+    // For each run: its stride in the result, and the least and greatest index that the view
+    // reaches.
     let mut reached: SmallVec<[[isize; 3]; 4]> = SmallVec::new();
     let mut stride = 1;
     for run in &runs {
