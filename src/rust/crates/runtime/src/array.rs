@@ -27,7 +27,7 @@ pub(crate) struct Value {
 }
 
 impl Value {
-    /// Whether nothing else can reach the buffer, which is ours and has no copy but on `device`.
+    /// Whether nothing else refers to the storage, and its only copy is our own buffer on `device`.
     pub fn is_exclusive(&self, device: Device) -> bool {
         Rc::strong_count(&self.storage) == 1 + usize::from(self.anchor.is_some())
             && self.storage.is_only_on(device)
@@ -36,16 +36,17 @@ impl Value {
 
 pub(crate) struct State {
     pub placement: Placement,
-    /// A node has this exactly when it has no definition.
+    /// This is set exactly when the node has no definition.
     pub value: RefCell<Option<Value>>,
     /// The warning that the node's work may raise.
     pub suspect: RefCell<Option<Suspect>>,
     pub backlog: Cell<Backlog>,
     /// Whether R has been given the node or a view of it, and so may ask for it at any time.
     pub named: Cell<bool>,
-    /// How many elements plans have computed so far, whether or not they kept them.
+    /// How many of the node's elements plans have computed so far, whether or not they kept them.
     pub computed: Cell<usize>,
-    /// Where that was. Devices round some functions differently, so the work stays there.
+    /// The device that computed them. Devices round some functions differently, so any
+    /// recomputation stays on that device.
     pub device: Cell<Option<Device>>,
     pub history: History,
     pub marks: Marks,
@@ -120,7 +121,8 @@ impl Array {
         Array::on_host(Memory::Host(buffer), dims, dtype)
     }
 
-    /// An array whose column-major values `fill` writes over zeros, as bytes or as their lane.
+    /// A new column-major array, which starts as zeros and is then written by `fill`. `T` is either
+    /// a byte or the type in which `dtype` is stored.
     pub fn filled<T: Element>(
         dims: &[usize],
         dtype: DType,
@@ -138,7 +140,8 @@ impl Array {
         }
     }
 
-    /// A pending node, with no checks and no limits. The layout must not be empty.
+    /// Makes a pending node, without checking its inputs or bounding its graph. The node goes on
+    /// the tape if an input is traced. `layout` must not be empty.
     pub(crate) fn pending(
         primitive: Primitive,
         layout: Layout,
@@ -152,7 +155,7 @@ impl Array {
         array
     }
 
-    /// The same, but it does not go on the tape.
+    /// Like [`Array::pending`], but the node never goes on the tape.
     pub(crate) fn unnoted(
         primitive: Primitive,
         layout: Layout,
@@ -177,7 +180,7 @@ impl Array {
         Array::constant(Scalar::new(value, dtype.lane()), dtype)
     }
 
-    /// The value of a float constant, or of one that is repeated.
+    /// The value of this array, if it is a float constant or a view that repeats one.
     pub fn as_number(&self) -> Option<f64> {
         self.0.with_base(|base| match base.definition().as_ref()?.primitive {
             Primitive::Constant(Scalar { lane: Lane::F64, bits }) => Some(f64::from_bits(bits)),
@@ -195,19 +198,20 @@ impl Array {
         if len > 0 { all } else { all.view(Layout::column_major(&[0])) }
     }
 
-    /// Records `op` on arguments that broadcast together and whose lanes fit a row of it.
+    /// Records `op` on `args`, which must broadcast together and match a row of the op table.
     pub fn apply(op: Op, dtype: DType, args: &[&Array]) -> Result<Array> {
         Array::record_watched(Primitive::Map(op), dtype, args)
     }
 
-    /// The same for an op that the caller knows will raise no warning, as in working out offsets.
+    /// Like [`Array::apply`], for work that the caller knows cannot warn, such as computing
+    /// offsets.
     pub fn apply_exact(op: Op, dtype: DType, args: &[&Array]) -> Result<Array> {
         Array::record(Primitive::Map(op), dtype, args)
     }
 
     /// Records a cast to a type that computes natively. An array that widens to it is left as is.
     pub fn cast(&self, dtype: DType) -> Result<Array> {
-        // Widening an int32 loses nothing, so narrowing it again is no work.
+        // Widening an int32 loses nothing, so casting it back gives the original array.
         if let Some(Definition { primitive: Primitive::Cast, inputs }) = &*self.0.definition()
             && (inputs[0].dtype, self.dtype(), dtype) == (DType::I32, DType::I64, DType::I32)
         {
@@ -219,7 +223,7 @@ impl Array {
         }
     }
 
-    /// The same for values that the caller knows `dtype` can hold.
+    /// Like [`Array::cast`], but never warns. The caller knows that `dtype` can hold the values.
     pub fn cast_exact(&self, dtype: DType) -> Result<Array> {
         match self.dtype().widened() == dtype {
             true => Ok(self.clone()),
@@ -244,7 +248,7 @@ impl Array {
         Array::node(primitive, dtype, inputs)?.bounded()
     }
 
-    /// The same for work that may warn.
+    /// Like [`Array::record`], but links any warning that the work may raise to the present call.
     fn record_watched(primitive: Primitive, dtype: DType, inputs: &[&Array]) -> Result<Array> {
         let flag = warnings::of(&primitive, inputs[0].dtype(), dtype);
         let array = Array::node(primitive, dtype, inputs)?;
@@ -305,7 +309,8 @@ impl Array {
         Some(Stored { storage, dtype: self.dtype(), layout: self.0.layout.clone() })
     }
 
-    /// The values, computed now if they were pending. Their buffer stays theirs while this is held.
+    /// Returns the stored values, and first computes them if they are pending. Their buffer cannot
+    /// be recycled while the result is held.
     pub(crate) fn stored(&self) -> Result<Stored> {
         if self.is_pending() {
             execute::compute(&[self.base()])?;

@@ -10,29 +10,30 @@ use crate::array::{Graph, Node, State};
 use crate::storage::Storage;
 use crate::{Array, TINY, execute, keep};
 
-/// The graph behind a node is looked at when its [`Backlog::depth`] reaches this.
+/// The size of the graph behind a node is checked when its [`Backlog::depth`] reaches this.
 const CHECK_DEPTH: usize = 48;
-/// A node counts once more towards that depth for each of these bytes in its result.
+/// A node adds 1 to the depth, and 1 more for each block of this many bytes in its result.
 const DEPTH_BYTES: usize = 2 << 20;
 /// Work on tiny arrays is computed at this depth, since its nodes soon outweigh its values.
 const TINY_DEPTH: usize = 12;
 
-/// A graph with this much work is cut.
+/// A graph with this many operations is cut.
 const MAX_NODES: usize = 128;
-/// A graph may hold any few buffers, but more only up to a number, and up to this many bytes on the
-/// host or an eighth of our share of a card.
+/// A graph may always keep this many buffers alive. Beyond that, it is limited to [`MAX_BUFFERS`],
+/// and to [`MAX_HOST_BYTES`] on the host or an eighth of our share of a GPU.
 const FEW_BUFFERS: usize = 4;
 const MAX_BUFFERS: usize = 16;
 const MAX_HOST_BYTES: usize = 256 << 20;
 
-/// A summary of the work behind a node, which is made from those of its inputs without a walk.
+/// A summary of the pending work behind a node. It is made from the summaries of the node's inputs,
+/// so it needs no walk of the graph.
 #[derive(Clone, Copy)]
 pub(crate) struct Backlog {
-    /// The longest chain of nodes since the graph was last looked at.
+    /// The longest chain of nodes that has been added since the graph's size was last checked.
     pub depth: usize,
     /// The most values in an array that the node keeps alive, whether that is stored or not.
     pub longest: usize,
-    /// The most bytes in a buffer that it reads.
+    /// The bytes in the largest stored buffer that the work reads.
     pub stored: usize,
     /// Whether every array behind it is [`TINY`].
     pub is_tiny: bool,
@@ -78,9 +79,9 @@ impl Backlog {
 }
 
 impl Array {
-    /// Gives back this new node, after computing whatever part of its graph cannot wait.
+    /// Returns this new node, after computing whatever part of its graph may not stay pending.
     pub(crate) fn bounded(self) -> Result<Array> {
-        // Its values will come from the plan of the whole function.
+        // The node is being traced for compiling, so the function's plan will compute it.
         if self.is_compiled() {
             return Ok(self);
         }
@@ -89,7 +90,8 @@ impl Array {
             Some(own) => matches!(own.primitive, Primitive::Map(_) | Primitive::Cast),
             None => return Ok(self.clone()),
         };
-        // A file may be written later. Only elementwise work waits, since its result may not fit.
+        // Live memory and files may be written later, so work on them is done at once. Elementwise
+        // work on a file is the exception, since its result may not fit in memory.
         if backlog.reads_live || (backlog.reads_file && !fuses) {
             self.stored()?;
         } else if backlog.is_tiny && backlog.depth >= TINY_DEPTH {
@@ -131,7 +133,7 @@ fn is_too_large(graph: &Graph) -> bool {
                 gpu = gpu.or(storage.holder());
                 buffers.push((storage.bytes, Rc::as_ptr(&storage).addr()));
             }
-            // A plan would hold all such results at once.
+            // Costly results are always kept, so a plan would hold all of them at once.
             None if keep::is_costly(item, &graph.items) => {
                 buffers.push((item.bytes(), Rc::as_ptr(&entry.node).addr()));
             }

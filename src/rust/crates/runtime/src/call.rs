@@ -18,16 +18,16 @@ use crate::warnings::{self, Origin, Suspect};
 /// What becomes of the warnings of a call's pending work.
 pub enum Policy {
     Mute,
-    /// A handler is waiting for them, so the work is done at once.
+    /// A handler is waiting for warnings, so the work is done at once.
     Now,
-    /// They come when the work is done, with this name for the call.
+    /// The warnings are given when the work is done, and this value identifies the call in them.
     Later(Rc<dyn Any>),
 }
 
 pub struct Warning {
     /// One of [`mxnd_tensor::flag`].
     pub flag: u32,
-    /// The name of the call that it belongs to, if that is an earlier one.
+    /// The call that the warning belongs to, if that is not the present one.
     pub call: Option<Rc<dyn Any>>,
 }
 
@@ -35,7 +35,7 @@ pub struct Warning {
 struct Record {
     loans: Vec<Weak<Storage>>,
     origin: Option<Rc<Origin>>,
-    /// The arrays whose work has that origin.
+    /// The nodes that this call recorded whose work can warn.
     nodes: Vec<Weak<Node>>,
 }
 
@@ -51,13 +51,14 @@ pub(crate) fn note_loan(storage: &Rc<Storage>) {
     current(|record| record.loans.push(Rc::downgrade(storage)));
 }
 
-/// Whether something still reads at least this many bytes that are borrowed for the present call.
+/// Whether a buffer of at least `bytes` that was borrowed for the present call is still in use.
 pub(crate) fn has_loan_of(bytes: usize) -> bool {
     let is_long = |loan: &Weak<Storage>| loan.upgrade().is_some_and(|own| own.bytes >= bytes);
     current(|record| record.loans.iter().any(is_long)).unwrap_or(false)
 }
 
-/// The origin for `array`, whose work can warn. There is none outside a call.
+/// Notes that the work of `array` can warn, and returns the present call's [`Origin`]. Returns None
+/// outside a call.
 pub(crate) fn origin_for(array: &Array) -> Option<Rc<Origin>> {
     current(|record| {
         record.nodes.push(Rc::downgrade(&array.0));
@@ -74,7 +75,7 @@ impl Call {
         Call(CURRENT.replace(Some(Record::default())))
     }
 
-    /// Ends the call. `policy` is only asked if the answer matters.
+    /// Ends the call. `policy` is only called if a warning could depend on its answer.
     pub fn end(self, policy: impl FnOnce() -> Policy) -> Result<()> {
         let Record { loans, origin, nodes, .. } = CURRENT.replace(self.0).unwrap_or_default();
         let decided = origin.map_or(Ok(()), |origin| apply_policy(&origin, &nodes, policy));
@@ -94,7 +95,7 @@ fn apply_policy(
     let found = warnings::take_found();
     let (own, others) = (found.iter().filter(|s| is_own(s)).count(), !found.iter().all(is_own));
     warnings::found(found);
-    // Besides this function and the warnings just counted, only unfinished work holds the origin.
+    // The origin is held by this function, by the warnings just counted, and by unfinished work.
     let unfinished = Rc::strong_count(origin) > 1 + own;
     let may_hold_others = others && results().next().is_some();
     if !unfinished && !may_hold_others {
@@ -111,7 +112,8 @@ fn apply_policy(
             mxnd_cuda::Gpu::all_open().into_iter().try_for_each(mxnd_cuda::Gpu::wait)?;
         }
     }
-    // The handler is for this call. Earlier calls' warnings wait until its result is read.
+    // The policy is for this call only. Earlier calls' warnings wait until this call's result is
+    // read.
     let Some(result) = results().find_map(|array| array.if_stored()) else { return Ok(()) };
     let (own, others): (Vec<_>, Vec<_>) = warnings::take_found().into_iter().partition(is_own);
     warnings::found(own);
@@ -119,8 +121,8 @@ fn apply_policy(
     Ok(())
 }
 
-/// The warnings that finished work has raised. Each of a call's is given once, however often its
-/// work is done.
+/// Takes the warnings that finished work has raised. Each kind of warning is given only once for
+/// each call, however often that call's work is done.
 pub fn take_warnings() -> Vec<Warning> {
     let mut all = Vec::new();
     for Suspect { origin, flag } in warnings::take_found() {

@@ -1,8 +1,9 @@
-//! A compiled plan as a CUDA graph.
+//! Replaying a compiled plan as a CUDA graph.
 //!
-//! A graph's addresses are fixed, but arguments and results are new in each replay. So an input that has
-//! been seen to move is copied to a buffer of the graph's, and each result is copied out of one. A plan of
-//! a few large kernels gains less than those copies cost, and is launched kernel by kernel.
+//! A graph's addresses are fixed, but arguments and results are new in each replay. So an input
+//! whose address has changed between replays is copied to a staging buffer, and each result is
+//! copied out of the graph's buffers. A plan of a few large kernels gains less than those copies
+//! cost, and is launched kernel by kernel.
 
 use std::rc::Rc;
 
@@ -23,12 +24,12 @@ const BYTES_PER_LAUNCH: usize = 4 << 20;
 /// A graph keeps all its buffers between replays, so they may take only this much.
 const MOST_BYTES: usize = 256 << 20;
 
-/// The storage of an argument or of fixed values, where the values start in it, and their bytes.
+/// Where a [`Source`] lies: its storage, the byte offset of its values, and their size in bytes.
 pub(crate) type Place = (Rc<Storage>, usize, usize);
 
 #[derive(Default)]
 pub(crate) struct Capture {
-    /// The address of each source in the last replay, or None once it has been seen to move.
+    /// The address of each source in the last replay, or None if it changes and so must be staged.
     addresses: Vec<Option<usize>>,
     replays: usize,
     graph: Option<Captured>,
@@ -38,9 +39,9 @@ pub(crate) struct Capture {
 
 struct Captured {
     graph: Graph,
-    /// The buffer that each source is copied to, if it moves.
+    /// The staging buffer of each source whose address changes.
     staged: Vec<Option<Rc<Storage>>>,
-    /// The buffers of the outputs' entries.
+    /// Each entry that is an output of the plan, with the buffer that the graph writes it to.
     results: Vec<(usize, Rc<Storage>)>,
     _buffers: Buffers,
     _anchors: Vec<Anchor>,
@@ -51,7 +52,8 @@ impl Capture {
         self.graph.is_some()
     }
 
-    /// Replays `compiled` as a graph, if it is to be one, and gives buffers that have its outputs.
+    /// Replays `compiled` as a CUDA graph, and returns buffers that hold its outputs. Returns None
+    /// if the caller should launch the plan kernel by kernel.
     pub fn replay(&mut self, compiled: &Compiled, places: &[Place]) -> Result<Option<Buffers>> {
         let (device @ Device::Gpu(id), false) = (compiled.device, self.is_ruled_out) else {
             return Ok(None);
@@ -78,7 +80,7 @@ impl Capture {
             self.addresses.iter_mut().zip(places).zip(&compiled.sources)
         {
             let Some(earlier) = *known else { continue };
-            // Fixed values only move when a full card has sent them to the host.
+            // Fixed values only move when they have been evicted from a full GPU.
             let is_fixed = matches!(source, Source::Fixed(_));
             let address = (is_fixed || storage.is_on(compiled.device))
                 .then(|| storage.address(compiled.device));
@@ -120,7 +122,7 @@ impl Capture {
             }
         }
         let mut buffers = compiled.buffers(&places);
-        // A collection may free memory, which waits for the stream.
+        // R must not collect during capture, since freeing memory waits for the stream.
         let collector = memory::set_collector(None);
         let graph = gpu.capture(|| in_branches(compiled, &mut buffers, gpu));
         memory::set_collector(collector);
@@ -130,7 +132,7 @@ impl Capture {
         results.dedup();
         let results =
             results.into_iter().map(|entry| (entry, buffers.storage(entry).clone())).collect();
-        // Holding an argument would keep it alive, and its address is checked at each replay.
+        // Do not keep the arguments alive. Their addresses are checked at each replay.
         compiled.inputs.iter().for_each(|input| buffers.storages[input.entry] = None);
         let held = buffers.storages.iter().chain(&staged).flatten();
         let _anchors = held.filter_map(|storage| Anchor::on(device, storage)).collect();
@@ -138,8 +140,9 @@ impl Capture {
     }
 }
 
-/// Launches each stage so that it only waits for those that it needs. Each has buffers of its own, or
-/// one that took over a buffer would have to wait for all its readers.
+/// Launches each stage as a branch of the graph, which waits only for the stages that it depends
+/// on. Dead buffers are not reused, since a stage that took one over would wait for all its
+/// readers.
 fn in_branches(compiled: &Compiled, buffers: &mut Buffers, gpu: &Gpu) -> Result<()> {
     let entries = compiled.plan.structure.items.len();
     let (mut writers, mut readers) =
@@ -174,12 +177,13 @@ impl Captured {
                 unsafe { storage.copy_part(*start, *bytes, device, staged.address(device)?) }?;
             }
         }
-        // SAFETY: the graph's own buffers are anchored, and its other addresses were just checked.
+        // SAFETY: the graph's own buffers cannot be evicted, and its other addresses were just
+        // checked.
         timed(Activity::Kernel(device), 0, || unsafe { self.graph.launch() })?;
         let mut buffers = Buffers::new(compiled.plan.structure.items.len());
         for (entry, from) in &self.results {
             let result = recycle::allocate(device, from.bytes)?;
-            // SAFETY: the result is new, and as long.
+            // SAFETY: `result` is new, and as long as `from`.
             unsafe { from.copy_part(0, from.bytes, device, result.address_for_writing(device)?) }?;
             buffers.storages[*entry] = Some(result);
         }

@@ -1,4 +1,4 @@
-//! Making one plan of all that a traced function did.
+//! Compiling: turning the tape of a traced function into one plan.
 
 use std::rc::Rc;
 
@@ -19,13 +19,13 @@ use crate::tape::{self, Recording, Step};
 use crate::warnings::Suspect;
 use crate::{Array, Device, Placement, execute, settings};
 
-/// The traced work as new pending nodes. Those of the trace may have been computed, and so have
-/// forgotten their inputs.
+/// The traced work, rebuilt as new pending nodes. The original nodes will not do, since they may
+/// have been computed and so have forgotten their inputs.
 #[derive(Default)]
 struct Rebuilt {
     /// The new node for each old one.
     nodes: HashMap<usize, Array>,
-    /// What each new leaf stands for.
+    /// The argument or fixed storage that each new leaf stands for.
     sources: HashMap<usize, Source>,
 }
 
@@ -37,7 +37,8 @@ impl Rebuilt {
         leaf
     }
 
-    /// The new node for `old`. One that does not depend on the arguments is computed once, now.
+    /// Returns the new node for `old`. If `old` does not depend on the arguments, it is computed
+    /// now and becomes a fixed input of the plan.
     fn node(&mut self, old: &Array) -> Result<Array> {
         let base = old.base();
         Ok(match self.nodes.get(&old.id()) {
@@ -51,7 +52,8 @@ impl Rebuilt {
         })
     }
 
-    /// `chosen` is an input that the step is known to pass on.
+    /// Rebuilds `step`. `chosen` is the index of an input that the step is known to return
+    /// unchanged.
     fn add(&mut self, step: &Step, chosen: Option<usize>) -> Result<()> {
         let Step { output, primitive, inputs, suspect } = step;
         let inputs = inputs.iter().map(|input| self.node(input)).collect::<Result<Vec<_>>>()?;
@@ -62,7 +64,7 @@ impl Rebuilt {
         };
         let new = match primitive {
             _ if (chosen.is_some() || *primitive == Primitive::Copy) && is_same() => first.clone(),
-            // If a copy was left out, the base of the view may now start further on.
+            // If a copy was optimised away, the view's new base may start at another offset.
             Primitive::View => {
                 let offset = layout.offset + first.layout().offset - output.base().layout().offset;
                 first.view(Layout { offset, ..layout.clone() })
@@ -109,7 +111,8 @@ fn needed<'a>(steps: &'a [Step], wanted: &[Array]) -> Vec<&'a Step> {
     steps
 }
 
-/// Computes the inputs of `steps` that do not depend on the arguments, together so that they share work.
+/// Computes the inputs of `steps` that do not depend on the arguments. One plan computes them all,
+/// so that they share work.
 fn compute_fixed(steps: &[&Step]) -> Result<()> {
     let mut seen: HashSet<usize> = steps.iter().map(|step| step.output.id()).collect();
     let bases = steps.iter().flat_map(|step| &step.inputs).map(Array::base);
@@ -120,8 +123,8 @@ fn compute_fixed(steps: &[&Step]) -> Result<()> {
 }
 
 impl Compiled {
-    /// Ends the trace that compiles, and plans the work for `results`, none of which is empty. None if
-    /// they need values that were [made outside the graph](Array::made_from).
+    /// Ends the trace for compiling, and plans the work for `results`, none of which may be empty.
+    /// Returns None if they need values that were [made outside the graph](Array::made_from).
     pub fn new(results: &[Array]) -> Result<Option<Compiled>> {
         let Recording { steps, parameters, mut checks } = tape::end_recording();
         let mut wanted: Vec<_> =
@@ -156,7 +159,7 @@ impl Compiled {
             let parts = checked.iter().map(|own| own.reshaped(&[1])).collect::<Result<Vec<_>>>()?;
             outputs.push(Array::concatenated(&parts, DType::F64));
         }
-        // A result has a buffer that the plan fills, and that is not much larger than it is.
+        // Each result needs a buffer that the plan fills, and that is at most twice its size.
         for output in &mut outputs {
             if !output.is_pending()
                 || is_free(&output.base())
@@ -237,7 +240,8 @@ fn plan(
     }
 }
 
-/// Only the results are kept, and all work that is not tied to a device runs on `device`.
+/// The notes for a compiled plan: only the results are kept, and all work that is not tied to a
+/// device runs on `device`.
 fn notes(graph: &Graph, device: Device) -> Vec<Note> {
     let mut notes = Vec::new();
     for (item, entry) in graph.items.iter().zip(&graph.entries) {
@@ -261,8 +265,9 @@ fn notes(graph: &Graph, device: Device) -> Vec<Note> {
     notes
 }
 
-/// Writes the constants into the plan's programs, and gives their steps tags that mean the same in all.
-/// Gives the warning that each tag stands for, and whether any step has a tag that matters.
+/// Writes the constants into the plan's programs, and renumbers their warning tags so that a tag
+/// means the same in every program. Returns the warning that each tag stands for, and whether any
+/// step can raise a warning that is not muted.
 fn bind(plan: &mut Plan, graph: &Graph) -> (Vec<Suspect>, bool) {
     let (mut warnings, mut is_watched) = (Vec::<Suspect>::new(), false);
     let mut tag_of = |entry: usize| {
@@ -305,7 +310,8 @@ fn bind(plan: &mut Plan, graph: &Graph) -> (Vec<Suspect>, bool) {
     (warnings, is_watched)
 }
 
-/// Taking a buffer for each tiny value would cost more than computing it.
+/// Gives the tiny temporaries of `plan` places in one shared buffer, since allocating a buffer for
+/// each would cost more than computing it.
 fn packing(plan: &Plan) -> Option<Packing> {
     const TINY_BYTES: usize = 256;
     let outputs = || plan.stages.iter().flat_map(|stage| &stage.outputs);

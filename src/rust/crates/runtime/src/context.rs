@@ -39,7 +39,7 @@ pub enum Placement {
 }
 
 impl Placement {
-    /// The placement of a result that has operands of both.
+    /// The placement of a result whose operands have these two placements.
     pub fn join(self, other: Placement) -> Result<Placement> {
         match (self, other) {
             (Placement::Pinned(a), Placement::Pinned(b)) if a != b => Err(Error::new(
@@ -53,15 +53,15 @@ impl Placement {
         }
     }
 
-    /// Where work on `len` values runs, given where its inputs are.
+    /// Chooses the device for work on `len` values whose inputs are at `home`, and says why.
     pub(crate) fn route(self, len: usize, home: Home) -> (Device, Reason) {
         match (self, home.gpu) {
             (Placement::Pinned(device), _) => (device, Reason::Pinned),
-            // The CPU is through with a file sooner than it could be sent anywhere.
+            // The CPU can process a mapped file in less time than it takes to upload it.
             _ if home.mapped => (Device::Cpu, Reason::Mapped),
             (_, Some(_)) if mxnd_cuda::forked() => (Device::Cpu, Reason::NoGpu),
             (_, Some(id)) => (Device::Gpu(id), Reason::Resident),
-            // The size comes first, so that small work never starts CUDA.
+            // The size is tested first, so that small work never starts CUDA.
             _ if len < settings().gpu_threshold => (Device::Cpu, Reason::Small),
             _ => auto_gpu().map_or((Device::Cpu, Reason::NoGpu), |gpu| (gpu, Reason::Large)),
         }
@@ -71,9 +71,9 @@ impl Placement {
 /// Where the inputs of some work are, besides the host's memory.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Home {
-    /// A GPU that holds one.
+    /// A GPU that holds one of the inputs.
     pub gpu: Option<u32>,
-    /// Whether one is in a mapped file.
+    /// Whether an input is in a mapped file.
     pub mapped: bool,
 }
 
@@ -96,8 +96,9 @@ pub(crate) const MOVE_EFFORT: usize = 32;
 /// The additions that starting CUDA is worth.
 const START_WORK: usize = 1 << 32;
 
-/// The GPU that `len` values on the host should move to, now that each has had `effort` additions.
-/// Work that has gone on for as long as moving takes is likely to go on.
+/// Returns the GPU that `len` values on the host should move to, if any, given that `effort`
+/// additions have been spent on each. Work that has already cost as much as a move is likely to go
+/// on.
 pub(crate) fn worth_moving(len: usize, effort: usize) -> Option<Device> {
     let worth = len >= LEAST_MOVED
         && effort >= MOVE_EFFORT
@@ -128,7 +129,7 @@ pub struct Share {
 }
 
 impl Share {
-    /// The number of the GPU that falls to this process, if there are any.
+    /// The number of the GPU that this process should use, if the machine has any.
     pub fn gpu(self) -> Option<u32> {
         self.rank.checked_rem(mxnd_cuda::count().ok()?)
     }
@@ -137,16 +138,17 @@ impl Share {
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
     pub cpu: Cpu,
-    /// Unpinned work on this many values goes to a GPU.
+    /// Unpinned work on at least this many values goes to a GPU.
     pub gpu_threshold: usize,
-    /// Whether work on fewer goes there too, once there has been enough of it.
+    /// Whether smaller arrays move to a GPU too, once enough work has been done on them.
     pub adaptive: bool,
     /// The most bytes to take of each GPU, if not an equal share.
     pub gpu_memory: Option<usize>,
     pub share: Share,
     /// Whether matrix products on a GPU may use cuBLAS.
     pub cublas: bool,
-    /// Whether results may give up their buffers to later ones. Only R's own thread keeps track.
+    /// Whether results may donate their buffers to later ones. Only R's own thread keeps track of
+    /// them.
     pub recycles: bool,
 }
 
@@ -168,8 +170,8 @@ impl Default for Settings {
 thread_local! {
     static SETTINGS: Cell<Settings> = Cell::default();
     static REFRESH: Cell<Option<fn()>> = const { Cell::new(None) };
-    /// An array of fewer values than this is tiny. On the CPU, work on one is done at once if it can
-    /// warn, which is quicker than finding out who is listening for the warning.
+    /// An array of fewer values than this is tiny. On the CPU, work on a tiny array is done at once
+    /// if it can warn, which is quicker than finding out whether R has a handler for the warning.
     pub static TINY: Cell<usize> = const { Cell::new(256) };
 }
 
@@ -178,7 +180,8 @@ pub fn settings() -> Settings {
     SETTINGS.get()
 }
 
-/// Has `refresh` run before the settings are next used. Most calls only record work, and never need them.
+/// Arranges for `refresh` to run just before the settings are next read. Most calls only record
+/// work, and never need the settings.
 pub fn refresh_on_use(refresh: Option<fn()>) {
     REFRESH.set(refresh);
 }

@@ -11,7 +11,7 @@ use crate::warnings::raise_from;
 use crate::{Device, Settings, settings};
 
 impl Device {
-    /// Has `ask` put a question to this device's back end.
+    /// Calls `ask` with this device's back end.
     pub(crate) fn backend<T>(self, ask: impl FnOnce(&dyn Backend) -> T) -> Result<T> {
         let Settings { cpu, cublas, .. } = settings();
         match self {
@@ -20,7 +20,8 @@ impl Device {
         }
     }
 
-    /// Runs one primitive and keeps its flags. `report` is that of its job, or 0 if it has none.
+    /// Runs one primitive on the back end, and records the flags that it raises. `report` is the
+    /// [`Job::report`] of its job, or 0 if it has no job.
     pub(crate) fn run(
         self,
         report: usize,
@@ -32,12 +33,12 @@ impl Device {
     /// # Safety
     /// As for [`Backend::map`].
     pub(crate) unsafe fn map(self, job: &Job, space: &Space, out: usize) -> Result<()> {
-        // SAFETY: the caller's duties.
+        // SAFETY: the caller meets the requirements of `Backend::map`.
         self.run(job.report, |backend| unsafe { backend.map(job, space, out) })
     }
 
     /// # Safety
-    /// Both ranges must be this device's memory, and apart.
+    /// Both ranges must be this device's memory, and must not overlap.
     pub(crate) unsafe fn copy(self, from: usize, to: usize, bytes: usize) -> Result<()> {
         let lane = if (from | to | bytes).is_multiple_of(4) { Lane::I32 } else { Lane::B8 };
         // SAFETY: the caller's duties, and the ranges are aligned for `lane`.
@@ -51,10 +52,12 @@ impl Device {
         }
     }
 
-    /// Factorises `count` matrices, one at a time. A GPU takes only what [`Factorisation::suits_gpu`].
+    /// Factorises `count` matrices, one at a time. A GPU takes only work for which
+    /// [`Factorisation::suits_gpu`] is true.
     ///
     /// # Safety
-    /// The addresses must be of this device's memory and hold so many, and `out` must overlap neither input.
+    /// The addresses must be in this device's memory, with room for `count` matrices or results.
+    /// `out` must overlap neither input.
     pub(crate) unsafe fn factorise(
         self,
         kind: Factorisation,
@@ -86,7 +89,8 @@ impl Device {
         timed(activity, 0, || (0..count).try_for_each(factorise))
     }
 
-    /// Scans lines of any length: few long ones are cut into parts, whose totals are scanned first.
+    /// Scans lines of any length. If there are only a few long lines, each is cut into parts. The
+    /// parts' totals are scanned first, which gives each part its starting value.
     ///
     /// # Safety
     /// As for [`Backend::scan`].

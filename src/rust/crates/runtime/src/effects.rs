@@ -1,8 +1,9 @@
 //! Writes to handles while a function is being compiled.
 //!
-//! A trace must leave the user's arrays as they were, since the replay that follows it does the work. So
-//! the first write to each handle is noted, and undone when the trace ends. The binding makes the last
-//! values results of the plan, and writes them after each replay.
+//! A trace must leave the user's arrays as they were, since the replay that follows it does the
+//! work. So the first write to each handle is noted, and undone when the trace ends. The binding
+//! makes each handle's final value a result of the plan, and writes it to the handle after each
+//! replay.
 
 use std::cell::{Cell, RefCell};
 
@@ -13,7 +14,7 @@ use crate::{Array, Handle, tape};
 thread_local! {
     /// How many traces for compiling have begun.
     static TRACES: Cell<u64> = const { Cell::new(0) };
-    /// Each whole handle that has been written, with the value that it had.
+    /// Each handle that has been written, with its value before the trace. None of them is a slice.
     static WRITTEN: RefCell<Vec<(Handle, Array)>> = RefCell::default();
 }
 
@@ -21,12 +22,12 @@ pub(crate) fn begin() {
     TRACES.set(TRACES.get() + 1);
 }
 
-/// What tells the handles that this trace makes from all others.
+/// The serial number of the trace for compiling that is running, if there is one.
 pub(crate) fn present_trace() -> Option<u64> {
     tape::is_compiling().then(|| TRACES.get())
 }
 
-/// Notes that `handle`, which shows `old`, is about to be written for the first time in this trace.
+/// Notes the first write to `handle` in this trace. `old` is the value to restore.
 pub(crate) fn note(handle: Handle, old: Array) {
     WRITTEN.with_borrow_mut(|all| all.push((handle, old)));
 }

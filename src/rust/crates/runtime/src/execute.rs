@@ -14,23 +14,23 @@ use crate::storage::Storage;
 use crate::warnings::{self, Suspect};
 use crate::{Array, Device, keep, recycle};
 
-/// Memory of the caller's for the root of a plan.
+/// Memory that the caller supplies for the root of a plan.
 #[derive(Clone, Copy)]
 pub(crate) struct Destination {
     pub device: Device,
     pub address: usize,
-    /// Whether the root is one of the parts of an array, all of which will be asked for.
+    /// Whether the root is one part of an array whose other parts will all be asked for too.
     pub in_parts: bool,
 }
 
-/// Stores these pending arrays, none of which is a view.
+/// Materialises these pending arrays, none of which may be a view.
 pub(crate) fn compute(roots: &[Array]) -> Result<()> {
     Run::new(roots, None).run()?.keep_results();
     Ok(())
 }
 
-/// The same when nobody has asked for the values. Their warnings wait until somebody does, so that
-/// they do not reach a handler that was meant for other work.
+/// Like [`compute`], for values that nobody has asked for yet. Their warnings wait until the values
+/// are read, so that they do not reach a handler that was meant for other work.
 pub(crate) fn compute_early(roots: &[Array]) -> Result<()> {
     let earlier = warnings::take_found();
     let outcome = Run::new(roots, None).run().map(|run| {
@@ -41,7 +41,8 @@ pub(crate) fn compute_early(roots: &[Array]) -> Result<()> {
     outcome
 }
 
-/// Writes a new copy, update or scatter to `destination`. Gives the route that it took.
+/// Computes `root`, which is a new copy, update or scatter node, into `destination`. Returns the
+/// route of its last stage.
 ///
 /// # Safety
 /// The destination must be aligned room for the root's layout, which nothing else in its graph reads.
@@ -57,7 +58,7 @@ pub(crate) struct Run {
     pub graph: Graph,
     pub plan: Rc<Plan>,
     pub buffers: Buffers,
-    /// That of the last stage to have run.
+    /// The route of the last stage that has run.
     route: Option<Route>,
 }
 
@@ -114,7 +115,7 @@ impl Run {
             storage.effort.set(route.effort);
             storage.spilled.set(route.spilled && route.device == Device::Cpu);
         }
-        // A reduction has no long result to carry the work on its inputs.
+        // A reduction has no long result to record its effort on, so its inputs record it.
         if matches!(
             self.plan.structure.items[stage.outputs[0].entry].primitive,
             Primitive::Reduce(..)
@@ -124,7 +125,8 @@ impl Run {
             }
         }
         for &(entry, count) in &stage.computed {
-            /// Any pass over pending work takes as long as this many of its elements.
+            /// Even a small pass over pending work takes as long as this many elements, so it
+            /// counts as that many.
             const LEAST: usize = 4096;
             let node = &self.graph.entries[entry].node;
             let count = if count == 0 { 0 } else { count.max(LEAST.min(node.layout.len())) };
@@ -135,7 +137,7 @@ impl Run {
     }
 }
 
-/// The program of `fused` with this run's addresses, numbers and warnings.
+/// The job of `fused`, completed with this run's addresses, constants and warnings.
 fn job(fused: &Fused, inputs: Addresses, entries: &[Entry<State>], device: Device) -> Result<Job> {
     let mut job = Job { inputs, ..fused.job.clone() };
     for &(scalar, entry) in &fused.constants {

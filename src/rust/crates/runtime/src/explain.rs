@@ -14,7 +14,7 @@ pub struct Explanation {
     pub reason: String,
     /// One line for each stored array that would be read.
     pub inputs: Vec<String>,
-    /// There are none if the array is stored.
+    /// This is empty if the array is already stored.
     pub kernels: Vec<KernelReport>,
     /// The bytes of each buffer that the kernels would write.
     pub buffers: Vec<usize>,
@@ -130,8 +130,8 @@ impl Names<'_> {
     }
 }
 
-/// The inputs, kernels and buffers of an [`Explanation`]. `constants` has an element for each entry and
-/// `devices` one for each stage, and `place` says where an input is.
+/// Returns the inputs, kernels and buffers of an [`Explanation`]. `constants` has an element for
+/// each entry, and `devices` one for each stage. `place` gives the device of an input's entry.
 pub(crate) fn describe_plan(
     plan: &Plan,
     constants: &[Option<Scalar>],
@@ -159,7 +159,7 @@ pub(crate) fn describe_plan(
 }
 
 impl Array {
-    /// Computes nothing.
+    /// Describes the plan that would compute this array, without running it.
     pub fn explain(&self) -> Explanation {
         if !self.is_pending() {
             let route = self.route();

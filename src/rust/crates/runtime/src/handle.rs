@@ -1,4 +1,4 @@
-//! The one thing that can be written: which value a handle, and the slices cut from it, show.
+//! Handles: mutable slots that hold arrays. They are the only thing that `out =` can write.
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
@@ -11,22 +11,23 @@ use crate::{Array, Device, HostView, Index, Lending, effects};
 struct Slot {
     value: RefCell<Array>,
     writes: Cell<u64>,
-    /// The traces for compiling in which it was made, and last written.
+    /// The traces for compiling in which the slot was made, and in which it was last written.
     made_in: Option<u64>,
     written_in: Cell<Option<u64>>,
-    /// The handle that this one stands for, as the argument of a gradient.
+    /// If this is the argument of a gradient, the handle that it stands for.
     origin: RefCell<Option<Handle>>,
 }
 
-/// A write puts a new array in the slot and leaves the old one as it was. So results recorded
-/// earlier keep their values, and we never write to a buffer that someone can reach.
+/// A slot that holds an array, or a slice of such a slot. A write puts a new array in the slot and
+/// leaves the old one as it was. So results recorded earlier keep their values, and we never write
+/// to a buffer that someone can reach.
 #[derive(Clone)]
 pub struct Handle {
     slot: Rc<Slot>,
-    /// The part of the slot's last axis that this handle shows.
+    /// For a slice, the range of the slot's last axis that it covers.
     window: Option<Range<usize>>,
-    /// A copy of that part that was lent, so that the borrower's writes stay out of the whole. It
-    /// stands in for the part until the slot is next written.
+    /// A copy of this handle's part that was lent, so that the borrower's writes do not reach the
+    /// whole array. It replaces the part while the slot's version is still the number beside it.
     stand_in: Option<(u64, Array)>,
 }
 
@@ -42,12 +43,12 @@ impl Handle {
         Handle { slot, window: None, stand_in: None }
     }
 
-    /// What this has in common with its slices, and with no other handle that is alive.
+    /// An id that this handle shares with its slices, and with no other handle that is alive.
     pub fn slot_id(&self) -> usize {
         Rc::as_ptr(&self.slot).addr()
     }
 
-    /// Whether a write to this could change what `other` shows.
+    /// Whether a write to this handle could change the value of `other`.
     pub fn overlaps(&self, other: &Handle) -> bool {
         let windows = self.window.as_ref().zip(other.window.as_ref());
         self.slot_id() == other.slot_id()
@@ -71,7 +72,8 @@ impl Handle {
         self.in_place()?.read_while_lent()
     }
 
-    /// The value where it lies. If it [is live](Array::is_live), nothing may be recorded on it.
+    /// The value, with no protection from a borrower's writes. If it [is live](Array::is_live), no
+    /// work may be recorded on it.
     pub fn in_place(&self) -> Result<Array> {
         let whole = self.slot.value.borrow().clone();
         match (self.stand_in(), &self.window) {
@@ -85,12 +87,12 @@ impl Handle {
         self.stand_in.as_ref().filter(|(version, _)| *version == self.version()).map(|own| &own.1)
     }
 
-    /// Changes whenever the value may have, or where it lies.
+    /// A counter that changes whenever the value, or its place in memory, may have changed.
     pub fn version(&self) -> u64 {
         self.slot.writes.get()
     }
 
-    /// A handle on a range of the last axis, which shares writes with this one both ways.
+    /// A handle on a range of the last axis. A write through either handle is seen by the other.
     pub fn slice(&self, range: Range<usize>) -> Result<Handle> {
         let part = last_axis(&self.in_place()?, range.clone())?;
         let start = self.window.as_ref().map_or(0, |window| window.start);
@@ -105,15 +107,16 @@ impl Handle {
         self.window.is_none() && self.slot.value.borrow().is_sole_reader(device)
     }
 
-    /// The values where they lie on the host as `dtype`, if only this handle can reach them there.
-    /// The caller may write to them, if it replaces the handle before that is next used.
+    /// The values' own memory, if it holds `dtype` on the host and only this handle can reach it.
+    /// The caller may write to that memory, provided that it replaces the handle before its next
+    /// use.
     pub fn sole_view(&self, dtype: DType) -> Option<HostView> {
         let sole = Rc::strong_count(&self.slot) == 1 && self.is_sole_reader(Device::Cpu);
         sole.then(|| self.slot.value.borrow().host_view_in_place(dtype))?
     }
 
     /// Lends the values on `device` to a library that may write to them. They are first copied if
-    /// another array reads them, so that a write changes what this handle shows and nothing else.
+    /// another array reads them, so that a write changes this handle's value and nothing else.
     pub fn lend(&mut self, device: Device) -> Result<Lending> {
         let value = self.in_place()?;
         value.note_read();
@@ -121,7 +124,8 @@ impl Handle {
         let forwards = stored.layout.strides.iter().all(|&stride| stride >= 0);
         let here = stored.storage.first_device() == device;
         if stored.storage.terms.live || (stored.storage.borrowers.get() > 0 && !here) {
-            // The handle must go on showing the memory that it shares, so a copy is not its own.
+            // The handle must stay on the memory that it already shares, so it does not adopt a
+            // copy.
             let usable = forwards && here && !stored.storage.terms.read_only;
             return if usable { value } else { self.value()?.copied(device, None)? }.lend();
         }
@@ -143,8 +147,8 @@ impl Handle {
         Ok(lending)
     }
 
-    /// Gives each handle its new value, in the handle's own dtype and placement. If any is refused in the
-    /// name of its argument, all keep their old ones.
+    /// Gives each handle its new value, in the handle's own dtype and placement. The string names
+    /// the argument in an error. If any value is refused, all the handles keep their old ones.
     pub fn assign(writes: &[(Handle, Array, &'static str)]) -> Result<()> {
         let fitted = writes.iter().map(|(handle, value, arg)| handle.fitted(value, arg));
         for ((handle, ..), value) in writes.iter().zip(fitted.collect::<Result<Vec<_>>>()?) {
@@ -153,7 +157,8 @@ impl Handle {
         Ok(())
     }
 
-    /// The same for a result of a replay, which needs no copy since nothing else has it.
+    /// Like [`Handle::assign`], for a result of a replay. That needs no copy, since nothing else
+    /// holds it.
     pub fn assign_result(&self, value: Array) -> Result<()> {
         let old = self.in_place()?;
         let fits = (value.dtype(), value.placement()) == (old.dtype(), old.placement())

@@ -6,20 +6,22 @@ use smallvec::SmallVec;
 use crate::array::Graph;
 use crate::{Device, Placement, vast};
 
-/// Reading an input, and storing a value to read it again later, in additions.
+/// The cost in additions of reading a value, and of storing one to read it again later.
 pub(crate) const READ_COST: usize = 2;
 const KEEP_COST: usize = 12;
-/// Work that takes more additions for each value, and cannot be fused, is never done twice.
+/// Work that cannot be fused, and costs more additions than this for each value, is never done
+/// twice.
 const COSTLY: usize = 64;
-/// Buffers of fewer bytes take no time to fill and no room to keep.
+/// A buffer of fewer bytes than this costs next to nothing to fill or to keep.
 pub(crate) const SMALL_BYTES: usize = 1 << 15;
-/// Values that are only kept in case they are needed may take this much, or three of the largest.
+/// Values that are kept only in case they are needed may take this many bytes in all, or three
+/// times the largest of them if that is more.
 const OPTIONAL_BYTES: usize = 256 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Keep {
     No,
-    /// Only if the plan needs at least half of it in any case.
+    /// Keep the value only if the plan needs at least half of its elements in any case.
     IfNeeded,
     Yes,
 }
@@ -28,41 +30,45 @@ pub(crate) enum Keep {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Note {
     pub keep: Keep,
-    /// Where the work must run, and whether it may not even leave a GPU that is full.
+    /// The device that the work must run on. With `pinned`, it may not even leave a GPU that is
+    /// full.
     pub device: Option<Device>,
     pub pinned: bool,
     pub warns: bool,
-    /// Whether a part may be computed without the rest. A warning could be missed that way.
+    /// Whether some elements may be computed without the rest, which could miss a warning.
     pub divisible: bool,
-    /// Whether it is too large to store if that can be avoided.
+    /// Whether the value is so large that it should be stored only if it must be.
     pub vast: bool,
 }
 
-/// Whether the result of `item` is kept for good, once it has been computed.
+/// Whether the result of `item` must never be computed twice, and so is kept for good.
 pub(crate) fn is_costly(item: &Item, items: &[Item]) -> bool {
-    // With several axes on one side, the order of adding depends on how the inputs lie.
+    // If several axes are reduced or several are kept, the order of the additions depends on the
+    // inputs' layouts, so a second run could round differently.
     let unrepeatable =
         matches!(item.primitive, Primitive::Reduce(..)) && item.layout.dims.len() > 2;
     !item.primitive.is_elementwise() && (unrepeatable || item.cost(items) > COSTLY)
 }
 
-/// Whether `item` is a factorisation that no GPU is given.
+/// Whether `item` is a factorisation that has to run on the CPU.
 fn needs_host(item: &Item, items: &[Item]) -> bool {
     matches!(item.primitive, Primitive::Factor(kind) if !kind.suits_gpu(items[item.inputs[0]].layout.dims[0]))
 }
 
-/// A note for each entry of `graph`. `in_parts` says that the caller will ask for all the parts.
+/// Returns a note for each entry of `graph`. `in_parts` says that the root is one part of an array,
+/// and that the caller will ask for the other parts too.
 pub(crate) fn notes(graph: &Graph, in_parts: bool) -> Vec<Note> {
     let Graph { items, entries, .. } = graph;
     let passes = |k: usize| entries[k].node.state.computed.get() / items[k].layout.len().max(1);
-    // Work that was done before, and that newer work reads, is what R is still using.
+    // A value that has been computed more often than one of its readers is one that R is still
+    // using.
     let mut is_reused: SmallVec<[bool; 16]> = SmallVec::from_elem(false, items.len());
     for (k, item) in items.iter().enumerate().filter(|(_, item)| item.is_work()) {
         for base in item.inputs.iter().map(|&input| graph.base(input)) {
             is_reused[base] |= passes(k) < passes(base);
         }
     }
-    // What computing each entry again would cost, and whether a later entry has counted that.
+    // The cost of computing each entry again, and whether a reader has already included that cost.
     let mut costs: SmallVec<[(usize, bool); 16]> = SmallVec::with_capacity(items.len());
     let mut notes = Vec::with_capacity(items.len());
     for (k, (item, entry)) in items.iter().zip(entries).enumerate() {
@@ -104,7 +110,7 @@ pub(crate) fn notes(graph: &Graph, in_parts: bool) -> Vec<Note> {
     notes
 }
 
-/// Gives up the oldest of the optional values if there are too many.
+/// Stops keeping the oldest optional values if they would pass the limit of [`OPTIONAL_BYTES`].
 fn limit_bytes(items: &[Item], notes: &mut [Note]) {
     let is_optional =
         |(item, note): &(&Item, &mut Note)| note.keep != Keep::No && !is_costly(item, items);

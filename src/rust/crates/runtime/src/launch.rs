@@ -16,7 +16,7 @@ pub(crate) type Addresses = SmallVec<[usize; 4]>;
 
 /// The memory of one run of a plan. Its lists have an element for each entry of the graph.
 pub(crate) struct Buffers {
-    /// Holding those of the inputs keeps them from being recycled or donated.
+    /// Each entry's storage. Holding an input's storage keeps it from being recycled or donated.
     pub storages: SmallVec<[Option<Rc<Storage>>; 8]>,
     /// The bytes before the first element of each input.
     pub skipped: SmallVec<[usize; 8]>,
@@ -24,10 +24,10 @@ pub(crate) struct Buffers {
     pub destination: Option<usize>,
     /// Whether a result may take the buffer of an entry that is dead.
     pub reuses: bool,
-    /// For each entry that lies in one buffer with other tiny ones, and so has no storage, its offset
-    /// there. Then the address of that buffer.
+    /// Tiny entries share one buffer and have no storage. This is the offset of each such entry in
+    /// that buffer, and the buffer's address.
     pub packed: Option<(Rc<[Option<u32>]>, usize)>,
-    /// Those on the device of the present stage.
+    /// Each entry's address on the device of the present stage.
     addresses: SmallVec<[usize; 8]>,
 }
 
@@ -49,7 +49,7 @@ impl Buffers {
         self.storages[entry].as_ref().expect("a buffer for each entry that is read")
     }
 
-    /// `job` completes the job of a fused launch, given the addresses of its inputs.
+    /// Runs `stage` on `device`. `job` makes the job of a fused launch from its inputs' addresses.
     pub fn run(
         &mut self,
         stage: &Stage,
@@ -105,7 +105,7 @@ impl Buffers {
     }
 
     /// # Safety
-    /// The addresses of the launch's entries must be those on `device`.
+    /// `self.addresses` must hold the address on `device` of each entry that `launch` uses.
     unsafe fn launch(
         &self,
         launch: &Launch,

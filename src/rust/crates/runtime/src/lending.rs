@@ -1,4 +1,4 @@
-//! Memory that someone else may write: theirs that we read for one call, and ours that we lend.
+//! Memory that someone else may write: memory that we borrow for one call, and memory that we lend.
 //!
 //! Arrays share storage freely because it never changes. So memory that may change must never be
 //! the storage of a second array once a call has returned.
@@ -13,8 +13,8 @@ use crate::shared::GpuLoan;
 use crate::storage::{Memory, Pin, Storage, Stored};
 use crate::{Array, Device, Export, Placement, recycle};
 
-/// Values that another library may write to. While this lives, work on them is done at once or on a
-/// copy.
+/// A loan of our values to another library, which may write to them. While the loan lasts, work on
+/// those values is done at once or on a copy.
 pub struct Lending {
     pub export: Export,
     storage: Rc<Storage>,
@@ -27,7 +27,7 @@ impl Drop for Lending {
 }
 
 impl Array {
-    /// An array over memory that is good until the present [`Call`](crate::Call) ends.
+    /// An array over memory that is valid only until the present [`Call`](crate::Call) ends.
     ///
     /// # Safety
     /// As for [`Array::borrowing`].
@@ -49,7 +49,8 @@ impl Array {
         self.is_live() && !self.terms().read_only
     }
 
-    /// These values, but if they are lent, over storage that gets a copy when the call ends.
+    /// Returns these values in a form that work can be recorded on. If they are lent out, we borrow
+    /// them back for this call, so that whatever still reads them when it ends gets a copy.
     pub(crate) fn read_while_lent(&self) -> Result<Array> {
         let is_lent = |own: &Stored| own.storage.borrowers.get() > 0 && !own.storage.terms.live;
         let Some(stored) = self.if_stored().filter(is_lent) else { return Ok(self.clone()) };
@@ -65,8 +66,9 @@ impl Array {
         Ok(Array::of(Stored { storage, ..stored }, self.placement()))
     }
 
-    /// Whether this value fills a buffer of ours on `device` that nothing else can read. If so, it
-    /// keeps that buffer for good, since whatever is written there could not be computed again.
+    /// Whether this array is dense in our own buffer on `device`, and nothing else can read that
+    /// buffer. If so, the buffer is never recycled, since what is written there could not be
+    /// computed again.
     pub(crate) fn is_sole_reader(&self, device: Device) -> bool {
         recycle::forget_definitions();
         let is_sole = |base: &Rc<Node>| {

@@ -1,15 +1,17 @@
 //! Runs graphs of array work: plans, devices and memory.
 //!
-//! An [`Array`] is a value and never changes; a [`Handle`] is what `out =` points at a new one.
-//! Everything here lives on R's thread, and only the back ends use others.
+//! An [`Array`] is a value and never changes. A [`Handle`] is a mutable slot that holds an array,
+//! and `out =` puts a new array in it. Everything here lives on R's thread, and only the back ends
+//! use other threads. Costs are estimates, in units of one addition.
 //!
-//! Work goes through the modules in this order. `views`, `select`, `write` and `lines` record nodes,
-//! and `bounds` limits how many stay pending. `keep` chooses the values to store, `schedule` groups
-//! nodes into kernels, `lower` turns those into programs, and `plan` gives them buffers. `execute`
-//! then runs each stage on the device that `route` picks, in buffers that `recycle` may supply.
+//! Work goes through the modules in this order. `views`, `select`, `write` and `lines` record
+//! nodes, and `bounds` limits how many stay pending. `keep` chooses the values to store, `schedule`
+//! groups nodes into kernels, `lower` turns those into programs, and `plan` gives them buffers.
+//! `execute` then runs each stage on the device that `route` picks, in buffers that `recycle` may
+//! supply.
 //!
-//! While a function is traced, its nodes also go on the `tape`. `compile` makes one plan of that, which
-//! `replay` runs on new arguments, on a GPU through `capture`.
+//! While a function is traced, its nodes also go on the `tape`. `compile` turns the tape into one
+//! plan, which `replay` runs on new arguments. On a GPU, `capture` makes a CUDA graph of that plan.
 
 mod array;
 mod bounds;

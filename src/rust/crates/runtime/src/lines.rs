@@ -26,7 +26,8 @@ impl Array {
         )
     }
 
-    /// Kernels read values by the types of the reducer's row, so those must be ours.
+    /// Asserts that the array's type and `dtype` match the reducer's row of the op table, and
+    /// returns `primitive`. Kernels read values by the types of that row.
     fn checked_fold(&self, primitive: Primitive, reducer: Reducer, dtype: DType) -> Primitive {
         let takes = reducer.step.row(reducer.identity.lane).map(|row| row.args[1]);
         assert_eq!((takes, dtype.stored()), (Some(self.dtype().lane()), reducer.identity.lane));
@@ -40,13 +41,16 @@ impl Array {
         Array::record(Primitive::Sort, DType::I64, &[&self.contiguous(Order::Column)?])
     }
 
-    /// For each stretch of this float64 vector from one of `starts` up to one of `ends`, the values that
-    /// have the `ranks` in its column, or NA. Those three are int64. None if the device should sort.
+    /// Finds order statistics of this float64 vector without sorting. For each range
+    /// `starts[k]..ends[k]`, the result has the values of the ranks in column `k` of `ranks`, or NA
+    /// for a rank that the range lacks. Those three arrays are int64. Returns None if the caller
+    /// should sort instead.
     pub fn select(&self, starts: &Array, ends: &Array, ranks: &Array) -> Result<Option<Array>> {
         let lines = ranks.dims()[1..].iter().product();
         assert!(self.dtype() == DType::F64 && [starts.len(), ends.len()] == [lines; 2]);
         assert!([starts, ends, ranks].iter().all(|list| list.dtype() == DType::I64));
-        // A sort has a gradient, and runs on whichever device a compiled function does.
+        // Traced values are sorted, since a sort has a gradient and runs on any device that a
+        // compiled function does.
         if [self, starts, ends, ranks].iter().any(|own| own.is_traced()) {
             return Ok(None);
         }
@@ -69,9 +73,10 @@ impl Array {
         result.bounded().map(Some)
     }
 
-    /// The softmax of these floats over `temperature` along `axis`, or its log, in one pass. None
-    /// unless the lines are dense and of a length that the device keeps on chip. `counts` has an
-    /// int32 for each line in the order of memory, which says how many of its leading values take part.
+    /// The softmax along `axis` of these floats divided by `temperature`, or its log, in one pass.
+    /// Returns None unless the lines are dense and of a length that the device keeps on chip.
+    /// `counts` has an int32 for each line, in memory order, which says how many of its leading
+    /// values take part.
     pub fn softmax(
         &self,
         axis: usize,
@@ -105,7 +110,8 @@ impl Array {
         result.bounded().map(Some)
     }
 
-    /// The results of `kind` as [`Primitive::Factor`] has them. The inputs have three dims, and are not empty.
+    /// Factorises a batch of matrices, with results laid out as in [`Primitive::Factor`]. `sides`
+    /// holds any right-hand sides. The inputs must have three dims, and not be empty.
     pub fn factorised(&self, kind: Factorisation, sides: Option<&Array>) -> Result<Array> {
         let dense = |x: &Array| x.cast(DType::F64)?.contiguous(Order::Column);
         let inputs = [self].into_iter().chain(sides).map(dense).collect::<Result<Vec<_>>>()?;
@@ -114,8 +120,8 @@ impl Array {
         Array::record(Primitive::Factor(kind), DType::F64, &Vec::from_iter(&inputs))
     }
 
-    /// The product of two conformable matrices of the same float type that computes natively. With a
-    /// third dimension, it is that of each pair.
+    /// The product of two conformable matrices, both float32 or both float64. With a third
+    /// dimension, it multiplies each pair of matrices along that.
     pub fn matmul(&self, other: &Array) -> Result<Array> {
         let dtype = self.dtype();
         assert!(dtype == other.dtype() && matches!(dtype, DType::F32 | DType::F64));
@@ -127,7 +133,8 @@ impl Array {
         Array::record(Primitive::Product, dtype, &[self, other])
     }
 
-    /// These floats convolved with `weights` of the same type, as [`Primitive::Convolution`] has them.
+    /// Convolves these floats with `weights` of the same type. See [`Primitive::Convolution`] for
+    /// the axes.
     pub fn convolved(&self, weights: &Array, window: &Window) -> Result<Array> {
         let (dtype, primitive) = (self.dtype(), Primitive::Convolution(window.clone().into()));
         assert!(dtype == weights.dtype() && matches!(dtype, DType::F32 | DType::F64));

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use crate::schedule::{Access, Kernel, Role, Schedule};
 
-/// A place in the buffer of an entry. For an input, it counts from the first element.
+/// A position in the buffer of an entry. For an input, it counts from the input's first element.
 #[derive(Clone, Copy)]
 pub(crate) struct Operand {
     pub entry: usize,
@@ -23,7 +23,7 @@ pub(crate) struct Operand {
 pub(crate) struct Launch {
     pub call: Call,
     pub operands: SmallVec<[Operand; 4]>,
-    /// There is none for a program that stores all its values itself.
+    /// Where the result goes. This is None for a program that stores all its values itself.
     pub out: Option<Operand>,
 }
 
@@ -37,7 +37,7 @@ pub(crate) enum Call {
     Softmax(Softmax),
     Product(Product),
     Contraction(Box<Contraction>),
-    /// With the sizes of each matrix, and how many there are.
+    /// A factorisation, its [`matrix_sizes`], and the number of matrices.
     Factor(Factorisation, [usize; 3], usize),
     Replay(Function, usize),
 }
@@ -45,9 +45,9 @@ pub(crate) enum Call {
 pub(crate) struct Fused {
     pub job: Job,
     pub frame: Frame,
-    /// Each of the job's scalars that is the value of a constant, with its entry.
+    /// The job's scalars that hold constants of the graph, as (index of the scalar, entry).
     pub constants: SmallVec<[(usize, usize); 4]>,
-    /// The entry that each of the program's tags stands for.
+    /// For each of the program's warning tags, the entry whose work raises it.
     pub suspects: Vec<usize>,
 }
 
@@ -55,7 +55,7 @@ pub(crate) struct Fused {
 pub(crate) enum Frame {
     Map(Space),
     Reduce(Fold, Reducer),
-    /// The sizes are those before, along and after the axis.
+    /// The sizes are the numbers of positions before, along and after the scanned axis.
     Scan(Space, [usize; 3], Reducer),
 }
 
@@ -75,7 +75,8 @@ impl Schedule<'_> {
         Operand { entry, offset: layout.offset.wrapping_mul(self.items[entry].dtype.size()) }
     }
 
-    /// The launch of a primitive that reads its inputs from memory.
+    /// The launch of a primitive that is not fused, but has a routine in the back end that reads
+    /// its inputs from memory.
     fn routine(&self, entry: usize) -> Launch {
         let item = &self.items[entry];
         let inputs = &item.inputs[usize::from(item.primitive.changes_input())..];
@@ -142,7 +143,7 @@ impl Schedule<'_> {
     }
 }
 
-/// The program of one piece of a kernel, as it is built.
+/// The state of building the program for one piece of a kernel.
 struct Lowering<'a> {
     schedule: &'a Schedule<'a>,
     group: usize,
@@ -214,13 +215,13 @@ impl<'a> Lowering<'a> {
         self.operands.len() - 1
     }
 
-    /// The bits to store for these elements in an array of `dtype`.
+    /// Emits the steps that compute `access` and encode it for storing as `dtype`.
     fn bits(&mut self, access: &Access, dtype: DType) -> Reg {
         let value = self.value(access);
         self.builder.store(value, self.schedule.items[access.entry].dtype.widened(), dtype)
     }
 
-    /// These elements, in the type that they compute in.
+    /// Emits the steps that load or compute `access`, in the type that its dtype widens to.
     fn value(&mut self, access: &Access) -> Reg {
         let (schedule, entry) = (self.schedule, access.entry);
         let item = &schedule.items[entry];
@@ -286,7 +287,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// The elements of an iota that `layout` picks, in a kernel with one axis that moves.
+    /// Emits the elements of an iota that `layout` picks. At most one axis may be longer than 1.
     fn position(&mut self, layout: &Layout) -> Reg {
         let (builder, step) = (&mut self.builder, layout.strides.iter().sum::<isize>());
         let mut value = builder.position();
@@ -300,7 +301,7 @@ impl<'a> Lowering<'a> {
         value
     }
 
-    /// The elements of a concatenation that `layout` picks, all of which are in one block.
+    /// Emits the elements of a concat that `layout` picks. They must all lie in one block.
     fn joined(&mut self, item: &Item, tiling: &Tiling, layout: &Layout) -> Reg {
         let (items, corner) = (self.schedule.items, coordinates(&item.layout, layout.offset));
         let found =

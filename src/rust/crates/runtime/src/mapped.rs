@@ -13,9 +13,9 @@ use crate::storage::{Memory, Storage, Stored};
 use crate::{Array, LoanTerms, Placement};
 
 const TERMS: LoanTerms = LoanTerms { live: false, read_only: true };
-/// A process may have few files open, and users map thousands. Only this many are kept open.
-/// Windows has no such limit, and there a closed file could not be told from its replacement, which
-/// inherits its time of creation.
+/// The most mapped files that are kept open, since a process has few file descriptors and users map
+/// thousands of files. Windows has no such limit. There we could not tell a closed file from its
+/// replacement, which inherits its time of creation.
 const MOST_OPEN: usize = if cfg!(windows) { usize::MAX } else { 128 };
 
 thread_local! {
@@ -25,7 +25,7 @@ thread_local! {
 pub struct MappedFile {
     map: Mmap,
     path: PathBuf,
-    /// This still leads to the file after it has been renamed, which the path does not.
+    /// Unlike the path, an open file still finds the right metadata after a rename.
     file: Option<File>,
     found: Metadata,
 }
@@ -37,7 +37,7 @@ impl Drop for MappedFile {
 }
 
 impl MappedFile {
-    /// `file` is `path`, opened. It need not stay open.
+    /// Maps `file`, which was opened from `path`. The caller need not keep it open.
     pub fn new(file: &File, path: &Path) -> io::Result<Rc<MappedFile>> {
         let mapped = MappedFile {
             found: file.metadata()?,
@@ -63,7 +63,8 @@ impl MappedFile {
         self.file.as_ref()?.metadata().ok()
     }
 
-    /// Whether the last byte is gone. The system reads it for us, and fails where we would crash.
+    /// Whether the file has been truncated. We write its last mapped byte to a pipe, so that the
+    /// system reads the byte and returns an error where we would crash.
     fn is_cut(&self) -> bool {
         let last = &self.map[self.map.len().saturating_sub(1)..];
         io::pipe().is_ok_and(|(_reader, mut writer)| writer.write(last).is_err())
@@ -107,7 +108,8 @@ impl MappedFile {
 }
 
 impl Stored {
-    /// A view of a file, over just the stretch that it reaches, so that no more goes to a GPU.
+    /// Gives a view of a mapped file storage of its own, over just the bytes that it spans, so that
+    /// only those are sent to a GPU.
     pub(crate) fn narrowed(self) -> Stored {
         let Some((file, address)) = self.storage.file() else { return self };
         if self.layout.is_empty() || self.storage.holder().is_some() {

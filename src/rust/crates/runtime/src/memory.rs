@@ -15,28 +15,31 @@ use mxnd_tensor::{Result, Usage};
 
 use crate::{Device, recycle, spill};
 
-/// The R objects of a call outweigh this many bytes, so R collects such arrays soon enough.
+/// An array of up to this many bytes is smaller than the R objects that a call makes, so R collects
+/// it soon enough by itself.
 const NEGLIGIBLE: usize = 1024;
-/// The dead arrays that a device may always hold.
+/// The least slack of a device. *Slack* is the bytes of dead arrays that we allow before
+/// collecting.
 const LEAST_SLACK: usize = 512 << 20;
-/// With room for fewer of its arrays, a loop would need a full collection in every round.
+/// The host's slack has room for this many arrays of the size being allocated. With fewer, a loop
+/// would need a full collection in every round.
 const HOST_SLACK_ARRAYS: usize = 3;
-/// A collection takes as long as a GPU needs for gigabytes, so a card may hold this many of its
-/// largest arrays dead.
+/// A GPU's slack has room for this many of its largest arrays, since it could process gigabytes in
+/// the time that one collection takes.
 const GPU_SLACK_ARRAYS: usize = 64;
 
-/// The seconds that the host spends on a new byte when it is first written, at the least.
+/// The least cost of the page faults on new host memory, in seconds for each byte.
 const PAGE_COST: f64 = 0.25e-9;
-/// A pool's first step: in seconds of growth, and in arrays, since those that are alive at a
-/// collection linger.
+/// A pool's first step ends once growing has taken this many seconds. The pool must also have grown
+/// by this many arrays, since any array that is alive at a collection is slow to be freed.
 const FIRST_STEP: f64 = 8e-3;
 const FIRST_STEP_ARRAYS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Collection {
     Young,
-    /// A young one, straight after another, that has the next take in the middle generation too.
-    /// That is where an array waits if it was alive at a young collection.
+    /// A young collection, straight after another, that makes the next one include the middle
+    /// generation too. An array is in that generation if it was alive at a young collection.
     Deepening,
     Full,
 }
@@ -44,15 +47,16 @@ pub enum Collection {
 /// Runs R's collector.
 pub type Collector = fn(Collection);
 
-/// What a device has seen. A full collection starts the first three afresh.
+/// The state of a device's budget. A full collection resets the first three fields.
 #[derive(Clone, Copy, Default)]
 struct Budget {
-    /// The fewest live bytes, which are taken to be really in use.
+    /// The fewest live bytes that have been seen. We assume that so many are really in use.
     floor: usize,
     largest: usize,
     /// Whether its last collection was a deepening one.
     deepened: bool,
-    /// The [`Source::growth`] at which the present step ends, and the step's length.
+    /// The [`Source::growth`] at which to collect next, and the seconds of growth between
+    /// collections.
     step_end: f64,
     step: f64,
 }
@@ -62,10 +66,10 @@ thread_local! {
     static BUDGETS: RefCell<HashMap<Device, Budget>> = RefCell::default();
 }
 
-/// Installs the collector and gives the previous one. There must be none where R cannot collect.
+/// Installs the collector and returns the previous one. It must be None whenever R cannot collect.
 ///
-/// A collection runs finalizers, which drop arrays and may even call us. So nothing may hold a
-/// lock or a `RefCell` borrow while it allocates through this module.
+/// A collection runs finalizers, which drop arrays and may even call us. So nothing may hold a lock
+/// or a `RefCell` borrow while it allocates through this module.
 pub fn set_collector(collector: Option<Collector>) -> Option<Collector> {
     COLLECTOR.replace(collector)
 }
@@ -98,7 +102,8 @@ pub(crate) fn on_gpu(gpu: &'static Gpu, bytes: usize) -> Result<DeviceBuffer> {
     gpu.allocate(bytes)
 }
 
-/// Frees memory on a GPU that has run out even with its pool empty: dead arrays, then idle ones.
+/// Frees memory on a GPU that is full even with its pool empty, and returns whether to retry. The
+/// first round collects dead arrays, and later rounds evict idle ones.
 pub(crate) fn relieve(gpu: &Gpu, bytes: usize, round: usize) -> Result<bool> {
     match COLLECTOR.get() {
         Some(collect) if round == 0 => {
@@ -140,8 +145,8 @@ impl Source {
         Budget { floor: known.floor.min(self.usage().live), ..known }
     }
 
-    /// How many bytes of dead arrays to put up with, while making one of `bytes`: never more than
-    /// half of what is free.
+    /// How many bytes of dead arrays to allow while allocating one of `bytes`. That is at most half
+    /// of what is free, or a 64th of the capacity if that is more.
     fn slack(self, budget: Budget, bytes: usize) -> usize {
         let used = budget.floor + self.usage().borrowed;
         let wanted = match self.0 {
@@ -167,7 +172,8 @@ impl Source {
         {
             let start = Instant::now();
             collect(Collection::Young);
-            // Growing may take as long as collecting did, or ever longer while that frees little.
+            // Collect again once growing has cost as much as this collection. Back off if it freed
+            // little.
             let futile = self.usage().live > budget.floor + wanted / 2;
             budget.step =
                 start.elapsed().as_secs_f64() + if futile { 2.0 * budget.step } else { 0.0 };
@@ -176,7 +182,7 @@ impl Source {
         BUDGETS.with_borrow_mut(|budgets| budgets.insert(self.device(), budget));
     }
 
-    /// Collects for a budget that is spent, no deeper than it must, and gives the new budget.
+    /// Collects as few generations as will do when the budget is spent, and returns the new budget.
     fn reclaim(self, collect: Collector, budget: Budget, bytes: usize) -> Budget {
         let slack = self.slack(budget, bytes);
         let held = || self.usage().live.saturating_sub(budget.floor);
@@ -188,14 +194,15 @@ impl Source {
                 return budget;
             }
             collect(Collection::Deepening);
-            // What is in use now would survive into the oldest generation, so the deeper one waits
-            // if it can.
+            // Arrays that are in use would be promoted to the oldest generation, so put off
+            // collecting the middle one if there is room.
             if !crowded() {
                 return Budget { deepened: true, ..budget };
             }
             collect(Collection::Young);
         }
-        // All but the latest array is now in use, or waits in the oldest generation.
+        // Apart from the latest array, what remains is either in use or dead in the oldest
+        // generation.
         if held() > slack / 4 + bytes || crowded() {
             collect(Collection::Full);
             return Budget { floor: self.usage().live, largest: bytes, deepened: false, ..budget };

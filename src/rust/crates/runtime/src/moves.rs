@@ -17,7 +17,8 @@ use crate::{Array, Device, Placement, recycle, spill};
 /// Up to this many values are read by a plain copy.
 const FEW: usize = 1024;
 
-/// Dense column-major values on the host. They stay put while this lives, and we do not change them.
+/// Dense column-major values on the host. While this lives, they are neither moved nor changed by
+/// us.
 pub struct HostView {
     pub address: usize,
     pin: Pin,
@@ -41,7 +42,7 @@ impl HostView {
     }
 }
 
-/// Converts the dense elements of one stage of a transfer, with all threads.
+/// Converts the dense elements in one staging buffer of a transfer, with all threads.
 struct Converter {
     from: DType,
     to: DType,
@@ -64,8 +65,8 @@ fn elements(bytes: Range<usize>, dtype: DType) -> (usize, usize) {
 }
 
 impl Array {
-    /// The values as `dtype` under `placement`, computed and on that device. Storage that already
-    /// fits is shared, unless it is on loan; nobody can tell, since it never changes.
+    /// Materialises the values as `dtype`, on the device that `placement` chooses. Storage that
+    /// already suits is shared, unless it is on loan; nobody can tell, since it never changes.
     ///
     /// A type without NA refuses values that it cannot hold; `arg` names them in that error.
     pub fn converted(
@@ -76,7 +77,7 @@ impl Array {
     ) -> Result<Array> {
         match dtype.bounds() {
             _ if !self.is_traced() => {}
-            // Only the values can tell whether the type holds them.
+            // Checking that the type can hold the values depends on them, so it counts as a read.
             Some(_) if dtype != self.dtype() => self.without_gradient()?.note_read(),
             _ => {
                 let values = if dtype == dtype.widened() { &self.cast(dtype)? } else { self };
@@ -123,8 +124,8 @@ impl Array {
         self.if_stored().map_or_else(|| self.device() == device, |own| own.is_on(device))
     }
 
-    /// The same values in a new, dense buffer on `device`, with their axes in `order` or else as they
-    /// are. The copy has no definition.
+    /// Copies the values to a new, dense buffer on `device`, with their axes in `order` or else in
+    /// their present order. The copy has no definition.
     pub(crate) fn copied(&self, device: Device, order: Option<Order>) -> Result<Array> {
         if self.is_traced() {
             return Ok(self.traced_copy(self.dtype(), order, self.placement()));
@@ -134,7 +135,7 @@ impl Array {
     }
 
     fn stored_as(&self, dtype: DType, device: Device, order: Option<Order>) -> Result<Stored> {
-        // Or the values would look idle, and might make way for their own copy.
+        // Mark the source as in use, or it might be evicted to make room for its own copy.
         let _own = self.if_stored().inspect(|own| own.storage.used.set(spill::tick()));
         let storage = recycle::allocate(device, checked_len(self.dims())? * dtype.size())?;
         let address = storage.address_for_writing(device)?;
@@ -171,7 +172,8 @@ impl Array {
         // The cast happens on the way into the pinned buffers, so doubles cross the bus as floats.
         let source = self.host_view(self.dtype())?;
         let converter = Converter { from: self.dtype(), to: dtype };
-        // SAFETY: `source` and `out` have our length, and each stage has room for its range.
+        // SAFETY: `source` and `out` have this array's length, and each staging buffer holds its
+        // range.
         timed(Activity::Upload, self.len() * dtype.size(), || unsafe {
             Gpu::open(id)?.upload(out, self.len() * dtype.size(), |bytes, stage| {
                 let (first, len) = elements(bytes, dtype);
@@ -222,7 +224,8 @@ impl Array {
             return unsafe { Array::of(dense, Placement::Auto).write_to_host(dtype, out) };
         };
         let converter = Converter { from: self.dtype(), to: dtype };
-        // SAFETY: `dense` and `out` have our length, and each stage holds its range.
+        // SAFETY: `dense` and `out` have this array's length, and each staging buffer holds its
+        // range.
         timed(Activity::Download, self.len() * self.dtype().size(), || unsafe {
             Gpu::open(id)?.download(
                 dense.address(Device::Gpu(id))?,
@@ -235,7 +238,8 @@ impl Array {
         })
     }
 
-    /// The values as `dtype` where they already lie on the host, if they do.
+    /// A view of the values without a copy, if they are stored on the host as dense column-major
+    /// `dtype`.
     pub fn host_view_in_place(&self, dtype: DType) -> Option<HostView> {
         self.note_read();
         let stored =
@@ -261,8 +265,9 @@ impl Array {
         Ok(HostView { address, pin: Pin::new(storage) })
     }
 
-    /// Shows `read` the values as `dtype`, in column-major order, as bytes or as their lane.
-    /// Unlike [`Array::host_view`], this does not keep pending values.
+    /// Calls `read` on the values as `dtype`, in column-major order. `T` is either a byte or the
+    /// type in which `dtype` is stored. Unlike [`Array::host_view`], this does not keep pending
+    /// values.
     pub fn read<T: Element, R>(
         &self,
         dtype: DType,

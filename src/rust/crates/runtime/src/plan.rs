@@ -15,19 +15,19 @@ use crate::lower::{Call, Launch};
 use crate::route::Demand;
 use crate::schedule::Schedule;
 
-/// The cache starts afresh once its graphs have this many entries in all.
+/// The cache is emptied once its graphs have this many entries in all.
 const CACHED_ENTRIES: usize = 1 << 15;
 
-/// A temporary of this many bytes may lie in a larger buffer.
+/// A temporary of at least this many bytes may reuse a buffer that is larger than it needs.
 const LARGE_BYTES: usize = 1 << 20;
 
-/// All that a plan depends on.
+/// All that a plan depends on, which is its key in the cache.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Structure {
     pub items: Vec<Item>,
     pub notes: Vec<Note>,
-    /// Whether the caller has the memory for the last entry. For an update or a scatter, that holds
-    /// the values of the first input already.
+    /// Whether the caller supplies the memory for the last entry. For an update or a scatter, that
+    /// memory already holds the values of the first input.
     pub has_destination: bool,
 }
 
@@ -35,10 +35,10 @@ pub(crate) struct Structure {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Slot {
     New,
-    /// That of an entry which nothing reads any more.
+    /// The buffer of this entry, which nothing reads any more.
     Reused(usize),
-    /// That of the stage's own input. The result changes some of the values there, or replaces each
-    /// line once it has been read.
+    /// The buffer of this input of the stage. The stage changes some of the values in place, or
+    /// overwrites each line after reading it.
     Donated(usize),
     Destination,
 }
@@ -54,9 +54,10 @@ pub(crate) struct Output {
 /// Launches that run on one device, and store the same entries.
 pub(crate) struct Stage {
     pub launches: Vec<Launch>,
-    /// Each entry that is read from memory, and whether it is as long as the work.
+    /// Each entry that is read from memory, and whether its length is over half of
+    /// [`Demand::size`].
     pub reads: Vec<(usize, bool)>,
-    /// The first is the entry that the stage is named after.
+    /// The first is the entry that the stage's group was made for.
     pub outputs: Vec<Output>,
     /// Each entry that is computed here, and how many of its elements.
     pub computed: Vec<(usize, usize)>,
@@ -87,14 +88,15 @@ impl Plan {
         Plan { stages: stages(&structure), structure }
     }
 
-    /// The same from the cache, if it is there.
+    /// Returns the plan for `structure`, from the cache if it is there.
     pub fn of(structure: Structure) -> Rc<Plan> {
         if let Some(plan) = CACHE.with_borrow(|cache| cache.get(&structure).cloned()) {
             return plan;
         }
         let (size, structure) = (structure.items.len(), Rc::new(structure));
         let plan = Rc::new(Plan::new(structure.clone()));
-        // The cache would keep a compiled function's data alive.
+        // A plan with a replay is not cached, since it would keep the compiled function's data
+        // alive.
         let replays =
             structure.items.iter().any(|item| matches!(item.primitive, Primitive::Replay(..)));
         if size <= CACHED_ENTRIES / 8 && !replays {
@@ -152,8 +154,9 @@ fn stages(structure: &Structure) -> Vec<Stage> {
         for output in stage.outputs.iter_mut().filter(|output| output.slot == Slot::New) {
             let (entry, bytes) = (output.entry, output.bytes);
             let exact = idle.iter().rposition(|&other| capacity[other] == bytes);
-            // A network's arrays shrink from layer to layer, and new pages for each size would take as
-            // long as its elementwise work. But a buffer is not taken from a later array that suits it.
+            // A network's arrays shrink from layer to layer, and faulting in new pages for each
+            // size would take as long as its elementwise work. So take a larger idle buffer, unless
+            // a later result suits it better.
             let larger = || {
                 let next = largest[k + 1..=last_read[entry]].iter().copied().max().unwrap_or(0);
                 let is_spare =
@@ -188,7 +191,8 @@ fn is_softmax(item: &Item) -> bool {
     matches!(item.primitive, Primitive::Softmax { .. })
 }
 
-/// The entry whose buffer the update or scatter `entry` could change in place with `launches`.
+/// Returns the entry whose buffer can be donated to the update or scatter `entry`. That is its
+/// first input, if the buffer has the right form and `launches` do not read it.
 fn donor(items: &[Item], entry: usize, launches: &[Launch]) -> Option<usize> {
     let (array, base) = (&items[items[entry].inputs[0]], Item::base(items, items[entry].inputs[0]));
     let fits = array.dtype == items[entry].dtype
@@ -216,7 +220,7 @@ fn stage(schedule: &Schedule, group: usize) -> Stage {
     let (size, streams) = match &launches[0].call {
         Call::Product(product) => multiplying(product.results().saturating_mul(product.depth)),
         Call::Contraction(work) => multiplying(work.multiplications()),
-        // Bringing parts together is not work that pays for a trip to the GPU.
+        // A plain concat only copies, which does not pay for a trip to the GPU.
         _ if matches!(item.primitive, Primitive::Concat(_)) && own.computed.len() == 1 => (0, true),
         _ if matches!(item.primitive, Primitive::Reduce(..) | Primitive::ScatterAdd) => {
             (longest, true)

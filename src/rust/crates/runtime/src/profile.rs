@@ -37,9 +37,11 @@ pub fn set_counting(on: bool) -> Tallies {
     TALLIES.get().unwrap_or_default()
 }
 
-/// Does `work`, which moves `bytes`. While counting, that includes waiting for a GPU to finish it.
+/// Runs `work`, which transfers `bytes`, and adds it to the tally of `activity` if counting is on.
+/// The time includes waiting for a GPU to finish.
 pub fn timed<T>(activity: Activity, bytes: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    // The kernels that convert values during a transfer are a part of it.
+    // Counting pauses here, so that the kernels that convert values count as part of their
+    // transfer.
     if !IS_COUNTING.replace(false) {
         return work();
     }

@@ -1,9 +1,11 @@
-//! What becomes of a plan's results, and how their buffers reach the next plan while still warm.
+//! Keeping a plan's results, and passing their buffers to later plans while they are still in
+//! cache.
 //!
 //! R does not say when an array is dead, and its collector finds out long after the array has left
-//! the cache. But a result that we can compute again need not keep its buffer. So recent results keep
-//! their definitions, and one that has not been used lately gives its buffer to a new result and is
-//! pending again. A wrong guess only costs the time to compute it, and makes us wait longer.
+//! the cache. But a result that we can compute again need not keep its buffer. So recent results
+//! keep their definitions, and one that has not been used lately donates its buffer to a new result
+//! and is pending again. A wrong guess only costs the time to compute it again. It also raises the
+//! *patience*: the number of allocations for which a result must be unused before it donates.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -22,29 +24,29 @@ use crate::{Array, Device, settings, short};
 
 /// How many results keep their definitions.
 const CAPACITY: usize = 32;
-/// A result gives up its buffer no sooner than to the second allocation after its last use.
+/// A result donates its buffer no sooner than the second allocation after its last use.
 const LEAST_PATIENCE: u64 = 2;
-/// After this many allocations, a quarter of the patience that wrong guesses added is taken back.
+/// Each time this many allocations pass, patience falls by a quarter, down to [`LEAST_PATIENCE`].
 const DECAY_EVERY: u64 = 64;
-/// The most additions for each value that a wrong guess may cost. A result that nothing has read is
-/// more likely to be wanted, so the work that made it from stored arrays has a lower limit.
+/// The most that recomputing a recycled result may cost, in additions for each value. A result that
+/// nothing has read yet is more likely to be wanted, so its [`Needs::own_cost`] has a lower limit.
 const MAX_COST: usize = 400;
 const MAX_COST_UNREAD: usize = 40;
 /// The cost that is charged for an input on its first use, since a definition would keep it alive.
 const NEW_INPUT_COST: usize = 25;
 
-/// The least that a replay counts for. Undoing a wrong guess stores every result on the way, so the
-/// chain of those must be short.
+/// The least cost that is charged for a replay. Undoing a wrong guess stores the result of every
+/// replay on the way, so a chain of replays must be short.
 const LEAST_REPLAY_COST: usize = 23;
 
-/// A node's part in recycling.
+/// What recycling needs to know of a node.
 #[derive(Default)]
 pub(crate) struct History {
-    /// That of a stored node, while it may still give up its buffer.
+    /// The definition of a stored node, for as long as it may still donate its buffer.
     definition: RefCell<Option<Definition<State>>>,
-    /// The cost of computing it from arrays that keep their buffers.
+    /// The cost of computing the node again from permanent arrays.
     cost: Cell<usize>,
-    /// Whether it may give up its buffer before it has been read.
+    /// Whether the node may donate its buffer before it has been read.
     is_cheap: Cell<bool>,
     /// The [`CLOCK`] when it was last stored or read.
     used: Cell<u64>,
@@ -54,7 +56,7 @@ pub(crate) struct History {
 
 thread_local! {
     static RECENT: RefCell<VecDeque<Weak<Node>>> = const { RefCell::new(VecDeque::new()) };
-    /// Counts the allocations that are worth recycling for.
+    /// Counts the allocations that are large enough to recycle a buffer for.
     static CLOCK: Cell<u64> = const { Cell::new(0) };
     static PATIENCE: Cell<u64> = const { Cell::new(LEAST_PATIENCE) };
 }
@@ -65,7 +67,7 @@ impl History {
     }
 }
 
-/// Has a stored node keep its buffer for good.
+/// Drops a stored node's definition, so that the node keeps its buffer for good.
 pub(crate) fn make_permanent(node: &Node) {
     node.state.history.cost.set(0);
     node.state.suspect.take();
@@ -86,7 +88,7 @@ pub(crate) fn reset() {
     PATIENCE.set(LEAST_PATIENCE);
 }
 
-/// The buffer of a leaf that a plan is about to read.
+/// Returns the storage of a leaf that a plan is about to read, and marks the leaf as used.
 pub(crate) fn read(node: &Rc<Node>) -> Option<Rc<Storage>> {
     node.state.history.touch();
     node.state.storage()
@@ -136,7 +138,8 @@ pub(crate) fn give_up_buffer(node: &Node, definition: Definition<State>) -> Rc<S
     node.state.value.take().expect("a leaf").storage
 }
 
-/// Makes a pending node a leaf. It is permanent unless it comes with its `needs`.
+/// Makes a pending node a leaf over `storage`. With `needs` it can be recycled, and otherwise it is
+/// permanent.
 fn store(node: &Rc<Node>, storage: Rc<Storage>, needs: Option<Needs>) {
     let definition = node.take_definition();
     node.state.backlog.set(Backlog::of_buffer(&storage, node.dtype));
@@ -148,8 +151,9 @@ fn store(node: &Rc<Node>, storage: Rc<Storage>, needs: Option<Needs>) {
     }
 }
 
-/// Lets a new result of a compiled function give up its buffer, if that is cheap enough to undo.
-/// `definition` is asked for only then, and `cost` is that of the whole function for each value.
+/// Makes a new result of a compiled function recyclable, if it is cheap enough to compute again.
+/// `definition` is only called in that case. `cost` is the whole function's, for each value of
+/// `node`.
 pub(crate) fn offer(
     node: &Rc<Node>,
     arguments: &[Array],
@@ -185,7 +189,7 @@ fn make_recent(node: &Rc<Node>, definition: Option<Definition<State>>, needs: Ne
 }
 
 impl Run {
-    /// Gives the nodes the buffers that are worth keeping.
+    /// After the run, stores the results that are worth keeping in their nodes.
     pub fn keep_results(mut self) {
         let (items, entries) = (&self.plan.structure.items, &self.graph.entries);
         let mut is_kept: SmallVec<[bool; 16]> = SmallVec::from_elem(false, items.len());
@@ -227,7 +231,8 @@ impl Run {
                 && !was_wrong_guess
                 && !keep::is_costly(item, items)
                 && !short::is_dwarfed(item.layout.len(), needs[k].longest);
-            // A value that only happens to be left in its slot stays there if that costs nothing.
+            // A temporary that R holds, and that still has its buffer, is kept if that costs
+            // nothing.
             let is_free = recycles || storage.bytes < SMALL_BYTES;
             if is_kept[k] || (is_named && is_free) {
                 store(node, storage, recycles.then_some(needs[k]));
@@ -243,10 +248,11 @@ impl Run {
 /// What computing an entry again would take, along its costliest chain of inputs.
 #[derive(Clone, Copy)]
 struct Needs {
-    /// Additions for each value, from arrays that keep their buffers, and from the plan's inputs.
+    /// Additions for each value: `cost` starts from permanent arrays, and `own_cost` from this
+    /// plan's inputs.
     cost: usize,
     own_cost: usize,
-    /// The values in the longest array.
+    /// The length of the longest array involved.
     longest: usize,
 }
 
@@ -260,7 +266,8 @@ impl Needs {
             && storage.bytes >= SMALL_BYTES;
         let cost = match storage.is_shareable() {
             true => READ_COST + history.cost.get() + if is_new { NEW_INPUT_COST } else { 0 },
-            // The memory is only good for now, or is a file that may be written.
+            // The memory is on loan, or is a file that may be written, so it cannot be read again
+            // later.
             false => usize::MAX,
         };
         Needs { cost, own_cost: READ_COST, longest: storage.bytes / node.dtype.size() }

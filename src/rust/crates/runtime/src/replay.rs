@@ -16,8 +16,9 @@ use crate::storage::{Storage, Stored};
 use crate::warnings::{self, Origin, Suspect};
 use crate::{Array, Device, Placement, memory, recycle};
 
-/// The tags of a compiled plan. A step under `suppressWarnings()` has the first. One that had a handler
-/// waiting has the second, since only R can tell what that handler would do.
+/// The warning tags of a compiled plan. A step that was traced under `suppressWarnings()` raises
+/// `MUTED`. One that had a handler waiting raises `HANDLED`, which abandons the replay, since only
+/// R can tell what that handler would do. Other warnings are numbered from `FIRST_WARNING`.
 pub(crate) const MUTED: u8 = flag::TAGS.start;
 pub(crate) const HANDLED: u8 = MUTED + 1;
 pub(crate) const FIRST_WARNING: u8 = MUTED + 2;
@@ -31,7 +32,7 @@ pub(crate) enum Source {
 
 pub(crate) struct Input {
     pub entry: usize,
-    /// Its place among the sources.
+    /// An index into [`Compiled::sources`].
     pub source: usize,
     /// The bytes before the entry's first element, from the start of a parameter or of fixed storage.
     pub skipped: usize,
@@ -44,7 +45,7 @@ pub(crate) struct Output {
     pub placement: Placement,
 }
 
-/// Where the tiny values that a plan on the CPU only needs on the way lie in one buffer.
+/// The layout of the one buffer that the tiny temporaries of a plan on the CPU share.
 pub(crate) struct Packing {
     pub offsets: Rc<[Option<u32>]>,
     pub bytes: usize,
@@ -55,24 +56,25 @@ pub struct Compiled {
     /// Where the work runs, unless it is tied to another device.
     pub(crate) device: Device,
     pub(crate) packing: Option<Packing>,
-    /// The additions that a replay is worth, if it runs on the CPU alone.
+    /// The cost of one replay in additions, if it runs on the CPU alone.
     pub(crate) work: Option<usize>,
     pub(crate) sources: Vec<Source>,
     pub(crate) inputs: Vec<Input>,
-    /// If there are checks, the last has their values.
+    /// If there are checks, the last output holds the values to check.
     pub(crate) outputs: Vec<Output>,
     pub(crate) constants: Vec<Option<Scalar>>,
-    /// What those values must be.
+    /// The values that the checks had in the trace, which a replay must find again.
     pub(crate) checks: Vec<f64>,
     pub(crate) warnings: Vec<Suspect>,
-    /// Whether a replay must wait for its flags.
+    /// Whether a step can warn, so that a replay must wait for the device and read its flags.
     pub(crate) is_watched: bool,
     pub(crate) capture: RefCell<Capture>,
 }
 
 impl Compiled {
-    /// The results for these arguments, which have the dtypes and layouts of those that were traced, but
-    /// may start anywhere. None if the function would have taken another path, or run a warning's handler.
+    /// Runs the plan on `arguments`, which have the dtypes and layouts of those that were traced,
+    /// but may start at any offset. Returns None if the function would have taken another path, or
+    /// run a warning's handler.
     pub fn replay(self: &Rc<Self>, arguments: &[Array]) -> Result<Option<Vec<Array>>> {
         let place = |source: &Source| match source {
             Source::Fixed(storage) => Ok((storage.clone(), 0, storage.bytes)),
@@ -82,7 +84,7 @@ impl Compiled {
             }
         };
         let places = self.sources.iter().map(place).collect::<Result<SmallVec<[_; 8]>>>()?;
-        // An earlier replay may have failed before it took its tags.
+        // Discard any tags that an earlier replay left behind when it failed.
         warnings::take_tags(self.device)?;
         // A finalizer may call the function while it is running.
         let captured =
@@ -110,7 +112,8 @@ impl Compiled {
         Ok(self.report_warnings()?.then_some(results))
     }
 
-    /// A result can be computed again, so a later call may have its buffer while that is still in the cache.
+    /// Makes `results` recyclable, with another replay as their definition. A later call can then
+    /// take over their buffers while those are still in the cache.
     fn offer_buffers(self: &Rc<Self>, arguments: &[Array], results: &[Array]) {
         let Some(work) = self.work else { return };
         let read = |source: &Source| match *source {
@@ -132,7 +135,8 @@ impl Compiled {
         }
     }
 
-    /// The buffer of `output` for arguments that a replay has already stood for.
+    /// Recomputes `output` after its buffer was recycled. The checks are skipped, since these
+    /// arguments have already passed them.
     pub(crate) fn again(
         &self,
         mut arguments: impl Iterator<Item = Place>,
@@ -175,7 +179,8 @@ impl Compiled {
         Placement::Pinned(device).run(device, |device| buffers.run(stage, device, job))
     }
 
-    /// False if there is a warning that a handler inside the function would have taken.
+    /// Reports the replay's warnings. Returns false if a handler inside the function would have
+    /// taken one.
     fn report_warnings(&self) -> Result<bool> {
         if !self.is_watched {
             return Ok(true);
@@ -186,7 +191,7 @@ impl Compiled {
             return Ok(false);
         }
         let raised = (FIRST_WARNING..).zip(&self.warnings).filter(|(tag, _)| tags >> tag & 1 == 1);
-        // An origin reports each flag once, so each replay has its own.
+        // An origin reports each flag only once, so each replay needs new origins.
         warnings::found(raised.map(|(_, Suspect { origin, flag })| {
             let origin = Origin { name: origin.name.clone(), ..Origin::default() };
             Suspect { origin: origin.into(), flag: *flag }

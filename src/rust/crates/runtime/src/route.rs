@@ -11,21 +11,23 @@ use crate::plan::{Plan, Stage, Structure};
 use crate::storage::Storage;
 use crate::{Array, Device, Placement, TINY, keep, settings};
 
-/// The additions on each value after which an array that had to leave a GPU may push others out.
+/// An array that was evicted from a GPU may evict others in order to return, but only after this
+/// many additions on each of its values.
 const RETURN_EFFORT: usize = 256;
 
 /// What routing needs to know of some work.
 #[derive(Clone, Copy)]
 pub(crate) struct Demand {
     pub placement: Placement,
-    /// Where part of it has run before, or is pinned.
+    /// The device that the work is pinned to, or that part of it has run on before.
     pub device: Option<Device>,
-    /// The number of values that it is worth, and the additions on each.
+    /// The size of the work as a number of values, and its cost in additions for each.
     pub size: usize,
     pub cost: usize,
     /// The bytes of its results.
     pub bytes: usize,
-    /// Whether it only passes over its inputs, so that a mapped file is not worth sending anywhere.
+    /// Whether the work makes just one pass over its inputs, so that a mapped file is not worth
+    /// uploading.
     pub streams: bool,
 }
 
@@ -33,7 +35,7 @@ pub(crate) struct Demand {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Site {
     pub home: Home,
-    /// What tells it from other buffers, and its bytes unless they are in a file.
+    /// An id for the buffer, and its size in bytes, which is 0 for a mapped file.
     pub extent: (usize, usize),
     pub effort: usize,
     pub spilled: bool,
@@ -50,14 +52,15 @@ impl Site {
 pub(crate) struct Route {
     pub device: Device,
     pub reason: Reason,
-    /// The additions on each value of the result, with all that went into its inputs of that size.
+    /// The additions spent on each value of the result, including those spent on its long inputs.
     pub effort: usize,
-    /// Whether an input had to leave a full GPU.
+    /// Whether an input was evicted from a full GPU.
     pub spilled: bool,
 }
 
 impl Demand {
-    /// `inputs` has each buffer that is read, and whether it is as long as the work.
+    /// Chooses the device. `inputs` has each buffer that is read, and whether it is about as long
+    /// as the work.
     pub fn route(&self, inputs: impl Iterator<Item = (Site, bool)> + Clone) -> Route {
         let (mut home, mut effort, mut spilled) = (Home::default(), 0, false);
         for (site, is_long) in inputs.clone() {
@@ -76,7 +79,8 @@ impl Demand {
             },
         };
         let overflows = |gpu: &Gpu| {
-            // Arrays that took turns to push each other out would spend all their time moving.
+            // At first, evicted arrays return only if the GPU has spare room. If arrays kept
+            // evicting each other, all the time would go on transfers.
             let yields = reason != Reason::Resident && effort < RETURN_EFFORT && spilled;
             let others = if yields { gpu.usage().live } else { 0 };
             let mut buffers: Vec<_> = inputs.map(|input| input.0.extent).collect();

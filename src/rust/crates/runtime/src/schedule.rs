@@ -1,8 +1,11 @@
 //! Grouping the entries of a graph into kernels.
 //!
-//! Entries are taken from the results back to the inputs, so each one is reached when all that
-//! read it have their kernels. Each of those has left a request for the elements that it needs. An
-//! entry is then either fused into the kernels that asked, or stored by a kernel that runs earlier.
+//! Entries are visited from the results back to the inputs. So when one is reached, all its readers
+//! have kernels, and each of those has left a request for the elements that it needs. The entry is
+//! then either fused into the kernels that asked, or stored by a kernel that runs earlier.
+//!
+//! For example, in `sum(exp(x))` the reduction's kernel requests `exp(x)`. That is fused into the
+//! kernel, which then requests `x` and reads it from memory.
 
 use mxnd_graph::{Block, Item, Primitive, Tiling, push_view};
 use mxnd_tensor::{Dims, Layout, Order, Space, flag};
@@ -16,10 +19,11 @@ use crate::keep::{Keep, Note, READ_COST};
 const MAX_NODES: usize = 96;
 const MAX_OPERANDS: usize = 20;
 const MAX_COST: usize = 400;
-/// A kernel that reads joined arrays where they lie is launched once for each piece, up to this many.
+/// A kernel that reads the parts of a concat in place is cut into pieces, each of which is one
+/// launch. This is the most pieces that it may have.
 const MAX_PIECES: usize = 27;
-/// The additions for each value that computing it again may cost, before it is stored instead.
-/// Storing costs more for an array that does not fit the cache.
+/// An entry is stored if computing it repeatedly would cost more than this many additions for each
+/// value. The limit is higher for an array that does not fit the cache, which costs more to store.
 const REPEAT_COST: usize = 8;
 const LARGE_REPEAT_COST: usize = 16;
 const LARGE_BYTES: usize = 16 << 20;
@@ -37,7 +41,7 @@ pub(crate) struct Access {
 /// What a kernel does besides storing its outputs.
 pub(crate) enum Role {
     Map,
-    /// It gives these values to the reducer of its group.
+    /// It feeds these values to its group's reduction or scan.
     Fold(Access),
     Scatter {
         values: Access,
@@ -50,9 +54,10 @@ pub(crate) struct Kernel {
     /// The order in which it walks its axes, fastest first.
     pub order: Dims,
     pub role: Role,
-    /// The values to store, and where. Those that depend on others come first.
+    /// Each output, as the values to store and their destination. An output comes before those that
+    /// it depends on.
     pub outputs: Vec<(Access, Access)>,
-    /// The axis and position of each edge between its pieces.
+    /// The axis and position of each boundary between the kernel's pieces.
     pub cuts: Vec<(usize, usize)>,
     nodes: usize,
     operands: usize,
@@ -72,7 +77,7 @@ pub(crate) struct Group {
     pub computed: Vec<(usize, usize)>,
 }
 
-/// A kernel's need of an entry.
+/// A kernel's request for the values of an entry.
 #[derive(Clone, PartialEq)]
 struct Request {
     group: usize,
@@ -84,7 +89,7 @@ struct Request {
 pub(crate) struct Schedule<'a> {
     pub items: &'a [Item],
     pub notes: &'a [Note],
-    /// Those that run last come first.
+    /// The groups, in reverse order of running.
     pub groups: Vec<Group>,
     /// For each entry, the group that stores it, if any does.
     pub stored_by: Vec<Option<usize>>,
@@ -125,7 +130,8 @@ impl Kernel {
         pieces
     }
 
-    /// The cuts that the kernel would have if it read `tiling` too.
+    /// The kernel's cuts if it also read a concat with `tiling`, or None if that makes too many
+    /// pieces.
     fn cuts_with(&self, tiling: &Tiling) -> Option<Vec<(usize, usize)>> {
         let starts = tiling.blocks.iter().flat_map(|block| block.start.iter().copied().enumerate());
         let mut cuts: Vec<_> = starts.filter(|cut| cut.1 > 0).chain(self.cuts.clone()).collect();
@@ -155,7 +161,8 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    /// What the elementwise entry of `access` needs of its inputs, apart from a gather's table.
+    /// Pushes `access` into the inputs of its elementwise entry, and returns the elements needed of
+    /// each. A gather's table is left out. Returns None if strides cannot describe them.
     pub fn pushed(&self, Access { entry, layout }: &Access) -> Option<SmallVec<[Access; 3]>> {
         let item = &self.items[*entry];
         let push = |&input: &usize| {
@@ -213,7 +220,8 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    /// Whether the kernel that made `request` could compute those elements itself, `times` over.
+    /// Whether the kernel that made `request` could compute those elements of `entry` itself.
+    /// `times` is the number of requests that this kernel has made for the entry.
     fn can_fuse(&self, entry: usize, request: &Request, times: usize) -> bool {
         let (item, note, group) =
             (&self.items[entry], self.notes[entry], &self.groups[request.group]);
@@ -226,8 +234,9 @@ impl<'a> Schedule<'a> {
         {
             return false;
         }
-        // Only a map over a whole joined array can be cut along its parts. Elsewhere it is better to
-        // store the work that reads such arrays than each of them.
+        // A kernel can be cut along the parts of a concat only if it is a map over the whole
+        // concat. Otherwise it is better to store the work that reads concats than to store each
+        // concat.
         let can_cut =
             matches!(kernel.role, Role::Map) && *layout == item.layout.stretched(&item.layout.dims);
         if let Primitive::Concat(tiling) = &item.primitive {
@@ -238,7 +247,7 @@ impl<'a> Schedule<'a> {
         if self.work[entry].reads_join && !can_cut {
             return false;
         }
-        // Each input would be transposed, in place of the one result.
+        // Fusing across a transpose would transpose every input, instead of only the one result.
         let transposes = is_whole && !layout.is_dense(&kernel.order) && !note.vast;
         let has_room = kernel.nodes + times * (1 + item.inputs.len()) <= MAX_NODES
             && kernel.operands + times * item.inputs.len() <= MAX_OPERANDS
@@ -253,7 +262,8 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    /// Has a kernel compute `access` itself, and asks for what that needs.
+    /// Fuses `access` into a kernel, and requests the inputs that it needs. `count` is how many
+    /// elements to record as computed.
     fn fuse(&mut self, group: usize, kernel: usize, access: &Access, count: usize) {
         let (items, note) = (self.items, self.notes[access.entry]);
         let (item, own) = (&items[access.entry], &mut self.groups[group]);
@@ -313,8 +323,9 @@ impl<'a> Schedule<'a> {
         self.fuse(group, 0, &access, item.layout.len());
     }
 
-    /// A kernel that can store the elementwise `entry` as one more output, and its layout there. That
-    /// is the first to need the entry, or else one of the same shape that runs before it.
+    /// Finds a group whose kernel can store the elementwise `entry` as one more output, and the
+    /// entry's layout in it. That is the first kernel to need the entry, or else an earlier one of
+    /// the same shape.
     fn kernel_to_share(&self, entry: usize, requests: &[Request]) -> Option<(usize, Layout)> {
         let (item, note) = (&self.items[entry], self.notes[entry]);
         let fits = |group: usize, layout: Layout| {
@@ -345,7 +356,8 @@ impl<'a> Schedule<'a> {
         fits(earliest, item.layout.stretched(&item.layout.dims)).filter(|_| is_alike)
     }
 
-    /// Gives the group of an entry that is not elementwise its kernels, and asks for their inputs.
+    /// Makes the kernels for the group of an entry that is not elementwise, and requests their
+    /// inputs.
     fn open(&mut self, group: usize, entry: usize) {
         let items = self.items;
         let (item, first) = (&items[entry], &items[items[entry].inputs[0]].layout);
@@ -412,11 +424,11 @@ impl<'a> Schedule<'a> {
     }
 }
 
-/// The elementwise work that only one entry needs, with that entry's own.
+/// A summary of an entry's own work, together with the elementwise work that only this entry reads.
 #[derive(Clone, Copy, Default)]
 struct OwnWork {
     cost: usize,
-    /// Whether it reads a joined array whose parts could be read where they lie.
+    /// Whether the work reads a concat whose parts could be read in place.
     reads_join: bool,
 }
 

@@ -63,7 +63,8 @@ impl Region {
         if indices.iter().all(|index| matches!(index, Index::Range { .. })) {
             return Ok(Region::Strided(view));
         }
-        // One short vector for each axis, whose sum is only ever broadcast inside a kernel.
+        // The offsets are a sum of one short vector for each axis, which is broadcast inside the
+        // kernel.
         let apply = |op, a: &Array, b: &Array| Array::apply_exact(op, DType::I64, &[a, b]);
         let number = |value: isize| Array::constant((value as i64).into(), DType::I64);
         let mut offsets = (view.offset > 0).then(|| number(view.offset as isize));
@@ -124,7 +125,8 @@ impl Array {
     /// The elements at every combination of `indices`, one for each axis.
     pub fn take(&self, indices: &[Index]) -> Result<Array> {
         let is_view = indices.iter().all(|index| matches!(index, Index::Range { .. }));
-        // An NA position must give NA, whatever the pending work would make of that.
+        // An NA position must give NA. Gathering from the inputs would not ensure that, since the
+        // pending work could turn NA into something else.
         if !is_view
             && self.is_vast()
             && !indices.iter().try_fold(false, |any, index| Ok(any || index.has_na()?))?
@@ -133,9 +135,10 @@ impl Array {
         }
         let part = self.gather(indices)?;
         let Some(storage) = self.base().0.state.storage() else { return Ok(part) };
-        // In a loop that assigns to an array, reading an earlier version would have it rebuilt.
+        // In a loop that assigns to an array, a view would later refer to an old version, which
+        // would have to be rebuilt. So a small part is copied.
         let is_changing = storage.undo_bytes.get().is_some() && part.len() <= self.len() / 8;
-        // As in NumPy, one value is no view.
+        // As in NumPy, a single element of shared memory is a copy and not a view.
         let is_lone = storage.terms.live && part.len() == 1;
         if is_changing || is_lone {
             part.copied(part.device(), Some(Order::Column))
@@ -156,7 +159,8 @@ impl Array {
         }
     }
 
-    /// [`Array::take`] for a few ranges along each axis. A kernel can read these where they lie.
+    /// Like [`Array::take`], with a few ranges along each axis. The result is a concat of views,
+    /// which a kernel can read in place.
     pub fn take_ranges(&self, axes: &[Ranges]) -> Result<Array> {
         if axes.iter().all(|ranges| ranges.len() == 1) {
             return self.take(&axes.iter().flatten().cloned().collect::<SmallVec<[_; 4]>>());

@@ -1,4 +1,4 @@
-//! Memory that another library lends us, or that we show to one.
+//! Memory that another library lends to us, or that we export to one.
 
 use std::any::Any;
 use std::cell::Cell;
@@ -43,7 +43,7 @@ impl GpuLoan {
 }
 
 impl Drop for GpuLoan {
-    /// Our queued work may still be reading it.
+    /// Waits for the GPU, since our queued work may still be reading the memory.
     fn drop(&mut self) {
         let _ = Gpu::open(self.id).and_then(Gpu::wait_for_all);
     }
@@ -65,21 +65,24 @@ pub fn finish_live_reads() -> Result<()> {
     }
 }
 
-/// Computed values on a device. They stay put, and we do not change them, while this lives.
+/// Computed values on a device, for another library to read. While this lives, we neither move nor
+/// change them.
 pub struct Export {
     pub device: Device,
-    /// That of the first element, which strides start from.
+    /// The address of the first element, which strides start from.
     pub address: usize,
     pub dtype: DType,
     pub layout: Layout,
-    /// Only memory that was lent to us as writable is: any other may hold several values at once.
+    /// True only for memory that was lent to us as writable. Several arrays may share any other
+    /// memory.
     pub writable: bool,
     _pin: Pin,
     _anchor: Option<Anchor>,
 }
 
 impl Drop for Export {
-    /// The reader may have queued work on any stream, and the pool only knows of ours.
+    /// Waits for all streams, since the reader may have queued work on any, and the pool knows only
+    /// ours.
     fn drop(&mut self) {
         if let Device::Gpu(id) = self.device {
             let _ = Gpu::open(id).and_then(Gpu::wait_for_all);
@@ -110,7 +113,7 @@ impl Array {
         self.if_stored().map(|stored| stored.storage.terms).unwrap_or_default()
     }
 
-    /// The same values, apart from any memory that is borrowed, lent or read-only.
+    /// Returns the same values, copied if their memory is borrowed, lent or read-only.
     pub fn detached(&self) -> Result<Array> {
         match self.if_stored().is_none_or(|stored| stored.storage.is_shareable()) {
             true => Ok(self.clone()),
@@ -118,7 +121,8 @@ impl Array {
         }
     }
 
-    /// These bytes, in column-major order, as an array of `dims` and `dtype` that is as large.
+    /// Reinterprets these bytes, in column-major order, as an array of `dims` and `dtype` of the
+    /// same size.
     pub fn decoded(&self, dims: &[usize], dtype: DType) -> Result<Array> {
         assert!(self.dtype() == DType::U8 && self.len() == checked_len(dims)? * dtype.size());
         self.note_read();

@@ -15,7 +15,7 @@ use crate::{Array, LoanTerms, call, execute};
 
 /// An array with fewer values than this may be kept alive by any result.
 const LEAST_LONG: usize = 1 << 13;
-/// A result of an array with this many values does not wait.
+/// A short result of an array with at least this many values is computed at once.
 const TOO_LONG: usize = 1 << 22;
 /// When this many results are waiting, the older half is computed.
 const MOST_WAITING: usize = 16;
@@ -26,8 +26,8 @@ thread_local! {
     static WAITING: RefCell<VecDeque<Weak<Node>>> = const { RefCell::new(VecDeque::new()) };
 }
 
-/// Whether `len` values are too few to keep `longest` alive. A view is free, so a long one has to be
-/// a smaller share than a short one.
+/// Whether a result of `len` values is too short to be allowed to keep an array of `longest` values
+/// alive. A view is free and a copy is not, so a long result must be a smaller share to be copied.
 pub(crate) fn is_dwarfed(len: usize, longest: usize) -> bool {
     longest >= LEAST_LONG && longest / if len <= 1 << 17 { 8 } else { 64 } > len
 }
@@ -46,8 +46,8 @@ pub fn compute_short_results() -> Result<()> {
 }
 
 impl Array {
-    /// This result as R should have it: one that holds neither memory that is borrowed for this
-    /// call, nor for long an array far larger than itself.
+    /// Prepares this result for returning to R. It must not hold memory that is borrowed for this
+    /// call, nor keep a far larger array alive for long.
     pub fn for_r(self) -> Result<Array> {
         // The tape holds its inputs in any case.
         if self.is_traced() {
@@ -65,7 +65,7 @@ impl Array {
     }
 
     fn apart_from_parent(self, longest: usize) -> Result<Array> {
-        // A view that was asked to be dense keeps even the strides of its extents of 1.
+        // A view that was made row-major must keep its exact strides, even along axes of extent 1.
         let by_rows = Layout::dense(self.dims(), &Order::Row.axes(self.dims().len()));
         let order = (by_rows.strides == self.layout().strides).then_some(Order::Row);
         let result = match self.if_stored() {

@@ -1,8 +1,9 @@
 //! Taking the special cases out of a compiled plan.
 //!
-//! A formula such as that of `dnorm()` chooses, for each element, between its usual value and those for
-//! a parameter that is 0, infinite or invalid. If the parameter is a single number that was none of those
-//! in the trace, the plan takes the usual value, and checks once that this is still right.
+//! A formula such as that of `dnorm()` chooses, for each element, between its usual value and
+//! special values for a parameter that is 0, infinite or invalid. If the parameter is a single
+//! number that was ordinary in the trace, the plan computes only the usual value. Each replay
+//! checks once that the parameter is still ordinary.
 
 use foldhash::HashMap;
 use mxnd_graph::Primitive;
@@ -11,10 +12,10 @@ use mxnd_tensor::{DType, Op, Result};
 use crate::Array;
 use crate::tape::Step;
 
-/// Choosing for fewer elements takes no longer than a check does.
+/// For fewer elements than this, choosing for each takes no longer than a check does.
 const LEAST_LEN: usize = 256;
 
-/// The logicals that a plan takes as given, by their ids, each with its value.
+/// The single logicals whose values a plan assumes, by their ids, each with the assumed value.
 #[derive(Default)]
 pub(crate) struct Assumptions(HashMap<usize, (Array, bool)>);
 
@@ -51,7 +52,8 @@ impl Assumptions {
         all
     }
 
-    /// The input that `step` is sure to give as it is, if there is one.
+    /// The index of the input that `step` returns unchanged under these assumptions, if there is
+    /// one.
     pub fn chosen(&self, step: &Step) -> Option<usize> {
         let value = |k: usize| Some(self.0.get(&step.inputs[k].id())?.1);
         match step.primitive {

@@ -1,4 +1,5 @@
-//! What happens when a GPU is full: idle arrays move to the host, and then the work does.
+//! What happens when a GPU is full. Idle arrays are evicted to the host, and if that is not enough,
+//! the work runs on the CPU.
 
 use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
@@ -12,7 +13,8 @@ use crate::{Device, Placement};
 thread_local! {
     /// Counts uses of storage, to tell which has been idle longest.
     static CLOCK: Cell<u64> = const { Cell::new(0) };
-    /// When the work in progress began. It may hold the address of anything used since.
+    /// The clock when the work in progress began. That work may hold the address of any storage
+    /// used since.
     static BUSY_SINCE: Cell<Option<u64>> = const { Cell::new(None) };
     /// All storage that has had a copy on a GPU, and some that is gone.
     static RESIDENTS: RefCell<Vec<Weak<Storage>>> = const { RefCell::new(Vec::new()) };
@@ -32,7 +34,7 @@ pub(crate) fn enrol(storage: &Rc<Storage>) {
     });
 }
 
-/// Keeps storage on the GPUs that have it, for an array that is pinned there or lent out.
+/// Prevents storage from being evicted from any GPU. A pinned or exported array holds one.
 pub(crate) struct Anchor(Rc<Storage>);
 
 impl Anchor {
@@ -50,7 +52,8 @@ impl Drop for Anchor {
     }
 }
 
-/// Marks work on a GPU. Nothing is moved outside of that, where we could not tell what is idle.
+/// A guard for work on a GPU. Eviction only happens while one exists, since otherwise we could not
+/// tell which storage is idle.
 struct Busy(Option<u64>);
 
 impl Busy {
@@ -85,8 +88,8 @@ impl Placement {
     }
 }
 
-/// Moves the storage that has been idle longest off `gpu`, to make room for `bytes`. False if that
-/// could not help.
+/// Evicts the storage that has been idle longest from `gpu`, to make room for `bytes`. Returns
+/// false if eviction could not help.
 pub(crate) fn evict(gpu: &Gpu, bytes: usize) -> Result<bool> {
     let Some(since) = BUSY_SINCE.get() else { return Ok(false) };
     let device = Device::Gpu(gpu.id);
@@ -102,7 +105,7 @@ pub(crate) fn evict(gpu: &Gpu, bytes: usize) -> Result<bool> {
         return Ok(false);
     }
     idle.sort_by_key(|storage| storage.used.get());
-    // Each shortage costs a full collection, so one move makes room for many small arrays.
+    // Each shortage costs a full collection, so evict enough for many small arrays at once.
     let (wanted, mut moved) = (bytes.max(gpu.share() / 16), 0);
     for storage in idle {
         // Making room on the host can run finalizers, which can use any array.

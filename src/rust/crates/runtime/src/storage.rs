@@ -1,4 +1,5 @@
-//! Bytes that we never change as far as anyone can tell, and the devices that have a copy of them.
+//! Storage: the bytes behind arrays, with a copy on one or more devices. We never change them in a
+//! way that anyone can observe.
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
@@ -50,13 +51,14 @@ impl Memory {
     }
 }
 
-/// A copy is added when a device needs one.
+/// Bytes with at most one copy on each device. A copy is added when a device needs one.
 ///
-/// A later result may take over storage that only one node holds; see [`recycle`](crate::recycle). So
-/// an address is good for as long as its user holds the storage too. One on a GPU also needs an [`Anchor`](spill::Anchor) to outlast the [`Placement::run`] that it was taken in.
+/// A later result may take over storage that only one node holds; see [`recycle`](crate::recycle).
+/// So an address is valid only while its user holds the storage too. An address on a GPU also needs
+/// an [`Anchor`](spill::Anchor) if it is used after the [`Placement::run`] in which it was taken.
 pub(crate) struct Storage {
     pub bytes: usize,
-    /// Those of the first copy, if it is on loan.
+    /// The terms of the first copy, if that is on loan.
     pub terms: LoanTerms,
     /// Whether the first copy is someone else's, and only good until the present call ends.
     for_call: Cell<bool>,
@@ -70,15 +72,16 @@ pub(crate) struct Storage {
     /// When it was last used, by [`spill::tick`].
     pub used: Cell<u64>,
     enrolled: Cell<bool>,
-    /// Whether it had to leave a full GPU, or was made on the CPU from storage that had to.
+    /// Whether this was evicted from a full GPU, or was computed on the CPU from storage that was.
     pub spilled: Cell<bool>,
-    /// For the result of an assignment: the bytes that undo those since it was last copied whole.
+    /// For the result of an assignment, the bytes that it takes to undo all the assignments that
+    /// have been made in place since the array was last copied whole.
     pub undo_bytes: Cell<Option<usize>>,
     /// The additions that the CPU has spent on each value, in making it and in reducing it.
     pub effort: Cell<usize>,
 }
 
-/// Keeps a storage's copies where and as they are.
+/// Keeps a storage's copies from being replaced or changed.
 pub(crate) struct Pin(pub Rc<Storage>);
 
 impl Pin {
@@ -127,8 +130,8 @@ impl Storage {
         storage
     }
 
-    /// Gives up memory that was borrowed for a call, for a copy. Whoever has pinned it was given
-    /// its address, and so has asked for the memory itself.
+    /// Replaces memory that was borrowed for a call with a copy. Pinned storage is left alone,
+    /// since whoever pinned it has its address, and so has asked for that very memory.
     pub fn end_loan(self: &Rc<Self>) -> Result<()> {
         if self.pins.get() > 0 {
             return Ok(());
@@ -145,7 +148,7 @@ impl Storage {
         Ok(())
     }
 
-    /// Whether other arrays may share this: it is ours, and nobody can write to it.
+    /// Whether other arrays may share this storage: it is not on loan, and nobody can write to it.
     pub fn is_shareable(&self) -> bool {
         self.terms == LoanTerms::default() && !self.for_call.get() && self.borrowers.get() == 0
     }
@@ -170,7 +173,8 @@ impl Storage {
             .any(|copy| matches!(copy, Memory::Gpu(_)) && copy.device() == device)
     }
 
-    /// Gives up the copy on the GPU `device`, for one on the host if there is no other.
+    /// Evicts the copy on the GPU `device`. If it is the only copy, it is first downloaded to the
+    /// host.
     pub fn leave(self: &Rc<Self>, device: Device) -> Result<()> {
         if self.copies.borrow().len() == 1 {
             self.address(Device::Cpu)?;
@@ -200,7 +204,7 @@ impl Storage {
         self.copies.borrow().iter().find(|copy| copy.device() == device).map(Memory::address)
     }
 
-    /// The first device that is `wanted` and can have the bytes without a transfer.
+    /// The first device that has a copy and satisfies `wanted`.
     fn source(&self, wanted: impl Fn(&Device) -> bool) -> Option<Device> {
         self.copies.borrow().iter().map(Memory::device).find(wanted)
     }
@@ -269,7 +273,7 @@ impl Storage {
         })
     }
 
-    /// Copies `bytes` from `start` on to the address `to` on `device`.
+    /// Copies `bytes` bytes, beginning at offset `start`, to the address `to` on `device`.
     ///
     /// # Safety
     /// The range must be within the storage, and `to` must be other memory that has room for it.
@@ -296,14 +300,14 @@ impl Storage {
         self.copies.borrow().iter().any(|copy| matches!(copy, Memory::Host(_)))
     }
 
-    /// Whether the one copy is ours, and on `device`.
+    /// Whether there is only one copy, which is in our own buffer on `device`.
     pub fn is_only_on(&self, device: Device) -> bool {
         let copies = self.copies.borrow();
         matches!(&copies[..], [only @ (Memory::Host(_) | Memory::Gpu(_))] if only.device() == device)
     }
 
     /// The address of the copy on `device`, for a plan that alone holds the storage and is about to
-    /// change it. Other copies would then be wrong, so they go.
+    /// change it. Other copies would become stale, so they are dropped.
     pub fn address_for_writing(self: &Rc<Self>, device: Device) -> Result<usize> {
         let address = self.address(device)?;
         self.copies.borrow_mut().retain(|copy| copy.device() == device);
@@ -328,7 +332,7 @@ impl Stored {
         Ok((Stored { storage, dtype, layout: Layout::column_major(dims) }, address))
     }
 
-    /// An array of no values, which needs no memory.
+    /// A layout with no memory behind it, for an empty array or for a stand-in that is never read.
     pub fn empty(dtype: DType, layout: Layout) -> Stored {
         // SAFETY: no bytes are ever read.
         let nothing = unsafe { Borrowed::new(align_of::<u128>(), 0, Box::new(())) };

@@ -1,12 +1,12 @@
-//! The record of the work that a traced function does.
+//! The tape: the record of the work that a traced function does.
 //!
-//! The graph forgets how a value was made once it is stored. Gradients and compiling need all of that
-//! history, so while a function is traced, each node that depends on its arguments is also put on a tape.
-//! Such a node has a mark for each trace that follows it. Its values are computed as any others are,
-//! which is what lets R branch on them.
+//! The graph forgets how a value was made once it is stored. Gradients and compiling need all of
+//! that history, so while a function is traced, each node that depends on its arguments is also put
+//! on a tape. Such a node has a *mark*, which is one bit, for each trace whose arguments it depends
+//! on. Its values are computed as any others are, which is what lets R branch on them.
 //!
-//! Whatever is made of values that have left for the host is not on the tape. So each such read is
-//! noted, and [`settle_reads`] decides whether the trace can go on.
+//! Once values have been read on the host, the tape cannot see what is made of them. So each such
+//! read is noted, and [`settle_reads`] decides whether the trace can go on.
 
 use std::cell::{Cell, RefCell};
 
@@ -17,7 +17,8 @@ use smallvec::SmallVec;
 use crate::warnings::Suspect;
 use crate::{Array, effects};
 
-/// The mark of the one trace that compiles. Each gradient has a higher bit, by its depth.
+/// The mark of the trace for compiling, of which there is at most one. Each gradient's mark is a
+/// higher bit, chosen by its depth of nesting.
 const COMPILED: u32 = 1;
 
 /// How a node was made.
@@ -30,7 +31,7 @@ pub struct Step {
     pub(crate) suspect: Option<Suspect>,
 }
 
-/// A node's part in tracing.
+/// What tracing needs to know of a node.
 #[derive(Default)]
 pub(crate) struct Marks {
     traces: Cell<u32>,
@@ -41,14 +42,15 @@ pub(crate) struct Marks {
 /// An argument of a compiled function.
 pub(crate) struct Parameter {
     pub array: Array,
-    /// Whether it is one plain number, which a read fixes at its present value.
+    /// Whether it is a single plain number. Reading one makes it a constant of the plan.
     is_number: bool,
 }
 
 #[derive(Default)]
 struct Tape {
     steps: Vec<Step>,
-    /// The mark of each trace, outermost first, where its steps start, and what it is for.
+    /// For each running trace, outermost first: its mark, the index of its first step, and its
+    /// purpose.
     traces: Vec<(u32, usize, Purpose)>,
     reads: Vec<Array>,
     parameters: Vec<Parameter>,
@@ -58,9 +60,10 @@ struct Tape {
 /// All that a trace for compiling has recorded.
 pub(crate) struct Recording {
     pub steps: Vec<Step>,
-    /// There is none for a number that was fixed.
+    /// The arguments, with None for a number that was read and so became a constant.
     pub parameters: Vec<Option<Array>>,
-    /// Single values that our own code has branched on. A replay only stands if they are the same.
+    /// Single values that our own code has branched on. A replay is valid only if it finds the same
+    /// ones.
     pub checks: Vec<(Array, f64)>,
 }
 
@@ -119,7 +122,8 @@ pub fn begin(purpose: Purpose) -> Result<usize> {
     })
 }
 
-/// Ends the trace at `depth`, if it is running, and any inside it. Gives the steps that it followed.
+/// Ends the trace at `depth`, if it is running, and any inside it. Returns the steps that had its
+/// mark.
 pub fn end(depth: usize) -> Vec<Step> {
     let (steps, _finished) = TAPE.with_borrow_mut(|tape| {
         let Some(&(mark, start, _)) = tape.traces.get(depth) else { return (Vec::new(), None) };
@@ -145,7 +149,8 @@ pub(crate) fn end_recording() -> Recording {
     Recording { parameters: parameters.into_iter().map(unfixed).collect(), checks, steps: end(0) }
 }
 
-/// Puts `output` on the tape if any trace follows it from `inputs`.
+/// Puts `output` on the tape if it inherits a mark from `inputs`. A gradient's mark only passes
+/// through work that has a derivative.
 pub(crate) fn note(output: &Array, primitive: &Primitive, inputs: &[&Array]) {
     let passes = |k: usize| match primitive {
         _ if !output.dtype().is_float() => false,
@@ -170,13 +175,14 @@ fn push(output: &Array, primitive: &Primitive, inputs: &[&Array], marks: u32) {
     }
 }
 
-/// Keeps the warning of a compiled node for its replays. The node itself then raises none.
+/// Saves the warning that a compiled node may raise, for its replays. The node itself then raises
+/// none.
 pub(crate) fn keep_suspect(array: &Array, suspect: Option<Suspect>) {
     TAPE.with_borrow_mut(|tape| tape.steps[array.step()].suspect = suspect);
 }
 
-/// Has reads go unnoticed or not, and gives what held before. They may when nothing that the function
-/// returns can depend on them, as in printing.
+/// Sets whether reads are ignored, and returns the previous setting. They may be ignored when
+/// nothing that the function returns can depend on them, as in printing.
 pub fn set_unwatched(on: bool) -> bool {
     IS_UNWATCHED.replace(on)
 }
@@ -185,10 +191,12 @@ pub fn has_reads() -> bool {
     is_tracing() && TAPE.with_borrow(|tape| !tape.reads.is_empty())
 }
 
-/// Accounts for the reads since the last call, which were `ours` or else by the user's code.
+/// Handles the reads since the last call, and returns a reason if the trace cannot go on. `ours`
+/// says that mxnd's code made them, and not the user's.
 ///
-/// A value that depends only on plain numbers fixes those. If our own code read a single logical or
-/// integer, that becomes a check. A logical does so first, or a subscript's range check would fix it.
+/// If a value depends only on plain numbers, those become constants. If our own code read a single
+/// logical or integer, that becomes a check. For a logical the check is preferred, or testing the
+/// range of a subscript would make the subscript a constant.
 pub fn settle_reads(ours: bool) -> Result<Option<Escape>> {
     for read in TAPE.with_borrow_mut(|tape| std::mem::take(&mut tape.reads)) {
         if read.carries_gradient() {
@@ -217,7 +225,8 @@ fn is_logical(array: &Array) -> bool {
     array.dtype() == DType::Bool || TAPE.with_borrow(|tape| is_total(&tape.steps[array.step()]))
 }
 
-/// If `array` depends on no argument but plain numbers, makes constants of it and of those.
+/// If the only arguments that `array` depends on are plain numbers, makes constants of them and of
+/// the work from them to `array`. Returns whether it did.
 fn fix_numbers(array: &Array) -> bool {
     TAPE.with_borrow(|tape| {
         let (mut seen, mut next) = (foldhash::HashSet::default(), vec![array.step()]);
@@ -267,13 +276,14 @@ impl Array {
         self.marks() & !COMPILED != 0
     }
 
-    /// What tells this array from all others that are alive.
+    /// An id that no other array that is alive has.
     pub fn id(&self) -> usize {
         std::rc::Rc::as_ptr(&self.0).addr()
     }
 
-    /// The value that one of the last few assignments to this traced array put at `offset`. A recursion
-    /// that reads those can then be one kernel, and need not keep each version of its array.
+    /// The value that one of the last few assignments to this traced array put at `offset`, if any
+    /// did. A recurrence that reads such values can then be one kernel, and need not keep each
+    /// version of its array.
     pub(crate) fn just_assigned(&self, offset: usize) -> Option<Array> {
         const MOST_BACK: usize = 16;
         TAPE.with_borrow(|tape| {
@@ -303,7 +313,7 @@ impl Array {
         })
     }
 
-    /// Notes that the values are leaving the graph.
+    /// Notes that the values are being read outside the graph, for [`settle_reads`].
     #[inline]
     pub fn note_read(&self) {
         if self.is_traced() && !IS_UNWATCHED.get() {
@@ -315,8 +325,9 @@ impl Array {
         }
     }
 
-    /// The same values as a new node with these marks. Whatever is traced is dense and starts its
-    /// buffer, or is a view of such an array, so that a view's layout says which elements it has.
+    /// The same values as a new node with these `marks`. The node is dense and starts at offset 0.
+    /// Every traced array is like that or is a view of one, so a view's layout says which elements
+    /// it has.
     fn marked(&self, primitive: &Primitive, marks: u32) -> Result<Array> {
         let source = self.detached()?;
         let is_dense =
@@ -336,7 +347,7 @@ impl Array {
         Ok(result)
     }
 
-    /// These floats as an argument that the innermost trace differentiates by.
+    /// Returns these floats as a variable that the innermost trace differentiates with respect to.
     pub fn watched(&self) -> Result<Array> {
         let mark = TAPE.with_borrow(|tape| tape.traces.last().expect("a trace").0);
         self.marked(&Primitive::Copy, self.marks() | mark)
@@ -358,13 +369,14 @@ impl Array {
         Ok(array)
     }
 
-    /// These values, which were made outside the graph from those of `source`. A function whose results
-    /// need them cannot be replayed, if `source` would be different.
+    /// Marks these values as made outside the graph from those of `source`. If `source` would be
+    /// different in a replay, a function whose results need them cannot be replayed.
     pub fn made_from(&self, source: &Array) -> Result<Array> {
         self.marked(&Primitive::Input, source.marks() & COMPILED)
     }
 
-    /// The same values without gaps or repeats, in the order that they have if that is either usual one.
+    /// The same values, dense in memory. They stay row-major if they are, and are otherwise
+    /// column-major.
     pub fn dense(&self) -> Result<Array> {
         let by_rows = !self.is_laid_out(Order::Column) && self.is_laid_out(Order::Row);
         self.contiguous(if by_rows { Order::Row } else { Order::Column })

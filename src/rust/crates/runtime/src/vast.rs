@@ -1,7 +1,7 @@
-//! Pending arrays that may be too large to compute whole.
+//! *Vast* arrays: pending arrays that may be too large to compute whole.
 //!
-//! The scheduler computes a view of one without the rest. This does the same for a gather, and for
-//! reading all of it a block at a time.
+//! The scheduler can compute a view of such an array without the rest. This file does the same for
+//! a gather, and for reading the whole array a block at a time.
 
 use std::rc::Rc;
 
@@ -34,7 +34,8 @@ impl Array {
         Backlog::of(&self.0).reads_file
     }
 
-    /// Whether seeing this as one vector takes no copy, and no more work than its parts do.
+    /// Whether reshaping this to a vector needs no copy, and makes its parts no costlier to
+    /// compute.
     pub fn flattens(&self) -> bool {
         match self.is_vast() {
             true => self.dims().len() <= 1,
@@ -42,8 +43,8 @@ impl Array {
         }
     }
 
-    /// [`Array::take`] as the same elementwise work on those elements of each input. `done` has the
-    /// answers for the nodes that have been seen.
+    /// Does [`Array::take`] by pushing it into the inputs of elementwise work, so that `(a + b)[i]`
+    /// becomes `a[i] + b[i]`. `done` caches the answers for the nodes that have been visited.
     pub(crate) fn take_from_inputs(
         &self,
         indices: &[Index],
@@ -80,7 +81,8 @@ impl Array {
         Ok(part)
     }
 
-    /// Shows `sink` the bytes of the values in `order`, a block at a time. Pending ones are not kept.
+    /// Passes the bytes of the values to `sink` in `order`, a block at a time. Pending values are
+    /// not kept.
     pub fn stream(&self, order: Order, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
         interrupt::check()?;
         if order == Order::Row {

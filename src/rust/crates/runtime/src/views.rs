@@ -18,7 +18,8 @@ impl Array {
         }
         match base.0.state.storage() {
             _ if layout == *base.layout() => base,
-            // Memory that is not ours never moves, and a view of a file has storage of its own.
+            // Memory on loan never moves, so the view can be a leaf. A view of a file then gets its
+            // own storage.
             Some(storage) if storage.terms != LoanTerms::default() => {
                 Array::of(Stored { storage, dtype, layout }, placement)
             }
@@ -50,8 +51,8 @@ impl Array {
         Ok(self.view(self.layout().sliced(axis, start, count, step)))
     }
 
-    /// Each run of `width` neighbours along `axis`, which must have that many. The runs start along
-    /// `axis`, and their values lie along a new axis after it.
+    /// The sliding windows of `width` elements along `axis`, which must be at least that long. In
+    /// the result, `axis` indexes the windows, and a new axis after it runs along each window.
     pub fn windows(&self, axis: usize, width: usize) -> Result<Array> {
         let mut layout = self.layout().sliced(axis, 0, self.dims()[axis] - width + 1, 1);
         layout.dims.insert(axis + 1, width);
@@ -95,7 +96,7 @@ impl Array {
         Ok(self.view(Layout { offset: self.layout().offset, ..dense }))
     }
 
-    /// The layout of a dense copy, with its axes in `order` or else as they are.
+    /// The layout of a dense copy, with its axes in `order` or else in their present order.
     pub(crate) fn dense_layout(&self, order: Option<Order>) -> Layout {
         let own = || Space::best_order(self.dims(), &[self.layout()]);
         Layout::dense(self.dims(), &order.map_or_else(own, |order| order.axes(self.dims().len())))
@@ -122,7 +123,8 @@ impl Array {
         }
     }
 
-    /// These floats as `dtype` under `placement`, with no repeats in memory. Nothing is computed.
+    /// Records a copy of these floats as `dtype` under `placement`, unless they are that already
+    /// and are not broadcast. The copy is left pending.
     pub fn converted_lazily(&self, dtype: DType, placement: Placement) -> Result<Array> {
         match (self.dtype(), self.placement()) == (dtype, placement) && !self.layout().repeats() {
             true => Ok(self.clone()),
@@ -130,7 +132,7 @@ impl Array {
         }
     }
 
-    /// A copy that stays on the tape, where one that is stored at once would not.
+    /// A pending copy. Unlike a copy that is stored at once, it goes on the tape.
     pub(crate) fn traced_copy(
         &self,
         dtype: DType,

@@ -1,7 +1,7 @@
-//! Tracing the flags that kernels raise to the calls that recorded the work.
+//! Linking the flags that kernels raise to the calls that recorded the work.
 //!
 //! One fused kernel runs the work of many calls, long after them. So each step that can warn gets a
-//! tag of its own, and a [`Watch`] says which call each tag stands for.
+//! *tag*, which is a flag bit of its own, and a [`Watch`] says which call each tag stands for.
 
 use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell};
@@ -19,7 +19,8 @@ use crate::storage::Storage;
 pub(crate) struct Origin {
     /// What the binding needs to name the call. There is none while the call is still running.
     pub name: OnceCell<Rc<dyn Any>>,
-    /// The flags that must not be reported: all of a muted call, and those that have been.
+    /// The flags that must not be reported: all of them for a muted call, and otherwise those that
+    /// have been reported already.
     pub silent: Cell<u32>,
 }
 
@@ -35,7 +36,8 @@ struct Watch {
     report: usize,
     device: Device,
     suspects: Vec<Suspect>,
-    /// [`Gpu::waits`] at a time when the job had been queued. After one more, it has finished.
+    /// [`Gpu::waits`] at some time after the job was queued. Once that count rises, the job has
+    /// finished.
     waits: Option<u64>,
 }
 
@@ -75,7 +77,7 @@ pub(crate) fn of(primitive: &Primitive, from: DType, dtype: DType) -> Option<u32
 }
 
 impl Suspect {
-    /// One whose flag is never reported.
+    /// A suspect whose flag is never reported.
     pub fn silent() -> Suspect {
         Suspect {
             origin: Rc::new(Origin { silent: u32::MAX.into(), ..Origin::default() }),
@@ -85,14 +87,15 @@ impl Suspect {
 }
 
 impl Watch {
-    /// Keeps the suspects whose tags are among `flags`, and gives the flags that are not tags.
+    /// Queues the warnings whose tags are set in `flags`, and returns the flags that are not tags.
     fn resolve(&self, flags: u32) -> u32 {
         let raised = flag::TAGS.zip(&self.suspects).filter(|(tag, _)| flags >> tag & 1 == 1);
         found(raised.map(|(_, suspect)| suspect.clone()));
         flags & flag::UNTAGGED
     }
 
-    /// Takes what a GPU has reported so far, and says whether it may report more.
+    /// Collects the flags that a GPU has reported so far, and returns whether the job may report
+    /// more.
     fn poll(&mut self) -> bool {
         let Device::Gpu(id) = self.device else { return false };
         let Ok(gpu) = Gpu::open(id) else { return false };
@@ -102,7 +105,7 @@ impl Watch {
     }
 }
 
-/// Gives a report to a job whose tags stand for `suspects`, in order.
+/// Gives `job` a free [`Job::report`], and notes that its tags stand for `suspects`, in order.
 pub(crate) fn watch(job: &mut Job, device: Device, suspects: Vec<Suspect>) -> Result<()> {
     if suspects.is_empty() {
         return Ok(());
@@ -124,7 +127,7 @@ pub(crate) fn watch(job: &mut Job, device: Device, suspects: Vec<Suspect>) -> Re
     Ok(())
 }
 
-/// Keeps the flags of work that the CPU has finished, or fails if it did not finish.
+/// Records the untagged flags of work on the CPU, or fails if that work was interrupted.
 pub(crate) fn raise(flags: u32) -> Result<()> {
     if flags & flag::INTERRUPTED != 0 {
         return Err(interrupt::error());
@@ -138,7 +141,7 @@ pub fn warn(flag: u32) {
     FLAGS.set(FLAGS.get() | flag);
 }
 
-/// [`raise`] for the job with this report, which may have tags.
+/// Like [`raise`], for flags that may include tags of the job with this `report`.
 pub(crate) fn raise_from(report: usize, flags: u32) -> Result<()> {
     if report == 0 {
         TAGS.set(TAGS.get() | flags);
@@ -157,7 +160,8 @@ pub(crate) fn take_tags(device: Device) -> Result<u32> {
     raise(flags).map(|()| flags | TAGS.take())
 }
 
-/// Collects what the GPUs have reported. Call it only between jobs: it ends the CPU's watches.
+/// Collects what the GPUs have reported. Call it only between jobs, since it drops the CPU's
+/// watches.
 fn poll() {
     let mut watches = WATCHES.take();
     watches.retain_mut(Watch::poll);
@@ -184,8 +188,8 @@ pub(crate) fn take_found() -> Vec<Suspect> {
     found
 }
 
-/// Has the warnings that were just found wait until one of `results` is read. R itself keeps only
-/// 50 warnings, so more than that are not held back.
+/// Holds back the warnings that were just found until one of `results` is read. R itself keeps only
+/// 50 warnings, so if there are more, none is held back.
 pub(crate) fn postpone<'a>(results: impl Iterator<Item = &'a Rc<Storage>>) {
     let mut all = take_found();
     all.sort_by_key(|suspect| (Rc::as_ptr(&suspect.origin), suspect.flag));

@@ -14,12 +14,12 @@ use crate::select::{Index, Region};
 use crate::storage::Stored;
 use crate::{Array, Device, Placement, recycle, settings, warnings};
 
-/// What the nodes that undo one assignment cost besides its values.
+/// The bytes that the nodes which undo one assignment take, besides the overwritten values.
 const UNDO_BYTES: usize = 1024;
 /// With more parts than this, a join that only moves blocks of bytes is done at once by all threads.
 const MANY_PARTS: usize = 16;
 
-/// The box that `indices` describe, if they do.
+/// The block that `indices` describe, if each is a range with a step of 1.
 fn as_block(indices: &[Index]) -> Option<Block> {
     let range = |index: &Index| match *index {
         Index::Range { start, count, step: 1 } => Some((start, count)),
@@ -30,7 +30,7 @@ fn as_block(indices: &[Index]) -> Option<Block> {
 }
 
 impl Region {
-    /// The work that gives `array` with `values` in this region.
+    /// The primitive and inputs that write `values` into this region of `array`.
     fn change<'a>(&'a self, array: &'a Array, values: &'a Array) -> (Primitive, Vec<&'a Array>) {
         match self {
             Region::Strided(layout) => {
@@ -42,7 +42,8 @@ impl Region {
 }
 
 impl Array {
-    /// A new column-major array with `value`, of the type that `dtype` computes in, everywhere.
+    /// A new column-major array that is filled with `value`, which has the type that `dtype` widens
+    /// to.
     pub fn full(
         dims: &[usize],
         value: Scalar,
@@ -61,7 +62,8 @@ impl Array {
         })
     }
 
-    /// Records work that stores `parts` as `dtype`. If converting one may warn, it is done at once.
+    /// Records work that stores its first `parts` inputs as `dtype`. If converting one of them may
+    /// warn, the work is done at once.
     fn assemble(
         primitive: Primitive,
         dtype: DType,
@@ -125,13 +127,14 @@ impl Array {
         Array::record(Primitive::Update(Arc::new(region.clone())), self.dtype(), &[self, values])
     }
 
-    /// The same at int64 offsets. One that is NA or out of range is passed over.
+    /// These values, with `values` written at int64 `offsets`. One that is NA or out of range is
+    /// skipped.
     pub fn scattered(&self, offsets: &Array, values: &Array) -> Result<Array> {
         assert!(offsets.dtype() == DType::I64 && values.dtype() == self.dtype());
         Array::record(Primitive::Scatter, self.dtype(), &[self, values, offsets])
     }
 
-    /// Single values as one pending vector, with no checks and no limits.
+    /// Joins single values into one pending vector, without checking them or bounding the graph.
     pub(crate) fn concatenated(values: &[Array], dtype: DType) -> Array {
         let block =
             |at: usize| Block { start: Dims::from_elem(at, 1), dims: Dims::from_elem(1, 1) };
@@ -155,12 +158,13 @@ impl Array {
         Array::record(Primitive::ScatterAdd, self.dtype(), &[self, &values?, &offsets?])
     }
 
-    /// These values, with `values` in `block`. The parts are joined, so a kernel can read them where they lie.
+    /// These values, with `values` in `block`. The result is a concat, whose parts a kernel can
+    /// read in place.
     pub fn with_block(&self, block: &Block, values: &Array) -> Result<Array> {
         Array::tiled(self.dims(), &self.around(block, values), values.dtype())
     }
 
-    /// `values` in `block`, and the parts of this array around it.
+    /// The parts of a concat that has `values` in `block`, and views of this array around it.
     fn around(&self, block: &Block, values: &Array) -> Vec<(Block, Array)> {
         let (mut inner, mut parts) = (Block::whole(self.dims()), Vec::new());
         for (axis, (&start, &count)) in block.start.iter().zip(&block.dims).enumerate().rev() {
@@ -178,10 +182,12 @@ impl Array {
         parts
     }
 
-    /// Makes the change in this array's own buffer, if nothing else can reach that.
+    /// Writes `values` into this array's own buffer, and donates the buffer to the result. Returns
+    /// None if it cannot, as when something else can reach the buffer.
     ///
-    /// R cannot tell us whether the old array is still in use. Usually it is not. In case it is, its
-    /// definition becomes the opposite change to the new array.
+    /// R cannot tell us whether the old array is still in use. Usually it is not. In case it is,
+    /// the old array becomes pending, and is defined as the new one with the overwritten values put
+    /// back.
     fn put_in_place(
         &self,
         region: &Region,
@@ -199,7 +205,8 @@ impl Array {
             return Ok(None);
         };
         let (device, earlier) = (old.storage.first_device(), old.storage.undo_bytes.get());
-        // What an old version that is still alive holds never outweighs one copy.
+        // If an old version is still alive, its chain of undoing must never take more memory than a
+        // copy.
         let undo_bytes = earlier.unwrap_or(0) + undo_bytes;
         let (primitive, inputs) = region.change(self, values);
         let moves =
@@ -212,7 +219,8 @@ impl Array {
             return Ok(None);
         }
         recycle::make_permanent(&base.0);
-        // Nothing that is used from here on may have the old array in its definition.
+        // The values and offsets must not depend on the old array, which is about to lose its
+        // buffer.
         let is_apart = match values.if_stored() {
             Some(_) => !values.base().is(&base),
             None => Backlog::of(&values.0).stored == 0,
@@ -247,7 +255,7 @@ impl Array {
         };
         Placement::Pinned(device).run(device, |device| {
             let address = storage.address(device)? + skipped * dtype.size();
-            // SAFETY: the region is within the buffer, which the values and offsets are apart from.
+            // SAFETY: the region is within the buffer, which the values and offsets do not overlap.
             unsafe {
                 execute::compute_into(&root, Destination { device, address, in_parts: false })
             }
