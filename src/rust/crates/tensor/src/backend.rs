@@ -7,16 +7,16 @@ use crate::{
 
 /// The primitives, over addresses in one device's memory.
 ///
-/// Each writes a dense result to `out`, and gives the [flags](crate::flag) that it has raised. A
-/// device that only queues the work gives none, and puts them in the job's report later.
+/// Each writes a dense result to `out`, and returns the [flags](crate::flag) that it has raised. A
+/// device that only queues the work returns none, and puts them in the job's report later.
 ///
 /// # Safety
 /// For every primitive, the inputs must be aligned and readable wherever its arguments reach. `out`
 /// must be aligned, have room for the result, and overlap no input.
 #[allow(clippy::missing_safety_doc, reason = "the trait says it once for all")]
 pub trait Backend {
-    /// The job's result at each position of `space`. A program that writes for itself leaves `out`
-    /// alone.
+    /// Computes the job's result at each position of `space`. `out` is unused if the program stores
+    /// its result itself.
     unsafe fn map(&self, job: &Job, space: &Space, out: usize) -> Result<u32>;
 
     /// The totals of the job's results over `fold.reduced`. Neither space may be empty.
@@ -42,8 +42,8 @@ pub trait Backend {
     /// How the device finds the values of a few ranks, if it has a quicker way than to sort.
     fn selection(&self) -> Option<&dyn Selection>;
 
-    /// Adds each value to the element of `out` at its offset, which is the one case where `out` has
-    /// values already. The same call must always add them in the same order.
+    /// Adds each value to the element of `out` at its offset. This is the only primitive whose
+    /// `out` holds values beforehand. Equal calls must always add in the same order.
     unsafe fn scatter_add(&self, work: &ScatterAdd, out: usize) -> Result<u32>;
 
     /// The softmax of each line, for lines that [`Backend::suits_softmax`] accepts. Here alone,
@@ -61,7 +61,8 @@ pub trait Backend {
 }
 
 pub trait Selection {
-    /// Whether it takes `count` ranks from each of `lines` lines among `len` values, and beats sorting.
+    /// Whether the device can select `count` ranks from each of `lines` lines, which have `len`
+    /// values in all, and does so faster than it sorts.
     fn suits(&self, len: usize, lines: usize, count: usize) -> bool;
 
     /// For each line, the value of each of its ranks. NaN has no rank, and a rank that the line does not

@@ -5,7 +5,8 @@
 
 use crate::{Dims, Lane, Layout, Op, Product, Reducer, Scalar};
 
-/// The most axes that the columns or the depth can have: three in space, and one more.
+/// The most axes that the columns or the depth can have: three spatial axes, and the examples or
+/// the channels.
 pub const MOST_AXES: usize = 4;
 
 /// One index of a contraction, with its strides in the left factor, the right factor and the result.
@@ -23,15 +24,15 @@ pub struct Contraction {
     pub lane: Lane,
     /// The addresses of the two factors.
     pub factors: [usize; 2],
-    /// The result is dense, and these are its fastest axis.
+    /// The rows are the fastest axis of the result, which is dense.
     pub rows: Dimension,
     pub groups: Dimension,
-    /// Both lists start with the axis along which the right factor is densest.
+    /// `columns` and `depth` are each sorted by the right factor's stride, smallest first.
     pub columns: [Dimension; MOST_AXES],
     pub depth: [Dimension; MOST_AXES],
 }
 
-/// How a kernel slides over an array. Each list has an entry for each axis in space.
+/// How a convolution's kernel slides over an array. Each list has an entry for each spatial axis.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Window {
     pub kernel: Dims,
@@ -40,18 +41,18 @@ pub struct Window {
 }
 
 impl Window {
-    /// The positions from the first that the kernel touches along `axis` to the last.
+    /// The span of the kernel along `axis`, including the gaps that dilation leaves.
     pub fn reach(&self, axis: usize) -> usize {
         (self.kernel[axis] - 1).saturating_mul(self.dilation[axis]).saturating_add(1)
     }
 
-    /// How many places the kernel takes along an `axis` of this extent.
+    /// How many positions the kernel can take along `axis`, if the data has this `extent` there.
     pub fn count(&self, axis: usize, extent: usize) -> usize {
         extent.checked_sub(self.reach(axis)).map_or(0, |spare| spare / self.stride[axis] + 1)
     }
 }
 
-/// The axes in the order of the right factor's memory, merged where every stride allows.
+/// Sorts `axes` by the right factor's stride, and merges neighbours where every stride allows.
 fn arranged(axes: impl Iterator<Item = Dimension>) -> [Dimension; MOST_AXES] {
     let mut axes: Vec<_> = axes.filter(|own| own.extent > 1).collect();
     axes.sort_by_key(|own| own.strides[1].abs());
@@ -70,7 +71,8 @@ pub fn positions(axes: &[Dimension]) -> usize {
 }
 
 impl Contraction {
-    /// The convolution that has these layouts. The addresses are left at 0.
+    /// The convolution whose weights, data and result have these `layouts`. The addresses are left
+    /// at 0.
     pub fn of_convolution(lane: Lane, window: &Window, layouts: [&Layout; 3]) -> Contraction {
         let [weights, data, out] = layouts;
         let last = out.dims.len() - 1;

@@ -84,7 +84,7 @@ impl Builder {
         }
     }
 
-    /// The stored bits behind `value`, if it is a freshly loaded `dtype`.
+    /// If `value` was just decoded from the stored bits of a `dtype`, returns those bits.
     fn undecoded(&self, value: Reg, dtype: DType) -> Option<Reg> {
         let Instr::Apply(op, args) = &self.steps[value].instr else { return None };
         let same = Some(*op) == decoder(dtype) && self.steps[args[0]].lane == dtype.stored();

@@ -90,7 +90,8 @@ impl DType {
         self.stored().size()
     }
 
-    /// The type that arithmetic sees: one of the five that compute natively.
+    /// The type that arithmetic sees. It is one of the five that *compute natively*: float32,
+    /// float64, int32, int64 and bool.
     pub fn widened(self) -> DType {
         match self {
             DType::F16 | DType::BF16 => DType::F32,
@@ -132,7 +133,8 @@ pub struct Scalar {
 }
 
 impl Scalar {
-    /// `value` in a computing lane. NaN becomes an integer's NA; the caller checks the range.
+    /// Converts `value` to `lane`, which is not one of raw bits. NaN becomes an integer's NA. The
+    /// caller checks the range.
     pub fn new(value: f64, lane: Lane) -> Scalar {
         match lane {
             Lane::F64 => value.into(),

@@ -2,26 +2,27 @@
 
 use smallvec::{SmallVec, smallvec};
 
-/// Work on each of a batch of matrices `a`, and for two of these, of right-hand sides `b`.
+/// Work on each matrix `a` of a batch. `Solve` and `Triangular` also take right-hand sides `b`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Factorisation {
     /// The upper triangle `r` for which `r'r` is `a`, of which only the upper triangle is read.
     Cholesky,
     /// The `x` for which `a x = b`.
     Solve,
-    /// The same, reading only one triangle of `a`.
+    /// Like `Solve`, but reads only one triangle of `a`.
     Triangular { lower: bool },
-    /// A column of the determinant's sign, the log of its size, and its value.
+    /// Three values: the determinant's sign, the log of its absolute value, and the determinant.
     Determinant,
     /// The eigenvalues, greatest first, and the eigenvectors. Only the lower triangle is read.
     Eigen,
     /// The singular values, `u` and `v` of a matrix with no more columns than rows.
     Svd,
-    /// The thin `q` and the square `r` of such a matrix, in LAPACK's signs.
+    /// The thin `q` and the square `r`, with LAPACK's signs, of a matrix with no more columns than
+    /// rows.
     Qr,
 }
 
-/// How a factorisation of one matrix went. This follows its results, as a float.
+/// The outcome of factorising one matrix. It is stored as a float after that matrix's results.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Status {
     Sound,

@@ -1,4 +1,4 @@
-//! Failures on request, so that tests reach the code that handles them.
+//! Fault injection, so that tests reach the code that handles failures.
 
 use std::cell::Cell;
 
@@ -11,12 +11,12 @@ pub enum Site {
 }
 
 thread_local! {
-    /// Where, how many calls to let through, and how many to fail after that.
+    /// The site, how many calls there to let through, and how many to fail after that.
     static PLAN: Cell<(Site, usize, usize)> = const { Cell::new((Site::Host, 0, 0)) };
     static HOST_CAP: Cell<usize> = const { Cell::new(usize::MAX) };
 }
 
-/// Has every host buffer of more than `bytes` fail.
+/// Makes every allocation of more than `bytes` on the host fail.
 pub fn cap_host(bytes: usize) {
     HOST_CAP.set(bytes);
 }
@@ -25,7 +25,8 @@ pub fn strikes_host(bytes: usize) -> bool {
     bytes > HOST_CAP.get() || strikes(Site::Host)
 }
 
-/// Has `count` calls at `site` fail after the next `skip`. Gives how many of the last plan did not.
+/// Makes `count` calls at `site` fail, after letting `skip` through. Returns how many failures of
+/// the previous plan had not yet happened.
 pub fn plan(site: Site, skip: usize, count: usize) -> usize {
     PLAN.replace((site, skip, count)).2
 }

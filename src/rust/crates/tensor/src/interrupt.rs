@@ -6,7 +6,8 @@ use crate::{Error, Kind, Result};
 
 static PENDING: OnceLock<fn() -> bool> = OnceLock::new();
 
-/// Says how to tell that an interrupt is waiting. Once true, it must stay so until the work returns.
+/// Installs `pending`, which says whether an interrupt is waiting. Once it returns true, it must
+/// keep doing so until the work returns.
 pub fn watch(pending: fn() -> bool) {
     PENDING.get_or_init(|| pending);
 }

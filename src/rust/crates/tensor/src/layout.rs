@@ -39,7 +39,7 @@ pub fn checked_len(dims: &[usize]) -> Result<usize> {
         let message = format!("An array can have at most {MAX_RANK} dims, not {}.", dims.len());
         return Err(Error::new(Kind::Shape, message));
     }
-    // Zeros are left out, so that the strides of an empty array cannot overflow either.
+    // An extent of 0 counts as 1, so that the strides of an empty array cannot overflow either.
     let span = dims.iter().try_fold(1usize, |len, &extent| len.checked_mul(extent.max(1)));
     match span {
         Some(span) if span <= MAX_LEN => Ok(dims.iter().product()),
@@ -50,7 +50,8 @@ pub fn checked_len(dims: &[usize]) -> Result<usize> {
     }
 }
 
-/// The dims that `a` and `b` stretch to: aligned from the first axis, an extent of 1 repeats.
+/// The dims that `a` and `b` broadcast to, if any. Axes align from the first, and an extent of 1
+/// repeats.
 pub fn broadcast(a: &[usize], b: &[usize]) -> Option<Dims> {
     let extent = |dims: &[usize], axis: usize| dims.get(axis).copied().unwrap_or(1);
     (0..a.len().max(b.len()))
@@ -70,7 +71,7 @@ pub struct Layout {
 }
 
 impl Clone for Layout {
-    /// The derived one would copy an element at a time, and every node clones a layout or two.
+    /// The derived `clone` would copy an element at a time, and every node clones a layout or two.
     fn clone(&self) -> Layout {
         let (dims, strides) = (Dims::from_slice(&self.dims), SmallVec::from_slice(&self.strides));
         Layout { dims, strides, offset: self.offset }
@@ -121,7 +122,7 @@ impl Layout {
         axes
     }
 
-    /// Whether some element is visited more than once.
+    /// Whether the layout is broadcast, with a stride of 0 along some axis of extent above 1.
     pub fn repeats(&self) -> bool {
         self.dims.iter().zip(&self.strides).any(|(&extent, &stride)| extent > 1 && stride == 0)
     }
@@ -133,7 +134,8 @@ impl Layout {
         Layout { dims: Dims::from_slice(dims), strides, offset: self.offset }
     }
 
-    /// The lowest position that the layout reaches, and how many there are up to the highest.
+    /// The lowest position that the layout reaches, and the length of the range from there to the
+    /// highest.
     pub fn span(&self) -> (usize, usize) {
         if self.is_empty() {
             return (0, 0);
@@ -189,7 +191,8 @@ impl Layout {
         }
         view.offset = self.offset;
         let mut old = self.dims.iter().zip(&self.strides).filter(|(extent, _)| **extent != 1);
-        // The evenly spaced run of old elements that new axes are being cut from.
+        // New axes are cut from an evenly spaced run of old elements, of which `left` remain,
+        // `stride` apart.
         let (mut left, mut stride) = (1, 1);
         for (axis, &extent) in dims.iter().enumerate() {
             while left % extent != 0 {

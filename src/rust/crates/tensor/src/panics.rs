@@ -37,7 +37,8 @@ pub fn show_only_before_abort() {
     });
 }
 
-/// `PanicHookInfo::can_unwind` is not stable yet, but the field shows in the debugging text.
+/// Whether `panic` will abort. `PanicHookInfo::can_unwind` is not stable yet, but the field appears
+/// in the `Debug` output.
 fn aborts(panic: &PanicHookInfo) -> bool {
     format!("{panic:?}").contains("can_unwind: false")
 }

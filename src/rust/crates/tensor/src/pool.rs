@@ -20,7 +20,7 @@ pub struct Growth {
     pub time: Duration,
 }
 
-/// The idle blocks of one size class, and when the last one came.
+/// The idle blocks of one size class, and the pool's clock when the last was added.
 struct Class<B> {
     blocks: Vec<B>,
     used: u64,
@@ -55,12 +55,12 @@ impl<B> Pool<B> {
         self.growth
     }
 
-    /// Frees idle blocks so that, with `bytes` more live, all stay within `limit`. False if the
-    /// live ones alone would not.
+    /// Frees idle blocks so that live and idle bytes together stay within `limit` after allocating
+    /// `bytes`. Returns false if the live bytes alone would exceed it.
     pub fn fit(&mut self, bytes: usize, limit: usize) -> bool {
         let size = size_class(bytes);
         let Some(room) = limit.checked_sub(self.usage.live + size) else { return false };
-        // A block that will serve the request is not one more.
+        // Set aside an idle block that will serve the request, so that it is not counted twice.
         let spare = self.pop(size);
         self.trim(room);
         if let Some(block) = spare {
@@ -80,7 +80,8 @@ impl<B> Pool<B> {
             Some(block) => block,
             None => {
                 let start = Instant::now();
-                // Idle blocks of other sizes make way, so a change of sizes does not add up.
+                // Free idle blocks of other sizes, so that the pool does not grow whenever sizes
+                // change.
                 let modest = self.idle_limit / 8;
                 if size > modest / 16 {
                     self.trim(self.usage.pooled.saturating_sub(size).max(modest));

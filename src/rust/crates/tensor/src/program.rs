@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use crate::{Lane, Op, Scalar};
 
-/// The value of an earlier step.
+/// The index of an earlier step, which stands for its value.
 pub type Reg = usize;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -23,11 +23,12 @@ pub enum Instr {
     Memory(MemoryOp, usize, SmallVec<[Reg; 3]>),
 }
 
-/// Offsets are `i64` elements from the input's address. One that is not below the limit, taken as
-/// unsigned, touches nothing, and so neither does NA.
+/// An access to the memory of an input. Offsets are `i64`, and count elements from the input's
+/// address. An offset that is negative, NA or not below the limit touches nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum MemoryOp {
-    /// `(value, offset, limit)`: the element at the offset, or else the value.
+    /// `(value, offset, limit)`: the element at the offset, or `value` if the offset is out of
+    /// range.
     Gather,
     /// `(value, offset, limit)`: writes the value at the offset. Which of several writes to one
     /// offset lasts is not defined.
@@ -70,7 +71,7 @@ impl Program {
         self.steps[self.result].lane
     }
 
-    /// Whether the program only moves its one input.
+    /// Whether the program only copies its one input.
     pub fn is_copy(&self) -> bool {
         matches!(self.steps[..], [Step { instr: Instr::Input(_), .. }])
     }
@@ -120,7 +121,7 @@ pub struct Job {
     pub scalars: SmallVec<[Scalar; 4]>,
     /// The address of each input's element at position 0, in the memory of the back end.
     pub inputs: SmallVec<[usize; 4]>,
-    /// Which of the back end's reports takes the flags. Jobs without tags share report 0.
+    /// The slot in which the back end reports this job's flags. Jobs without tags share slot 0.
     pub report: usize,
 }
 
@@ -134,7 +135,7 @@ impl Job {
     }
 }
 
-/// How a reduction combines values: two rows of the op table, and where to start.
+/// How a reduction combines values: two ops, and the accumulator's starting value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Reducer {
     /// Takes an accumulator and a result of the program.
@@ -202,7 +203,8 @@ impl Builder {
         self.push(Instr::Memory(op, input, args.into()), self.steps[args[0]].lane)
     }
 
-    /// A job, still without inputs, of the steps that `result` needs and those that write.
+    /// Makes a job, which has no inputs yet. It keeps only the steps that write, and those that
+    /// they or `result` depend on.
     pub fn finish(mut self, result: Reg) -> Job {
         let mut renamed: SmallVec<[Option<Reg>; 16]> =
             self.steps.iter().map(|step| step.instr.writes().then_some(0)).collect();

@@ -70,7 +70,7 @@ impl Product {
     }
 }
 
-/// `lines` dense runs of `len` int32 or int64 keys. No size is 0.
+/// A sort of each of `lines` dense runs of `len` int32 or int64 keys. No size is 0.
 #[derive(Clone, Copy, Debug)]
 pub struct Sort {
     pub lane: Lane,
@@ -79,8 +79,8 @@ pub struct Sort {
     pub lines: usize,
 }
 
-/// `len` dense doubles, in which each of `lines` lines has an int64 start and end, and `count` int64
-/// ranks from 0. No size is 0.
+/// A selection of order statistics from `len` dense doubles. Each of `lines` lines has an int64
+/// start and end, and `count` int64 ranks, counted from 0. No size is 0.
 #[derive(Clone, Copy, Debug)]
 pub struct Select {
     pub values: usize,
@@ -92,8 +92,8 @@ pub struct Select {
     pub count: usize,
 }
 
-/// `count` dense floats, and as many int64 offsets. An offset that is not below `limit`, taken as
-/// unsigned, is passed over, and so is NA. The count is not 0.
+/// A scatter-add of `count` dense floats at as many int64 offsets. An offset that is negative, NA
+/// or not below `limit` is skipped. The count is not 0.
 #[derive(Clone, Copy, Debug)]
 pub struct ScatterAdd {
     pub lane: Lane,
@@ -108,8 +108,8 @@ pub struct ScatterAdd {
 pub struct Softmax {
     pub lane: Lane,
     pub from: usize,
-    /// If given, an int32 for each line: how many of its leading values take part. The rest count as
-    /// infinitely unlikely.
+    /// If given, the address of an int32 for each line, which says how many of its leading values
+    /// take part. The rest have probability 0.
     pub counts: Option<usize>,
     pub len: usize,
     pub lines: usize,

@@ -53,7 +53,7 @@ impl Space {
         self.axes.iter().map(|axis| axis.extent).product()
     }
 
-    /// The extent of axis `axis` and the stride of `input` along it; a unit axis past the last.
+    /// The extent of `axis` and the stride of `input` along it, or `(1, 0)` past the last axis.
     #[inline]
     pub fn along(&self, axis: usize, input: usize) -> (usize, isize) {
         self.axes.get(axis).map_or((1, 0), |axis| (axis.extent, axis.strides[input]))
@@ -83,8 +83,8 @@ impl Space {
         offset
     }
 
-    /// The axis along which `input` is contiguous, if the first axis jumps through it instead.
-    /// Such an input is read in tiles.
+    /// If `input` is strided along the first axis but contiguous along another, returns that other
+    /// axis. Such an input is read in tiles.
     pub fn transposed_axis(&self, input: usize) -> Option<usize> {
         if self.along(0, input).1.abs() <= 1 {
             return None;
@@ -132,7 +132,7 @@ impl Axis {
 pub struct Fold {
     pub kept: Space,
     pub reduced: Space,
-    /// Whether neighbours in memory go into the same result.
+    /// Whether the reduction runs along the axis that is fastest in memory.
     pub along_memory: bool,
 }
 

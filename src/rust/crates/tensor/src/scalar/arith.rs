@@ -3,13 +3,14 @@
 use super::exp::{exp, keep_nan, log};
 use super::{Int, Mode, Real, flag};
 
-/// `fast` where it holds, and otherwise `slow`, on a second run of the block.
+/// Returns `fast`, unless the case is `hard`. A hard case raises [`flag::RETRY`], which makes the
+/// tile run again in careful mode, and there it returns `slow()`.
 #[inline(always)]
 pub fn unless<M: Mode, T>(hard: bool, fast: T, slow: impl FnOnce() -> T) -> (T, u32) {
     if M::CAREFUL && hard { (slow(), 0) } else { (fast, flag::when(hard, flag::RETRY)) }
 }
 
-/// R's `^`. It parts from C's at signed zeros, and where a negative base meets an infinity.
+/// R's `^`. It differs from C's `pow` at signed zeros, and where a negative base meets an infinity.
 #[inline(always)]
 pub fn pow(x: f64, y: f64) -> f64 {
     if y == 2.0 {
@@ -25,7 +26,8 @@ pub fn pow(x: f64, y: f64) -> f64 {
     }
 }
 
-/// A power in vector code, which leaves the cases where definitions part to `exact`.
+/// A float32 power that vectorises. It calls `exact` for the cases where R's and C's definitions
+/// differ.
 #[inline(always)]
 pub fn pow_f32<M: Mode>(x: f32, y: f32, exact: fn(f64, f64) -> f64) -> (f32, u32) {
     let (base, power) = (f64::from(x), f64::from(y));
@@ -49,8 +51,9 @@ pub fn pow_f32<M: Mode>(x: f32, y: f32, exact: fn(f64, f64) -> f64) -> (f32, u32
     unless::<M, _>(hard, fast, || exact(base, power) as f32)
 }
 
-/// `quick`, which is `x ^ y` by products and a root. Near the ends of the type's range one of those
-/// may have overflowed or lost digits, and a zero may have the wrong sign, so R's `^` decides there.
+/// Checks `quick`, which is `x ^ y` computed by products and a square root. Near the ends of the
+/// type's range a step may have overflowed or lost digits, and a zero may have the wrong sign, so
+/// R's `^` decides there.
 #[inline(always)]
 pub fn checked_power<M: Mode, T: Real>(quick: T, x: T, y: T) -> (T, u32) {
     let most = T::of(if T::FRACTION > 23 { 1e290 } else { 1e30 });

@@ -21,7 +21,7 @@ elements!(u8 => B8, u16 => B16, i32 => I32, i64 => I64, f32 => F32, f64 => F64);
 pub trait Mode {
     /// The instruction set has fused multiply-add. Only approximations may depend on this.
     const FMA: bool;
-    /// This is the second run of a block that asked for one.
+    /// Whether this is the second run of a tile, after an op raised [`RETRY`](crate::flag::RETRY).
     const CAREFUL: bool;
 }
 

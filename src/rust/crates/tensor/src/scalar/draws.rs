@@ -13,7 +13,8 @@ fn uniforms(seed: f64) -> impl FnMut() -> f64 {
     }
 }
 
-/// Marsaglia and Tsang (2000). A shape below 1 is raised by 1, and the draw scaled back.
+/// A gamma draw, by Marsaglia and Tsang (2000). A shape below 1 is raised by 1, and the draw scaled
+/// back.
 pub fn gamma(shape: f64, seed: f64) -> f64 {
     if !(shape > 0.0 && shape.is_finite()) {
         return if shape >= 0.0 { shape } else { f64::NAN };
@@ -33,7 +34,8 @@ pub fn gamma(shape: f64, seed: f64) -> f64 {
     }
 }
 
-/// By inversion for a small mean, and otherwise Hörmann's transformed rejection (1993).
+/// A Poisson draw: by inversion for a small mean, and otherwise by Hörmann's transformed rejection
+/// (1993).
 pub fn poisson(mean: f64, seed: f64) -> f64 {
     if !(mean >= 0.0 && mean.is_finite()) {
         return if mean > 0.0 { mean } else { f64::NAN };

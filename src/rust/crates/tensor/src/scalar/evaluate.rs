@@ -6,7 +6,8 @@ use crate::Lane;
 
 struct Evaluate([f64; 3]);
 
-/// A double as the float or logical argument of a row. Any other is one that the row lacks.
+/// Converts `value` to a row's float or logical argument. Any other `T` is unused, and gets its
+/// default.
 fn argument<T: Element>(value: f64) -> T {
     let (mut argument, logical) =
         (T::default(), if value.is_nan() { i32::MIN } else { value as i32 });
@@ -25,7 +26,7 @@ impl Visitor for Evaluate {
     type Output = Option<(f64, u32)>;
 
     fn visit<F: ScalarFn>(self) -> Self::Output {
-        // This keeps the other rows from being compiled once more.
+        // Returning here keeps the rows that are not float64 from being compiled once more.
         if const { !matches!(F::A::LANE, Lane::F64) } {
             return None;
         }

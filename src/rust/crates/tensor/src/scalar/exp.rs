@@ -109,8 +109,8 @@ pub fn tanh<M: Mode, T: Exponential>(x: T) -> T {
     keep_nan(x, (grown / (grown + T::of(2.0))).with_sign(x))
 }
 
-/// `(p, 2^k, exp(|x|) / 2)`. The last is finite wherever it can be; the first two hold while
-/// `exp(-|x|)` still matters.
+/// `(p, 2^k, exp(|x|) / 2)`, with `exp(|x|) = (1 + p) * 2^k`. The last does not overflow early. The
+/// first two are valid only while `exp(-|x|)` is not negligible.
 #[inline(always)]
 fn half_exp<M: Mode, T: Exponential>(x: T) -> (T, T, T) {
     let size = clamp(x.magnitude(), T::of(0.0), T::EXP_RANGE[1] + T::of(1.0));
@@ -145,7 +145,8 @@ fn log_parts<M: Mode, T: Exponential>(x: T) -> (T, T) {
     (l, if tiny { k - T::of(60.0) } else { k })
 }
 
-/// `value` for a finite positive `x`, and any logarithm's limit elsewhere.
+/// `value` for a finite positive `x`. For any other `x`, the infinity or NaN that every logarithm
+/// gives.
 #[inline(always)]
 fn log_domain<T: Real>(x: T, value: T) -> T {
     let (zero, infinity) = (T::of(0.0), T::of(f64::INFINITY));
@@ -188,7 +189,8 @@ pub fn log1p<M: Mode, T: Exponential>(x: T) -> T {
     log_domain(sum, value.with_sign(x))
 }
 
-/// `log(1 + near)`, which is `log(2 x)` for an `x` so large that `near` might have overflowed.
+/// `log(1 + near)`, for `asinh` and `acosh`. If `x` is so large that `near` might have overflowed,
+/// this returns the equivalent `log(2 x)`.
 #[inline(always)]
 fn area<M: Mode, T: Exponential>(x: T, near: T) -> T {
     let huge = x > T::of((1u64 << 60) as f64);

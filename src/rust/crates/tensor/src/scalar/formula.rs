@@ -8,9 +8,10 @@ use crate::Op;
 pub enum Formula {
     Argument(usize),
     Result,
-    /// It takes the float type of the op.
+    /// A constant, which takes the float type of the op.
     Number(f64),
-    /// Clones share their arguments, by which a part that is used twice can be recognised.
+    /// An op on other formulas. Clones share the `Arc`, so a part that is used twice can be
+    /// recognised.
     Apply(Op, Arc<[Formula]>),
 }
 
@@ -130,8 +131,8 @@ mod tests {
 
     #[test]
     fn slopes_match_finite_differences() {
-        // The arguments of these depend on each other, or a draw is not a smooth function of them. An
-        // imposed gradient is no derivative.
+        // These are skipped because their arguments depend on each other, because a draw is not a
+        // smooth function of its arguments, or because an imposed gradient is not a derivative.
         let apart = [Op::NormalQuantile, Op::GammaDraw, Op::CheckPow, Op::Impose];
         // Arguments and steps are multiples of this, so that they are exact in float32 too.
         let unit = 2f64.powi(-20);

@@ -48,7 +48,8 @@ pub mod flag {
     pub const COUNT: usize = TAGS.end as usize;
     /// CPU only: the work stopped early for Ctrl-C, so its output is not whole.
     pub const INTERRUPTED: u32 = 1 << 30;
-    /// CPU only: the vector code cannot take this argument, so run the block again with care.
+    /// CPU only: the vector code cannot take this argument, so the tile must run again in careful
+    /// mode.
     pub const RETRY: u32 = 1 << 31;
 
     #[inline(always)]

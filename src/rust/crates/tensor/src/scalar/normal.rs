@@ -108,27 +108,27 @@ const FAR_TAIL: [[f64; 8]; 2] = [
     ],
 ];
 
-/// `|z|`, up to [`FAR`], which NaN also gives.
+/// `|z|`, capped at [`FAR`]. NaN gives `FAR` too.
 #[inline(always)]
 fn size(z: f64) -> f64 {
     if z.abs() < FAR { z.abs() } else { FAR }
 }
 
-/// What rounding takes from `-a^2 / 2`. An exponential would magnify that.
+/// The rounding error in computing `-a^2 / 2`, which an exponential would magnify.
 #[inline(always)]
 fn lost(a: f64) -> f64 {
     let high = f64::from_bits(a.to_bits() & !0 << 27);
     -0.5 * ((high * high - a * a) + (a - high) * (a + high))
 }
 
-/// The tail beyond `a` over `exp(-a^2 / 2)`, times `1 + excess`.
+/// The tail beyond `a`, divided by `exp(-a^2 / 2)` and multiplied by `1 + excess`.
 #[inline(always)]
 fn scaled_tail<M: Mode>(a: f64, excess: f64) -> f64 {
     let ratio = (a / (a + 4.0) - 0.5).poly::<M>(&TAIL);
     excess.mad::<M>(ratio, ratio) / (a + 4.0)
 }
 
-/// The tail beyond `a` over the density there, from 0 to [`FAR`].
+/// The tail beyond `a` divided by the density at `a`, for `a` from 0 to [`FAR`].
 #[inline(always)]
 pub fn mills_ratio<M: Mode>(a: f64) -> f64 {
     SQRT_2_PI * scaled_tail::<M>(a, 0.0)
@@ -147,7 +147,7 @@ pub fn density<M: Mode>(z: f64) -> f64 {
     keep_nan(z, lost(a).mad::<M>(PEAK, PEAK) * exp::<M, f64>(-0.5 * (a * a)))
 }
 
-/// NaN gives any value, here and in [`log_cdf`].
+/// The distribution function. Here and in [`log_cdf`], the result for NaN is arbitrary.
 #[inline(always)]
 pub fn cdf<M: Mode>(z: f64) -> f64 {
     let a = size(z);

@@ -33,7 +33,8 @@ const SMALL: [f64; 21] = [
     0.5561088984981336,
     -0.24156447527049044,
 ];
-/// The error of Stirling's formula over `u`, in `u = 1 / (x + 1)` up to 1 / 2, with error 5e-18.
+/// The error of Stirling's formula divided by `u`, as a polynomial in `u = 1 / (x + 1)` for `u` up
+/// to 1 / 2. The fit's error is 5e-18.
 const LARGE: [f64; 21] = [
     12.321628049031723,
     -51.94012185699249,

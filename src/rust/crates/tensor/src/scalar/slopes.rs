@@ -30,8 +30,9 @@ pub fn normal_hazard() -> Formula {
     (-0.5 * A.square() - LOG_SQRT_2_PI - Y).map(Exp)
 }
 
-/// The two arguments of the quantile say the same thing. The gradient goes through the offset near
-/// the centre, and through the log of the tail elsewhere, since those are the ones with all their digits.
+/// The derivatives of the normal quantile, whose two arguments encode the same probability. The
+/// gradient goes through the offset near the centre, and through the log of the tail elsewhere,
+/// since that argument has full precision there.
 pub fn normal_quantile() -> [Formula; 2] {
     let (is_central, log) = (A.map(Abs).with(Lt, 0.25), 0.5 * Y.square() + LOG_SQRT_2_PI);
     [
@@ -44,11 +45,11 @@ fn deviance(count: &Formula, mean: Formula, gap: Formula) -> Formula {
     Formula::Apply(Deviance, [count.clone(), mean, gap].into())
 }
 
-/// The derivative of a tail's ratio by a `shape`, which has no closed form. The ratio changes slowly,
-/// so central differences of the fourth order give about ten digits.
+/// The derivative of a gamma or beta ratio by a `shape`, which has no closed form. The ratio
+/// changes slowly, so central differences of the fourth order give about ten digits.
 ///
-/// `at` gives the ratio at another shape, and minus the log of the density that it refers to. The
-/// ratio there may be that of the other tail, and the two differ by one over that density.
+/// `at` gives the ratio at another shape, and minus the log of the density in its denominator. That
+/// ratio may be for the other tail, in which case it is off by one over that density.
 fn by_shape(shape: Formula, at: impl Fn(Formula) -> [Formula; 2]) -> Formula {
     // The step is rounded to a power of e, so that it has no derivative of its own.
     let step = 0.004 * shape.with(Min, shape.map(Sqrt)).map(Log).map(Floor).map(Exp);
@@ -77,7 +78,8 @@ pub fn beta_ratio() -> [Formula; 3] {
     [(B * C / (B + C) - Y * gap(&B, &C)) / A, by_shape(B, |a| at(a, C)), by_shape(C, |b| at(B, b))]
 }
 
-/// A draw moves with its shape as a quantile does: by minus the change in the tail, over the density.
+/// The derivative of a gamma draw by its shape. The draw moves as a quantile does: by minus the
+/// change in the lower tail, divided by the density.
 pub fn gamma_draw() -> Formula {
     let ratio = A.with(GammaRatio, Y);
     let [by_shape, _] = gamma_ratio();
@@ -86,7 +88,7 @@ pub fn gamma_draw() -> Formula {
 }
 
 impl Formula {
-    /// The same formula for an op that has these arguments and this result.
+    /// Substitutes `args` and `result` for the arguments and the result in this formula.
     fn at(&self, args: [Formula; 2], result: &Formula) -> Formula {
         match self {
             Formula::Argument(k) => args[*k].clone(),

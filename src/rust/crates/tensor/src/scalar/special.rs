@@ -6,8 +6,9 @@ use super::exp::{exp, keep_nan};
 use super::trig::sincospi;
 use super::{Mode, Real};
 
-/// As R does since 4.0: the nearer of the two candidates as doubles, and the even one on a tie.
-/// A number that has no digits to spare stays as it is.
+/// Rounds `x` to `digits` decimals, where `scale` is `10^digits`. As in R since 4.0, it takes the
+/// nearer of the two candidates as doubles, and the even one on a tie. A number that has no digits
+/// to spare stays as it is.
 #[inline(always)]
 pub fn round_to(x: f64, digits: f64, scale: f64) -> f64 {
     let size = x.abs();
@@ -90,7 +91,8 @@ pub fn erf_f32<M: Mode>(x: f32) -> f32 {
         -0.37612626,
         0.12837917,
     ];
-    /// `log(erfc(1 + t))` up to 3, where `erf` rounds to 1. It puts `erf` off by 2.8e-9.
+    /// `log(erfc(1 + t))` for `t` up to 3, where `erf` rounds to 1. It causes an error of 2.8e-9 in
+    /// `erf`.
     const FAR: [f32; 7] = [
         1.6061598e-4,
         -1.7394612e-3,
@@ -117,7 +119,7 @@ pub fn erfinv(x: f64) -> f64 {
     let middle = 2.0 / (PI * FIT) + 0.5 * log;
     let mut y = ((middle * middle - log / FIT).sqrt() - middle).max(0.0).sqrt();
     for _ in 0..3 {
-        // Near 1, only the complement has the digits.
+        // Near 1, only `erfc` has enough precision.
         let excess = if size < 0.5 { libm::erf(y) - size } else { (1.0 - size) - libm::erfc(y) };
         y -= excess / (FRAC_2_SQRT_PI * (-y * y).exp() + y * excess);
     }

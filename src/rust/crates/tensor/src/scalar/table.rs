@@ -57,7 +57,8 @@ scalar_ops! {
         [f32] (a: T, b: T) -> T = arith::pow_f32::<M>(a, b, arith::pow), "power(a, b)";
         [f64] (a: T, b: T) -> T = arith::pow(a, b), "power(a, b)";
     } => [B.with(Chain, A.with(Pow, B - 1.0)), Y.with(Chain, A.map(Log))]
-    /// `a`, which is `b ^ c` by products and a root, unless one of those may have left its range.
+    /// `a`, which is `b ^ c` computed by products and a square root. If that may have gone out of
+    /// range, the power is computed again by R's rule.
     CheckPow "check_power" cost 2 {
         [f32, f64] (a: T, b: T, c: T) -> T = arith::checked_power::<M, T>(a, b, c), "checked_power(a, b, c)";
     } => [1.0, 0.0, 0.0]
@@ -82,7 +83,7 @@ scalar_ops! {
         [i32, i64] (a: T, b: T) -> T = if a.is_na() | b.is_na() { T::NA } else { a.max(b) },
             "missing(a) || missing(b) ? na<T>() : a > b ? a : b";
     } => [A.with(Exceeds, B), B.with(Exceeds, A)]
-    /// These two pass over a side that is NA or NaN.
+    /// This op and the next ignore an argument that is NA or NaN.
     MinPresent "min_present" cost 1 {
         [f32, f64] (a: T, b: T) -> T = if (b < a) | a.nan() { b } else { a }, "b < a || missing(a) ? b : a";
     } => [B.with(Exceeds, A), A.with(Exceeds, B)]
@@ -149,7 +150,8 @@ scalar_ops! {
         [f32, f64] (a: T, b: T) -> T = (a, flag::when(a.nan() & !b.nan(), flag::NAN)),
             "raise(flags, missing(a) && !missing(b), MADE_NAN, a)";
     } => [1.0, 0.0]
-    /// The same for an `a` that was computed from `b` and `c`, but may not have kept their NA or NaN.
+    /// Like `CheckNan`, for an `a` that was computed from `b` and `c`. It also restores their NA or
+    /// NaN, which `a` may have lost.
     CheckDomain "check_domain" cost 2 {
         [f64] (a: T, b: T, c: T) -> T = arith::check_domain(a, b, c), "check_domain(a, b, c, flags)";
     } => [1.0, 0.0, 0.0]
@@ -256,13 +258,14 @@ scalar_ops! {
     Deviance "deviance" cost 25 {
         [f64] (a: T, b: T, c: T) -> T = saddle::deviance::<M>(a, b, c), "deviance(a, b, c)";
     } => [(A / B).map(Log) + 1.0, -A.with(Chain, 1.0 / B), -1.0]
-    /// A tail of the gamma distribution of shape `a` at `b`, over the Poisson density of `a` with mean
-    /// `b`. It is the lower tail if it is positive, and otherwise minus the upper.
+    /// A tail of the gamma distribution of shape `a` at `b`, divided by the Poisson density of `a`
+    /// with mean `b`. A positive result is for the lower tail, and any other is minus that for the
+    /// upper.
     GammaRatio "gamma_ratio" cost 150 {
         [f64] (a: T, b: T) -> T = tails::gamma_ratio(a, b), "gamma_ratio(a, b)";
     } => (slopes::gamma_ratio())
-    /// The same for the beta distribution of shapes `b` and `c` at the odds `a`, over the binomial
-    /// density of `b` successes and `c` failures.
+    /// Like `GammaRatio`, for the beta distribution of shapes `b` and `c` at the odds `a`. The
+    /// divisor is the binomial density of `b` successes and `c` failures.
     BetaRatio "beta_ratio" cost 150 {
         [f64] (a: T, b: T, c: T) -> T = tails::beta_ratio(a, b, c), "beta_ratio(a, b, c)";
     } => (slopes::beta_ratio())
@@ -270,7 +273,7 @@ scalar_ops! {
     Count "count" cost 3 {
         [f64] (a: T, b: i32) -> T = saddle::count(a, b == 1), "count(a, b == 1, flags)";
     } => [0.0, 0.0]
-    /// The nearest whole number, flagged in the same way.
+    /// The whole number nearest to `a`. A fraction is flagged where the logical `b` is true.
     RoundedCount "rounded_count" cost 3 {
         [f64] (a: T, b: i32) -> T = saddle::rounded_count(a, b == 1), "raise(flags, is_fraction(a) && b == 1, ROUNDED, rint(a))";
     } => [0.0, 0.0]
@@ -302,18 +305,21 @@ scalar_ops! {
         [f32, f64] (a: T, b: T) -> T = if (a == 0.0) | (b == 0.0) { 0.0 } else { a * b },
             "a == 0 || b == 0 ? T(0) : a * b";
     } => [B, A]
-    /// `a`. Whatever its own gradient is, it gives `b` a gradient of `c`, as MXNet's loss layers do.
+    /// Returns `a`. In the backward pass, `b` gets the gradient `c` whatever the result's cotangent
+    /// is, as in MXNet's loss layers.
     Impose "impose" cost 1 {
         [f32, f64] (a: T, _b: T, _c: T) -> T = a, "a";
     } => [1.0, C, 0.0]
-    /// `a` where the logical `b` is true, or where it is false, and otherwise 0.
+    /// `a` where the logical `b` is true, and otherwise 0. `WhereFalse` keeps `a` where `b` is
+    /// false.
     WhereTrue "where_true" cost 1 {
         [f32, f64] (a: T, b: i32) -> T = if b > 0 { a } else { 0.0 }, "b > 0 ? a : T(0)";
     } => [B.mask(WhereTrue), 0.0]
     WhereFalse "where_false" cost 1 {
         [f32, f64] (a: T, b: i32) -> T = if b == 0 { a } else { 0.0 }, "b == 0 ? a : T(0)";
     } => [B.mask(WhereFalse), 0.0]
-    /// The share of `a` in the greater of the two: all, none, or half for a tie.
+    /// The derivative of `max(a, b)` by `a`: 1 if `a` is greater, a half for a tie, and
+    /// otherwise 0.
     Exceeds "exceeds" cost 1 {
         [f32, f64] (a: T, b: T) -> T = if a > b { 1.0 } else if a == b { 0.5 } else { 0.0 },
             "a > b ? T(1) : a == b ? T(0.5) : T(0)";
@@ -344,7 +350,7 @@ scalar_ops! {
     } => [1.0, B.map(IsNa).mask(WhereFalse)]
     /// Counts the logicals that are true.
     AddTrue "add_true" cost 1 { [i32] (a: T, b: T) -> T = a + T::from(b == 1), "a + (b == 1)"; }
-    /// Finds the float32 NA that `AddWide` carried into its sum.
+    /// Turns a float32 NA that `AddWide` carried into its sum back into a float64 NA.
     RecoverNa "recover_na" cost 1 { [f64] (a: T) -> T = number::recover_na(a), "recover_na(a)"; } => [1.0]
     /// The halves of an int64, which can be summed apart without overflow and then joined.
     HighHalf "high_half" cost 1 {
@@ -354,7 +360,7 @@ scalar_ops! {
     JoinHalves "join_halves" cost 4 {
         [i64] (a: T, b: T) -> T = arith::join_halves(a, b), "join_halves(a, b, flags)";
     }
-    /// Draw `a` of stream `b` under key `c`, strictly between 0 and 1.
+    /// Uniform number `a` of stream `b` under key `c`, strictly between 0 and 1.
     Uniform "uniform" cost 40 {
         [i64] (a: T, b: T, c: T) -> f64 = philox::uniform(a, b, c), "uniform(a, b, c)";
     }
@@ -395,7 +401,7 @@ scalar_ops! {
     CheckExact "check_exact" cost 2 {
         [i64] (a: T) -> T = (a, number::inexact(a.unsigned_abs())), "inexact(a < 0 ? negate(a) : a, flags, a)";
     }
-    /// The same for the bits of a uint64.
+    /// Like `CheckExact`, for the bits of a uint64.
     CheckExactUnsigned "check_exact_unsigned" cost 2 {
         [i64] (a: T) -> T = (a, number::inexact(a.cast_unsigned())), "inexact(a, flags, a)";
     }
@@ -415,7 +421,8 @@ scalar_ops! {
         [i32] (a: T) -> i64 = i64::from(a.cast_unsigned()), "unsigned(a)";
         [i64] (a: T) -> f64 = a.cast_unsigned() as f64, "u64(a)";
     }
-    /// The bits of a uint64 as an int64.
+    /// Converts the bits of a uint64 to an int64. A value that is too large gives NA, and is
+    /// flagged.
     Resign "resign" cost 1 {
         [i64] (a: T) -> T = (if a < 0 { T::NA } else { a }, flag::when(a < 0, flag::RANGE)),
             "raise(flags, a < 0, RANGE, a < 0 ? na<T>() : a)";

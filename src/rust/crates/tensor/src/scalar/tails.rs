@@ -1,9 +1,9 @@
 //! The incomplete gamma and beta functions, as ratios of a tail to a density.
 //!
-//! A ratio neither underflows nor needs a logarithm, so one function serves both tails on both
-//! scales, and the density is left to vector code. Each function takes the tail that is small
-//! enough for the other to be found by subtraction. The sign says which: the ratio is positive for
-//! the lower tail.
+//! A ratio neither underflows nor needs a logarithm, so one function serves both tails on both the
+//! plain and the log scale, and the density is left to vector code. Each function computes a tail
+//! that is small enough for the other to be found by subtraction. The sign says which: the ratio is
+//! positive for the lower tail.
 
 use std::f64::consts::LN_2;
 
@@ -19,7 +19,8 @@ const MAX_TERMS: usize = 400;
 const LARGE_SHAPE: f64 = 100.0;
 const CENTRE: f64 = 4.0;
 const EXPANSION_TERMS: usize = 24;
-/// Below this shape, the lower tail may be nearly 1 even where its own series is the quick one.
+/// Below this shape, the lower tail may be nearly 1 even where its series is the one that converges
+/// quickly.
 const SMALL_SHAPE: f64 = 0.5;
 
 /// `1 / (first + a1 / (b1 + a2 / (b2 + ...)))`, where `terms(m)` gives `(am, bm)`.
@@ -96,9 +97,9 @@ fn expansion(z: f64, skew: f64, flatness: f64) -> f64 {
     sum
 }
 
-/// The upper tail for a small shape `a`, over `a exp(lead)`. The lower tail is
-/// `exp(lead) (1 + a sum)`, by the series in DLMF 8.17.7, or 8.7.1 if `x` is 0. There is none if
-/// that is the smaller.
+/// The upper tail for a small shape `a`, divided by `a exp(lead)`. The lower tail is
+/// `exp(lead) (1 + a sum)`, by the series in DLMF 8.17.7, or 8.7.1 if `x` is 0. Returns None if the
+/// lower tail is the smaller one.
 fn small_upper(a: f64, bx: f64, x: f64, lead: f64) -> Option<f64> {
     let (mut sum, mut term) = (0.0, 1.0);
     for j in (1..MAX_TERMS).map(|j| j as f64) {
@@ -183,8 +184,9 @@ fn log_rising_power(a: f64, mut b: f64, x: f64) -> f64 {
     ((b - 0.5) * (a * u).ln_1p() - a) + change + a * (x * (a + b)).ln() - raised.ln_1p()
 }
 
-/// A tail of the beta distribution at the `x` whose `odds` are `x / y`, where `y = 1 - x`, over
-/// `x^a y^b gamma(a + b + 1) / (gamma(a + 1) gamma(b + 1))`. The odds keep the digits of both.
+/// A tail of the beta distribution at the `x` whose `odds` are `x / y`, where `y = 1 - x`, divided
+/// by `x^a y^b gamma(a + b + 1) / (gamma(a + 1) gamma(b + 1))`. The odds keep the precision of both
+/// `x` and `y`.
 #[inline(never)]
 pub fn beta_ratio(odds: f64, a: f64, b: f64) -> f64 {
     if !(odds >= 0.0 && a > 0.0 && b > 0.0 && a + b < f64::INFINITY) {

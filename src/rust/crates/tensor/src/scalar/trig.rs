@@ -16,7 +16,7 @@ const SIN: [f64; 6] = [
     -0.16666666666666666,
 ];
 
-/// `(cos(r) - 1) / r^2` likewise, with error 2e-19.
+/// `(cos(r) - 1) / r^2`, fitted in the same way as [`SIN`], with error 2e-19.
 const COS: [f64; 7] = [
     -1.136789634714201e-11,
     2.0875885001628906e-9,
