@@ -15,10 +15,7 @@ is_empty_symbol <- function(value) {
 # Notes that a closure whose environment is `start` has read `value` from the variable `name`. If
 # `value` is a function and `is_copied` is set, its copy will note its own reads.
 watch_variable <- function(name, start, value, scope, is_copied) {
-  is_written <- function(entry) name %in% names(entry$values)
-  if (!any(vapply(scope$written, is_written, NA)) || !is_copied) {
-    remember(scope, "read", start, name, value)
-  }
+  remember(scope, "read", start, name, value)
   watch_value(value, scope, is_copied)
 }
 

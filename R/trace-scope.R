@@ -190,7 +190,13 @@ outside_variable <- function(name, env, start, scope) {
       return(value)
     }
     if (!is_known && is_outside) {
-      watch_variable(name, start, value, scope, is_copied = TRUE)
+      # A replay does not depend on the old value of a variable that the function has already set.
+      sets_it <- function(entry) identical(entry$env, env) && name %in% names(entry$values)
+      if (any(vapply(scope$written, sets_it, NA))) {
+        watch_value(value, scope, is_copied = TRUE)
+      } else {
+        watch_variable(name, start, value, scope, is_copied = TRUE)
+      }
     }
     if (!is_known || !ffi_is_same_object(value, seen$value)) {
       seen <<- list(value = value, traceable = traceable(value, scope))

@@ -124,6 +124,22 @@ test_that("state that a function both reads and changes is never stale", {
   expect_identical(c(g(1), g(2), log$runs), c(1, 2, 1))
 })
 
+test_that("a variable is watched although the function sets another of the same name", {
+  first <- local({
+    n <- 0
+    function(x) {
+      n <<- 1
+      x * n
+    }
+  })
+  n <- 2
+  second <- function(x) x * n
+  f <- mx.compile(function(x) second(first(x)))
+  for (n in c(2, 2, 5)) {
+    expect_identical(f(c(1, 2)), c(1, 2) * n)
+  }
+})
+
 test_that("what cannot be replayed runs as it is, with one warning that names the call", {
   cases <- list(
     "sum(x) > 0" = function(x) if (sum(x) > 0) x else -x,
