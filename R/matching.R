@@ -22,8 +22,10 @@ match <- function(x, table, nomatch = NA_integer_, incomparables = NULL) {
   if (!is.object(x) && !is.object(table)) {
     return(base::match(x, table, nomatch, incomparables))
   }
-  # For a short vector, base R is done before we would have begun.
-  is_usual <- length(x) >= 4096 && is.null(incomparables) && is.integer(nomatch)
+  # Base R is quicker for a short vector, but it would round int64 values to doubles.
+  is_long <- function(side) is.mx.ndarray(side) && mx.nd.dtype(side) == "int64"
+  is_worthwhile <- length(x) >= 4096 || (is_long(x) && is_long(table))
+  is_usual <- is_worthwhile && is.null(incomparables) && is.integer(nomatch)
   if (is_usual && length(nomatch) == 1 && is_matched_natively(x, table)) {
     return(values(match_natively(x, table, nomatch)))
   }

@@ -121,3 +121,16 @@ test_that("a histogram is drawn, and named after its argument", {
   expect_equal(graphics::par("usr"), limits)
   expect_equal(hist(heights, probability = TRUE), want)
 })
+
+test_that("int64 values that are equal as doubles are told apart", {
+  on_each_device(function(ctx) {
+    long <- function(x) as.mx.ndarray(x, ctx, "int64")
+    ids <- function(offsets) long(2^60) + long(offsets)
+    table <- c(3, NA, 1, 3, 0)
+    for (x in list(c(0:4, NA), rep(0:5, 1000))) {
+      expect_identical(match(ids(x), ids(table)), match(x, table))
+      expect_identical(as.vector(ids(x) %in% ids(table)), x %in% table)
+      expect_identical(as.vector(findInterval(ids(x), ids(1:3))), findInterval(x, 1:3))
+    }
+  })
+})

@@ -32,12 +32,20 @@ fn count_below(x: &Term, sorted: &Term, len: usize, below: Op) -> Term {
     passes(&start).choose(start.exactly(Add, 1.0), &start)
 }
 
+/// The type in which `x` is compared with `table`. float64 holds the values of every other type, but
+/// would make neighbouring int64 values equal.
+fn compared_as(x: &Array, table: &Operand) -> DType {
+    let is_long = |own: &Array| own.dtype() == DType::I64;
+    if is_long(x) && is_long(&table.array) && !table.plain { DType::I64 } else { DType::F64 }
+}
+
 /// R's `findInterval()` as int32. `breaks` must be sorted, not empty, and free of NA. With
 /// `closed`, the last break, or with `left_open` the first, belongs to the interval inside it.
 pub fn interval(x: &Array, breaks: &Operand, left_open: bool, closed: bool) -> Result<Array> {
-    let (values, len) = (Term::from(x).cast(DType::F64), breaks.array.len());
+    let dtype = compared_as(x, breaks);
+    let (values, len) = (Term::from(x).cast(dtype), breaks.array.len());
     let (sorted, below) =
-        (Term::from(&breaks.array).flat().cast(DType::F64), if left_open { Lt } else { Le });
+        (Term::from(&breaks.array).flat().cast(dtype), if left_open { Lt } else { Le });
     let counts = match few(breaks, 24)? {
         Some(all) => {
             let passes = |&at: &f64| Term::number(at, DType::F64).is(below, &values);
@@ -67,13 +75,15 @@ fn first_equal(x: &Term, table: &Term, len: usize) -> Term {
 
 /// R's `match()` as int32, with NA for no match. The table is not empty, and has under 2^31 values.
 pub fn matching(x: &Array, table: &Operand) -> Result<Array> {
-    let (values, len) = (Term::from(x).cast(DType::F64), table.array.len());
+    let dtype = compared_as(x, table);
+    let (values, len) = (Term::from(x).cast(dtype), table.array.len());
     if let Some(all) = few(table, 12)? {
         let test = |later: Term, (k, &own): (usize, &f64)| values.is(Eq, own).choose(k + 1, later);
         return all.iter().enumerate().rfold(Term::na(DType::I32), test).get();
     }
-    let entries = Term::from(&table.array).flat().cast(DType::F64);
-    let found = match whole_range(&table.array, x.len() / 4)? {
+    let entries = Term::from(&table.array).flat().cast(dtype);
+    let range = if dtype == DType::F64 { whole_range(&table.array, x.len() / 4)? } else { None };
+    let found = match range {
         // The table has whole numbers in a short range, so each number in that range is looked up
         // once, and the values gather from those results.
         Some((low, span)) => {
