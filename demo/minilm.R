@@ -35,7 +35,11 @@ embed_ids <- mx.compile(function(ids, lengths) minilm(weights, ids, lengths))
 # Each of these words is one token. Other text needs the model's own tokeniser.
 sentences <- c("a cat sleeps on the sofa", "the kitten is asleep", "stock prices fell today")
 vocabulary <- readLines(hub_file(model, "vocab.txt"), encoding = "UTF-8")
-tokens <- strsplit(paste("[CLS]", sentences, "[SEP]"), " ")
-padded <- function(own) c(match(own, vocabulary) - 1, numeric(8 - length(own)))
+tokens <- strsplit(paste("[CLS]", tolower(sentences), "[SEP]"), " +")
+unknown <- setdiff(unlist(tokens), vocabulary)
+if (length(unknown) > 0) {
+  stop("These words are not single tokens: ", toString(unknown))
+}
+padded <- function(own) c(match(own, vocabulary) - 1, numeric(max(lengths(tokens)) - length(own)))
 embeddings <- embed_ids(sapply(tokens, padded), lengths(tokens))
 round(as.array(crossprod(embeddings)), 2)
