@@ -1,12 +1,13 @@
 # `code` for a new R process, with fixtures/unfit-driver.c as its driver.
 with_unfit_driver <- function(version, refusal, code, env = parent.frame()) {
   testthat::skip_on_cran()
-  testthat::skip_if_not(Sys.info()[["sysname"]] == "Linux" && nzchar(Sys.which("cc")))
+  compiler <- Sys.getenv("MXND_TEST_CC", "cc")
+  testthat::skip_if_not(Sys.info()[["sysname"]] == "Linux" && nzchar(Sys.which(compiler)))
   driver <- file.path(withr::local_tempdir(.local_envir = env), "libcuda.so.1")
   source <- testthat::test_path("fixtures", "unfit-driver.c")
   macros <- sprintf("-DVERSION=%d -DREFUSAL=%d", version, refusal)
   flags <- c("-shared -fPIC -Wl,-soname,libcuda.so.1", macros)
-  stopifnot(system2("cc", c(flags, "-o", shQuote(driver), shQuote(source))) == 0)
+  stopifnot(system2(compiler, c(flags, "-o", shQuote(driver), shQuote(source))) == 0)
   # A library that is loaded under the driver's name is found before any real one.
   bquote({
     dyn.load(.(driver))
