@@ -37,7 +37,10 @@ rows_of_list <- function(x, arg, call = sys.call(sys.parent())) {
   width <- c(lengths(rows)[is_given], 0L)[[1]]
   wrong <- base::match(TRUE, is_given & (!is_row | lengths(rows) != width))
   if (!is.na(wrong) && !is_row[[wrong]]) {
-    form <- "`%s` must have a vector of numbers in each row, but row %d is %s."
+    form <- paste(
+      "`%s` is a list, so each element must be a vector of numbers that becomes a row of a matrix,",
+      "but row %d is %s. Use `lapply()` to make an array of each element."
+    )
     abort("dtype", sprintf(form, arg, wrong, class(rows[[wrong]])[[1]]), arg, call)
   }
   if (!is.na(wrong)) {

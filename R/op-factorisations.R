@@ -4,7 +4,7 @@
 #' Determinants, inverses and factorisations
 #'
 #' @description
-#' These are the only operators that visit the host. They run there in float64, on one thread, and Ctrl-C stops them only between matrices. MXNet sees each matrix transposed, so its lower triangle is R's upper one. Dimensions after the first two hold a batch of matrices.
+#' These work in float64. Most of them run on the CPU, on one thread, even for an array on a GPU, and Ctrl-C stops them only between matrices. MXNet sees each matrix transposed, so its lower triangle is R's upper one. Dimensions after the first two hold a batch of matrices.
 #'
 #' @param A,B NDArrays or plain R values.
 #' @param transpose Whether to transpose `A`.

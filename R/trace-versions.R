@@ -95,9 +95,13 @@ is_proxy <- function(x) {
 # proxy must answer as a plain value does.
 asking <- function(usual) {
   function(x, ...) {
-    model <- function() `attributes<-`(vector(typeof(x), length(x)), attributes(unclass(x)))
-    usual(if (is_proxy(x)) model() else x, ...)
+    usual(if (is_proxy(x)) blank_like(x) else x, ...)
   }
+}
+
+# A plain vector of zeros with the type, length and attributes of `x`, apart from its class.
+blank_like <- function(x) {
+  `attributes<-`(vector(typeof(x), length(x)), attributes(unclass(x)))
 }
 
 traced_unlist <- function(usual) {
@@ -141,11 +145,8 @@ traced_vapply <- function(usual) {
     if (!has_ours(results)) {
       return(usual(results, identity, FUN.VALUE, USE.NAMES = USE.NAMES))
     }
-    # Base R checks the results and works out the attributes, on models that have no values.
-    model <- function(own) {
-      `attributes<-`(vector(typeof(own), length(own)), attributes(unclass(own)))
-    }
-    form <- usual(lapply(results, model), identity, FUN.VALUE, USE.NAMES = USE.NAMES)
+    # Base R checks the results and works out the attributes, for which it does not need the values.
+    form <- usual(lapply(results, blank_like), identity, FUN.VALUE, USE.NAMES = USE.NAMES)
     joined <- traced_unlist(unlist)(results, use.names = FALSE)
     unwrap(ffi_relabel(if (is.double(form)) joined + 0 else joined, form))
   }

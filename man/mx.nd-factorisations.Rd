@@ -50,7 +50,7 @@ mx.nd.linalg.gelqf(A = NULL, out = NULL)
 An \link{MXNDArray} in the context of \code{A}: float32 if that computes as float32, and otherwise float64. A matrix that is exactly singular has no inverse and is an error.
 }
 \description{
-These are the only operators that visit the host. They run there in float64, on one thread, and Ctrl-C stops them only between matrices. MXNet sees each matrix transposed, so its lower triangle is R's upper one. Dimensions after the first two hold a batch of matrices.
+These work in float64. Most of them run on the CPU, on one thread, even for an array on a GPU, and Ctrl-C stops them only between matrices. MXNet sees each matrix transposed, so its lower triangle is R's upper one. Dimensions after the first two hold a batch of matrices.
 }
 \section{Functions}{
 \itemize{

@@ -152,6 +152,10 @@ pub unsafe fn callback<T: Copy>(may_warn: bool, work: impl FnOnce() -> Result<T>
         let outcome = attempt(None, || read_options().and_then(|()| work()));
         (outcome, if may_warn && threads::is_r_thread() { warnings::take() } else { Vec::new() })
     });
+    if let Err(error) = &outcome {
+        // Only R's thread can raise an R error, and an ALTREP method has no other way to fail.
+        assert!(threads::is_r_thread(), "another package's thread cannot read an NDArray: {error}");
+    }
     let (value, read) = (outcome.as_ref().ok().copied(), fallback::take_reading());
     if value.is_none() || !warnings.is_empty() || read.is_some() || has_traced_reads() {
         let signal = raw(&signal(outcome.map(|_| ().into()), warnings, read));

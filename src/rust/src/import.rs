@@ -124,6 +124,8 @@ pub fn source(x: &Robj, arg: &'static str) -> Result<Array> {
     altrep::value(x)?.map_or_else(|| plain(x, arg, Placement::Pinned(Device::Cpu)), Ok)
 }
 
+/// [`all_operands`] for a fixed number of arguments. It does not allocate, since every arithmetic call
+/// from R goes through it.
 pub fn operands<const N: usize>(sides: [(&Robj, &'static str); N]) -> Result<[Operand; N]> {
     let mut known = [const { None }; N];
     for (value, (x, _)) in known.iter_mut().zip(sides) {

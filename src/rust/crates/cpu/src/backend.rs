@@ -32,8 +32,9 @@ impl Backend for Cpu {
         Ok(unsafe { Cpu::scan(self, job, space, scan, reducer, out) })
     }
 
-    /// A thread takes up to 1024 lines that lie side by side. A product is not cut, since the product
-    /// of one part may overflow where the running product of the whole line does not.
+    /// One task scans up to 1024 adjacent lines. The lines are cut into parts if that would give
+    /// fewer than 64 tasks. A product is never cut, since the product of one part may overflow where
+    /// the running product of the whole line does not.
     fn scan_chunk(&self, inner: usize, outer: usize, reducer: Reducer) -> Option<usize> {
         (reducer.step != Op::Mul && inner.div_ceil(1024) * outer < 64)
             .then(|| (1 << 16) / inner.min(1024))

@@ -49,7 +49,7 @@ impl Backend for Cuda {
         unsafe { self.gpu.scan(job, space, scan, reducer, out) }.map(|()| 0)
     }
 
-    /// A thread takes one line.
+    /// One GPU thread scans one line, so the lines are cut into parts if there are too few of them.
     fn scan_chunk(&self, inner: usize, outer: usize, _reducer: Reducer) -> Option<usize> {
         (inner * outer < 1 << 15).then_some(64)
     }

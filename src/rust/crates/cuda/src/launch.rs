@@ -42,7 +42,8 @@ impl Gpu {
         let Launch { signature, job, space, .. } = &launch;
         let mut kernels = self.kernels.borrow_mut();
         if !kernels.contains_key(signature) {
-            if kernels.len() >= CACHE_LIMIT {
+            // Emptying the cache means waiting for the GPU, which a capture does not allow.
+            if kernels.len() >= CACHE_LIMIT && self.captured.borrow().is_none() {
                 self.wait()?;
                 kernels.clear();
                 self.kernel_epoch.update(|epoch| epoch + 1);

@@ -65,7 +65,8 @@ impl Tensor {
             2 => "float",
             4 => "bfloat",
             5 => return Err(unsupported("complex numbers")),
-            6 => return Ok(DType::Bool),
+            6 if (self.bits, self.lanes) == (8, 1) => return Ok(DType::Bool),
+            6 => "bool",
             _ => "special float",
         };
         let name = format!("{family}{}", self.bits);

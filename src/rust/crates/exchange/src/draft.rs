@@ -33,7 +33,7 @@ impl Drop for Temporary {
     }
 }
 
-fn failed(error: io::Error) -> Error {
+pub(crate) fn failed(error: io::Error) -> Error {
     Error::new(Kind::File, format!("{error}."))
 }
 

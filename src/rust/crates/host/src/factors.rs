@@ -34,7 +34,7 @@ pub fn one_norm(matrix: MatRef<f64>) -> f64 {
 }
 
 /// A power of two that brings the values near 1, so that iterations on them neither overflow nor stop
-/// too soon. None if they are all zero, or nearly.
+/// too soon. It is `None` if the 1-norm is so small or so large that this power is not a normal number.
 pub fn unit_scale(matrix: MatRef<f64>) -> Option<f64> {
     Some((-one_norm(matrix).log2().round()).exp2()).filter(|scale| scale.is_normal())
 }

@@ -91,9 +91,9 @@ fn auto_gpu() -> Option<Device> {
 
 /// Below this many values, launching a kernel takes about as long as the work.
 const LEAST_MOVED: usize = 1 << 16;
-/// The additions that a value's trip to the GPU and back is worth, by `bench/routing.R`.
+/// The cost of moving one value to the GPU and back, in additions. `bench/routing.R` measures it.
 pub(crate) const MOVE_EFFORT: usize = 32;
-/// The additions that starting CUDA is worth.
+/// The cost of starting CUDA, in additions.
 const START_WORK: usize = 1 << 32;
 
 /// Returns the GPU that `len` values on the host should move to, if any, given that `effort`

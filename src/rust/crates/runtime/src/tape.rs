@@ -113,8 +113,12 @@ pub fn begin(purpose: Purpose) -> Result<usize> {
         let depth = tape.traces.len();
         assert!(!compiles || depth == 0);
         let mark = if compiles { Some(COMPILED) } else { 2u32.checked_pow(depth as u32 + 1) };
-        let mark =
-            mark.ok_or_else(|| Error::new(Kind::Trace, "Gradients can nest only 30 deep."))?;
+        let mark = mark.ok_or_else(|| {
+            Error::new(
+                Kind::Trace,
+                "Gradients can nest only 31 deep, or 30 in a compiled function.",
+            )
+        })?;
         tape.traces.push((mark, tape.steps.len(), purpose));
         compiles.then(effects::begin);
         ACTIVE.set(ACTIVE.get() | mark);

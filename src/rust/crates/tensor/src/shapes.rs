@@ -21,7 +21,7 @@ pub struct Scan {
     /// The address of the scanned levels, which lie one after another. Each is a dense array of
     /// `inner * entries * outer` accumulators. Without it, the parts do not affect each other.
     pub carries: Option<usize>,
-    /// Whether the output is only the last total of each part, rather than every one.
+    /// Whether to write only the final total of each part, rather than every running total.
     pub totals: bool,
 }
 

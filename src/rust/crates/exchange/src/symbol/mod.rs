@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 pub use self::check::Arrays;
 use self::operators::Meaning;
-use crate::draft::Draft;
+use crate::draft::{Draft, failed};
 
 /// A reference to one output of a node: the node's index in the list, and the output's index.
 type Link = [usize; 2];
@@ -158,8 +158,7 @@ impl Symbol {
     /// Replaces the file at `path` in one step.
     pub fn save(&self, path: &Path) -> Result<()> {
         let mut draft = Draft::new(path)?;
-        let written = draft.file.write_all(self.to_json().as_bytes());
-        written.map_err(|error| Error::new(Kind::File, format!("{error}.")))?;
+        draft.file.write_all(self.to_json().as_bytes()).map_err(failed)?;
         draft.publish()
     }
 }

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::operators::Meaning;
 use super::{Link, Node, Symbol};
+use crate::draft::failed;
 
 /// Limits on the size of a graph. The largest published networks have some ten thousand nodes, in a
 /// few megabytes. serde_json itself limits nesting to 128 levels, and a graph needs only five.
@@ -101,7 +102,6 @@ fn upgrade(nodes: &mut Vec<Node>, version: u64) {
 
 impl Symbol {
     pub fn load(path: &Path) -> Result<Symbol> {
-        let failed = |error: std::io::Error| Error::new(Kind::File, format!("{error}."));
         if !std::fs::metadata(path).map_err(failed)?.is_file() {
             return Err(Error::new(Kind::File, "It is not an ordinary file."));
         }

@@ -115,8 +115,8 @@ fn lq(call: &Call) -> Result<Vec<Term>> {
 operators! {
     name: "factorisations",
     title: "Determinants, inverses and factorisations",
-    about: "These are the only operators that visit the host. They run there in float64, on one thread, \
-        and Ctrl-C stops them only between matrices. MXNet sees each matrix transposed, so its lower \
+    about: "These work in float64. Most of them run on the CPU, on one thread, even for an array on a \
+        GPU, and Ctrl-C stops them only between matrices. MXNet sees each matrix transposed, so its lower \
         triangle is R's upper one. Dimensions after the first two hold a batch of matrices.",
     parameters: "A,B NDArrays or plain R values.
         transpose Whether to transpose `A`.
