@@ -120,10 +120,13 @@ use_weights() {
   export MXND_WEIGHTS=${MXND_WEIGHTS:-$toolchain/weights}
 }
 
-# An XGBoost that saves dart models in another form than the R package's, to move models between.
+# A later XGBoost than the R package's, to move models between the two. It is the library that users
+# get for a GPU, which also runs on the CPU.
 use_other_xgboost() {
-  from_conda xgboost 'libxgboost=3.4=cpu*'
-  export MXND_OTHER_XGBOOST=$toolchain/xgboost/lib/libxgboost.so
+  from_conda xgboost python=3.12 pip
+  export MXND_OTHER_XGBOOST=$toolchain/xgboost/lib/python3.12/site-packages/xgboost/lib/libxgboost.so
+  [ -e "$MXND_OTHER_XGBOOST" ] ||
+    "$toolchain/xgboost/bin/python" -m pip install --quiet --no-deps xgboost==3.5.0 >&2
 }
 
 # NVIDIA's compiler and assembler, which need no GPU. The version decides the PTX that we ship.

@@ -20,6 +20,16 @@ test_that("a model trained by another version predicts as it did in training", {
   }
 })
 
+test_that("another version takes parameters that depend on each other, in any order", {
+  x <- as.matrix(iris[1:4])
+  y <- as.integer(iris$Species) - 1
+  params <- list(objective = "multi:softprob", num_class = 3, max_depth = 2, nthread = 1)
+  for (own in list(params, rev(params))) {
+    model <- with_other_xgboost(mx.xgb.train(own, x, y, 5))
+    expect_gt(mean(max.col(stats::predict(model, x), "first") - 1 == y), 0.9)
+  }
+})
+
 test_that("another version predicts the same from the package's dart model", {
   model <- mx.xgb.train(dart, cars, mtcars$mpg, 8)
   expect_same(with_other_xgboost(mx.xgb.predict(model, cars)), stats::predict(model, cars), 1e-6)

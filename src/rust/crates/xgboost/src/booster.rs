@@ -70,14 +70,28 @@ impl Booster {
                     model.len() as u64,
                 ))?;
             }
-            for (name, value) in params {
-                library.check((library.XGBoosterSetParam)(
-                    handle,
-                    text(name.as_str()).as_ptr(),
-                    text(value.as_str()).as_ptr(),
-                ))?;
+            booster.set_params(params).map(|()| booster)
+        }
+    }
+
+    /// From version 3.5, XGBoost checks its parameters after each call that sets any. Those that
+    /// depend on each other, such as `objective` and `num_class`, must then be set together.
+    fn set_params(&self, params: &[(String, String)]) -> Result<()> {
+        let library = self.library;
+        // SAFETY: the handle is live, and XGBoost copies the text.
+        unsafe {
+            if let Some(set_all) = library.XGBoosterSetParams {
+                let config = text(json!({ "params": params }).to_string());
+                return library.check(set_all(self.handle, config.as_ptr()));
             }
-            Ok(booster)
+            params.iter().try_for_each(|(name, value)| {
+                let (name, value) = (text(name.as_str()), text(value.as_str()));
+                library.check((library.XGBoosterSetParam)(
+                    self.handle,
+                    name.as_ptr(),
+                    value.as_ptr(),
+                ))
+            })
         }
     }
 

@@ -15,6 +15,8 @@ macro_rules! api {
         #[allow(non_snake_case)]
         pub struct Library {
             last_error: unsafe extern "C" fn() -> Text,
+            /// XGBoost has this from version 3.5.
+            pub(crate) XGBoosterSetParams: Option<unsafe extern "C" fn(Handle, Text) -> c_int>,
             $(pub(crate) $name: unsafe extern "C" fn($($type),*) -> c_int,)*
         }
 
@@ -26,6 +28,7 @@ macro_rules! api {
                 unsafe {
                     Ok(Library {
                         last_error: *library.get(b"XGBGetLastError")?,
+                        XGBoosterSetParams: library.get(b"XGBoosterSetParams").ok().map(|own| *own),
                         $($name: *library.get(stringify!($name).as_bytes())?,)*
                     })
                 }
