@@ -88,6 +88,13 @@ test_that("mx.auto() moves a smaller array once work on it goes on", {
   expect_identical(after(50), "cpu")
 })
 
+test_that("the work that made a plain array does not send its copy to the GPU", {
+  skip_without_gpu()
+  mx.nd.wait(mx.nd.ones(1, mx.gpu()))
+  plain <- as.array(mx.runif(2^18, ctx = mx.cpu(), dtype = "float64"))
+  expect_identical(ctx(mx.nd.array(plain) + 1), mx.cpu())
+})
+
 test_that("pinned devices do not mix, and an unpinned array follows", {
   skip_without_gpu()
   on_cpu <- mx.nd.array(volcano, mx.cpu())

@@ -97,7 +97,14 @@ impl Array {
         };
         let device = placement.route(self.len(), Home { gpu, mapped: false }).0;
         device.check()?;
-        let copy = || placement.run(device, |device| self.copy(dtype, device));
+        let copy = || {
+            let copy = placement.run(device, |device| self.copy(dtype, device))?;
+            // The work that made a plain or pinned array says nothing of what its copy is used for.
+            if self.placement() != placement {
+                copy.storage.effort.set(0);
+            }
+            Ok::<_, Error>(copy)
+        };
         let Some((low, high)) = dtype.bounds().filter(|_| dtype != self.dtype()) else {
             let copy = copy()?;
             // A warning from a GPU would otherwise come from some later call.
