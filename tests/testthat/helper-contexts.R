@@ -25,7 +25,8 @@ on_each_back_end <- function(check, seed = 1) {
 }
 
 # The value of `code` in a new R process that has these packages attached, and perhaps a limit on
-# its address space. Having a timeout, it hears interrupts even if this process ignores them.
+# its address space. Because it is run with a timeout, the process gets interrupts even if this one
+# ignores them.
 in_new_process <- function(code, env = character(), attach = "mxnd", limit_kb = NULL) {
   script <- withr::local_tempfile(fileext = ".R")
   result <- withr::local_tempfile(fileext = ".rds")

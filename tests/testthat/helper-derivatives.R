@@ -16,8 +16,8 @@ relative_error <- function(got, want) {
   if (length(got) != length(want)) Inf else max(abs(as.vector(got) - c(want))) / max(abs(want), 1)
 }
 
-# What is wrong with the value and the derivatives of `f` at the plain `x`, or NULL. The judge is
-# `f` on plain values, which is base R's own answer. `wrap` makes the argument that we are given. A
+# Compares the value and derivatives of `f` at the plain `x` with base R's value and with finite
+# differences, and names those that disagree. `wrap` turns `x` into the argument for mxnd's side. A
 # function that is not `replayable` must warn when it is compiled.
 derivative_problems <- function(f, x, wrap = identity, replayable = TRUE, step = 1e-3) {
   slopes <- function(x) differences(f, x, step)
@@ -38,11 +38,13 @@ derivative_problems <- function(f, x, wrap = identity, replayable = TRUE, step =
   c(names(errors)[is.na(errors) | errors > 1], if (warned == replayable) "warning")
 }
 
-# Checks each of `calls`, which are of `x` and give any numbers, on each device and on plain values.
+# Checks the derivatives of each of `calls` with respect to `x`, on each device and on plain values.
+# A call may give any number of values.
 expect_derivatives <- function(calls, x, home = parent.frame(), ...) {
   wraps <- c(identity, lapply(test_contexts(), function(ctx) function(x) as.mx.ndarray(x, ctx)))
   for (call in calls) {
-    # Unequal weights, and a curve, so that each value and each second derivative counts.
+    # Reduce the result to one number. The weights differ and the function is not linear, so that an
+    # error in any value or second derivative shows.
     total <- bquote({
       values <- .(call)
       sum(sin(values / 4 + seq_along(values)))
@@ -94,7 +96,8 @@ trace_problem <- function(form, f, inputs) {
   if (is_numbers && has_wrong_slope(total, 0.97, run)) paste("gradient", deparse1(form))
 }
 
-# Whether `f` is smooth at `x`, and mx.grad() neither refuses it nor finds its slope.
+# Whether mx.grad() gives a wrong gradient for `f` at `x`. It does not count if mx.grad() refuses
+# `f`, or if `f` is not smooth there.
 has_wrong_slope <- function(f, x, run) {
   slopes <- lapply(c(1e-5, 1e-6), function(step) run(function(x) differences(f, x, step), x))
   is_near <- function(got, tolerance) {

@@ -43,8 +43,8 @@ example_calls <- function(exports) {
 }
 
 # Calls `f` with each hostile value for each argument, and with random pairs, in place of those in
-# `good`. Describes the outcomes that are neither a result nor a proper refusal. Another package's
-# error is let off if `excused(args)`.
+# `good`. Describes the outcomes that are neither a result nor one of our errors. Another package's
+# error is allowed if `excused(args)` is true.
 misbehaviours <- function(name, f, good, excused = function(args) FALSE) {
   values <- hostile_values()
   formals <- setdiff(names(formals(f)), "...")

@@ -97,7 +97,8 @@ random_margin <- function(a) {
   sample.int(rank, sample.int(max(rank - chance(0.9), 1), 1))
 }
 
-# For any object, base R's own pmax() keeps two logicals logical.
+# Base R's pmax() gives integers for two plain logicals, but logicals if one has a class. Adding 0L
+# makes both sides give integers.
 larger <- function(a, b) pmax(a + 0L, b)
 smaller <- function(a, b) pmin(a + 0L, b)
 
@@ -187,7 +188,8 @@ exact_steps <- list(
       on_x("rep", each = 3, length.out = 7)
     )
   },
-  # Whether base R keeps the dim of a 1-d array depends on what it knows of its order.
+  # Base R keeps the dim of a 1-d array only in some cases, which depend on whether it knows the
+  # array to be sorted.
   sorted = function(a) {
     values <- if (length(dim(a)) == 1) quote(c(x)) else quote(x)
     call("sort", values, decreasing = chance(0.5), na.last = one_of(NA, TRUE, FALSE))
@@ -308,7 +310,8 @@ disagreement <- function(got, want) {
   if (!all(problems == "TRUE")) toString(setdiff(problems, "TRUE"))
 }
 
-# Runs one random program on both sides, and describes the first step at which they part.
+# Runs one random program on plain values and on NDArrays, and describes the first step at which
+# they disagree.
 try_program <- function(seed, ctx) {
   set.seed(seed)
   a <- small_array()
@@ -327,7 +330,7 @@ try_program <- function(seed, ctx) {
     if (!is_numbers(want$value) || want$warned || length(want$value) > 2000) {
       break
     }
-    # This drops what R knows of a vector's order, with which sort() fails to remove NA.
+    # This makes R forget that a vector is sorted, in which case sort() would fail to remove NA.
     a <- unserialize(serialize(want$value, NULL, version = 2))
     x <- if (is.mx.ndarray(got$value)) got$value else wrap(a)
   }

@@ -47,7 +47,7 @@ stateful_reads <- list(
   function(x) unclass(x) + 0
 )
 
-# Ways to an equal array that has a handle of its own.
+# Ways to make an equal array that has a handle of its own.
 stateful_trips <- list(
   function(x) unserialize(serialize(x, NULL)),
   function(x) {
@@ -71,12 +71,13 @@ stateful_pair <- function(ctx, m, n) {
   list(plain = plain, ours = as.mx.ndarray(plain, ctx))
 }
 
-# Applies a random step, several times over if it is a loop's. The result becomes `a` each time.
+# Applies one random step `rounds` times, as a loop would. The result becomes `a` each time.
 stateful_step <- function(pairs, rounds) {
   step <- pick(stateful_steps)
   inputs <- stateful_inputs(nrow(pairs$a$plain), ncol(pairs$a$plain))
   waits <- stats::runif(1) < 0.3
-  # As at the top level, so that the subscripts are not taken for a package's loop.
+  # Evaluate the step as a user's code. In a package's code, mxnd would take repeated subscripts for
+  # a loop over elements, and switch to plain values.
   home <- list2env(inputs, parent = as.environment("package:mxnd"))
   for (round in seq_len(rounds)) {
     pairs$a <- lapply(c(plain = "plain", ours = "ours"), function(side) {

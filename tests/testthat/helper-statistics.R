@@ -63,7 +63,8 @@ scrambled_if_numbers <- function(x, ctx) {
   if (is.null(dim(x))) stats::setNames(wrapped, names(x)) else `dimnames<-`(wrapped, dimnames(x))
 }
 
-# A result with its type beside it, and NaN taken for NA, as a GPU may give either.
+# A result in a form to compare: its type is listed beside it, and NaN becomes NA, since a GPU may
+# give either.
 blurred <- function(x) {
   if (is.list(x)) {
     return(list(lapply(x, blurred), attributes(x)))

@@ -58,7 +58,7 @@ stretch <- function(a, dims) {
   do.call(`[`, c(list(a), index, drop = FALSE))
 }
 
-# The same type, attributes and values, but for NaN in place of NA.
+# Expects the same type, attributes and values, except that NaN and NA count as equal.
 expect_same <- function(x, want, tolerance = NULL, info = NULL) {
   blur <- function(values) {
     values[is.na(values)] <- NA
@@ -127,7 +127,8 @@ sample_arrays <- function(ctx, types) {
   list(values = values, arrays = sapply(types, scrambled, a = values, ctx = ctx, simplify = FALSE))
 }
 
-# Plain results of each primitive of a back end, and of reading a value that has been assigned to.
+# Uses each primitive of a back end on `x`, and also reads an array after a copy of it has been
+# assigned to. Returns the plain results.
 every_primitive <- function(x) {
   x <- mx.nd.wait(x)
   old <- mx.nd.wait(x + 1)

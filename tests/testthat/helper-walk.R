@@ -20,7 +20,7 @@ too_costly <- c("array", "arrayInd", "fisher.test", "r2dtable", "rWishart", "sli
 walked_functions <- function(package) {
   names <- grep(not_walked, sort(getNamespaceExports(package)), value = TRUE, invert = TRUE)
   home <- asNamespace(package)
-  # A method is not for calling on any other class.
+  # Leave out S3 methods, which are not meant to be called on other classes.
   is_method <- function(name) {
     name %in% registered_methods(package) || isTRUE(utils::isS3method(name, envir = home))
   }
@@ -108,7 +108,7 @@ walk_problem <- function(f, forms, ctx) {
       next
     }
     got <- walk_once(f, form, walk_long, wrap)
-    # A function that calls us for each element or row does so more often for more of them.
+    # If a function calls mxnd for each element or row, it makes fewer calls on a shorter input.
     growth <- if (got$calls > 150) got$calls - walk_once(f, form, walk_short, wrap)$calls else 0
     problem <- if (inherits(got$value, "error")) {
       conditionMessage(got$value)

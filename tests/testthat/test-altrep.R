@@ -106,7 +106,8 @@ test_that("base R reads float64 where it lies, and a few elements of any type ne
 
 test_that("shared memory outlives whoever it came from", {
   base <- stats::runif(1e5)
-  # Setting an attribute of a shared vector wraps it, and a wrapper may let go of its data.
+  # When an attribute of a shared vector is set, R puts the vector in an ALTREP wrapper, which may
+  # later let go of that data.
   wrapper <- local({
     inner <- base + 0
     `dim<-`(inner, c(1000, 100))

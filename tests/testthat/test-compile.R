@@ -42,7 +42,7 @@ test_that("results have the kind, the type and the attributes that the function 
         list(scaled = "float32", z = "float32")
       )
       expect_identical(ctx(got$scaled), ctx)
-      # Each call's results are its own.
+      # Writing to one call's result must not change that of the next call.
       mx.nd.zeros.like(got$fixed, out = got$fixed)
     }
   }

@@ -23,7 +23,8 @@ convolve_plainly <- function(x, w, stride, pad, dilate, groups) {
 # Small whole numbers, whose sums are exact in any order.
 wholes <- function(...) array(sample(-2:2, prod(...), TRUE), c(...))
 
-# Checks a convolution exactly. It is linear in each input, so its gradients must give its totals.
+# Checks a convolution exactly. It is linear in each input, so the dot product of a gradient with
+# any other value of that input must equal the weighted sum of that value's convolution.
 # nolint start: object_usage_linter.
 expect_convolution <- function(size, channels, filters, examples, groups = 1, ...) {
   settings <- list(kernel = c(3, 3), stride = c(1, 1), pad = c(1, 1), dilate = c(1, 1))

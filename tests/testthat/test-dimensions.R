@@ -8,7 +8,7 @@ test_that("broadcasting refuses to pair dimensions whose names differ", {
       expect_refused(mx.nd.sd(x, along = c(1, 3)) > x, "shape", "\"lat\" with \"lon\"")
       expect_same(x - mx.nd.mean(x, along = 3), a - c(rowMeans(a, dims = 2)))
       expect_same(x - mx.nd.mean(x, along = 1, keepdims = TRUE), a - rep(colMeans(a), each = 2))
-      # Base R pairs arrays of the same dims, whatever their names.
+      # Base R does arithmetic on arrays of the same dims, whatever their dimensions are called.
       expect_same(x + aperm(x, c(2, 1, 3)), a + aperm(a, c(2, 1, 3)))
     }
   }

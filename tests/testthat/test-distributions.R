@@ -184,7 +184,8 @@ test_that("atan2(), lchoose(), lbeta() and lfactorial() match base R", {
   })
 })
 
-# Where base R's answer is an accident of its arithmetic, or has changed between its versions.
+# Whether base R's answer for these arguments is an accident of its arithmetic, or has changed
+# between its versions.
 is_accident <- function(name, x, a, b) {
   switch(
     name,
@@ -218,7 +219,8 @@ test_that("every distribution has base R's limits, domain and missing values", {
         if (ctx$device == "cpu") {
           got <- suppressWarnings(as.vector(do.call(name, lapply(args, as.mx.ndarray, ctx))))
           expect_identical(is.nan(got), is.nan(base_answer(name, args)), info = name)
-          # Single parameters take other paths, since their cases are settled while recording.
+          # Parameters that are single numbers take another path, since their special cases are
+          # decided when the call is recorded.
           singly <- function(...) do.call(name, list(as.mx.ndarray(edges, ctx), ...))
           each <- suppressWarnings(.mapply(singly, lapply(grid[-1], `[`, grid[[1]] %in% 1), NULL))
           expect_close(unlist(lapply(each, as.vector))[kept], got, 1e-14, name)

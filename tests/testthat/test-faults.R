@@ -1,5 +1,6 @@
-# Runs `work` again and again, with `count` failures injected one call later each time, until it
-# gets through untouched. Gives the classes of the errors; any value must be right.
+# Runs `work` again and again with `count` injected failures, which start later each time, until it
+# finishes without meeting one. Returns the classes of the errors. A run that gives a value must
+# give the right one.
 with_faults <- function(work, driver, count, step = 1L) {
   want <- work()
   on.exit(ffi_plan_faults(FALSE, 0L, 0L))

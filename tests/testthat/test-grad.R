@@ -29,7 +29,8 @@ test_that("Hessians give the standard errors of glm() and nls()", {
   curve <- function(p) p[["top"]] * data$conc / (p[["half"]] + data$conc)
   slopes <- mx.jacobian(curve)(coef(fit))
   expect_equal(sigma(fit)^2 * solve(crossprod(slopes)), vcov(fit), tolerance = 1e-6)
-  # nls() takes the curve for its tangent, so its Hessian is that of data which fit exactly.
+  # nls() approximates the curve by its tangent. That is exact only if the residuals are 0, so this
+  # uses the fitted values as the data.
   exact <- function(p) sum((c(fitted(fit)) - curve(p))^2) / (2 * sigma(fit)^2)
   expect_equal(solve(mx.hessian(exact)(coef(fit))), vcov(fit), tolerance = 1e-6)
 })
@@ -184,7 +185,7 @@ test_that("a value that escapes is an error that names the call", {
     expect_refused(mx.grad(function(x) sum(Matrix::Diagonal(2) %*% x))(1:2), "trace")
   }
   expect_identical(mx.grad(function(x) unclass(x^2))(3), 6)
-  # Showing a value loses nothing, but does not excuse a later read.
+  # Printing a value loses no gradient, so it is allowed. Reading it afterwards is still an error.
   shown <- function(x) {
     cat(sprintf("%.1f", x), x, "\n")
     print(x)

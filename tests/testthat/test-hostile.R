@@ -3,7 +3,8 @@ local_hostile <- function(env = parent.frame()) {
   withr::local_dir(withr::local_tempdir(.local_envir = env), .local_envir = env)
   withr::local_seed(as.integer(Sys.getenv("MXND_SEED", "1")), .local_envir = env)
   withr::defer(assign("stream", NULL, the), env)
-  # Base R grows a vector to any length asked for, and some systems promise memory that they lack.
+  # Limit R's memory. Base R grows a vector to any length that is asked for, and some systems grant
+  # memory that they do not have.
   most <- mem.maxVSize()
   withr::defer(mem.maxVSize(most), env)
   mem.maxVSize(gc()["Vcells", 4] + 2000)

@@ -92,7 +92,7 @@ test_that("assigning in a loop does not copy the array at each step", {
     for (j in 2:200) {
       x[, j] <- x[, j - 1] + 1
       x[j] <- x[j - 1] + 1
-      # Keeping each version alive would keep each copy alive too.
+      # If each assignment made a copy, keeping the versions would keep all those copies alive.
       versions[[j]] <- x
     }
     expect_lt(mx.memory()$live - before, 3 * 4e6)

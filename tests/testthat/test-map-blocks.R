@@ -20,7 +20,7 @@ local_daemons <- function(count = 2, env = parent.frame()) {
   }
 }
 
-# A function that does not drag the test's variables along to a daemon.
+# Returns `f` without its environment, so that the test's variables are not sent to a daemon.
 portable <- function(f) {
   environment(f) <- globalenv()
   f

@@ -168,7 +168,7 @@ test_that("a file that is cut short never ends R, whatever has happened to it be
       c(outcome(base::which.max(read)), outcome(sum(read)), outcome(base::which.max(unread)))
     }
     few <- c(cut(FALSE), cut(TRUE))
-    # With this many mapped, a further file is not kept open.
+    # mxnd keeps only so many mapped files open, so any further one is checked by its name.
     file <- tempfile(fileext = ".npy")
     others <- c(list(mapped(file)), replicate(200, mx.nd.load(file, mmap = TRUE)))
     c(few, cut(FALSE), cut(TRUE))

@@ -29,7 +29,7 @@ test_that("attaching mxnd says nothing, and every mask has base R's arguments", 
   for (name in setdiff(names(mask_arguments), "table")) {
     theirs <- names(formals(get(name, asNamespace("stats"))))
     ours <- names(formals(get(name)))
-    # A few S4 generics stand for the later arguments with dots.
+    # A few S4 generics have `...` in place of their later arguments.
     expect_true(identical(ours, theirs) || "..." %in% ours, info = name)
   }
 })

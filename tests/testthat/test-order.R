@@ -29,7 +29,8 @@ test_that("quantiles of every type match base R", {
   on_each_device(function(ctx) {
     for (n in c(1, 2, 17, 3000, 150000)) {
       values <- list(x = tied(n), i = tied(n, "integer", 0), u = exp(3 * stats::rnorm(n)))
-      # Which side of a step a place falls on must not depend on how a version of R rounds.
+      # Multiples of 1/64 are exact, so the rank that each picks does not depend on how a version of
+      # R rounds.
       probs <- c(0, 1, sample(0:64, 5) / 64)
       calls <- c(
         lapply(1:9, function(type) bquote(quantile(x, probs, TRUE, type = .(type)))),

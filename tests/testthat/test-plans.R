@@ -130,7 +130,7 @@ test_that("an array that gave up its buffer has the same values, and warns and d
       c(rowSums(cbind(x, tanh(x))))
     )
     for (work in works) {
-      # This also has recycling forget its wrong guesses.
+      # This also makes buffer recycling forget its wrong guesses.
       gc()
       mx.memory(release = TRUE)
       first <- warnings_of(want <- as.vector(mx.nd.wait(result <- eval(work))) + 0)

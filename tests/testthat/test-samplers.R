@@ -17,7 +17,8 @@ test_that("the samplers have the dims, types and moments recorded from MXNet", {
 })
 
 test_that("draws follow their distributions, from tiny parameters to huge ones", {
-  # Kolmogorov's distance; 0.006 is passed once in about a thousand samples of this size.
+  # The Kolmogorov-Smirnov distance. A right sampler exceeds 0.006 in about one of a thousand
+  # samples of this size.
   distance <- function(draws, cdf, ...) {
     points <- unique(stats::quantile(as.vector(draws), 1:199 / 200, type = 1))
     max(abs(stats::ecdf(as.vector(draws))(points) - cdf(points, ...)))

@@ -28,7 +28,8 @@ test_that("a bad limit on the GPU's memory is named", {
 
 test_that("the arrays idle longest move to the host, and come back once work on them goes on", {
   limit <- local_small_gpu(14 * 2^20)
-  # The values of a computed array could simply be given up.
+  # These come from the host. A computed array could give up its buffer and be computed again, so it
+  # would not have to be evicted.
   filled <- function(k) mx.nd.array(rep(k, 4 * mib))
   arrays <- lapply(1:3, filled)
   expect_identical(sum(arrays[[1]]), 4 * mib)

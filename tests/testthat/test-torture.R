@@ -35,7 +35,8 @@ test_that("results are the same when R collects at every allocation", {
   expect_identical(both$got, both$want)
 })
 
-# A finalizer that freed a GPU buffer while the pool was being asked for one aborted the process.
+# Options are read while the GPU's pool is borrowed, so a finalizer that freed a GPU buffer then
+# would abort the process.
 test_that("no finalizer runs while Rust reads R's options", {
   nested <- in_new_process(quote({
     x <- mx.nd.wait(as.mx.ndarray(matrix(1, 30, 30), mx.cpu()))

@@ -1,4 +1,4 @@
-# The names in the section of ?MXNDArray that lists what R's API hides from us.
+# The functions that ?MXNDArray lists as giving another answer on an NDArray than on plain values.
 documented_exceptions <- function() {
   page <- paste(as.character(tools::Rd_db("mxnd")[["MXNDArray.Rd"]]), collapse = "")
   section <- sub("\\\\section\\{.*", "", sub(".*\\{Where the class shows\\}", "", page))

@@ -38,7 +38,8 @@ test_that("each of more calls than one kernel can tell apart keeps its warning",
     x <- suppressWarnings(x * 2000000000L) - 1L
     expect_identical(warned_calls(sum(x)), character())
     y <- negatives(ctx)
-    # Nothing waits for a GPU in this loop, which has more kernels than there are reports.
+    # This loop never waits for the GPU, and launches more kernels than there are slots in which
+    # they can report their flags.
     calls <- warned_calls({
       for (round in 1:150) {
         mx.nd.copyto(if (round %in% c(3, 149)) sqrt(y) else log(-y), ctx)

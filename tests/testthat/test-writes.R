@@ -1,4 +1,4 @@
-# Gives `out` these values through the one function that takes `out =`.
+# Writes `values` into `out`, as a sum over a dimension of length 1.
 write_to <- function(out, values) {
   mx.nd.sum(array(values, c(1, dim(out))), along = 1, out = out)
 }

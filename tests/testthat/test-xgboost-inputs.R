@@ -158,7 +158,8 @@ test_that("xgboost's own functions take a 1-d array as one column", {
       quote(replace(mx.nd.array(dist, ctx), 1, dist[[1]]))
     )
     for (make in made) {
-      # A new `dim` takes the place of one of these, and would show its second integer.
+      # Fill R's heap with dead pairs of integers. A new `dim` of length 1 reuses one's memory, so
+      # reading past its end would find a 0.
       litter <- lapply(1:2e4, function(k) c(k, 0L))
       rm(litter)
       gc()

@@ -161,7 +161,7 @@ test_that("weights, margins, groups, targets and bins reach XGBoost", {
       make <- if (is.null(bins)) xgboost::xgb.DMatrix else xgboost::xgb.QuantileDMatrix
       params <- c(case$params, common, bins)
       want <- xgboost::xgb.train(params, do.call(make, c(list(air), case[-1], bins)), 3)
-      # Each vector goes in as a row.
+      # Each vector is passed as a matrix of one row.
       fields <- lapply(case[-1], function(x) {
         if (is.matrix(x)) as.mx.ndarray(x) else t(as.mx.ndarray(x))
       })
