@@ -1,18 +1,20 @@
-# Draws docs/speed.svg from the table of workloads in docs/benchmarks.md.
+# Draws docs/speed.svg from the tables of single operators in the two pages of benchmarks.
 
-lines <- readLines("docs/benchmarks.md")
-first <- grep("^\\| workload", lines)[[1]]
-rows <- lines[seq(first + 2, first + match("", lines[-seq_len(first)]) - 1)]
-cells <- trimws(do.call(rbind, strsplit(rows, "|", fixed = TRUE)))
-ratios <- lapply(
-  which(trimws(strsplit(lines[[first]], "|", fixed = TRUE)[[1]]) == "ratio"),
-  function(k) {
-    as.double(gsub("[*]|\\(.*", "", cells[, k]))
-  }
-)
+# The column "ratio" of the page's table of workloads, named by workload.
+read_ratios <- function(page) {
+  lines <- readLines(page)
+  first <- grep("^\\| workload", lines)[[1]]
+  rows <- lines[seq(first, first + match("", lines[-seq_len(first)]) - 1)][-2]
+  cells <- trimws(do.call(rbind, strsplit(rows, "|", fixed = TRUE)))
+  ratios <- gsub("[*]|\\(.*", "", cells[-1, cells[1, ] == "ratio"])
+  stats::setNames(as.double(ratios), cells[-1, 2])
+}
+cpu <- read_ratios("docs/benchmarks.md")
+gpu <- read_ratios("docs/benchmarks-gpu.md")
+workloads <- c(setdiff(union(names(cpu), names(gpu)), "tiny"), "tiny")
 
 x <- function(ratio) round(420 + 50 * log2(ratio))
-y <- 40 + 26 * seq_len(nrow(cells))
+y <- 40 + 26 * seq_along(workloads)
 ticks <- c(1 / 16, 1 / 4, 1, 2, 4, 8)
 bars <- function(ratio, shift, colour) {
   bar <- '<rect x="%.0f" y="%.0f" width="%.0f" height="9" fill="%s"/>'
@@ -39,9 +41,9 @@ writeLines(
     text(c(480, 560), 22, c("2 cores", "H100"), colour = colours),
     sprintf('<path d="M%.0f 48V%.0f" stroke="#ccc"/>', x(ticks), height - 28),
     text(x(ticks), height - 12, c("1/16", "1/4", 1, 2, 4, 8), "middle"),
-    text(10, y + 4, cells[, 2]),
-    bars(ratios[[1]], -10, colours[[1]]),
-    bars(ratios[[2]], 0, colours[[2]]),
+    text(10, y + 4, workloads),
+    bars(cpu[workloads], -10, colours[[1]]),
+    bars(gpu[workloads], 0, colours[[2]]),
     "</svg>"
   )
 )
