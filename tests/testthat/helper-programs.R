@@ -330,7 +330,7 @@ try_program <- function(seed, ctx) {
     if (!is_numbers(want$value) || want$warned || length(want$value) > 2000) {
       break
     }
-    # This makes R forget that a vector is sorted, in which case sort() would fail to remove NA.
+    # sort() fails to remove NA from a vector that R knows to be sorted. This makes R forget that.
     a <- unserialize(serialize(want$value, NULL, version = 2))
     x <- if (is.mx.ndarray(got$value)) got$value else wrap(a)
   }
