@@ -26,7 +26,7 @@ on_each_back_end <- function(check, seed = 1) {
 
 # The value of `code` in a new R process that has these packages attached, and perhaps a limit on
 # its address space. Because it is run with a timeout, the process gets interrupts even if this one
-# ignores them.
+# ignores them. The timeout only ends a hang, so it leaves room for an emulator or a shared GPU.
 in_new_process <- function(code, env = character(), attach = "mxnd", limit_kb = NULL) {
   script <- withr::local_tempfile(fileext = ".R")
   result <- withr::local_tempfile(fileext = ".rds")
@@ -46,7 +46,7 @@ in_new_process <- function(code, env = character(), attach = "mxnd", limit_kb = 
   }
   status <- withr::with_envvar(
     c(env, R_TESTS = ""),
-    system2(command[[1]], shQuote(command[-1]), timeout = 300)
+    system2(command[[1]], shQuote(command[-1]), timeout = 1800)
   )
   stopifnot(status == 0)
   readRDS(result)
