@@ -38,7 +38,7 @@ writeLines(
     sprintf('<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 %.0f"', height),
     '  font-family="sans-serif" font-size="13"><rect width="100%" height="100%" fill="white"/>',
     text(10, 22, "Times as fast as the best of NumPy or CuPy, and PyTorch"),
-    text(c(480, 560), 22, c("2 cores", "H100"), colour = colours),
+    text(c(480, 560), 22, c("2 cores", "H200"), colour = colours),
     sprintf('<path d="M%.0f 48V%.0f" stroke="#ccc"/>', x(ticks), height - 28),
     text(x(ticks), height - 12, c("1/16", "1/4", 1, 2, 4, 8), "middle"),
     text(10, y + 4, workloads),
