@@ -1,6 +1,7 @@
 # Runs the R tests against the installed package. An argument is a pattern for the files to run.
 
-Sys.setenv(NOT_CRAN = "true") # or testthat skips the snapshots
+# With NOT_CRAN=false, testthat skips the slowest tests and the snapshots, as in R CMD check.
+Sys.setenv(NOT_CRAN = Sys.getenv("NOT_CRAN", "true"))
 pattern <- commandArgs(trailingOnly = TRUE)
 files <- sub("^test-(.*)[.]R$", "\\1", list.files("tests/testthat", "^test-"))
 if (length(pattern) > 0 && !any(grepl(pattern, files))) {

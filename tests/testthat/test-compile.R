@@ -284,6 +284,7 @@ test_that("a compiled function that nothing refers to frees its arrays", {
 })
 
 test_that("random programs give what they give uncompiled, whatever changes", {
+  skip_on_cran()
   steps <- alist(
     a + b, a * rate, pmax(a, b - outside), ifelse(a > 0, a, b / 2), t(t(a)^2) / 4, a - mean(b),
     a[rev(seq_len(nrow(a))), , drop = FALSE], a * b[k, 1], `[<-`(a, k, 1, value = sum(b)),

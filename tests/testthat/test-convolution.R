@@ -77,6 +77,7 @@ test_that("random convolutions and their gradients are exact", {
 })
 
 test_that("so are those that fill the tiles of a kernel, or share out their depth", {
+  skip_on_cran()
   withr::local_seed(2)
   expect_convolution(c(60, 58), 8, 64, 12)
   expect_convolution(c(41, 37), 12, 132, 9, stride = c(2, 1))
@@ -106,6 +107,7 @@ test_that("threads do not change a convolution's bits", {
 })
 
 test_that("convolutions, their transposes and pooling have second derivatives", {
+  skip_on_cran()
   withr::local_seed(5)
   calls <- alist(
     mx.nd.Convolution(x, x[1:2, , ], 1:2, kernel = 2, stride = 2, pad = 1, num_filter = 2),

@@ -73,6 +73,7 @@ test_that("an error in an argument keeps its class", {
 })
 
 test_that("the masks work beside bit64, Matrix and float, attached in any order", {
+  skip_on_cran()
   for (package in c("bit64", "Matrix", "float")) {
     skip_if_not_installed(package)
   }

@@ -23,6 +23,7 @@ with_faults <- function(work, driver, count, step = 1L) {
 a <- matrix(as.double((seq_len(400) * 7919) %% 101), 20)
 
 test_that("wherever host memory runs out, that is the error, and nothing is harmed or leaked", {
+  skip_on_cran()
   for (ctx in test_contexts()) {
     x <- as.mx.ndarray(a, ctx)
     file <- withr::local_tempfile(fileext = ".npz")

@@ -23,6 +23,7 @@ test_that("elementwise functions have their derivatives", {
 })
 
 test_that("views, subscripts, assignments and joins have theirs", {
+  skip_on_cran()
   calls <- alist(
     t(x), x[2, ], x[, 3], x[2:3, c(1, 3)], x[-1, -2], x[c(3, 1:2), ], x[c(1, 5, 5, 2, 12, 5)],
     x[12:1], x[c(1, 4, 7)], x[cbind(1:3, c(2, 2, 4))], x[, c(TRUE, FALSE)], x[[5]] * x[[2, 3]],
@@ -43,6 +44,7 @@ test_that("views, subscripts, assignments and joins have theirs", {
 })
 
 test_that("reductions, scans, sorts and statistics have theirs", {
+  skip_on_cran()
   groups <- c(1, 2, 1, 3, 2, 1)
   calls <- alist(
     sum(x), mean(x), prod(x), max(x), min(x, 0), range(x), max(0, x), sum(1, x, x^2),
@@ -63,6 +65,7 @@ test_that("reductions, scans, sorts and statistics have theirs", {
 })
 
 test_that("products and factorisations have theirs", {
+  skip_on_cran()
   b <- matrix(c(1, -2, 0.5, 3, 1, 2), 3)
   calls <- alist(
     x %*% x, x %*% b, t(b) %*% x, x[1, ] %*% x, crossprod(x), tcrossprod(x, x^2), solve(x),
@@ -84,6 +87,7 @@ test_that("products and factorisations have theirs", {
 })
 
 test_that("distributions have theirs by each continuous parameter, also at usual starting values", {
+  skip_on_cran()
   forms <- function(name, ...) {
     args <- as.list(substitute(list(...)))[-1]
     options <- list(NULL, list(log = TRUE))
@@ -138,6 +142,7 @@ test_that("distributions have theirs by each continuous parameter, also at usual
 })
 
 test_that("random compositions match finite differences", {
+  skip_on_cran()
   withr::local_seed(17)
   steps <- alist(
     tanh(a), exp(a / 3), a^2 / 2, log1p(a^2), a * b, a / (2 + b^2), a - b, t(a), a %*% b / 3,

@@ -11,6 +11,7 @@ local_hostile <- function(env = parent.frame()) {
 }
 
 test_that("every export has an example, and meets bad input with a result or an mxnd_error", {
+  skip_on_cran()
   skip_if_not_installed("xgboost")
   local_hostile()
   exports <- sort(grep("^(mx\\.|as\\.mx|is\\.mx|ctx$)", getNamespaceExports("mxnd"), value = TRUE))

@@ -4,6 +4,7 @@ dense_strides <- function(dims, order) {
 }
 
 test_that("chains of views and conversions match base R", {
+  skip_on_cran()
   on_each_back_end(function(ctx) {
     for (i in 1:120) {
       dtype <- pick(c("float32", "float64", "float16", "int32", "int64", "bool"))

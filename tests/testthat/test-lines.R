@@ -82,6 +82,7 @@ test_that("ordering is stable at every length, with NA last", {
 })
 
 test_that("ordering uses every bit of every type, in one line or many", {
+  skip_on_cran()
   withr::local_seed(2)
   spread <- function(n) stats::rnorm(n) * 10^stats::runif(n, -30, 30)
   whole <- function(n) {

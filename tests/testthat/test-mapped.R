@@ -39,6 +39,7 @@ test_that("the recorded files give the same values or the same refusal when mapp
 })
 
 test_that("views, subscripts and reductions of a file, pending or not, take no memory for it", {
+  skip_on_cran()
   withr::local_seed(1)
   a <- matrix(round(stats::rnorm(2e6), 2), 2e4)
   works <- alist(

@@ -98,6 +98,7 @@ live_bytes <- function() {
 }
 
 test_that("a short result does not keep its large parent alive", {
+  skip_on_cran()
   takes <- alist(
     y[1:3, 1], y[, 2], y[5], head(y, 2), y[1:300, 1] * 2, sort(y)[1:3], rev(c(y))[1:9],
     as.array(y[1:9]), mx.nd.slice.axis(y, axis = 0, begin = 0, end = 1), mx.nd.diag(y),

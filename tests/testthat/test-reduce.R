@@ -1,4 +1,5 @@
 test_that("summaries of random views give base R's plain values", {
+  skip_on_cran()
   on_each_back_end(function(ctx) {
     for (i in 1:60) {
       a <- random_array(

@@ -38,6 +38,7 @@ test_that("results are the same when R collects at every allocation", {
 # Options are read while the GPU's pool is borrowed, so a finalizer that freed a GPU buffer then
 # would abort the process.
 test_that("no finalizer runs while Rust reads R's options", {
+  skip_on_cran()
   nested <- in_new_process(quote({
     x <- mx.nd.wait(as.mx.ndarray(matrix(1, 30, 30), mx.cpu()))
     nested <- logical()
