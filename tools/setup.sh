@@ -239,9 +239,16 @@ run_readme() {
 
 # install_package [OPTION...]
 install_package() {
+  [ "${MXND_INSTALLED_IN:-}" != "$library" ] || return 0
   say "Building mxnd; the first time takes a few minutes"
   R CMD INSTALL --preclean --library="$library" "$@" . >"$toolchain/install.log" 2>&1 || {
     cat "$toolchain/install.log" >&2
     die "mxnd did not install"
   }
+}
+
+# For a script that runs several others: they then use this install, and do not make their own.
+install_package_once() {
+  install_package
+  export MXND_INSTALLED_IN=$library
 }
