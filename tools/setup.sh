@@ -42,6 +42,11 @@ use_cargo() {
   PATH=$toolchain/rust/bin:$PATH
 }
 
+# An install from a copy of the package then reuses what this checkout has compiled.
+use_checkout_build() {
+  export MXND_CHECKOUT_SRC=$PWD/src CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/src/rust/target}
+}
+
 # The R packages that the tests use, as CRAN spells them.
 test_packages=(testthat withr jsonlite bit64 Matrix)
 
